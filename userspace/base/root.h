@@ -1,0 +1,18 @@
+/*
+ * A process's root directory, held open so that its files can be found after it has exited, and the
+ * safe opening of files below it. Holding one keeps its mount busy.
+ */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+typedef struct Root Root;
+
+/* NULL if the process is gone. Returns a new reference to `likely` (or NULL) if it is the same. */
+Root *root_of_process(pid_t pid, Root *likely);
+Root *root_ref(Root *root);
+void root_unref(Root *root);
+
+/* An O_PATH descriptor, which the root owns. */
+int root_fd(const Root *root);

@@ -1,0 +1,19 @@
+/* What is sampled. */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+typedef enum {
+	TARGET_COMMAND, /* one pid that has yet to exec, from that exec on, and its children */
+	TARGET_PIDS,	/* running processes, and the children that they make from now on */
+	TARGET_CGROUP,
+	TARGET_HOST,
+} TargetKind;
+
+typedef struct {
+	TargetKind kind;
+	const pid_t *pids;
+	guint pid_count;
+	const char *cgroup; /* a directory, or a path as /proc/PID/cgroup gives it */
+} Target;

@@ -1,0 +1,90 @@
+/*
+ * The whole sampling pipeline behind one descriptor: it starts the kernel's side, follows
+ * processes, finishes and names stacks, and appends samples to a profile that the caller owns.
+ * Only collector_new() and collector_finish() block. All calls come from one thread.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "base/clock.h"
+#include "base/counter.h"
+#include "capture/target.h"
+#include "profile/profile.h"
+
+typedef struct Collector Collector;
+
+/* What to sample on, as the user spelled it. */
+typedef struct {
+	char **events; /* NULL for cpu-clock */
+	char **read;   /* counters to read with each sample, or NULL */
+	guint hz;
+	guint64 period;		/* in place of `hz`, if not 0 */
+	gboolean show_plumbing; /* keep the frames of a language runtime's own machinery */
+} Sampling;
+
+typedef struct {
+	Target target;
+	Sampling sampling;
+	/*
+	 * An agent's trade: frames carry no addresses, a sample waits at most half a second for
+	 * its names, and events that have no rate of their own are sampled at bounded cost.
+	 */
+	gboolean continuous;
+	gsize max_memory; /* 0 for the default */
+	char **labels;	  /* keys and values in turn, for every sample; may be NULL */
+	/* Asked once per process, with its labels and "pid". FALSE leaves its stacks unwalked. */
+	gboolean (*admit)(void *context, char **labels);
+	/* Something that the user should hear. No message comes twice. */
+	void (*notice)(void *context, const char *message);
+	void *context;
+} CollectorConfig;
+
+/* Sampling has begun when this returns. `config` and `output` must outlive their use. */
+Collector *collector_new(const CollectorConfig *config, Profile *output, GError **error);
+void collector_free(Collector *collector);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collector, collector_free)
+
+/* Readable when collector_dispatch() has work, and at least once a second. */
+int collector_fd(const Collector *collector);
+void collector_dispatch(Collector *collector);
+
+/* Takes in the samples that the kernel holds now, without waiting for the next wake-up. */
+void collector_drain(Collector *collector);
+
+/* Sends further samples to another profile, to which the events are added at once. */
+void collector_set_output(Collector *collector, Profile *output);
+
+/* The monotonic time before which every sample has reached its output. */
+guint64 collector_settled(const Collector *collector);
+
+/* Stops sampling and delivers all that is left. */
+void collector_finish(Collector *collector);
+
+/*
+ * Also samples the target's CPU time at `hz`, into a profile of its own, which leaves the main
+ * output as it would have been. Returns an id, or 0. Wait for collector_settled() before ending it.
+ */
+guint collector_boost(Collector *collector, guint hz, Profile *output, GError **error);
+void collector_end_boost(Collector *collector, guint id);
+
+Clocks *collector_clocks(const Collector *collector);
+
+/* For the main output, taken = delivered + waiting + the sum of `lost`. */
+typedef struct {
+	guint64 taken, delivered, waiting;
+	guint64 with_user_stack; /* of those delivered; the rest are kernel threads, exec and exit
+				  */
+	guint64 whole;		 /* of those with a user stack */
+	guint64 walked_in_kernel;
+	Counters lost;	    /* samples that are not in the output, by cause */
+	Counters truncated; /* stacks that are not whole, by cause */
+	Counters unnamed;   /* frames and files that went without names, by cause */
+	Counters strain;    /* work that was shed or redone, by cause */
+	guint64 map_bytes;  /* the size of the BPF maps */
+	guint processes, kernel_processes, rule_chunks;
+	const char *problem; /* NULL, or why nothing can be sampled now */
+} CollectorStats;
+
+/* Valid until the next call on the collector. */
+const CollectorStats *collector_stats(Collector *collector);

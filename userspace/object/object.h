@@ -1,0 +1,131 @@
+/*
+ * Questions about the ELF files that processes map: unwind rules, names and symbols. Workloads
+ * control those files, so confined worker processes parse them, and nothing here ever blocks. A
+ * question gets its answer at once if it is cached, and is otherwise sent off and reported as
+ * pending: ask again after objects_dispatch() has returned TRUE. A question about a file that
+ * cannot be read gets ANSWER_NONE within a bounded time.
+ *
+ * Places in a file are file offsets. An answer is valid until the next objects_dispatch() or
+ * objects_tidy(). All calls come from one thread.
+ */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+#include "base/counter.h"
+#include "base/root.h"
+#include "bpf/rule.h"
+#include "object/cfi_row.h"
+
+typedef struct Objects Objects;
+typedef struct Object Object;
+
+typedef enum {
+	ANSWER_PENDING,
+	ANSWER_NONE,
+	ANSWER_READY,
+} Answer;
+
+/* `budget` is the bytes that cached answers may take. Workers start when first needed. */
+Objects *objects_new(gsize budget, GError **error);
+void objects_free(Objects *objects);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Objects, objects_free)
+
+/* A worker's main function: the program runs itself with this as its only argument. */
+#define OBJECTS_WORKER_VERB "worker"
+int objects_worker_main(void);
+
+/* Readable when objects_dispatch() has work. */
+int objects_fd(const Objects *objects);
+/* Takes in answers. TRUE if a pending question may now have one. */
+gboolean objects_dispatch(Objects *objects);
+/* Sends the questions gathered so far, in batches. Call it before sleeping. */
+void objects_flush(Objects *objects);
+/* Ends hung workers and drops cold answers. Call it about once a second. */
+void objects_tidy(Objects *objects);
+Counters objects_counters(const Objects *objects);
+
+/* An executable mapping of a file, as the kernel reported it. */
+typedef struct {
+	pid_t pid;
+	guint64 start, end;
+	dev_t device;
+	guint64 inode;
+	guint32 generation; /* the inode's, or 0 if unknown */
+	const char *path;   /* as the process sees it */
+	Root *root;	    /* the process's root directory, or NULL if it was never seen */
+} ObjectOrigin;
+
+/*
+ * Gets hold of the mapped file while the process may still be there, and parses nothing. Never
+ * NULL. Mappings of one file share an object. One that nobody refers to holds no descriptor, but
+ * keeps its id and its cached answers for a while, for the next process that maps the file.
+ */
+Object *objects_open(Objects *objects, const ObjectOrigin *origin);
+/* The vDSO of 64-bit processes. */
+Object *objects_open_vdso(Objects *objects);
+Object *object_ref(Object *object);
+void object_unref(Object *object);
+
+/* Never 0, and never given to a file with other contents. */
+guint32 object_id(const Object *object);
+const char *object_path(const Object *object);
+/* In hex. "" if it has none, or before the first answer. */
+const char *object_build_id(const Object *object);
+
+typedef struct {
+	guint16 start; /* within the chunk; the row lasts until the next one */
+	guint16 rule;  /* an index into the chunk's rules */
+} RuleRow;
+
+/* The rules for one chunk. The first row starts at 0. */
+typedef struct {
+	const RuleRow *rows;
+	const struct unwind_rule *rules;
+	guint32 row_count, rule_count;
+} RuleChunk;
+
+/* The caller keeps its own copy: a chunk is forgotten soon after it has been handed out. */
+Answer object_rules(Object *object, guint32 chunk, RuleChunk *rules);
+/* The full CFI row at one place. */
+Answer object_cfi_row(Object *object, guint64 offset, const CfiRow **row);
+
+typedef struct {
+	const char *name; /* demangled; `file+0xSTART` if the function has none */
+	const char *file; /* "" if unknown */
+	guint32 line;
+} SourceFrame;
+
+/* What is at one place: the innermost inlined function first, the physical function last. */
+typedef struct {
+	const SourceFrame *frames;
+	guint length;	/* at least 1 */
+	gboolean final; /* FALSE while debug information that may say more is still awaited */
+} SourceFrames;
+
+/*
+ * Never ANSWER_NONE. With `hurry` it is never pending either, and gives the best that is known: the
+ * symbol table's name if slow debug information has not come, and `file+0xOFFSET` at worst.
+ */
+Answer object_frames(Object *object, guint64 offset, gboolean hurry, SourceFrames *frames);
+
+typedef struct {
+	guint64 address, size; /* as linked */
+	guint64 offset;	       /* in the file, or 0 for one in .bss */
+} Symbol;
+
+/* A defined symbol in the file's own tables, by its linker name. */
+Answer object_symbol(Object *object, const char *name, Symbol *symbol);
+/* The linked address of the executable bytes at `offset`, from which a load bias follows. */
+Answer object_address(Object *object, guint64 offset, guint64 *address);
+
+typedef struct {
+	guint64 offset;
+	guint64 semaphore; /* its file offset, or 0 */
+	const char *arguments;
+} UsdtSite;
+
+/* The places of one USDT probe. */
+Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,
+		   guint *length);

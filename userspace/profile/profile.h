@@ -1,0 +1,146 @@
+/*
+ * The in-memory profile. Strings, frames, stacks and label sets are each kept once and known by
+ * ids that are dense, start at 1 and mean something only in their own profile; 0 is the empty one.
+ * A stack is a node in a call tree, so a caller's id is always lower than its callee's.
+ *
+ * The profile owns all it holds. Strings stay put; other pointers last until the next addition.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef guint32 StringId;
+typedef guint32 FrameId;
+typedef guint32 StackId;
+typedef guint32 LabelsId;
+
+/* The store keeps these numbers: add at the end. */
+typedef enum {
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_JIT,    /* generated code of no known language */
+	FRAME_MARKER, /* not code, such as PROFILE_TRUNCATED */
+	FRAME_PYTHON,
+	FRAME_JAVA,
+	FRAME_JAVASCRIPT,
+	FRAME_KIND_COUNT
+} FrameKind;
+
+typedef enum {
+	FRAME_INLINED = 1,  /* into the frame that calls it */
+	FRAME_COMPILED = 2, /* a language's frame that ran as JIT output */
+} FrameFlags;
+
+/* The root frame of a stack that is not whole. */
+#define PROFILE_TRUNCATED "[truncated]"
+
+typedef struct {
+	guint64 address; /* as an offset into the module's file, or 0; never a kernel address */
+	StringId name, file;
+	StringId module, build_id; /* the binary's path, and its id in hex */
+	guint32 line;
+	guint16 kind, flags;
+} Frame;
+
+typedef struct {
+	StackId caller;
+	FrameId frame;
+} StackNode;
+
+/* The main thread's name. It is the first field of a folded line, and not a frame. */
+#define LABEL_PROCESS "process"
+#define LABEL_THREAD "thread"
+
+typedef struct {
+	StringId key, value;
+} Label;
+
+#define EVENT_CPU_CLOCK "cpu-clock"
+#define EVENT_MAX_COUNTERS 4
+
+/* What a sample measures. */
+typedef struct {
+	const char *name; /* as given to -e: "cpu-clock", "off-cpu", "uprobe:/bin/ls:main" */
+	const char *type; /* as a pprof sample type, with no '-' or '.': "cpu", "off_cpu" */
+	const char *unit; /* of a sample's weight: "nanoseconds", "count" */
+	gint64 period;	  /* the usual weight of one sample, or 0 if there is none */
+	guint precise;	  /* the precise_ip that was used */
+	guint counter_count;
+	const char *counters[EVENT_MAX_COUNTERS]; /* the events read with each sample */
+} Event;
+
+typedef struct {
+	StackId stack;
+	LabelsId labels;
+	guint32 pid, tid;
+	guint32 event; /* an index, from 0 */
+	guint32 cpu;
+	guint64 time;	  /* monotonic nanoseconds */
+	gint64 wall;	  /* Unix nanoseconds */
+	gint64 weight;	  /* in the event's unit */
+	guint32 count;	  /* how many samples this stands for */
+	guint32 counters; /* private: see profile_counters() */
+} Sample;
+
+typedef enum {
+	PROFILE_TIMED,	/* every sample is kept, in order of arrival */
+	PROFILE_TOTALS, /* samples that differ only in time and CPU are added up, and have neither
+			 */
+} ProfileMode;
+
+/* The time that a profile covers. */
+typedef struct {
+	gint64 start; /* Unix nanoseconds, or 0 if unknown */
+	gint64 duration;
+} ProfileSpan;
+
+typedef struct Profile Profile;
+
+Profile *profile_new(ProfileMode mode);
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+ProfileMode profile_mode(const Profile *profile);
+ProfileSpan profile_span(const Profile *profile);
+void profile_set_span(Profile *profile, ProfileSpan span);
+
+/* Remarks for whoever reads the profile. The list ends with NULL. */
+void profile_add_comment(Profile *profile, const char *comment);
+const char *const *profile_comments(const Profile *profile);
+
+/* Invalid UTF-8 is repaired here, so every string of a profile is valid. NULL counts as "". */
+StringId profile_add_string(Profile *profile, const char *text);
+const char *profile_string(const Profile *profile, StringId id);
+
+FrameId profile_add_frame(Profile *profile, const Frame *frame);
+const Frame *profile_frame(const Profile *profile, FrameId id);
+
+/* The stack that is `caller` with `frame` on its leaf end. */
+StackId profile_add_call(Profile *profile, StackId caller, FrameId frame);
+StackNode profile_stack(const Profile *profile, StackId id);
+
+/* `base` with one label added or replaced. An empty value removes the label. */
+LabelsId profile_add_label(Profile *profile, LabelsId base, const char *key, const char *value);
+/* A whole set at once. Keys must differ, and values must not be empty. */
+LabelsId profile_add_labels(Profile *profile, const Label *labels, guint length);
+const Label *profile_labels(const Profile *profile, LabelsId id, guint *length);
+/* "" if the set has no such key. */
+const char *profile_label(const Profile *profile, LabelsId id, const char *key);
+
+/* The index of the event with this name and these counters, which is copied in if it is new. */
+guint32 profile_add_event(Profile *profile, const Event *event);
+const Event *profile_event(const Profile *profile, guint32 index);
+
+/* `counters` has a value for each of the event's counters: its growth since the last sample. */
+void profile_add_sample(Profile *profile, const Sample *sample, const guint64 *counters);
+const Sample *profile_sample(const Profile *profile, guint32 index);
+/* NULL if the sample's event has no counters. */
+const guint64 *profile_counters(const Profile *profile, const Sample *sample);
+
+/* One more than the highest id or index. */
+guint32 profile_string_count(const Profile *profile);
+guint32 profile_frame_count(const Profile *profile);
+guint32 profile_stack_count(const Profile *profile);
+guint32 profile_labels_count(const Profile *profile);
+guint32 profile_event_count(const Profile *profile);
+guint32 profile_sample_count(const Profile *profile);

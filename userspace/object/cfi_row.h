@@ -9,6 +9,14 @@
 /* Flat bytes with no pointers, so that it can come from the worker; it is checked as it is used. */
 typedef struct CfiRow CfiRow;
 
+/* No row is longer. */
+#define CFI_ROW_MAX 4096
+
+/* How many bytes at `row` to send. */
+gsize cfi_row_size(const CfiRow *row);
+/* A copy of untrusted bytes, to be freed with g_free(); NULL if they are not a row. */
+CfiRow *cfi_row_new(const void *bytes, gsize size);
+
 typedef struct {
 	guint64 value[CFI_REGISTERS];
 	guint64 known; /* a bit per register */

@@ -1,0 +1,23 @@
+/* The file formats, by name and by extension: a profile to bytes, and bytes to a profile. */
+#pragma once
+
+#include "format/report.h"
+
+typedef struct {
+	const char *name;      /* html, svg, pprof, folded, text, jsonl */
+	const char *extension; /* with its dot */
+	const char *media_type;
+	gboolean timed;	    /* lists each sample, so needs PROFILE_TIMED and cannot show a diff */
+	gboolean one_value; /* has room for one event only */
+	GBytes *(*write)(const Report *report);
+} Format;
+
+/* Letter case is ignored. The error, one of usage, lists the choices. */
+const Format *format_by_name(const char *name, GError **error);
+const Format *format_by_path(const char *path, GError **error);
+
+/* Anyone's pprof or folded file, gzipped or not, told apart by content. Gives PROFILE_TOTALS. */
+Profile *format_read(GBytes *bytes, GError **error);
+
+/* Of a file that is read, before and after decompression. */
+#define FORMAT_MAX_BYTES ((gsize)1 << 30)

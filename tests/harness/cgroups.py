@@ -1,0 +1,70 @@
+"""Scratch cgroups, so that a test samples only what it started."""
+
+import contextlib
+import errno
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+from .needs import missing, need_root
+from .processes import wait_for
+
+
+def mount_point():
+    """Where cgroup v2 is mounted."""
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        _, path, kind, *_ = line.split()
+        if kind == "cgroup2":
+            return Path(path)
+    return missing("cgroup v2 is not mounted")
+
+
+class Cgroup:
+    """A new cgroup v2. Leaving `with` kills what runs in and below it, and removes it.
+
+    `path` is its folder, and `name` its spelling in /proc/PID/cgroup.
+    """
+
+    def __init__(self, path=None):
+        need_root()
+        self.path = path or Path(tempfile.mkdtemp(prefix="smolder-test-", dir=mount_point()))
+        self.path.chmod(0o755)
+        self.name = f"/{self.path.relative_to(mount_point())}"
+
+    def __str__(self):
+        return str(self.path)
+
+    def child(self, name):
+        """Makes a cgroup below this one; `name` may have several levels."""
+        (self.path / name).mkdir(parents=True)
+        return Cgroup(self.path / name)
+
+    def add(self, pid):
+        (self.path / "cgroup.procs").write_text(str(pid))
+
+    def wrap(self, argv):
+        """A command line that runs `argv` in this cgroup, under the same pid."""
+        script = 'echo $$ >"$0" && exec "$@"'
+        return ["/bin/sh", "-c", script, str(self.path / "cgroup.procs"), *map(str, argv)]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for folder, _, _ in os.walk(self.path, topdown=False):
+            wait_for(lambda folder=folder: _kill_and_remove(Path(folder)), f"{folder} to empty")
+
+
+def _kill_and_remove(folder):
+    # Members in another pid namespace are listed as 0, which to kill() means our own group.
+    for pid in filter(None, map(int, (folder / "cgroup.procs").read_text().split())):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    try:
+        folder.rmdir()
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        return False
+    return True

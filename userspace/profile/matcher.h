@@ -1,0 +1,36 @@
+/*
+ * Label matchers, as in Prometheus: KEY=VALUE, KEY!=VALUE, KEY=~REGEX and KEY!~REGEX. A regular
+ * expression must match the whole value, and a missing label has the value "". A list matches when
+ * all of its matchers do, so an empty or NULL list matches everything.
+ *
+ * A list that is no longer added to may be shared between threads; a SampleFilter may not.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+typedef struct Matchers Matchers;
+
+Matchers *matchers_new(void);
+void matchers_free(Matchers *matchers);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matchers, matchers_free)
+
+/* Adds `key=value`, `key="value"` or a selector such as `{a="b", c=~"d.*"}`; or a usage error. */
+gboolean matchers_add(Matchers *matchers, const char *text, GError **error);
+/* A new list from each of `texts`, which ends with NULL and may be NULL. */
+Matchers *matchers_parse(char **texts, GError **error);
+
+/* `labels` has keys and values in turn, and ends with NULL. */
+gboolean matchers_match(const Matchers *matchers, char **labels);
+
+/*
+ * Matchers applied to the samples of one profile, which may grow meanwhile; verdicts are
+ * remembered. A sample's pid, tid, cpu and event count as labels. Both arguments are borrowed.
+ */
+typedef struct SampleFilter SampleFilter;
+
+SampleFilter *sample_filter_new(const Matchers *matchers, const Profile *profile);
+void sample_filter_free(SampleFilter *filter);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SampleFilter, sample_filter_free)
+
+gboolean sample_filter_admits(SampleFilter *filter, const Sample *sample);

@@ -1,0 +1,46 @@
+/* Copies samples, and the stacks and labels that they name, from one profile to another. */
+#pragma once
+
+#include "profile/matcher.h"
+#include "profile/profile.h"
+
+typedef enum {
+	MERGE_DROP_PID = 1,
+	MERGE_DROP_THREAD = 2, /* the tid and LABEL_THREAD */
+	MERGE_DROP_LABELS = 4, /* all but LABEL_PROCESS and LABEL_THREAD */
+	MERGE_DROP_STACKS = 8,
+} MergeDrop;
+
+/* Which samples, and how much of each. All zeros, or a NULL pointer, is everything. */
+typedef struct {
+	gint64 from, to; /* from <= wall < to, where 0 sets no bound */
+	const Matchers *matchers;
+	MergeDrop drop;
+} Selection;
+
+static inline gboolean selection_holds(const Selection *selection, gint64 wall)
+{
+	return (!selection->from || wall >= selection->from) &&
+	       (!selection->to || wall < selection->to);
+}
+
+/* Adds all events of `source` and its selected samples. The span and comments are not touched. */
+void profile_merge(Profile *target, const Profile *source, const Selection *selection);
+
+/* The same piece by piece. Each id is translated once, and `source` may grow between calls. */
+typedef struct Merge Merge;
+
+/* `selection` is copied; the profiles and the matchers are borrowed. */
+Merge *merge_new(Profile *target, const Profile *source, const Selection *selection);
+void merge_free(Merge *merge);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Merge, merge_free)
+
+/* Adds a sample of the source to the target, if it is selected. Returns whether it was. */
+gboolean merge_sample(Merge *merge, const Sample *sample);
+/* If `sample` is selected, gives it in the target's ids, but does not add it. */
+gboolean merge_translate(Merge *merge, const Sample *sample, Sample *translated);
+
+/* The target's id for one of the source's. */
+FrameId merge_frame(Merge *merge, FrameId id);
+StackId merge_stack(Merge *merge, StackId id);
+LabelsId merge_labels(Merge *merge, LabelsId id);

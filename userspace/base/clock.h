@@ -5,6 +5,7 @@
 #pragma once
 
 #include <glib.h>
+#include <time.h>
 
 #define MICROSECOND G_GINT64_CONSTANT(1000)
 #define MILLISECOND (1000 * MICROSECOND)
@@ -27,3 +28,31 @@ void clocks_refresh(Clocks *clocks);
 
 /* What the wall clock read, in Unix nanoseconds, at a recent monotonic time. */
 gint64 clocks_wall(const Clocks *clocks, guint64 time);
+
+/* How far a time namespace's clocks are ahead of the kernel's, in nanoseconds. */
+typedef struct {
+	gint64 monotonic, boottime;
+} ClockShift;
+
+/* That of a process, or of this one if `pid` is 0. FALSE if the process is gone. */
+gboolean clock_shift_of(pid_t pid, ClockShift *shift);
+
+/* Clocks that have no clockid_t. */
+#define CLOCK_ID_TSC (-1)  /* in ticks */
+#define CLOCK_ID_PERF (-2) /* perf's default; known only where the kernel offers its scale */
+
+/*
+ * The monotonic time at which `clock` read `stamp` for a process with this shift, or for this
+ * process if it is NULL. Stamps from before the last minute keep their order but may be off by the
+ * clock's drift. FALSE if the clock is unknown.
+ */
+gboolean clocks_convert(Clocks *clocks, clockid_t clock, const ClockShift *shift, guint64 stamp,
+			guint64 *time);
+
+typedef struct {
+	double hz;
+	gboolean calibrated; /* measured, since the kernel does not tell */
+} TscRate;
+
+/* May sleep until the clocks are 10 ms old. */
+TscRate clocks_tsc_rate(Clocks *clocks);

@@ -1,5 +1,4 @@
-/* Whose process is this? Labels from its cgroups and from the files that container runtimes leave.
- */
+/* Whose process is this? Labels from its cgroups and from the files that runtimes leave. */
 #pragma once
 
 #include <glib.h>
@@ -7,9 +6,14 @@
 
 #include "base/root.h"
 
+#define LABEL_SERVICE "service"
+
 typedef struct Labeller Labeller;
 
+/* Looks for the node's files under /proc/1/root, /host and /. */
 Labeller *labeller_new(void);
+/* The same under other directories. The list ends with NULL. */
+Labeller *labeller_new_under(const char *const *directories);
 void labeller_free(Labeller *labeller);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Labeller, labeller_free)
 

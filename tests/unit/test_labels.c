@@ -1,0 +1,204 @@
+#include <glib/gstdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "process/labels.h"
+
+#define ID "3f4e5d6c7b8a90112233445566778899aabbccddeeff00112233445566778899"
+#define OTHER "0000000000000000000000000000000000000000000000000000000000000001"
+#define UID "1b2c3d4e-0000-4000-8000-123456789abc"
+#define SLICE "kubepods-burstable-pod1b2c3d4e_0000_4000_8000_123456789abc.slice"
+#define TASKS "run/containerd/io.containerd.runtime.v2.task/"
+#define STORAGE "containers/storage/overlay-containers/"
+
+/* Each test has a home of its own, which stands for the node's root. JSON is written with '. */
+static void put(const char *path, const char *text)
+{
+	g_autofree char *full = g_build_filename(g_get_home_dir(), path, NULL);
+	g_autofree char *parent = g_path_get_dirname(full);
+	g_autofree char *json = g_strdelimit(g_strdup(text), "'", '"');
+
+	g_assert_cmpint(g_mkdir_with_parents(parent, 0700), ==, 0);
+	g_assert_true(g_file_set_contents_full(full, json, -1, 0, 0600, NULL));
+}
+
+static Labeller *new_labeller(void)
+{
+	return labeller_new_under((const char *const[]){"/nonexistent", g_get_home_dir(), NULL});
+}
+
+static char *label_from(Labeller *labeller, const char *cgroups, const char *key)
+{
+	LabelSubject subject = {.cgroups = cgroups, .executable = "/usr/bin/app (deleted)"};
+	g_auto(GStrv) labels = labeller_describe(labeller, &subject);
+
+	for (char **at = labels; *at; at += 2)
+		if (g_str_equal(at[0], key))
+			return g_strdup(at[1]);
+	return NULL;
+}
+
+static void expect(const char *cgroups, const char *key, const char *value)
+{
+	g_autoptr(Labeller) labeller = new_labeller();
+	g_autofree char *found = label_from(labeller, cgroups, key);
+
+	g_test_message("%s of %s", key, cgroups);
+	g_assert_cmpstr(found, ==, value);
+}
+
+static void expect_pod(const char *cgroups, const char *container)
+{
+	expect(cgroups, "service", "shop");
+	expect(cgroups, "pod", "shop-7d9c5b6f4d-x2k9p");
+	expect(cgroups, "namespace", "prod");
+	expect(cgroups, "container", container);
+}
+
+static void test_every_spelling_gives_the_id(void)
+{
+	static const char *const spellings[] = {
+		"0::/system.slice/docker-" ID ".scope\n",
+		"0::/docker/" ID "\n",
+		"4:cpu,cpuacct:/docker/" ID "\n1:name=systemd:/docker/" ID "\n",
+		"4:cpu:/docker/" ID "\n0::/system.slice/containerd.service\n",
+		"0::/kubepods.slice/kubepods-burstable.slice/" SLICE "/cri-containerd-" ID ".scope",
+		"0::/kubepods/besteffort/pod" UID "/" ID,
+		"1:name=systemd:/system.slice/containerd.service/" SLICE ":cri-containerd:" ID,
+		"0::/kubepods.slice/" SLICE "/crio-" ID ".scope/container",
+		"0::/../../" SLICE "/crio-" ID,
+		"0::/machine.slice/libpod-" ID ".scope/container",
+		"0::/libpod_parent/libpod-" ID,
+		"0::/system.slice/web.service/libpod-payload-" ID,
+		"0::/docker/" ID "/docker/" OTHER,
+	};
+
+	for (gsize i = 0; i < G_N_ELEMENTS(spellings); i++) {
+		expect(spellings[i], "container_id", ID);
+		expect(spellings[i], "service", "3f4e5d6c7b8a");
+	}
+	expect("0::/machine.slice/libpod-conmon-" ID ".scope", "container_id", NULL);
+	expect("0::/kubepods.slice/crio-conmon-" ID ".scope", "container_id", NULL);
+	expect("0::/a" ID, "container_id", NULL);
+}
+
+static void test_unit_then_executable(void)
+{
+	expect("0::/system.slice/nginx.service", "service", "nginx");
+	expect("0::/system.slice/systemd-udevd.service/udev", "service", "systemd-udevd");
+	expect("0::/system.slice/system-a.slice/a\\x2db@15-main.service", "service", "a-b");
+	expect("3:cpu:/\n1:name=systemd:/system.slice/cron.service\n0::/\n", "service", "cron");
+	expect("0::/user.slice/user@1000.service/app.slice/vte-spawn-1.scope", "service", "app");
+	expect("0::/user.slice/user-0.slice/session-3.scope", "service", "app");
+	expect("0::/system.slice/run-u42.service", "service", "app");
+	expect("", "service", "app");
+	expect("", "cgroup", NULL);
+	expect("4:memory:/m\n0::/a/b\n", "cgroup", "/a/b");
+}
+
+static void test_containerd(void)
+{
+	put(TASKS "k8s.io/" ID "/config.json",
+	    "{'process':{'rlimits':[{'hard':18446744073709551615}]},'annotations':{"
+	    "'io.kubernetes.cri.container-name':'web','io.kubernetes.cri.sandbox-namespace':'prod',"
+	    "'io.kubernetes.cri.sandbox-name':'shop-7d9c5b6f4d-x2k9p'}}");
+	expect_pod("0::/" SLICE "/cri-containerd-" ID ".scope", "web");
+	expect_pod("0::/docker/" OTHER "/" SLICE "/cri-containerd-" ID ".scope", "web");
+	expect("0::/kubepods/pod0123456789abcdef0123456789abcdef/" ID, "service", "web");
+}
+
+static void test_crio(void)
+{
+	put("run/" STORAGE ID "/userdata/config.json",
+	    "{'annotations':{'io.kubernetes.container.name':'web','io.kubernetes.pod.namespace':"
+	    "'prod','io.kubernetes.pod.name':'shop-7d9c5b6f4d-x2k9p'}}");
+	expect_pod("0::/" SLICE "/crio-" ID ".scope", "web");
+}
+
+static void test_kubelet_logs(void)
+{
+	put("var/log/pods/prod_shop-7d9c5b6f4d-x2k9p_" UID "/web/0.log", "");
+	expect_pod("0::/" SLICE "/crio-" ID ".scope", "3f4e5d6c7b8a");
+	put("var/log/containers/shop-7d9c5b6f4d-x2k9p_prod_side-car-" ID ".log", "");
+	expect_pod("0::/" SLICE "/crio-" ID ".scope", "side-car");
+}
+
+static void test_docker_and_podman(void)
+{
+	put("etc/docker/daemon.json", "{'data-root':'/srv/docker'}");
+	put("srv/docker/containers/" ID "/config.v2.json", "{'Name':'/db','Config':{'Labels':{}}}");
+	put("var/lib/" STORAGE "volatile-containers.json",
+	    "[{'id':'1','names':['no']},{'id':'" OTHER "','names':['cache']}]");
+	expect("0::/docker/" ID, "service", "db");
+	expect("0::/machine.slice/libpod-" OTHER ".scope", "container", "cache");
+	expect("0::/docker/" ID "/libpod-" OTHER, "service", "db");
+}
+
+static void test_bare_runc_and_crun(void)
+{
+	put("run/crun/one/config.json", "{'linux':{'cgroupsPath':'/jobs/a'}}");
+	put("run/crun/two/config.json", "{}");
+	put("run/runc/three/exec.fifo", "");
+	expect("0::/jobs/a/sub", "container", "one");
+	expect("0::/jobs/ab", "container", NULL);
+	expect("0::/two", "container", "two");
+	expect("0::/system.slice/crun-two.scope/container", "container", "two");
+
+	g_autoptr(Labeller) labeller = new_labeller();
+
+	g_assert_null(label_from(labeller, "0::/user.slice/three", "container"));
+	put("run/runc/three/state.json", "{'cgroup_paths':{'':'/sys/fs/cgroup/user.slice/three'}}");
+
+	g_autofree char *later = label_from(labeller, "0::/user.slice/three", "container");
+
+	g_assert_cmpstr(later, ==, "three");
+}
+
+static void test_workload_names(void)
+{
+	static const char *const pods[][2] = {
+		{"api-gateway-5c689d88bb-4xk2z", "api-gateway"},
+		{"fluent-bit-w7r9q", "fluent-bit"},
+		{"postgres-12", "postgres"},
+		{"backup-28391040-7vq2m", "backup"},
+		{"plain-redis", "plain-redis"},
+		{"a-very-long-deployment-name-that-goes-on-and-on-and-on-5c64xk2z",
+		 "a-very-long-deployment-name-that-goes-on-and-on-and-on"},
+	};
+
+	for (gsize i = 0; i < G_N_ELEMENTS(pods); i++) {
+		g_autofree char *spec = g_strdup_printf(
+			"{'annotations':{'io.kubernetes.cri.container-type':'sandbox',"
+			"'io.kubernetes.cri.sandbox-name':'%s'}}",
+			pods[i][0]);
+
+		put(TASKS "k8s.io/" ID "/config.json", spec);
+		expect("0::/kubepods/pod" UID "/" ID, "service", pods[i][1]);
+	}
+}
+
+static void test_bad_files_cost_only_the_name(void)
+{
+	g_autofree char *fifo = g_build_filename(g_get_home_dir(), "etc/docker/daemon.json", NULL);
+
+	put("etc/docker/key.json", "");
+	g_assert_cmpint(mkfifo(fifo, 0600), ==, 0);
+	put(TASKS "k8s.io/" ID "/config.json", "{'annotations':{'io.kub");
+	put("var/lib/docker/containers/" ID "/config.v2.json", "{'Name':7,'Config':[]}");
+	expect("0::/docker/" ID, "container", "3f4e5d6c7b8a");
+}
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+	g_test_add_func("/labels/every-spelling-gives-the-id", test_every_spelling_gives_the_id);
+	g_test_add_func("/labels/unit-then-executable", test_unit_then_executable);
+	g_test_add_func("/labels/containerd", test_containerd);
+	g_test_add_func("/labels/crio", test_crio);
+	g_test_add_func("/labels/kubelet-logs", test_kubelet_logs);
+	g_test_add_func("/labels/docker-and-podman", test_docker_and_podman);
+	g_test_add_func("/labels/bare-runc-and-crun", test_bare_runc_and_crun);
+	g_test_add_func("/labels/workload-names", test_workload_names);
+	g_test_add_func("/labels/bad-files-cost-only-the-name", test_bad_files_cost_only_the_name);
+	return g_test_run();
+}

@@ -10,5 +10,12 @@
  */
 gboolean time_parse(const char *text, gint64 now, GTimeZone *zone, gint64 *time, GError **error);
 
+/*
+ * Reads both ends of a range, either of which may be NULL and then gives 0. An end without a year
+ * or a date is the first such time after the start. An empty range is a usage error.
+ */
+gboolean time_parse_range(const char *from_text, const char *to_text, gint64 now, GTimeZone *zone,
+			  gint64 *from, gint64 *to, GError **error);
+
 /* RFC 3339 with milliseconds, in `zone`, or local if that is NULL. */
 char *time_format(gint64 time, GTimeZone *zone);

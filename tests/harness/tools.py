@@ -60,6 +60,10 @@ def go(spec):
 
     def fill(folder):
         environment = {**os.environ, "GOBIN": str(folder)}
-        run([need_tool("go", "golang-go"), "install", spec], env=environment, timeout=INSTALL_SECONDS)
+        run(
+            [need_tool("go", "golang-go"), "install", spec],
+            env=environment,
+            timeout=INSTALL_SECONDS,
+        )
 
     return next(install(f"go-{spec.rpartition('/')[2]}", spec, fill).iterdir())

@@ -7,8 +7,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell PATH="$$PATH:/usr/sbin" command -v bpftool) bpftool)
 PKG_CONFIG ?= pkg-config
 
-MODULES := glib-2.0 libbpf libelf libdw libdebuginfod libprotobuf-c sqlite3 libzstd libevent \
-	libevent_openssl libevent_pthreads openssl libcurl jansson zlib liblzma libcap libseccomp
+MODULES := $(patsubst module:%,%,$(filter module:%,$(shell grep ^libraries mk/packages.txt)))
 MODULE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
 MODULE_LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null) -liberty -lm
 
@@ -16,7 +15,7 @@ CFLAGS ?= -O2 -g
 ALL_CPPFLAGS = -D_GNU_SOURCE -DSMOLDER_VERSION='"$(VERSION)"' -Iuserspace -I. \
 	-isystem $(BUILD)/gen $(MODULE_CFLAGS) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -Wall -Wextra -Werror -fstack-protector-strong -MD -MP $(CFLAGS)
-ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now $(LDFLAGS)
+ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now $(CROSS_LDFLAGS) $(LDFLAGS)
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 PROTOS := $(wildcard proto/*.proto)
@@ -27,18 +26,24 @@ SANITIZED = $(filter-out %/cli/main.o,$(OBJECTS:$(BUILD)/obj/%=$(BUILD)/asan/%))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
 
-.PHONY: all unit clean
+.PHONY: all packages generated unit clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 all: $(BUILD)/smolder
 
 # A fragment may add to GENERATED, which is made before any C file is compiled.
-include $(wildcard mk/*.mk)
+include $(sort $(wildcard mk/*.mk))
+
+generated: packages $(GENERATED)
+$(GENERATED): | packages
+
+packages:
+	@CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' mk/packages.sh check libraries build
 
 $(BUILD)/smolder: $(OBJECTS)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(MODULE_LIBS)
 
-$(BUILD)/obj/%.o: %.c | $(GENERATED)
+$(BUILD)/obj/%.o: %.c | generated
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
 
@@ -48,7 +53,7 @@ $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: proto/%.proto
 
 unit: $(UNIT_TESTS)
 
-$(BUILD)/asan/%.o: %.c | $(GENERATED)
+$(BUILD)/asan/%.o: %.c | generated
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(SANITIZE) -c -o $@ $<
 
@@ -62,4 +67,4 @@ $(BUILD)/unit/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/libsmolder.a
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/bpf -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/fuzz $(BUILD)/bpf -name '*.d' 2>/dev/null)

@@ -1,0 +1,12 @@
+# `make lint` checks the whole tree, or FILES; `make format` rewrites what the formatters would.
+
+.PHONY: lint format
+
+lint: export C_FLAGS = $(ALL_CPPFLAGS) $(JNI_CPPFLAGS) -pthread
+lint: export BPF_FLAGS = $(BPF_CFLAGS)
+lint: generated
+	@mk/packages.sh check lint extra
+	@$(PYTHON) -m lint.lint $(FILES)
+
+format:
+	@$(PYTHON) -m lint.lint --fix $(FILES)

@@ -1,0 +1,50 @@
+#!/bin/sh
+# packages.sh check GROUP...     names what is missing, with the command that installs it
+# packages.sh install GROUP...   installs what is missing; only root is asked to
+# The groups are in packages.txt.
+set -eu
+
+PATH=$PATH:/usr/sbin:/sbin
+action=$1
+shift
+groups=" $* "
+
+has() {
+	name=${1#*:}
+	case $1 in
+	module:*) "${PKG_CONFIG:-pkg-config}" --exists "$name" ;;
+	program:*) command -v "$name" ;;
+	header:*) echo "#if !__has_include(<$name>)
+#error
+#endif" | ${CC:-cc} -E - ;;
+	package:*) dpkg-query -Wf '${db:Status-Status}\n' "$name" | grep -x installed ;;
+	esac >/dev/null 2>&1
+}
+
+list_missing() {
+	while read -r group package probes; do
+		case $groups in *" $group "*) ;; *) continue ;; esac
+		for probe in ${probes:-package:$package}; do
+			has "$probe" || echo "$package"
+		done
+	done <"$(dirname "$0")/packages.txt"
+}
+
+missing=$(list_missing | sort -u | xargs)
+[ -n "$missing" ] || exit 0
+
+if [ "$action" = install ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+	echo "Installing $missing"
+	# One broken third-party source fails the update, though Debian's own lists are in.
+	apt-get -qq update || true
+	# shellcheck disable=SC2086 # one word for each package
+	DEBIAN_FRONTEND=noninteractive exec apt-get -qq -o DPkg::Lock::Timeout=600 \
+		install --no-install-recommends $missing
+fi
+cat >&2 <<EOF
+Some packages are missing. On Debian 12 this installs them:
+
+    sudo apt-get install --no-install-recommends $missing
+
+EOF
+exit 1

@@ -1,0 +1,59 @@
+"""Includes point down the layout table of docs/architecture.md, and never in a circle."""
+
+import graphlib
+import re
+from collections import defaultdict
+from pathlib import Path
+
+LAYERS = [
+    ["cli"],
+    ["serve", "push"],
+    ["store"],
+    ["format"],
+    ["collector"],
+    ["capture"],
+    ["runtime", "jit"],
+    ["process"],
+    ["object"],
+    ["profile"],
+    ["base"],
+    ["web", "jvmti"],
+    ["bpf"],
+]
+DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
+
+
+def _folder(path):
+    return path.parts[1] if path.parts[0] == "userspace" else path.parts[0]
+
+
+def _includes(root, path):
+    """The files of the tree that `path` includes; generated ones are not among them."""
+    for name in re.findall(r'^#\s*include "(.+)"', (root / path).read_text(), re.MULTILINE):
+        for base in (path.parent, Path("userspace"), Path()):
+            if (root / base / name).is_file():
+                yield (root / base / name).resolve().relative_to(root)
+                break
+
+
+def faults(root):
+    """Yields a message for each breach in the tree at `root`."""
+    files, folders = defaultdict(set), defaultdict(set)
+    for source in sorted([*root.glob("userspace/**/*.[ch]"), *root.glob("bpf/**/*.[ch]")]):
+        path = source.relative_to(root)
+        upper = _folder(path)
+        if upper not in DEPTH:
+            yield f"{path}: {upper}/ has no place in the layout"
+            continue
+        for included in _includes(root, path):
+            lower = _folder(included)
+            files[path].add(included)
+            if DEPTH.get(lower, -1) < DEPTH[upper]:
+                yield f"{path}: includes {included}, which is above it"
+            elif lower != upper:
+                folders[upper].add(lower)
+    for graph in (files, folders):
+        try:
+            graphlib.TopologicalSorter(graph).prepare()
+        except graphlib.CycleError as error:
+            yield "includes form a circle: " + " -> ".join(map(str, reversed(error.args[1])))

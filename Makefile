@@ -11,12 +11,13 @@ MODULES := $(patsubst module:%,%,$(filter module:%,$(shell grep ^libraries mk/pa
 MODULE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
 MODULE_LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null) -liberty -lm
 
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 ALL_CPPFLAGS = -D_GNU_SOURCE -DSMOLDER_VERSION='"$(VERSION)"' -Iuserspace -I. \
 	-isystem $(BUILD)/gen $(MODULE_CFLAGS) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -Wall -Wextra -Werror -fstack-protector-strong -MD -MP $(CFLAGS)
 ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now $(CROSS_LDFLAGS) $(LDFLAGS)
-SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -U_FORTIFY_SOURCE -fno-omit-frame-pointer \
+	-fsanitize=address,undefined -fno-sanitize-recover=all
 
 PROTOS := $(wildcard proto/*.proto)
 SOURCES := $(filter-out userspace/jvmti/%,$(wildcard userspace/*/*.c userspace/*/*/*.c))

@@ -1,0 +1,185 @@
+/* smolder query: a profile of any stretch of the agent's history. */
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/times.h"
+#include "base/units.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "cli/outputs.h"
+#include "store/reader.h"
+#include "store/store.h"
+
+/* A sample can reach the agent this late, and then lands in the next window. */
+#define LATENESS (500 * MILLISECOND)
+#define MAX_WAIT (15 * SECOND)
+#define POLL_INTERVAL (250 * MILLISECOND)
+
+typedef struct {
+	char *directory, *from, *to;
+	char **matchers;
+	gboolean no_wait;
+} Flags;
+
+static void flags_clear(Flags *flags)
+{
+	g_free(flags->directory);
+	g_free(flags->from);
+	g_free(flags->to);
+	g_strfreev(flags->matchers);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flags, flags_clear)
+
+static gboolean parse_flags(char **argv, Flags *flags, Outputs *outputs, GError **error)
+{
+	/* FILENAME takes the bytes as they are, whatever the locale. */
+	const GOptionEntry entries[] = {
+		{"data-dir", 0, 0, G_OPTION_ARG_FILENAME, &flags->directory,
+		 "The agent's store (default " STORE_DEFAULT_DIRECTORY ")", "DIR"},
+		{"from", 0, 0, G_OPTION_ARG_FILENAME, &flags->from,
+		 "Start of the range (default: the oldest sample)", "TIME"},
+		{"to", 0, 0, G_OPTION_ARG_FILENAME, &flags->to,
+		 "End of the range (default: the newest sample)", "TIME"},
+		{"match", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->matchers,
+		 "Keep samples whose label matches; also K!=V, K=~REGEX, K!~REGEX", "K=V"},
+		{"no-wait", 0, 0, G_OPTION_ARG_NONE, &flags->no_wait,
+		 "Do not wait for a running agent to save its last few seconds", NULL},
+		G_OPTION_ENTRY_NULL,
+	};
+	Options options = {
+		.synopsis = "",
+		.summary =
+			"Write a profile of any stretch of the history that the agent has stored.",
+		.examples =
+			"A TIME is RFC 3339, a timestamp from a log, Unix time, or relative.\n\n"
+			"Examples:\n"
+			"  smolder query --from -5m\n"
+			"  smolder query --from 14:03:07.2 --to 14:03:08.1 -o slow.html\n"
+			"  smolder query --from -1h --match 'service=~api.*' -o api.pb.gz",
+		.entries = {entries, outputs_entries(outputs)},
+	};
+
+	if (!options_parse(&options, argv, error))
+		return FALSE;
+	if (!flags->directory)
+		flags->directory = g_strdup(STORE_DEFAULT_DIRECTORY);
+	return TRUE;
+}
+
+static gboolean is_unsaved(const StoreExtent *extent, gint64 time)
+{
+	return extent->has_writer && extent->newest_end < time;
+}
+
+/* Waits for the agent to save all up to `time`, for as long as that should take. */
+static gboolean await_agent(StoreReader *reader, gint64 time, StoreExtent *extent, GError **error)
+{
+	if (is_unsaved(extent, time + LATENESS))
+		cli_say("waiting up to 10s for the agent to save its open window (--no-wait skips this)");
+	for (gint64 waited = 0; is_unsaved(extent, time + LATENESS) && waited < MAX_WAIT;
+	     waited += POLL_INTERVAL) {
+		g_usleep(POLL_INTERVAL / MICROSECOND);
+		if (!store_extent(reader, extent, error))
+			return FALSE;
+	}
+	return TRUE;
+}
+
+static gboolean explain_nothing(const char *directory, const StoreExtent *extent, GError **error)
+{
+	g_autofree char *start = time_format(extent->start, NULL),
+			*end = time_format(extent->end, NULL);
+
+	if (extent->last)
+		return error_failed(error,
+				    "the store has nothing in that range; it runs from %s to %s",
+				    start, end);
+	return error_failed(error, "%s holds no history%s", directory,
+			    extent->has_writer ? " yet; the agent saves every 10s"
+					       : "; start `smolder agent`, or give its --data-dir");
+}
+
+static void say_coverage(const StoreCoverage *found, const Flags *flags)
+{
+	g_autofree char *start = time_format(found->start, NULL),
+			*end = time_format(found->end, NULL);
+	g_autofree char *length = duration_format(found->end - found->start);
+	gint64 missing = found->end - found->start - found->covered;
+
+	cli_say("%" G_GUINT64_FORMAT " samples from %s to %s (%s)", found->samples, start, end,
+		length);
+	if (missing >= SECOND) {
+		g_autofree char *gaps = duration_format(missing);
+
+		cli_say("nothing was stored for %s of that time", gaps);
+	}
+	if (!found->samples && flags->matchers)
+		cli_say("no sample matches; the labels are service, process, thread, pid, tid, "
+			"container, pod, namespace, host, cgroup, cpu, event and your own");
+}
+
+static gboolean read_history(const Flags *flags, StoreQuery *query, gint64 now, Profile *profile,
+			     GError **error)
+{
+	g_autoptr(StoreReader) reader = store_reader_new(flags->directory);
+	Selection *range = &query->selection;
+	gint64 wanted = range->to ? MIN(range->to, now) : now;
+	StoreExtent extent;
+	StoreCoverage found;
+
+	if (!store_extent(reader, &extent, error))
+		return FALSE;
+	if (!flags->no_wait && (flags->from || flags->to || !extent.last) && range->from < now &&
+	    is_unsaved(&extent, wanted + LATENESS)) {
+		/* "--from -5s" means five seconds, however long the wait is. */
+		range->to = flags->from && !flags->to ? now : range->to;
+		if (!await_agent(reader, wanted, &extent, error))
+			return FALSE;
+	}
+	if (!store_read(reader, query, profile, &found, error))
+		return FALSE;
+	if (extent.damaged_files)
+		cli_say("%u damaged file(s) are set aside as %s/*.damaged, and their samples left out",
+			extent.damaged_files, flags->directory);
+	for (const char *const *comment = profile_comments(profile); comment && *comment; comment++)
+		cli_say("%s", *comment);
+	if (is_unsaved(&extent, wanted) && extent.last) {
+		g_autofree char *end = time_format(extent.newest_end, NULL);
+
+		cli_say("the agent has not yet saved what came after %s", end);
+	}
+	if (!found.windows)
+		return explain_nothing(flags->directory, &extent, error);
+	say_coverage(&found, flags);
+	return TRUE;
+}
+
+static gboolean run(char **argv, GError **error)
+{
+	g_auto(Flags) flags = {0};
+	g_autoptr(Outputs) outputs = outputs_new();
+	gint64 now = g_get_real_time() * MICROSECOND;
+	StoreQuery query = {0};
+
+	if (!parse_flags(argv, &flags, outputs, error) ||
+	    !time_parse_range(flags.from, flags.to, now, NULL, &query.selection.from,
+			      &query.selection.to, error))
+		return FALSE;
+
+	g_autoptr(Matchers) matchers = matchers_parse(flags.matchers, error);
+
+	if (!matchers || !outputs_open(outputs, error))
+		return FALSE;
+	query.selection.matchers = flags.matchers ? matchers : NULL;
+
+	g_autoptr(Profile) profile = profile_new(outputs_mode(outputs));
+
+	return read_history(&flags, &query, now, profile, error) &&
+	       outputs_write(outputs, &(Report){.profile = profile}, error);
+}
+
+int cli_query(char **argv)
+{
+	g_autoptr(GError) error = NULL;
+
+	return run(argv, &error) ? 0 : cli_fail(error);
+}

@@ -1,0 +1,305 @@
+#include "store/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+
+#define APPLICATION_ID 1936551012 /* "smld" */
+/* A reader holds its lock for one row. If one is stopped there, the writer starts a new file. */
+#define WRITER_PATIENCE_MS 2000
+#define READER_PATIENCE_MS 30000
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
+/*
+ * A rollback journal, not a write-ahead log: a reader then writes nothing, so it works on a full
+ * disk and on a read-only copy. EXTRA also syncs the folder, which makes the commit durable.
+ */
+static const char writer_settings[] = "PRAGMA synchronous = EXTRA; PRAGMA cache_size = 16;";
+
+static const char schema[] = "PRAGMA application_id = " G_STRINGIFY(
+	APPLICATION_ID) ";"
+			"PRAGMA user_version = " G_STRINGIFY(
+				STORE_FORMAT_VERSION) ";"
+						      "CREATE TABLE summary (first INTEGER, last INTEGER, earliest INTEGER, latest INTEGER,"
+						      " newest_end INTEGER, samples INTEGER);"
+						      "CREATE TABLE windows (number INTEGER PRIMARY KEY, earliest INTEGER, latest INTEGER,"
+						      " threads BLOB, stacks BLOB, samples BLOB);"
+						      "INSERT INTO summary DEFAULT VALUES;";
+
+struct StoreFile {
+	char *path;
+	sqlite3 *db;
+	FileSummary summary;
+	sqlite3_stmt *select; /* made on first use, as is `zstd` */
+	ZSTD_DCtx *zstd;
+};
+
+gboolean store_error_forward(GError **error, const GError *cause)
+{
+	return error_failed(error, "%s", cause->message);
+}
+
+gboolean store_file_damaged(const StoreFile *file, const char *reason, GError **error)
+{
+	g_set_error(error, FILE_ERROR, FILE_DAMAGED, "%s is damaged (%s)", file->path, reason);
+	return FALSE;
+}
+
+static gboolean fail_system(const char *path, int number, GError **error)
+{
+	FileErrorCode code = number == ENOSPC || number == EDQUOT ? FILE_DISK_FULL
+			     : number == ENOENT			  ? FILE_GONE
+								  : FILE_FAILED;
+
+	g_set_error(error, FILE_ERROR, code, "cannot use %s: %s", path,
+		    code == FILE_DISK_FULL ? "the disk is full" : g_strerror(number));
+	return FALSE;
+}
+
+static gboolean fail(const StoreFile *file, GError **error)
+{
+	int code = sqlite3_errcode(file->db) & 0xff, number = sqlite3_system_errno(file->db);
+
+	/* Our statements are fixed, so a plain error means that the tables are not ours. */
+	if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
+	    code == SQLITE_TOOBIG)
+		return store_file_damaged(file, sqlite3_errmsg(file->db), error);
+	if (code == SQLITE_FULL)
+		return fail_system(file->path, ENOSPC, error);
+	if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && number)
+		return fail_system(file->path, number, error);
+	g_set_error(error, FILE_ERROR, FILE_FAILED, "cannot use %s: %s", file->path,
+		    sqlite3_errmsg(file->db));
+	return FALSE;
+}
+
+static gboolean run(StoreFile *file, const char *sql, GError **error)
+{
+	return sqlite3_exec(file->db, sql, NULL, NULL, NULL) == SQLITE_OK || fail(file, error);
+}
+
+static sqlite3_stmt *prepare(StoreFile *file, const char *sql, GError **error)
+{
+	sqlite3_stmt *statement = NULL;
+
+	if (sqlite3_prepare_v2(file->db, sql, -1, &statement, NULL) != SQLITE_OK)
+		fail(file, error);
+	return statement;
+}
+
+static gboolean step_to_row(StoreFile *file, sqlite3_stmt *statement, GError **error)
+{
+	int result = sqlite3_step(statement);
+
+	if (result == SQLITE_DONE)
+		return store_file_damaged(file, "a row is missing", error);
+	return result == SQLITE_ROW || fail(file, error);
+}
+
+static gboolean read_numbers(StoreFile *file, const char *sql, gint64 *numbers, GError **error)
+{
+	g_autoptr(sqlite3_stmt) statement = prepare(file, sql, error);
+
+	if (!statement || !step_to_row(file, statement, error))
+		return FALSE;
+	for (int i = 0; i < sqlite3_column_count(statement); i++)
+		numbers[i] = sqlite3_column_int64(statement, i);
+	return TRUE;
+}
+
+static StoreFile *attach(const char *path, int patience, GError **error)
+{
+	g_autoptr(StoreFile) file = g_new0(StoreFile, 1);
+	/* SQLite would take a relative path that starts with "file:" for a URI. */
+	g_autofree char *name = g_strconcat(*path == '/' ? "" : "./", path, NULL);
+
+	file->path = g_strdup(path);
+	if (sqlite3_open_v2(name, &file->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL)) {
+		fail(file, error);
+		return NULL;
+	}
+	sqlite3_busy_timeout(file->db, patience);
+	/* The folder may be a copy from anywhere: run nothing that a file brings. */
+	sqlite3_db_config(file->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	sqlite3_db_config(file->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	return g_steal_pointer(&file);
+}
+
+void store_file_remove(const char *path)
+{
+	g_autofree char *journal = g_strconcat(path, "-journal", NULL);
+
+	unlink(path);
+	unlink(journal);
+}
+
+StoreFile *store_file_create(const char *path, GError **error)
+{
+	store_file_remove(path);
+
+	/* SQLite's own files are readable by all. Its journal copies this one's mode. */
+	Fd fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0) {
+		fail_system(path, errno, error);
+		return NULL;
+	}
+	fd_close(&fd);
+
+	g_autoptr(StoreFile) file = attach(path, WRITER_PATIENCE_MS, error);
+
+	return file && run(file, writer_settings, error) ? g_steal_pointer(&file) : NULL;
+}
+
+static gboolean read_summary(StoreFile *file, GError **error)
+{
+	gint64 pages = 0, application = 0, version = 0, row[6] = {0};
+
+	if (!read_numbers(file, "PRAGMA page_count", &pages, error))
+		return FALSE;
+	if (!pages)
+		return TRUE;
+	if (!read_numbers(file, "PRAGMA application_id", &application, error) ||
+	    !read_numbers(file, "PRAGMA user_version", &version, error))
+		return FALSE;
+	if (application != APPLICATION_ID || version < 1)
+		return store_file_damaged(file, "it is not a file of a store", error);
+	if (version > STORE_FORMAT_VERSION)
+		return error_failed(error,
+				    "%s has format version %" G_GINT64_FORMAT
+				    ", and this smolder knows only up to %d: use a newer smolder, "
+				    "or another --data-dir",
+				    file->path, version, STORE_FORMAT_VERSION);
+	if (!read_numbers(file,
+			  "SELECT first, last, earliest, latest, newest_end, samples FROM summary",
+			  row, error))
+		return FALSE;
+	if (row[0] < 1 || row[1] < row[0])
+		return store_file_damaged(file, "its summary is wrong", error);
+	file->summary = (FileSummary){row[0], row[1], row[2], row[3], row[4], row[5]};
+	return TRUE;
+}
+
+StoreFile *store_file_open(const char *path, GError **error)
+{
+	g_autoptr(StoreFile) file = attach(path, READER_PATIENCE_MS, error);
+
+	if (!file || !run(file, "BEGIN", error) || !read_summary(file, error) ||
+	    !run(file, "COMMIT; PRAGMA cache_size = 16", error))
+		return NULL;
+	return g_steal_pointer(&file);
+}
+
+void store_file_close(StoreFile *file)
+{
+	if (!file)
+		return;
+	sqlite3_finalize(file->select);
+	sqlite3_close(file->db);
+	ZSTD_freeDCtx(file->zstd);
+	g_free(file->path);
+	g_free(file);
+}
+
+const FileSummary *store_file_summary(const StoreFile *file)
+{
+	return &file->summary;
+}
+
+static gboolean write_row(StoreFile *file, const char *sql, const gint64 *numbers, int count,
+			  GBytes *const *blobs, GError **error)
+{
+	g_autoptr(sqlite3_stmt) statement = prepare(file, sql, error);
+
+	if (!statement)
+		return FALSE;
+	for (int i = 0; i < count; i++)
+		sqlite3_bind_int64(statement, i + 1, numbers[i]);
+	for (; blobs && *blobs; blobs++)
+		sqlite3_bind_blob64(statement, ++count, g_bytes_get_data(*blobs, NULL),
+				    g_bytes_get_size(*blobs), SQLITE_STATIC);
+	return sqlite3_step(statement) == SQLITE_DONE || fail(file, error);
+}
+
+gboolean store_file_append(StoreFile *file, const PackedWindow *window, GError **error)
+{
+	const FileSummary *old = &file->summary;
+	FileSummary sum = {
+		.first = old->first ?: window->number,
+		.last = window->number,
+		.earliest = old->first ? MIN(old->earliest, window->earliest) : window->earliest,
+		.latest = old->first ? MAX(old->latest, window->latest) : window->latest,
+		.newest_end = window->end,
+		.samples = old->samples + window->sample_count,
+	};
+	gint64 row[] = {(gint64)window->number, window->earliest, window->latest};
+	GBytes *blobs[] = {window->threads, window->stacks, window->samples, NULL};
+	gint64 summary[] = {(gint64)sum.first, (gint64)sum.last, sum.earliest,
+			    sum.latest,	       sum.newest_end,	 (gint64)sum.samples};
+
+	if (!run(file, "BEGIN IMMEDIATE", error) || (!old->first && !run(file, schema, error)) ||
+	    !write_row(file, "INSERT INTO windows VALUES (?, ?, ?, ?, ?, ?)", row, 3, blobs,
+		       error) ||
+	    !write_row(file,
+		       "UPDATE summary SET (first, last, earliest, latest, newest_end, samples) ="
+		       " (?, ?, ?, ?, ?, ?)",
+		       summary, 6, NULL, error) ||
+	    !run(file, "COMMIT", error))
+		return FALSE;
+	file->summary = sum;
+	return TRUE;
+}
+
+static gboolean unpack_column(StoreFile *file, int column, GBytes **bytes, GError **error)
+{
+	const void *data = sqlite3_column_blob(file->select, column);
+	g_autoptr(GBytes) blob =
+		g_bytes_new_static(data, data ? sqlite3_column_bytes(file->select, column) : 0);
+
+	*bytes = blob_unpack(file->zstd, blob);
+	return *bytes || store_file_damaged(file, "a window fails its checksum", error);
+}
+
+static gboolean read_row(StoreFile *file, guint64 after, WindowParts parts, PackedWindow *window,
+			 GError **error)
+{
+	gboolean has_samples;
+
+	if (!step_to_row(file, file->select, error))
+		return FALSE;
+	window->number = sqlite3_column_int64(file->select, 0);
+	has_samples = sqlite3_column_type(file->select, 3) != SQLITE_INTEGER;
+	if (window->number <= after || window->number > file->summary.last)
+		return store_file_damaged(file, "its windows are out of order", error);
+	return (!(parts & PART_THREADS) || unpack_column(file, 1, &window->threads, error)) &&
+	       (!(parts & PART_STACKS) || unpack_column(file, 2, &window->stacks, error)) &&
+	       (!has_samples || unpack_column(file, 3, &window->samples, error));
+}
+
+gboolean store_file_read(StoreFile *file, guint64 after, WindowParts parts,
+			 const Selection *selection, PackedWindow *window, GError **error)
+{
+	/* A blob that is not asked for is not read from the disk. */
+	static const char sql[] = "SELECT number, threads, iif(?, stacks, 0),"
+				  " iif(? AND latest >= ? AND earliest < ?, samples, 0)"
+				  " FROM windows WHERE number > ? ORDER BY number LIMIT 1";
+
+	if (!file->select && !(file->select = prepare(file, sql, error)))
+		return FALSE;
+	if (!file->zstd && !(file->zstd = ZSTD_createDCtx()))
+		return fail_system(file->path, ENOMEM, error);
+	sqlite3_bind_int(file->select, 1, !!(parts & PART_STACKS));
+	sqlite3_bind_int(file->select, 2, !!(parts & PART_SAMPLES));
+	sqlite3_bind_int64(file->select, 3, selection->from ?: G_MININT64);
+	sqlite3_bind_int64(file->select, 4, selection->to ?: G_MAXINT64);
+	sqlite3_bind_int64(file->select, 5, (gint64)after);
+
+	gboolean done = read_row(file, after, parts, window, error);
+
+	sqlite3_reset(file->select);
+	return done;
+}

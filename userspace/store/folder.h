@@ -1,0 +1,37 @@
+/* The store's folder: its owner, its lock, its id and the names of its files. */
+#pragma once
+
+#include <glib.h>
+
+/* A file holds no window whose number is this far above the file's own. */
+#define FILE_MAX_WINDOWS 400
+
+/* A file is named for its first window. */
+typedef struct {
+	guint64 first;
+	gboolean damaged; /* it has been set aside */
+	guint64 bytes;
+	gint64 modified; /* Unix nanoseconds */
+} FolderEntry;
+
+/* FolderEntry in order of number. */
+GArray *folder_list(const char *directory, GError **error);
+char *folder_path(const char *directory, guint64 first, gboolean damaged);
+
+/* Renames the file out of the store, if this user may. Returns a sentence that says so. */
+char *folder_set_aside(const char *directory, guint64 first, const GError *damage);
+
+/* Makes the folder private to this user, and returns a descriptor that holds its lock, or -1. */
+int folder_claim(const char *directory, GError **error);
+gboolean folder_is_claimed(const char *directory);
+
+#define STORE_ID_LENGTH 32
+
+/* NULL if there is none, or it is damaged. */
+char *folder_load_id(const char *directory);
+gboolean folder_save_id(const char *directory, const char *id, GError **error);
+
+/* Replaces a small file atomically and durably. */
+gboolean folder_save(const char *directory, const char *name, const char *text, GError **error);
+/* Its text without spaces around it, or NULL. */
+char *folder_load(const char *directory, const char *name);

@@ -1,0 +1,19 @@
+/* Moves the selected samples of one file's windows into a profile, translating each id once. */
+#pragma once
+
+#include "store/reader.h"
+#include "store/window.h"
+
+typedef struct Transfer Transfer;
+
+/*
+ * With `visit`, samples go to it and not into `target`. The dictionary needs no stacks if the
+ * selection drops them. All arguments are borrowed.
+ */
+Transfer *transfer_new(Dictionary *dictionary, const Selection *selection, Profile *target,
+		       StoreVisit visit, void *context);
+void transfer_free(Transfer *transfer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Transfer, transfer_free)
+
+/* Adds the number of selected samples to `count`. FALSE means damage. */
+gboolean transfer_window(Transfer *transfer, Window *window, guint64 *count);

@@ -43,7 +43,8 @@ def guest(guest_name, _booted):
         if name != guest_name or not machine.alive():
             _booted.pop(name).close()
     if not _booted:
-        _booted[guest_name] = guests.Guest(guest_name)
+        # Three CPUs are the fewest whose online list can have a gap.
+        _booted[guest_name] = guests.Guest(guest_name, cpus=3)
     return _booted[guest_name]
 
 

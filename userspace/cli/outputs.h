@@ -17,7 +17,7 @@ const GOptionEntry *outputs_entries(Outputs *outputs);
 
 /*
  * Checks that each output, or else profile.html, has a format and can be written. It changes no
- * file and leaves none behind. Under sudo, files are reached with the invoking user's rights.
+ * file and leaves none behind.
  */
 gboolean outputs_open(Outputs *outputs, GError **error);
 

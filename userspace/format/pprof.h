@@ -11,6 +11,7 @@ typedef struct {
 	const char *const *labels; /* the only label keys to write, ending with NULL; or NULL */
 	guint32 first, count;	   /* only this range of the profile's samples, if count is not 0 */
 	const ProfileSpan *span;   /* in place of the profile's, or NULL */
+	const char *sample_type;   /* the one that pprof shows first, or NULL for the usual */
 } PprofOptions;
 
 /*

@@ -1,0 +1,257 @@
+#include "cli/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+
+#define MAX_LINKS 40
+
+/* Where a path leads. It is found again for writing, since a command may have remade a folder. */
+typedef struct {
+	Fd folder, file; /* O_PATH; `file` is -1 if there is none yet */
+	char name[NAME_MAX + 1];
+	struct stat status;
+	gboolean is_descriptor; /* reached through /proc/PID/fd */
+	uid_t link_owner;	/* of links on the way that are not root's, or 0 */
+} Place;
+
+static void place_clear(Place *place)
+{
+	fd_close(&place->folder);
+	fd_close(&place->file);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_clear)
+
+static gboolean fail(GError **error, int cause)
+{
+	if (cause == ENOENT)
+		return error_failed(
+			error,
+			"its folder does not exist; make it, or choose another path with -o");
+	return error_failed(error, "%s; choose another path with -o", g_strerror(cause));
+}
+
+static gboolean fail_for_link(GError **error, uid_t owner)
+{
+	return error_failed(
+		error,
+		"a symbolic link of user %u leads out of that user's folders, and root does not follow it; remove it, or give the real path",
+		owner);
+}
+
+/* -1, which fchown() leaves alone, unless this is root under sudo. */
+static guint32 sudo_id(const char *variable)
+{
+	const char *text = geteuid() ? NULL : g_getenv(variable);
+	guint64 id = G_MAXUINT32;
+
+	if (text)
+		g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT32, &id, NULL);
+	return id;
+}
+
+/* Opens `name` in the folder. Only the kernel can follow the links in /proc. */
+static gboolean open_name(Place *place)
+{
+	struct statfs system;
+
+	place->file = openat(place->folder, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (place->file < 0 || fstat(place->file, &place->status))
+		return FALSE;
+	place->is_descriptor = S_ISLNK(place->status.st_mode) && !fstatfs(place->file, &system) &&
+			       system.f_type == PROC_SUPER_MAGIC;
+	if (!place->is_descriptor)
+		return TRUE;
+	fd_close(&place->file);
+	place->file = openat(place->folder, place->name, O_PATH | O_CLOEXEC);
+	return place->file >= 0 && !fstat(place->file, &place->status);
+}
+
+/* Puts the link's target at the front of what is left of the path. */
+static gboolean follow_link(Place *place, GString *rest, GError **error)
+{
+	char target[PATH_MAX];
+	ssize_t length = readlinkat(place->file, "", target, sizeof(target));
+	uid_t owner = place->status.st_uid;
+
+	if (length < 0)
+		return fail(error, errno);
+	if (!geteuid() && owner) {
+		if (place->link_owner && place->link_owner != owner)
+			return fail_for_link(error, owner);
+		place->link_owner = owner;
+	}
+	g_string_prepend_len(rest, target, length);
+	fd_close(&place->file);
+	return TRUE;
+}
+
+static gboolean walk(Place *place, const char *path, GError **error)
+{
+	g_autoptr(GString) rest = g_string_new(path);
+
+	place->folder = open(".", O_PATH | O_CLOEXEC);
+	for (guint links = 0; links <= MAX_LINKS;) {
+		gsize length = rest->str[0] == '/' ? 1 : strcspn(rest->str, "/");
+
+		if (!length || length > NAME_MAX)
+			return fail(error, length ? ENAMETOOLONG : EISDIR);
+		g_strlcpy(place->name, rest->str, length + 1);
+		g_string_erase(rest, 0, (gssize)length);
+		if (!open_name(place))
+			return (errno == ENOENT && !rest->len) || fail(error, errno);
+		if (S_ISLNK(place->status.st_mode)) {
+			if (!follow_link(place, rest, error))
+				return FALSE;
+			links++;
+		} else if (S_ISDIR(place->status.st_mode)) {
+			fd_close(&place->folder);
+			place->folder = g_steal_fd(&place->file);
+			g_string_erase(rest, 0, (gssize)strspn(rest->str, "/"));
+		} else {
+			return !rest->len || fail(error, ENOTDIR);
+		}
+	}
+	return fail(error, ELOOP);
+}
+
+static gboolean find(Place *place, const char *path, GError **error)
+{
+	struct stat folder;
+
+	if (!walk(place, path, error))
+		return FALSE;
+	if (fstat(place->folder, &folder))
+		return fail(error, errno);
+	if (place->link_owner && place->link_owner != folder.st_uid)
+		return fail_for_link(error, place->link_owner);
+	if (place->file < 0)
+		return TRUE;
+
+	mode_t mode = place->status.st_mode;
+	uid_t owner = place->status.st_uid;
+
+	if (S_ISBLK(mode) || (S_ISSOCK(mode) && !place->is_descriptor))
+		return error_failed(error, "it is a disk or a socket; choose another path with -o");
+	/* In a folder like /tmp, only root can replace a stranger's file, and a FIFO is a trap. */
+	if (folder.st_mode & S_ISVTX && owner != geteuid() && owner != sudo_id("SUDO_UID") &&
+	    (S_ISREG(mode) ? geteuid() && geteuid() != folder.st_uid : owner != folder.st_uid))
+		return error_failed(error, "it belongs to user %u; choose another path with -o",
+				    owner);
+	return TRUE;
+}
+
+static DestinationKind kind_of(const Place *place)
+{
+	struct stat out;
+
+	if (place->file < 0 || (S_ISREG(place->status.st_mode) && !place->is_descriptor))
+		return DESTINATION_FILE;
+	if (place->is_descriptor && !fstat(STDOUT_FILENO, &out) &&
+	    out.st_dev == place->status.st_dev && out.st_ino == place->status.st_ino)
+		return DESTINATION_STDOUT;
+	return DESTINATION_STREAM;
+}
+
+static gboolean write_all(int fd, GBytes *bytes, GError **error)
+{
+	gsize left;
+	const char *data = g_bytes_get_data(bytes, &left);
+
+	while (left) {
+		ssize_t written = write(fd, data, left);
+
+		if (written >= 0) {
+			data += written;
+			left -= written;
+		} else if (errno == EAGAIN) {
+			poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+		} else if (errno != EINTR) {
+			/* A reader such as `head` has had enough. */
+			return errno == EPIPE || error_failed(error, "%s", g_strerror(errno));
+		}
+	}
+	return TRUE;
+}
+
+/* A reader that leaves must not cost the other outputs. */
+static gboolean write_stream(int fd, GBytes *bytes, GError **error)
+{
+	struct sigaction before;
+
+	sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
+
+	gboolean done = write_all(fd, bytes, error);
+
+	sigaction(SIGPIPE, &before, NULL);
+	return done;
+}
+
+/* With no `bytes`, only tries whether a file can be made there. */
+static gboolean replace(const Place *place, GBytes *bytes, GError **error)
+{
+	g_autofree char *name =
+		g_strdup_printf(".smolder-%08x%08x", g_random_int(), g_random_int());
+	/* A file keeps its mode, within the umask. */
+	mode_t mode = place->file < 0 ? 0666 : (place->status.st_mode & 0666) | 0600;
+	int fd = openat(place->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+	if (fd < 0)
+		return fail(error, errno);
+
+	gboolean done = !bytes || write_all(fd, bytes, error);
+	/* Some file systems have no owners; the profile is worth more than its owner. */
+	G_GNUC_UNUSED int given = fchown(fd, sudo_id("SUDO_UID"), sudo_id("SUDO_GID"));
+
+	if (close(fd) && done)
+		done = fail(error, errno);
+	if (bytes && done && renameat(place->folder, name, place->folder, place->name))
+		done = fail(error, errno);
+	if (!bytes || !done)
+		unlinkat(place->folder, name, 0);
+	return done;
+}
+
+gboolean destination_check(const char *path, DestinationKind *kind, GError **error)
+{
+	g_auto(Place) place = {.folder = -1, .file = -1};
+
+	*kind = DESTINATION_STDOUT;
+	if (g_str_equal(path, "-"))
+		return TRUE;
+	if (!find(&place, path, error))
+		return FALSE;
+	*kind = kind_of(&place);
+	if (*kind != DESTINATION_STDOUT && place.file >= 0 &&
+	    faccessat(place.folder, place.name, W_OK, AT_EACCESS))
+		return fail(error, errno);
+	return *kind != DESTINATION_FILE || replace(&place, NULL, error);
+}
+
+gboolean destination_write(const char *path, GBytes *bytes, GError **error)
+{
+	g_auto(Place) place = {.folder = -1, .file = -1};
+
+	if (g_str_equal(path, "-"))
+		return write_stream(STDOUT_FILENO, bytes, error);
+	if (!find(&place, path, error))
+		return FALSE;
+	if (kind_of(&place) == DESTINATION_STDOUT)
+		return write_stream(STDOUT_FILENO, bytes, error);
+	if (kind_of(&place) == DESTINATION_FILE)
+		return replace(&place, bytes, error);
+
+	g_autofree char *checked = g_strdup_printf("/proc/self/fd/%d", place.file);
+	g_auto(Fd) fd = open(checked, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+
+	return fd < 0 ? fail(error, errno) : write_stream(fd, bytes, error);
+}

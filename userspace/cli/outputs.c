@@ -1,0 +1,197 @@
+#include "cli/outputs.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "cli/cli.h"
+#include "cli/destination.h"
+#include "format/format.h"
+#include "format/measure.h"
+
+#define DISCARD "/dev/null"
+
+typedef struct {
+	const char *path;
+	const Format *format;
+	DestinationKind kind;
+} Output;
+
+struct Outputs {
+	GStrv paths;
+	char *format;
+	GOptionEntry entries[3];
+	GArray *list;
+};
+
+Outputs *outputs_new(void)
+{
+	Outputs *outputs = g_new(Outputs, 1);
+
+	*outputs = (Outputs){
+		.entries =
+			{{"output", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &outputs->paths,
+			  "Write FILE: .html, .svg, .pb.gz, .folded, .txt or .jsonl; may be repeated (profile.html)",
+			  "FILE"},
+			 {"format", 0, 0, G_OPTION_ARG_STRING, &outputs->format,
+			  "The format for `-o -`: html, svg, pprof, folded, text or jsonl",
+			  "NAME"}},
+		.list = g_array_new(FALSE, FALSE, sizeof(Output)),
+	};
+	return outputs;
+}
+
+void outputs_free(Outputs *outputs)
+{
+	if (!outputs)
+		return;
+	g_strfreev(outputs->paths);
+	g_free(outputs->format);
+	g_array_unref(outputs->list);
+	g_free(outputs);
+}
+
+const GOptionEntry *outputs_entries(Outputs *outputs)
+{
+	return outputs->entries;
+}
+
+static const Output *output_at(const Outputs *outputs, guint index)
+{
+	return &g_array_index(outputs->list, Output, index);
+}
+
+static const Format *choose_format(const char *path, const Format *named, GError **error)
+{
+	const Format *format = format_by_path(path, NULL);
+
+	if (format || named)
+		return format ? format : named;
+	if (g_str_equal(path, DISCARD))
+		return format_by_name("pprof", error);
+	if (!g_str_equal(path, "-"))
+		return format_by_path(path, error);
+	(void)error_usage(
+		error,
+		"`-o -` needs a format; add --format text, folded, pprof, svg, html or jsonl");
+	return NULL;
+}
+
+static gboolean add_output(Outputs *outputs, const char *path, const Format *named, GError **error)
+{
+	Output output = {.path = path, .format = choose_format(path, named, error)};
+
+	if (!output.format)
+		return FALSE;
+	if (!destination_check(path, &output.kind, error)) {
+		g_prefix_error(error, "cannot write %s: ", path);
+		return FALSE;
+	}
+	if (output.kind == DESTINATION_STDOUT && outputs_use_stdout(outputs))
+		return error_usage(error, "only one output can go to standard output");
+	if (output.kind == DESTINATION_STDOUT && g_str_equal(output.format->name, "pprof") &&
+	    isatty(STDOUT_FILENO))
+		return error_usage(
+			error, "pprof is binary; redirect standard output, or use -o FILE.pb.gz");
+	g_array_append_val(outputs->list, output);
+	return TRUE;
+}
+
+gboolean outputs_open(Outputs *outputs, GError **error)
+{
+	const Format *named = outputs->format ? format_by_name(outputs->format, error) : NULL;
+	gboolean used = !named;
+
+	if (outputs->format && !named)
+		return FALSE;
+	if (!outputs->paths) {
+		outputs->paths = g_new0(char *, 2);
+		outputs->paths[0] =
+			g_strconcat("profile", named ? named->extension : ".html", NULL);
+	}
+	for (guint i = 0; outputs->paths[i]; i++) {
+		if (!add_output(outputs, outputs->paths[i], named, error))
+			return FALSE;
+		used |= output_at(outputs, i)->format == named;
+	}
+	return used ||
+	       error_usage(error, "--format %s disagrees with the extension of %s; leave one out",
+			   outputs->format, outputs->paths[0]);
+}
+
+ProfileMode outputs_mode(const Outputs *outputs)
+{
+	for (guint i = 0; i < outputs->list->len; i++)
+		if (output_at(outputs, i)->format->timed)
+			return PROFILE_TIMED;
+	return PROFILE_TOTALS;
+}
+
+gboolean outputs_use_stdout(const Outputs *outputs)
+{
+	for (guint i = 0; i < outputs->list->len; i++)
+		if (output_at(outputs, i)->kind == DESTINATION_STDOUT)
+			return TRUE;
+	return FALSE;
+}
+
+gboolean outputs_replace(const Outputs *outputs, const char *path)
+{
+	struct stat theirs, ours;
+
+	for (guint i = 0; i < outputs->list->len; i++)
+		if (output_at(outputs, i)->kind == DESTINATION_FILE && !stat(path, &theirs) &&
+		    !stat(output_at(outputs, i)->path, &ours) && ours.st_dev == theirs.st_dev &&
+		    ours.st_ino == theirs.st_ino)
+			return TRUE;
+	return FALSE;
+}
+
+static void announce(const Output *output, const Report *report)
+{
+	if (output->kind == DESTINATION_FILE)
+		cli_say("wrote %s", output->path);
+	if (!output->format->one_value || report->sample_type ||
+	    profile_event_count(report->profile) < 2)
+		return;
+
+	g_auto(MeasureChoice) choice = measure_choice(report);
+
+	if (choice.shown)
+		cli_say("%s has room for one event, and shows %s; .html, .pb.gz and .txt hold them all",
+			output->format->name, choice.shown->name);
+}
+
+static gboolean write_output(const Output *output, const Report *report, GError **error)
+{
+	if (output->format->timed && report->base)
+		return error_usage(error, "%s lists samples, and cannot show a diff",
+				   output->format->name);
+
+	g_autoptr(GBytes) bytes = output->format->write(report);
+
+	return destination_write(output->path, bytes, error);
+}
+
+gboolean outputs_write(Outputs *outputs, const Report *report, GError **error)
+{
+	g_autoptr(GString) failures = g_string_new(NULL);
+
+	/* Files first: a stream can block for ever. */
+	for (int files = 1; files >= 0; files--) {
+		for (guint i = 0; i < outputs->list->len; i++) {
+			const Output *output = output_at(outputs, i);
+			g_autoptr(GError) cause = NULL;
+
+			if ((output->kind == DESTINATION_FILE) != files)
+				continue;
+			if (write_output(output, report, &cause))
+				announce(output, report);
+			else
+				g_string_append_printf(failures, "%scannot write %s: %s",
+						       failures->len ? "\n" : "", output->path,
+						       cause->message);
+		}
+	}
+	return !failures->len || error_failed(error, "%s", failures->str);
+}

@@ -1,0 +1,59 @@
+/*
+ * A report's stacks merged by function, under a node for each process name. A base shares the tree
+ * with its profile. Node 0 is the root; the rest follow depth first, siblings in order of name.
+ * The tree borrows from the profiles.
+ */
+#pragma once
+
+#include "format/measure.h"
+
+/* The kind of a process's node, and of the root. */
+#define KIND_PROCESS FRAME_KIND_COUNT
+
+typedef enum {
+	/* By name, kind and place. With a base, whose paths may differ, by name alone. */
+	MERGE_FUNCTIONS,
+	/* By what a folded line shows: the name and its suffix. */
+	MERGE_FOLDED,
+} TreeMerge;
+
+typedef struct {
+	const char *name;
+	const char *place;  /* the binary or, for a language's function, the source file */
+	const char *suffix; /* with MERGE_FOLDED: "_[k]", "_[j]", "_[i]" or "" */
+	guint kind;
+} TreeFunction;
+
+typedef struct {
+	guint32 parent, function, depth;
+	guint32 end;  /* the first node after this one's descendants */
+	FrameId site; /* of the profile's frames merged here, the one in most samples; or 0 */
+} TreeNode;
+
+typedef struct {
+	TreeNode *nodes;
+	TreeFunction *functions;
+	guint32 node_count, function_count;
+	const Profile *profile;
+	guint32 *leaves, *base_leaves; /* by sample */
+} CallTree;
+
+CallTree *call_tree_new(const Report *report, TreeMerge merge);
+void call_tree_free(CallTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)
+
+/* A new array of each node's own value; all zeroes if `measure` is NULL. */
+gint64 *call_tree_self(const CallTree *tree, const Measure *measure);
+/* Adds each node's descendants to it. */
+void call_tree_accumulate(const CallTree *tree, gint64 *values);
+
+typedef struct {
+	gint64 self;
+	gint64 total; /* a recursive function counts once a sample */
+} FunctionValue;
+
+/* A new array, by function. */
+FunctionValue *call_tree_function_values(const CallTree *tree, const Measure *measure);
+
+/* "native", "kernel", "python" and so on. */
+const char *kind_name(guint kind);

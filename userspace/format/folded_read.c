@@ -1,0 +1,173 @@
+#include "format/folded.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "format/measure.h"
+#include "format/read_limits.h"
+
+#define BOM "\xef\xbb\xbf"
+
+typedef struct {
+	StackId stack;
+	gint64 whole, millionths;
+} Line;
+
+typedef struct {
+	Profile *profile;
+	GArray *lines;
+	gboolean has_fractions;
+	guint two_valued; /* lines whose stack also ends in a number */
+} Reader;
+
+/* Digits with an optional sign, fraction and exponent; not the hex or "inf" that strtod takes. */
+static gboolean parse_value(const char *text, Line *line)
+{
+	char *end;
+
+	if (!*text || text[strspn(text, "0123456789+-.eE")])
+		return FALSE;
+	line->whole = g_ascii_strtoll(text, &end, 10);
+	if (!*end)
+		return TRUE;
+
+	double value = g_ascii_strtod(text, &end), whole;
+
+	line->millionths = llround(modf(value, &whole) * 1e6);
+	line->whole = fabs(whole) < (double)MAX_SUM * 2 ? (gint64)whole : G_MAXINT64;
+	return !*end;
+}
+
+static char *last_word(char *text)
+{
+	char *at = text + strlen(text);
+
+	while (at > text && at[-1] != ' ' && at[-1] != '\t')
+		at--;
+	return at;
+}
+
+static FrameId parse_frame(Profile *profile, char *name, gsize length)
+{
+	Frame frame = {.kind = g_str_equal(name, PROFILE_TRUNCATED) ? FRAME_MARKER : FRAME_NATIVE};
+	char *suffix = length > 4 ? name + length - 4 : NULL;
+
+	if (suffix && suffix[0] == '_' && suffix[1] == '[' && suffix[3] == ']' &&
+	    strchr("kji", suffix[2])) {
+		if (suffix[2] == 'i')
+			frame.flags = FRAME_INLINED;
+		else
+			frame.kind = suffix[2] == 'k' ? FRAME_KERNEL : FRAME_JIT;
+		*suffix = '\0';
+	}
+	frame.name = profile_add_string(profile, name);
+	return profile_add_frame(profile, &frame);
+}
+
+static gboolean parse_stack(Profile *profile, char *text, StackId *stack, GError **error)
+{
+	guint depth = 0;
+
+	for (char *name; (name = strsep(&text, ";"));) {
+		gsize length = strlen(name);
+
+		if (length > MAX_NAME_BYTES)
+			return error_failed(error, "a name is longer than the limit of %u bytes",
+					    MAX_NAME_BYTES);
+		if (length && ++depth > MAX_DEPTH)
+			return error_failed(error,
+					    "the stack is deeper than the limit of %u frames",
+					    MAX_DEPTH);
+		if (length)
+			*stack = profile_add_call(profile, *stack,
+						  parse_frame(profile, name, length));
+	}
+	if (profile_stack_count(profile) > MAX_STACK_NODES)
+		return error_failed(error, "the call tree passes the limit of %u nodes",
+				    MAX_STACK_NODES);
+	return TRUE;
+}
+
+static gboolean parse_line(Reader *reader, char *text, GError **error)
+{
+	Line line = {0};
+
+	/* Joined files have a byte order mark in the middle. */
+	if (!strncmp(text, BOM, strlen(BOM)))
+		text += strlen(BOM);
+	g_strstrip(text);
+
+	char *value = last_word(text);
+	gboolean valid = parse_value(value, &line);
+
+	if (!*text || (*text == '#' && (!valid || (text[1] == ' ' && !strchr(text, ';')))))
+		return TRUE;
+	if (!valid) {
+		g_autofree char *seen = g_utf8_make_valid(value, (gssize)strnlen(value, 60));
+
+		return error_failed(
+			error,
+			"it ends in \"%s\", not a number; a folded line reads like `main;work 12` or `main;work 1.5`",
+			seen);
+	}
+	*value = '\0';
+	g_strchomp(text);
+	reader->has_fractions |= line.millionths != 0;
+	reader->two_valued += last_word(text) > text && parse_value(last_word(text), &(Line){0});
+	if (!parse_stack(reader->profile, text, &line.stack, error))
+		return FALSE;
+	g_array_append_val(reader->lines, line);
+	return TRUE;
+}
+
+static gboolean add_samples(Reader *reader, GError **error)
+{
+	gint64 scale = reader->has_fractions ? 1000000 : 1;
+	guint64 sum = 0;
+
+	if (reader->lines->len > 1 && reader->two_valued == reader->lines->len)
+		return error_failed(
+			error,
+			"each line has two values, as a diff does; view the two profiles with --base");
+	profile_add_event(reader->profile,
+			  &(Event){.name = "samples",
+				   .type = "samples",
+				   .unit = reader->has_fractions ? UNIT_MILLIONTHS : "count"});
+	for (guint i = 0; i < reader->lines->len; i++) {
+		const Line *line = &g_array_index(reader->lines, Line, i);
+		Sample sample = {.stack = line->stack};
+
+		if (__builtin_mul_overflow(line->whole, scale, &sample.weight) ||
+		    __builtin_add_overflow(sample.weight, line->millionths, &sample.weight) ||
+		    !sum_within_limit(&sum, sample.weight))
+			return error_failed(error, "its values add up past the limit of %.1e",
+					    (double)MAX_SUM / (double)scale);
+		profile_add_sample(reader->profile, &sample, NULL);
+	}
+	return TRUE;
+}
+
+Profile *folded_read(GBytes *bytes, GError **error)
+{
+	g_autoptr(Profile) profile = profile_new(PROFILE_TOTALS);
+	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Line));
+	g_autoptr(GString) text = g_string_new(NULL);
+	Reader reader = {.profile = profile, .lines = lines};
+	gsize size;
+	const char *data = g_bytes_get_data(bytes, &size);
+
+	for (gsize start = 0, end, number = 1; start < size; start = end + 1, number++) {
+		for (end = start; end < size && data[end] != '\n' && data[end] != '\r';)
+			end++;
+		g_string_append_len(g_string_truncate(text, 0), data + start,
+				    (gssize)(end - start));
+		if (!parse_line(&reader, text->str, error)) {
+			g_prefix_error(error, "line %zu: ", number);
+			return NULL;
+		}
+		if (end + 1 < size && data[end] == '\r' && data[end + 1] == '\n')
+			end++;
+	}
+	return add_samples(&reader, error) ? g_steal_pointer(&profile) : NULL;
+}

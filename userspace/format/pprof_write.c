@@ -1,0 +1,451 @@
+#include "format/pprof.h"
+
+#include <string.h>
+
+#include "base/interner.h"
+#include "format/gzip.h"
+#include "format/measure.h"
+#include "pprof.pb-c.h"
+
+#define KERNEL_MAPPING "[kernel.kallsyms]"
+
+/* A link in a run of frames that share one location, from the innermost outwards. */
+typedef struct {
+	guint32 inner;
+	FrameId frame;
+	guint32 location;
+} Run;
+
+/* A stack's leaf location, and the stack that is left below it. */
+typedef struct {
+	guint32 location;
+	StackId rest;
+} Step;
+
+typedef struct {
+	StackId stack;
+	guint32 labels, pid, tid;
+} SampleKey;
+
+typedef struct {
+	const Profile *profile;
+	const PprofOptions *options;
+	GArray *measures;
+	GPtrArray *memory;
+	GPtrArray *strings, *samples, *mappings, *locations, *functions;
+	GHashTable *string_ids;
+	guint32 *string_of;    /* by StringId */
+	Step *step_of;	       /* by StackId */
+	GPtrArray *label_sets; /* GBytes of Labels, already in the file's string ids */
+	GHashTable *label_set_ids;
+	guint32 *label_set_of; /* by LabelsId; one more than the index */
+	Interner runs, mapping_keys, function_keys, sample_keys;
+	GArray *path;
+} Writer;
+
+static void *allocate(Writer *writer, gsize size)
+{
+	void *memory = g_malloc0(size);
+
+	g_ptr_array_add(writer->memory, memory);
+	return memory;
+}
+
+#define NEW(writer, Type, ...) \
+	({ \
+		Type *message = allocate(writer, sizeof(Type)); \
+		*message = (Type)__VA_ARGS__; \
+		message; \
+	})
+
+static guint32 add_text(Writer *writer, const char *text)
+{
+	void *id;
+
+	if (g_hash_table_lookup_extended(writer->string_ids, text, NULL, &id))
+		return GPOINTER_TO_UINT(id);
+	g_hash_table_insert(writer->string_ids, (char *)text,
+			    GUINT_TO_POINTER(writer->strings->len));
+	g_ptr_array_add(writer->strings, (char *)text);
+	return writer->strings->len - 1;
+}
+
+static guint32 add_string(Writer *writer, StringId id)
+{
+	if (id && !writer->string_of[id])
+		writer->string_of[id] = add_text(writer, profile_string(writer->profile, id));
+	return writer->string_of[id];
+}
+
+static guint64 add_mapping(Writer *writer, const Frame *frame)
+{
+	guint32 key[] = {add_string(writer, frame->module), add_string(writer, frame->build_id)};
+
+	if (!frame->module && frame->kind == FRAME_KERNEL)
+		key[0] = add_text(writer, KERNEL_MAPPING);
+	if (!key[0] && !key[1])
+		return 0;
+
+	guint32 index = interner_add(&writer->mapping_keys, key);
+
+	if (index == writer->mappings->len) {
+		Pprof__Mapping *mapping = NEW(writer, Pprof__Mapping, PPROF__MAPPING__INIT);
+
+		mapping->id = index + 1;
+		mapping->filename = key[0];
+		mapping->build_id = key[1];
+		/* Or pprof looks for the binary, and asks a server for symbols. */
+		mapping->has_functions = mapping->has_filenames = TRUE;
+		mapping->has_line_numbers = mapping->has_inline_frames = TRUE;
+		g_ptr_array_add(writer->mappings, mapping);
+	}
+
+	Pprof__Mapping *mapping = writer->mappings->pdata[index];
+
+	mapping->memory_limit = MAX(mapping->memory_limit, (frame->address | 0xfff) + 1);
+	return mapping->id;
+}
+
+/* With no system name, pprof leaves a name as it is. */
+static guint64 add_function(Writer *writer, const Frame *frame)
+{
+	guint32 key[] = {add_string(writer, frame->name), add_string(writer, frame->file)};
+	guint32 index = interner_add(&writer->function_keys, key);
+
+	if (index == writer->functions->len) {
+		Pprof__Function *function = NEW(writer, Pprof__Function, PPROF__FUNCTION__INIT);
+
+		function->id = index + 1;
+		function->name = key[0];
+		function->filename = key[1];
+		g_ptr_array_add(writer->functions, function);
+	}
+	return index + 1;
+}
+
+static guint32 add_location(Writer *writer, StackId stack, guint length)
+{
+	Pprof__Location *location = NEW(writer, Pprof__Location, PPROF__LOCATION__INIT);
+
+	location->line = allocate(writer, length * sizeof(void *));
+	while (location->n_line < length) {
+		StackNode node = profile_stack(writer->profile, stack);
+		const Frame *frame = profile_frame(writer->profile, node.frame);
+		Pprof__Line *line = NEW(writer, Pprof__Line, PPROF__LINE__INIT);
+
+		location->line[location->n_line++] = line;
+		line->function_id = add_function(writer, frame);
+		line->line = frame->line;
+		line->kind = frame->kind;
+		line->flags = frame->flags;
+		if (location->n_line < length) {
+			line->flags &= ~FRAME_INLINED;
+		} else {
+			location->mapping_id = add_mapping(writer, frame);
+			location->address = frame->address;
+		}
+		stack = node.caller;
+	}
+	g_ptr_array_add(writer->locations, location);
+	return location->id = writer->locations->len;
+}
+
+/* Longer runs of inlined frames are split, so that a location stays cheap to find and write. */
+#define MAX_RUN 128
+
+static Step take_step(Writer *writer, StackId stack)
+{
+	Step *step = &writer->step_of[stack];
+	guint32 index = G_MAXUINT32, length = 0;
+
+	if (step->location)
+		return *step;
+	for (step->rest = stack; step->rest && length < MAX_RUN;) {
+		StackNode node = profile_stack(writer->profile, step->rest);
+
+		index = interner_add(&writer->runs, &(Run){.inner = index, .frame = node.frame});
+		length++;
+		step->rest = node.caller;
+		if (!(profile_frame(writer->profile, node.frame)->flags & FRAME_INLINED))
+			break;
+	}
+
+	Run *run = interner_at(&writer->runs, index);
+
+	if (!run->location)
+		run->location = add_location(writer, stack, length);
+	step->location = run->location;
+	return *step;
+}
+
+static guint32 add_label_set(Writer *writer, LabelsId id)
+{
+	if (writer->label_set_of[id])
+		return writer->label_set_of[id] - 1;
+
+	guint length, count = 0;
+	const Label *labels = profile_labels(writer->profile, id, &length);
+	Label *kept = g_new(Label, length + 1);
+
+	for (guint i = 0; i < length; i++)
+		if (!writer->options->labels ||
+		    g_strv_contains(writer->options->labels,
+				    profile_string(writer->profile, labels[i].key)))
+			kept[count++] = (Label){add_string(writer, labels[i].key),
+						add_string(writer, labels[i].value)};
+
+	g_autoptr(GBytes) set = g_bytes_new_take(kept, count * sizeof(Label));
+
+	if (!g_hash_table_contains(writer->label_set_ids, set)) {
+		g_ptr_array_add(writer->label_sets, g_bytes_ref(set));
+		g_hash_table_insert(writer->label_set_ids, set,
+				    GUINT_TO_POINTER(writer->label_sets->len));
+	}
+	writer->label_set_of[id] =
+		GPOINTER_TO_UINT(g_hash_table_lookup(writer->label_set_ids, set));
+	return writer->label_set_of[id] - 1;
+}
+
+static void add_label(Writer *writer, Pprof__Sample *sample, Label text, guint32 number)
+{
+	for (gsize i = 0; number && i < sample->n_label; i++)
+		if (sample->label[i]->key == text.key)
+			return;
+
+	Pprof__Label *label = NEW(writer, Pprof__Label, PPROF__LABEL__INIT);
+
+	label->key = text.key;
+	label->str = text.value;
+	label->num = number;
+	sample->label[sample->n_label++] = label;
+}
+
+static Pprof__Sample *new_sample(Writer *writer, SampleKey key)
+{
+	Pprof__Sample *sample = NEW(writer, Pprof__Sample, PPROF__SAMPLE__INIT);
+	gsize size;
+	const Label *labels = g_bytes_get_data(writer->label_sets->pdata[key.labels], &size);
+
+	g_array_set_size(writer->path, 0);
+	for (Step step = {.rest = key.stack}; step.rest;) {
+		step = take_step(writer, step.rest);
+		g_array_append_vals(writer->path, &(guint64){step.location}, 1);
+	}
+	sample->n_location_id = writer->path->len;
+	sample->location_id = g_memdup2(writer->path->data, writer->path->len * sizeof(guint64));
+	g_ptr_array_add(writer->memory, sample->location_id);
+	sample->n_value = writer->measures->len;
+	sample->value = allocate(writer, sample->n_value * sizeof(gint64));
+	sample->label = allocate(writer, (size / sizeof(Label) + 2) * sizeof(void *));
+	for (gsize i = 0; i < size / sizeof(Label); i++)
+		add_label(writer, sample, labels[i], 0);
+	if (key.pid)
+		add_label(writer, sample, (Label){.key = add_text(writer, "pid")}, key.pid);
+	if (key.tid)
+		add_label(writer, sample, (Label){.key = add_text(writer, "tid")}, key.tid);
+	return sample;
+}
+
+static void add_sample(Writer *writer, const Sample *sample)
+{
+	if (!measures_of_event(writer->measures, sample->event, MEASURE_WEIGHT))
+		return;
+
+	gboolean ids = !writer->options->without_ids;
+	SampleKey key = {sample->stack, add_label_set(writer, sample->labels),
+			 ids ? sample->pid : 0, ids ? sample->tid : 0};
+	guint32 index = interner_add(&writer->sample_keys, &key);
+
+	if (index == writer->samples->len)
+		g_ptr_array_add(writer->samples, new_sample(writer, key));
+
+	Pprof__Sample *sum = writer->samples->pdata[index];
+
+	for (guint i = 0; i < writer->measures->len; i++)
+		sum->value[i] += measure_value(measures_at(writer->measures, i), sample);
+}
+
+/* pprof takes the first mapping for the program: the one on most stacks that is no library. */
+static void put_program_first(Writer *writer)
+{
+	Pprof__Mapping **mappings = (Pprof__Mapping **)writer->mappings->pdata;
+	Pprof__Location **locations = (Pprof__Location **)writer->locations->pdata;
+	g_autofree guint64 *uses = g_new0(guint64, writer->mappings->len + 1);
+	guint64 program = 0;
+
+	for (guint i = 0; i < writer->samples->len; i++) {
+		const Pprof__Sample *sample = writer->samples->pdata[i];
+
+		for (gsize j = 0; j < sample->n_location_id; j++)
+			uses[locations[sample->location_id[j] - 1]->mapping_id]++;
+	}
+	for (guint id = 1; id <= writer->mappings->len; id++) {
+		const char *path = writer->strings->pdata[mappings[id - 1]->filename];
+
+		if (*path != '[' && !g_str_has_suffix(path, ".so") && !strstr(path, ".so.") &&
+		    (!program || uses[id] > uses[program]))
+			program = id;
+	}
+	if (program <= 1)
+		return;
+
+	Pprof__Mapping *first = mappings[0];
+
+	mappings[0] = mappings[program - 1];
+	mappings[program - 1] = first;
+	mappings[0]->id = 1;
+	first->id = program;
+	for (guint i = 0; i < writer->locations->len; i++)
+		if (locations[i]->mapping_id == 1 || locations[i]->mapping_id == program)
+			locations[i]->mapping_id = program + 1 - locations[i]->mapping_id;
+}
+
+static Pprof__ValueType *new_type(Writer *writer, const char *name, const char *unit)
+{
+	Pprof__ValueType *type = NEW(writer, Pprof__ValueType, PPROF__VALUE_TYPE__INIT);
+
+	type->type = add_text(writer, name);
+	type->unit = add_text(writer, unit);
+	return type;
+}
+
+static void add_event(Writer *writer, Pprof__Profile *file, const Event *event)
+{
+	Pprof__Event *added = NEW(writer, Pprof__Event, PPROF__EVENT__INIT);
+
+	added->name = add_text(writer, event->name);
+	added->period = event->period;
+	added->precise = event->precise;
+	added->counter = allocate(writer, EVENT_MAX_COUNTERS * sizeof(gint64));
+	for (guint i = 0; i < event->counter_count; i++)
+		added->counter[added->n_counter++] = add_text(writer, event->counters[i]);
+	file->event[file->n_event++] = added;
+	if (event->precise) {
+		char *comment =
+			g_strdup_printf("%s: precise level %u", event->name, event->precise);
+
+		g_ptr_array_add(writer->memory, comment);
+		if (!g_strv_contains(profile_comments(writer->profile), comment))
+			file->comment[file->n_comment++] = add_text(writer, comment);
+	}
+}
+
+static void describe(Writer *writer, Pprof__Profile *file)
+{
+	const char *const *comments = profile_comments(writer->profile);
+	const Measure *usual = measures_usual(writer->measures);
+	guint count = writer->measures->len;
+
+	file->comment =
+		allocate(writer, (g_strv_length((char **)comments) + count) * sizeof(gint64));
+	for (; *comments; comments++)
+		file->comment[file->n_comment++] = add_text(writer, *comments);
+	file->sample_type = allocate(writer, MAX(count, 2) * sizeof(void *));
+	file->event = allocate(writer, count * sizeof(void *));
+	if (!usual) {
+		file->sample_type[file->n_sample_type++] = new_type(writer, "samples", "count");
+		file->period_type = new_type(writer, "cpu", "nanoseconds");
+		file->sample_type[file->n_sample_type++] = file->period_type;
+		return;
+	}
+	for (guint i = 0; i < count; i++) {
+		const Measure *measure = measures_at(writer->measures, i);
+
+		file->sample_type[file->n_sample_type++] =
+			new_type(writer, measure->type, measure->unit);
+		if (measure->role == MEASURE_COUNT)
+			add_event(writer, file, profile_event(writer->profile, measure->event));
+	}
+	file->period_type = new_type(writer, usual->type, usual->unit);
+	file->period = profile_event(writer->profile, usual->event)->period;
+	file->default_sample_type = add_text(
+		writer, writer->options->sample_type ? writer->options->sample_type : usual->type);
+}
+
+static GBytes *pack(Writer *writer)
+{
+	Pprof__Profile file = PPROF__PROFILE__INIT;
+	ProfileSpan span =
+		writer->options->span ? *writer->options->span : profile_span(writer->profile);
+
+	describe(writer, &file);
+	file.time_nanos = span.start;
+	file.duration_nanos = span.duration;
+	file.n_sample = writer->samples->len;
+	file.sample = (Pprof__Sample **)writer->samples->pdata;
+	file.n_mapping = writer->mappings->len;
+	file.mapping = (Pprof__Mapping **)writer->mappings->pdata;
+	file.n_location = writer->locations->len;
+	file.location = (Pprof__Location **)writer->locations->pdata;
+	file.n_function = writer->functions->len;
+	file.function = (Pprof__Function **)writer->functions->pdata;
+	file.n_string_table = writer->strings->len;
+	file.string_table = (char **)writer->strings->pdata;
+
+	guint8 *bytes = g_malloc(pprof__profile__get_packed_size(&file));
+
+	return g_bytes_new_take(bytes, pprof__profile__pack(&file, bytes));
+}
+
+static void writer_init(Writer *writer, const Profile *profile, const PprofOptions *options)
+{
+	*writer = (Writer){
+		.profile = profile,
+		.options = options,
+		.measures = measures_list(profile, options->event),
+		.memory = g_ptr_array_new_with_free_func(g_free),
+		.strings = g_ptr_array_new(),
+		.samples = g_ptr_array_new(),
+		.mappings = g_ptr_array_new(),
+		.locations = g_ptr_array_new(),
+		.functions = g_ptr_array_new(),
+		.string_ids = g_hash_table_new(g_str_hash, g_str_equal),
+		.label_sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
+		.label_set_ids = g_hash_table_new(g_bytes_hash, g_bytes_equal),
+		.path = g_array_new(FALSE, FALSE, sizeof(guint64)),
+	};
+	writer->string_of = allocate(writer, profile_string_count(profile) * sizeof(guint32));
+	writer->step_of = allocate(writer, profile_stack_count(profile) * sizeof(Step));
+	writer->label_set_of = allocate(writer, profile_labels_count(profile) * sizeof(guint32));
+	interner_init(&writer->runs, sizeof(Run), G_STRUCT_OFFSET(Run, location));
+	interner_init(&writer->mapping_keys, 2 * sizeof(guint32), 2 * sizeof(guint32));
+	interner_init(&writer->function_keys, 2 * sizeof(guint32), 2 * sizeof(guint32));
+	interner_init(&writer->sample_keys, sizeof(SampleKey), sizeof(SampleKey));
+	add_text(writer, "");
+}
+
+static void writer_clear(Writer *writer)
+{
+	GPtrArray *arrays[] = {writer->memory,	  writer->strings,   writer->samples,
+			       writer->mappings,  writer->locations, writer->functions,
+			       writer->label_sets};
+
+	for (gsize i = 0; i < G_N_ELEMENTS(arrays); i++)
+		g_ptr_array_unref(arrays[i]);
+	g_array_unref(writer->measures);
+	g_array_unref(writer->path);
+	g_hash_table_unref(writer->string_ids);
+	g_hash_table_unref(writer->label_set_ids);
+	interner_clear(&writer->runs);
+	interner_clear(&writer->mapping_keys);
+	interner_clear(&writer->function_keys);
+	interner_clear(&writer->sample_keys);
+}
+
+GBytes *pprof_encode(const Profile *profile, const PprofOptions *options)
+{
+	guint32 end = profile_sample_count(profile);
+	Writer writer;
+
+	if (options->count)
+		end = MIN(end, (guint64)options->first + options->count);
+	writer_init(&writer, profile, options);
+	for (guint32 i = options->count ? options->first : 0; i < end; i++)
+		add_sample(&writer, profile_sample(profile, i));
+	put_program_first(&writer);
+
+	g_autoptr(GBytes) raw = pack(&writer);
+
+	writer_clear(&writer);
+	return options->raw ? g_steal_pointer(&raw) : gzip_compress(raw);
+}

@@ -1,0 +1,173 @@
+/* A flame graph as a picture: no script, so it shows wherever an image does. */
+#include <math.h>
+
+#include "format/call_tree.h"
+#include "format/escape.h"
+#include "format/writers.h"
+
+#define WIDTH 1200
+#define MARGIN 10
+#define HEADER 56
+#define ROW 17
+#define CHARACTER_WIDTH 6.7
+#define NARROWEST 0.2 /* pixels; the parent's width still counts what is left out */
+
+typedef struct {
+	const CallTree *tree;
+	const char *unit;
+	gint64 *total, *base; /* `base` only in a diff */
+	gint64 *size;
+	double scale;
+	guint32 depth;
+} Picture;
+
+/* The same hues as in web/viewer/colours.js. */
+static const struct {
+	double hue, saturation;
+} palette[] = {
+	[FRAME_NATIVE] = {22, 0.88},	[FRAME_KERNEL] = {268, 0.62}, [FRAME_JIT] = {172, 0.5},
+	[FRAME_MARKER] = {340, 0.35},	[FRAME_PYTHON] = {208, 0.75}, [FRAME_JAVA] = {118, 0.45},
+	[FRAME_JAVASCRIPT] = {52, 0.8}, [KIND_PROCESS] = {220, 0.1},
+};
+
+/* In hex, since not every renderer knows hsl(). */
+static void append_colour(GString *out, double hue, double saturation, double lightness)
+{
+	double spread = saturation * MIN(lightness, 1 - lightness);
+
+	g_string_append_c(out, '#');
+	for (int channel = 0; channel < 3; channel++) {
+		double k = fmod(hue / 30 + 12 - 4 * channel, 12);
+		double level = lightness - spread * CLAMP(MIN(k - 3, 9 - k), -1, 1);
+
+		g_string_append_printf(out, "%02x", (guint)lround(255 * level));
+	}
+}
+
+static void append_fill(GString *out, const Picture *picture, guint32 node)
+{
+	const TreeFunction *function =
+		&picture->tree->functions[picture->tree->nodes[node].function];
+	double jitter = g_str_hash(function->name) % 101 / 100.0 - 0.5;
+
+	if (!picture->base) {
+		append_colour(out, palette[function->kind].hue + 18 * jitter,
+			      palette[function->kind].saturation, 0.74 + 0.08 * jitter);
+		return;
+	}
+
+	double now = fabs((double)picture->total[node]), base = fabs((double)picture->base[node]);
+	double change = (now - base) / MAX(MAX(now, base), 1);
+
+	append_colour(out, change > 0 ? 4 : 212, 0.85 * sqrt(fabs(change)),
+		      0.88 - 0.2 * fabs(change));
+}
+
+static void append_value(GString *out, const Picture *picture, guint32 node)
+{
+	if (picture->base) {
+		measure_append(out, picture->unit, picture->base[node]);
+		g_string_append(out, " → ");
+	}
+	measure_append(out, picture->unit, picture->total[node]);
+}
+
+static void append_label(GString *out, const char *name, double x, guint y, double width)
+{
+	glong room = (glong)((width - 6) / CHARACTER_WIDTH);
+
+	if (room < 3)
+		return;
+
+	gboolean fits = g_utf8_strlen(name, 4 * room + 4) <= room;
+	g_autofree char *shown = fits ? g_strdup(name) : g_utf8_substring(name, 0, room - 1);
+
+	g_string_append_printf(out, "<text x=\"%.1f\" y=\"%u\">", x + 3, y + ROW - 5);
+	escape_xml(out, shown);
+	g_string_append(out, fits ? "</text>" : "…</text>");
+}
+
+static void append_box(GString *out, const Picture *picture, guint32 index, double x)
+{
+	const TreeNode *node = &picture->tree->nodes[index];
+	const char *name = picture->tree->functions[node->function].name;
+	double width = (double)picture->size[index] * picture->scale;
+	guint y = HEADER + (picture->depth - node->depth) * ROW;
+
+	g_string_append(out, "<g><title>");
+	escape_xml(out, name);
+	g_string_append(out, " (");
+	append_value(out, picture, index);
+	if (!picture->base)
+		g_string_append_printf(out, ", %.2f%%", 100 * width / (WIDTH - 2 * MARGIN));
+	g_string_append_printf(
+		out,
+		")</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"",
+		x, y, width > 2 ? width - 0.5 : width, ROW - 1);
+	append_fill(out, picture, index);
+	g_string_append(out, "\"/>");
+	append_label(out, name, x, y, width);
+	g_string_append(out, "</g>\n");
+}
+
+static void append_header(GString *out, const Picture *picture, const Report *report,
+			  const Measure *measure)
+{
+	guint height = HEADER + (picture->depth + 1) * ROW + MARGIN;
+
+	g_string_append_printf(
+		out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\""
+		" font-family=\"DejaVu Sans Mono,Menlo,Consolas,monospace\" font-size=\"11\" fill=\"#1d1b1a\">\n"
+		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
+		"<text x=\"%d\" y=\"24\" font-size=\"16\" font-weight=\"bold\">",
+		WIDTH, height, WIDTH, height, MARGIN);
+	escape_xml(out, report->title ? report->title : "Flame graph");
+	g_string_append_printf(out, "</text>\n<text x=\"%d\" y=\"42\" fill=\"#666\">", MARGIN);
+	escape_xml(out, measure ? measure->type : "samples");
+	g_string_append(out, ": ");
+	append_value(out, picture, 0);
+	if (picture->base)
+		g_string_append(out, ". Red grew, blue shrank; a width is both profiles together.");
+	g_string_append(out, "</text>\n");
+}
+
+static gboolean is_visible(const Picture *picture, guint32 node)
+{
+	return (double)picture->size[node] * picture->scale >= NARROWEST;
+}
+
+GBytes *svg_write(const Report *report)
+{
+	g_auto(MeasureChoice) choice = measure_choice(report);
+	g_autoptr(CallTree) tree = call_tree_new(report, MERGE_FUNCTIONS);
+	g_autofree gint64 *total = call_tree_self(tree, choice.shown);
+	g_autofree gint64 *base = call_tree_self(tree, choice.base_shown);
+	g_autofree gint64 *size = g_new0(gint64, tree->node_count);
+	g_autofree double *next_x = g_new0(double, tree->node_count + 1); /* by depth */
+	Picture picture = {tree, choice.shown ? choice.shown->unit : "count", total,
+			   report->base ? base : NULL, .size = size};
+	GString *out = g_string_new(NULL);
+
+	for (guint32 i = 0; i < tree->node_count; i++)
+		size[i] = ABS(total[i]) + ABS(base[i]);
+	call_tree_accumulate(tree, total);
+	call_tree_accumulate(tree, base);
+	call_tree_accumulate(tree, size);
+	picture.scale = (WIDTH - 2.0 * MARGIN) / (double)MAX(size[0], 1);
+	for (guint32 i = 0; i < tree->node_count; i++)
+		if (is_visible(&picture, i))
+			picture.depth = MAX(picture.depth, tree->nodes[i].depth);
+	append_header(out, &picture, report, choice.shown);
+	for (guint32 i = 0; i < tree->node_count; i++) {
+		double *x = &next_x[tree->nodes[i].depth];
+
+		if (is_visible(&picture, i))
+			append_box(out, &picture, i, MARGIN + *x);
+		x[1] = *x;
+		*x += (double)size[i] * picture.scale;
+	}
+	g_string_append(out, "</svg>\n");
+	return g_string_free_to_bytes(out);
+}

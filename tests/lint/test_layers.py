@@ -1,0 +1,23 @@
+"""The check of includes finds each kind of breach."""
+
+import pytest
+
+from lint import layers
+
+
+@pytest.mark.parametrize(
+    ("includes", "fault"),
+    [
+        ({"cli/a.c": "base/b.h", "base/b.h": "generated.h"}, None),
+        ({"base/b.h": "cli/a.h", "cli/a.h": "generated.h"}, "above it"),
+        ({"store/a.h": "store/b.h", "store/b.h": "store/a.h"}, "circle"),
+        ({"jit/a.c": "runtime/b.h", "runtime/b.h": "jit/c.h", "jit/c.h": "none.h"}, "circle"),
+        ({"misc/a.c": "generated.h"}, "no place"),
+    ],
+)
+def test_breach_is_found(tmp_path, includes, fault):
+    for name, included in includes.items():
+        path = tmp_path / "userspace" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f'#include "{included}"\n')
+    assert [fault in message for message in layers.faults(tmp_path)] == ([True] if fault else [])

@@ -1,0 +1,37 @@
+# `make install` (with DESTDIR and PREFIX) and `make deb`.
+
+PREFIX ?= /usr/local
+DEBFULLNAME ?= The smolder authors
+DEBEMAIL ?= smolder@example.org
+
+.PHONY: installable install install-files uninstall deb
+installable: all $(BUILD)/share/stamp
+
+$(BUILD)/share/stamp: $(BUILD)/smolder $(wildcard deploy/help/*.py)
+	python3 -B deploy/help/generate.py $< $(@D)
+	@touch $@
+
+install:
+	+@$(give_back) $(MAKE) --no-print-directory install-files
+
+install-files: to = $(DESTDIR)$(PREFIX)
+install-files: installable
+	install -Dt '$(to)/bin' $(BUILD)/smolder
+	[ ! -e $(BUILD)/libsmolder-jvmti.so ] || install -m644 -Dt '$(to)/lib/smolder' $(BUILD)/libsmolder-jvmti.so
+	cd $(BUILD)/share && find . -mindepth 2 -type f -exec install -m644 -D {} '$(abspath $(to))/share/{}' ';'
+	install -m644 -Dt '$(to)/share/doc/smolder' $(wildcard README.md)
+	install -m644 -Dt '$(to)/share/doc/smolder/docs' $(wildcard docs/*.*)
+	sed 's|/usr/bin/smolder|$(PREFIX)/bin/smolder|' deploy/systemd/smolder.service >$(BUILD)/smolder.service
+	install -m644 -Dt '$(to)/lib/systemd/system' $(BUILD)/smolder.service
+	[ -e '$(DESTDIR)/etc/smolder/agent.conf' ] || install -m644 -Dt '$(DESTDIR)/etc/smolder' deploy/systemd/agent.conf
+
+# The configuration and the agent's history are the user's, and stay.
+uninstall: to = $(DESTDIR)$(PREFIX)
+uninstall:
+	cd '$(to)' && rm -rf bin/smolder lib/smolder lib/systemd/system/smolder.service \
+		share/doc/smolder share/man/man1/smolder.1 share/man/man1/smolder-*.1 \
+		share/bash-completion/completions/smolder share/zsh/site-functions/_smolder
+
+deb: export MAINTAINER = $(DEBFULLNAME) <$(DEBEMAIL)>
+deb:
+	+@$(call provide,deb,installable) && deploy/debian/build.sh $(VERSION) $(BUILD)

@@ -1,0 +1,102 @@
+/* arm64: its registers, its signal frame, and the stubs that linkers leave with no unwind entry. */
+#include "object/unwind/words.h"
+
+#define FP 29
+#define LR 30
+#define SP 31
+
+#define NOP 0xd503201f
+#define BTI_C 0xd503245f
+#define PUSH_X16_LR 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */
+
+/* In `struct rt_sigframe`: past the siginfo, the head of the ucontext and the fault address. */
+#define SIGNAL_REGISTERS (128 + 176 + 8)
+
+static gsize padding(Cursor code)
+{
+	return words_padding(code, NOP);
+}
+
+/* Puts rt_sigreturn's number in x8 or w8, and makes the call. */
+static gsize trampoline(Cursor code)
+{
+	return (cursor_u32(&code) & 0x7fffffff) == 0x52801168 && cursor_u32(&code) == 0xd4000001
+		       ? 8
+		       : 0;
+}
+
+static void signal_row(Row *row)
+{
+	for (gint32 i = 0; i <= SP; i++)
+		row->columns[i] = value_at_cfa(SIGNAL_REGISTERS + 8 * i);
+	row->columns[COLUMN_PC] = value_at_cfa(SIGNAL_REGISTERS + 8 * (SP + 1));
+}
+
+static gboolean returns(guint32 word)
+{
+	return (word & 0xfffff000) == 0xd65f0000;
+}
+
+static gboolean jumps(guint32 word)
+{
+	/* b, br, brk */
+	return word >> 26 == 5 || (word & 0xfffffc1f) == 0xd61f0000 || word >> 21 == 0x6a1;
+}
+
+/* Whether an instruction only works out an address, in x16 or x17. */
+static gboolean makes_address(guint32 word)
+{
+	guint32 top = word >> 24;
+
+	if (word == 0xd503219f) /* autia1716 */
+		return TRUE;
+	/* adr and adrp; add of a number or a register; ldr by an offset or of a literal */
+	return (word & 0x1e) == 16 && ((top & 0x1f) == 0x10 || top == 0x91 || top == 0x8b ||
+				       word >> 22 == 0x3e5 || top == 0x58);
+}
+
+/* PLT entries and long-branch veneers. The PLT's head pushes two words first. */
+static gsize stub(const Gap *gap, guint64 address, RowSink *sink)
+{
+	Cursor code = image_at(gap->image, address);
+	guint32 word = cursor_u32(&code);
+	gsize pushed = 0, steps = 0;
+
+	if (word == BTI_C)
+		word = cursor_u32(&code);
+	if (word == PUSH_X16_LR) {
+		pushed = cursor_offset(&code);
+		word = cursor_u32(&code);
+	}
+	for (; steps < 5 && makes_address(word); steps++)
+		word = cursor_u32(&code);
+	if (steps < 2 || (word & ~0x20U) != 0xd61f0200) /* br x16 or x17 */
+		return 0;
+	Row before = cpu_frameless_row(&cpu_arm64, 0);
+	Row after = cpu_frameless_row(&cpu_arm64, pushed ? 16 : 0);
+
+	row_emit(sink, (Span){address, address + pushed}, &before, NULL);
+	row_emit(sink, (Span){address + pushed, address + cursor_offset(&code)}, &after, NULL);
+	return cursor_offset(&code);
+}
+
+static void describe_gap(const Gap *gap, RowSink *sink)
+{
+	words_describe_gap(&cpu_arm64, &(WordPatterns){stub, returns, jumps}, gap, sink);
+}
+
+const Cpu cpu_arm64 = {
+	.machine = EM_AARCH64,
+	.sp = SP,
+	.fp = FP,
+	.return_column = LR,
+	.result = 0,
+	.has_link = TRUE,
+	.link_number = LR,
+	.preserved = 0x7ffULL << 19,
+	.address_mask = (1ULL << 48) - 1,
+	.padding = padding,
+	.trampoline = trampoline,
+	.signal_row = signal_row,
+	.describe_gap = describe_gap,
+};

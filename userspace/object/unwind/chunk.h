@@ -1,0 +1,21 @@
+/* Gathers rows into one chunk's compact rules, each of which is stored once. */
+#pragma once
+
+#include "object/object.h"
+#include "object/unwind/cpu.h"
+
+typedef struct {
+	RowSink sink;
+	const Cpu *cpu;
+	guint64 base; /* the address that the chunk's first byte has, in the segment at hand */
+	guint32 end;  /* of the rows so far */
+	GArray *rows, *rules;
+	GHashTable *indexes;
+} ChunkBuilder;
+
+void chunk_builder_init(ChunkBuilder *builder, const Cpu *cpu);
+void chunk_builder_clear(ChunkBuilder *builder);
+
+void chunk_builder_begin(ChunkBuilder *builder);
+/* Code that got no row gets RULE_NONE. The result is valid until the next beginning. */
+RuleChunk chunk_builder_finish(ChunkBuilder *builder);

@@ -1,0 +1,107 @@
+/* ppc64le: its registers, its signal frame, and the stubs that linkers leave with no unwind entry.
+ */
+#include "object/unwind/words.h"
+
+#define SP 1
+#define FP 31
+#define LINK 32
+
+#define NOP 0x60000000
+#define BLR 0x4e800020
+#define BCTR 0x4e800420
+#define BCTRL 0x4e800421
+#define MTCTR_R12 0x7d8903a6
+#define SAVE_TOC 0xf8410018 /* std r2, 24(r1) */
+
+/* The kernel leaves the handler a caller's frame, under the `struct ucontext`. */
+#define SIGNAL_FRAME 128
+#define SIGNAL_REGISTERS (SIGNAL_FRAME + 232)
+#define SIGNAL_NIP 32
+#define SIGNAL_LINK 36
+
+static gsize padding(Cursor code)
+{
+	return words_padding(code, NOP);
+}
+
+/*
+ * The call of the handler, if the trampoline makes it, and the instruction that pops the handler's
+ * frame. The system call that follows finds the signal frame elsewhere; the vDSO's CFI covers it.
+ */
+static gsize trampoline(Cursor code)
+{
+	guint32 word = cursor_u32(&code);
+
+	if (word == BCTRL)
+		word = cursor_u32(&code);
+	gsize length = cursor_offset(&code);
+
+	/* addi r1, r1, 128; li r0, 172 */
+	return word == (0x38210000 | SIGNAL_FRAME) && cursor_u32(&code) == 0x380000ac ? length : 0;
+}
+
+static void signal_row(Row *row)
+{
+	for (gint32 i = 0; i < 32; i++)
+		row->columns[i] = value_at_cfa(SIGNAL_REGISTERS + 8 * i);
+	row->columns[LINK] = value_at_cfa(SIGNAL_REGISTERS + 8 * SIGNAL_LINK);
+	row->columns[COLUMN_PC] = value_at_cfa(SIGNAL_REGISTERS + 8 * SIGNAL_NIP);
+}
+
+static gboolean returns(guint32 word)
+{
+	return word == BLR;
+}
+
+static gboolean jumps(guint32 word)
+{
+	return word == BCTR || (word & 0xfc000001) == 0x48000000;
+}
+
+/* Whether an instruction only works out an address in r12: addi, addis or ld. */
+static gboolean makes_address(guint32 word)
+{
+	guint32 opcode = word >> 26;
+
+	return (word >> 21 & 31) == 12 && (opcode == 14 || opcode == 15 || opcode == 58);
+}
+
+/* Call stubs and long-branch stubs. */
+static gsize stub(const Gap *gap, guint64 address, RowSink *sink)
+{
+	Cursor code = image_at(gap->image, address);
+	guint32 word = cursor_u32(&code);
+	guint steps = 0;
+
+	if (word == SAVE_TOC)
+		word = cursor_u32(&code);
+	for (; steps < 3 && makes_address(word); steps++)
+		word = cursor_u32(&code);
+	if (steps == 0 || word != MTCTR_R12 || cursor_u32(&code) != BCTR)
+		return 0;
+	Row row = cpu_frameless_row(&cpu_ppc64le, 0);
+
+	row_emit(sink, (Span){address, address + cursor_offset(&code)}, &row, NULL);
+	return cursor_offset(&code);
+}
+
+static void describe_gap(const Gap *gap, RowSink *sink)
+{
+	words_describe_gap(&cpu_ppc64le, &(WordPatterns){stub, returns, jumps}, gap, sink);
+}
+
+const Cpu cpu_ppc64le = {
+	.machine = EM_PPC64,
+	.sp = SP,
+	.fp = FP,
+	.return_column = LINK,
+	.result = 3,
+	.has_link = TRUE,
+	.link_number = 65,
+	.preserved = 0x7ffffULL << 13,
+	.address_mask = G_MAXUINT64,
+	.padding = padding,
+	.trampoline = trampoline,
+	.signal_row = signal_row,
+	.describe_gap = describe_gap,
+};

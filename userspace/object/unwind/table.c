@@ -1,0 +1,340 @@
+/*
+ * Sources of rows are asked in order of trust. Each describes the code that it has entries for, and
+ * hands the stretches in between to the next.
+ */
+#include "object/unwind/table.h"
+
+#include "object/go/rules.h"
+#include "object/unwind/chunk.h"
+#include "object/unwind/program.h"
+#include "object/unwind/starts.h"
+
+/* A signal trampoline's entry is no longer than this. */
+#define TRAMPOLINE_MAX 32
+
+typedef enum {
+	SOURCE_GO,
+	SOURCE_EH_FRAME,
+	SOURCE_DEBUG_FRAME,
+	SOURCE_DEBUG_FILE,
+	SOURCE_CODE,
+} Source;
+
+struct UnwindTable {
+	Image image;
+	const Cpu *cpu; /* NULL if the file is not understood */
+	Elf *debug;
+	GoTable *go;
+	guint opened; /* a bit per source */
+	Entries *entries[SOURCE_CODE];
+	GArray *starts;
+	ChunkBuilder builder;
+};
+
+/* One function, as a source has it. */
+typedef struct {
+	Span span;
+	union {
+		Fde fde;
+		GoFunction go;
+	};
+} Function;
+
+UnwindTable *unwind_table_new(Elf *elf, Elf *debug)
+{
+	UnwindTable *table = g_new0(UnwindTable, 1);
+
+	image_init(&table->image, elf);
+	table->cpu = cpu_of(table->image.machine);
+	table->debug = debug;
+	chunk_builder_init(&table->builder, table->cpu);
+	return table;
+}
+
+UnwindTable *unwind_table_new_raw(guint16 machine, const void *eh_frame, gsize size,
+				  guint64 eh_frame_address, guint64 code_address, guint64 code_size)
+{
+	UnwindTable *table = g_new0(UnwindTable, 1);
+
+	table->image.file = cursor_of(NULL, 0);
+	table->image.segment_count = (code_address | code_size) >> 62 == 0;
+	table->image.segments[0] =
+		(Segment){.span = {code_address, code_address + code_size}, .executable = TRUE};
+	table->cpu = cpu_of(machine);
+	table->opened = G_MAXUINT;
+	table->entries[SOURCE_EH_FRAME] =
+		entries_from_bytes(cursor_of(eh_frame, size), eh_frame_address);
+	chunk_builder_init(&table->builder, table->cpu);
+	return table;
+}
+
+void unwind_table_free(UnwindTable *table)
+{
+	if (!table)
+		return;
+	go_table_free(table->go);
+	for (Source source = 0; source < SOURCE_CODE; source++)
+		entries_free(table->entries[source]);
+	g_clear_pointer(&table->starts, g_array_unref);
+	chunk_builder_clear(&table->builder);
+	g_free(table);
+}
+
+static void open_source(UnwindTable *table, Source source)
+{
+	if (table->opened >> source & 1)
+		return;
+	table->opened |= 1U << source;
+	if (source == SOURCE_GO)
+		table->go = go_table_new(table->image.elf);
+	else if (source == SOURCE_EH_FRAME)
+		table->entries[source] = entries_from_eh_frame(&table->image);
+	else
+		table->entries[source] = entries_from_debug_frame(
+			source == SOURCE_DEBUG_FRAME ? table->image.elf : table->debug);
+}
+
+/* The indexes of a source's functions, from the last that starts at or below an address. */
+static Span functions_from(UnwindTable *table, Source source, guint64 address)
+{
+	open_source(table, source);
+	const Entries *entries = table->entries[source];
+
+	if (source == SOURCE_GO && table->go)
+		return (Span){go_table_find(table->go, address), go_table_count(table->go)};
+	return entries ? (Span){entries_find(entries, address), entries_count(entries)} : (Span){0};
+}
+
+static gboolean get_function(UnwindTable *table, Source source, guint32 index, Function *function)
+{
+	if (source == SOURCE_GO ? !go_table_get(table->go, index, &function->go)
+				: !entries_get(table->entries[source], index, &function->fde))
+		return FALSE;
+	function->span = source == SOURCE_GO ? function->go.span : function->fde.span;
+	return TRUE;
+}
+
+/* The source that describes an address, which is SOURCE_CODE if no table does. */
+static Source find_function(UnwindTable *table, guint64 address, Function *function)
+{
+	for (Source source = 0; source < SOURCE_CODE; source++) {
+		Span indexes = functions_from(table, source, address);
+
+		for (guint32 i = indexes.start; i < indexes.end; i++) {
+			if (!get_function(table, source, i, function))
+				continue;
+			if (span_has(function->span, address))
+				return source;
+			if (function->span.start > address)
+				break;
+		}
+	}
+	return SOURCE_CODE;
+}
+
+/* A trampoline's own entry, where it has one, may be missing its mark or be plain wrong. */
+static gboolean describe_trampoline(UnwindTable *table, Span span, RowSink *sink)
+{
+	if (span.end - span.start > TRAMPOLINE_MAX)
+		return FALSE;
+	Cursor code = image_at(&table->image, span.start);
+	gsize padding = table->cpu->padding(cursor_of(code.at, MIN(cursor_left(&code), 4)));
+
+	cursor_bytes(&code, padding);
+	gsize length = table->cpu->trampoline(code);
+
+	/* A walker looks a return address up by the byte before it. */
+	if (length > 0)
+		cpu_emit_signal(table->cpu,
+				(Span){span.start - !padding, span.start + padding + length}, sink);
+	return length > 0;
+}
+
+static void describe_function(UnwindTable *table, Source source, const Function *function,
+			      RowSink *sink)
+{
+	if (table->image.is_program && function->span.start == table->image.entry) {
+		row_emit(sink, function->span, &(Row){.kind = ROW_ENTRY}, NULL);
+		return;
+	}
+	describe_trampoline(table, function->span, sink);
+	if (source == SOURCE_GO)
+		go_describe(&function->go, &table->image, table->cpu, sink);
+	else
+		program_run(&function->fde, table->cpu, sink);
+}
+
+/* Keeps the first row that it is given, as a rule or whole. */
+typedef struct {
+	RowSink sink;
+	const Cpu *cpu;
+	gboolean taken, wants_row;
+	struct unwind_rule rule;
+	CfiRow *row;
+} Probe;
+
+static void probe_take(RowSink *sink, Span span G_GNUC_UNUSED, const Row *row,
+		       const guint8 *expressions)
+{
+	Probe *probe = (Probe *)sink;
+
+	if (probe->taken || !row)
+		return;
+	probe->taken = TRUE;
+	probe->rule = row_compact(row, expressions, probe->cpu);
+	if (probe->wants_row && probe->rule.kind != RULE_NONE)
+		probe->row = row_flatten(row, expressions, probe->cpu);
+}
+
+static Probe probe_at(const UnwindTable *table, guint64 address)
+{
+	return (Probe){.sink = {{address, address + 1}, probe_take}, .cpu = table->cpu};
+}
+
+static struct unwind_rule gap_rule_at(const Gap *gap, guint64 address)
+{
+	UnwindTable *table = gap->context;
+	Probe probe = probe_at(table, address);
+	Function function;
+	Source source = find_function(table, address, &function);
+
+	if (source != SOURCE_CODE)
+		describe_function(table, source, &function, &probe.sink);
+	return probe.rule;
+}
+
+static gboolean gap_starts_function(const Gap *gap, guint64 address)
+{
+	UnwindTable *table = gap->context;
+
+	if (!table->starts)
+		table->starts = starts_read(table->image.elf);
+	return starts_have(table->starts, address);
+}
+
+/* An executable segment may hold data too. Sections tell them apart, if the file has any. */
+static void describe_code(UnwindTable *table, Span span, RowSink *sink)
+{
+	Gap gap = {&table->image, span, gap_rule_at, gap_starts_function, table};
+	Elf *elf = table->image.elf;
+	gboolean has_sections = FALSE;
+	GElf_Shdr header;
+
+	if (!elf)
+		return;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
+			continue;
+		has_sections = TRUE;
+		gap.span =
+			span_common(span, (Span){header.sh_addr, header.sh_addr + header.sh_size});
+		Span wanted = span_common(gap.span, sink->wanted);
+
+		if (wanted.start < wanted.end) {
+			table->cpu->describe_gap(&gap, sink);
+			span.start = gap.span.end;
+		}
+	}
+	if (!has_sections)
+		table->cpu->describe_gap(&gap, sink);
+}
+
+static gboolean is_padding(const UnwindTable *table, Span span)
+{
+	Cursor code = image_at(&table->image, span.start);
+	gsize size = span.end - span.start;
+
+	return size < 256 && table->cpu->padding(cursor_slice(&code, size)) == size;
+}
+
+static void describe(UnwindTable *table, Source source, Span span, RowSink *sink);
+
+static void describe_gap(UnwindTable *table, Source next, Span span, RowSink *sink)
+{
+	Span wanted = span_common(span, sink->wanted);
+
+	if (wanted.start >= wanted.end)
+		return;
+	if (!is_padding(table, span)) {
+		describe(table, next, span, sink);
+		return;
+	}
+	/* The byte before a trampoline stands for it. */
+	gboolean before_trampoline = table->cpu->trampoline(image_at(&table->image, span.end)) > 0;
+
+	row_emit(sink, (Span){span.start, span.end - before_trampoline}, NULL, NULL);
+	if (before_trampoline)
+		cpu_emit_signal(table->cpu, (Span){span.end - 1, span.end}, sink);
+}
+
+/* `span` is all that the sources before this one left open around the wanted code. */
+static void describe(UnwindTable *table, Source source, Span span, RowSink *sink)
+{
+	if (source == SOURCE_CODE) {
+		describe_code(table, span, sink);
+		return;
+	}
+	Span wanted = sink->wanted;
+	Span indexes = functions_from(table, source, MAX(span.start, wanted.start));
+	Function function;
+
+	for (guint32 i = indexes.start; i < indexes.end && span.start < MIN(span.end, wanted.end);
+	     i++) {
+		if (!get_function(table, source, i, &function) || function.span.end <= span.start)
+			continue;
+		describe_gap(table, source + 1,
+			     (Span){span.start, MIN(function.span.start, span.end)}, sink);
+		sink->wanted = span_common(wanted, span_common(span, function.span));
+		if (sink->wanted.start < sink->wanted.end)
+			describe_function(table, source, &function, sink);
+		sink->wanted = wanted;
+		span.start = function.span.end;
+	}
+	describe_gap(table, source + 1, span, sink);
+}
+
+RuleChunk unwind_table_chunk(UnwindTable *table, guint32 chunk)
+{
+	ChunkBuilder *builder = &table->builder;
+	Span offsets = {(guint64)chunk << CHUNK_SHIFT, ((guint64)chunk + 1) << CHUNK_SHIFT};
+
+	chunk_builder_begin(builder);
+	for (guint i = 0; table->cpu && i < table->image.segment_count; i++) {
+		const Segment *segment = &table->image.segments[i];
+		guint64 bias = segment->span.start - segment->offset;
+		Span part = span_common(offsets, (Span){segment->offset, segment->span.end - bias});
+
+		if (!segment->executable || part.start >= part.end)
+			continue;
+		builder->base = offsets.start + bias;
+		builder->sink.wanted = (Span){part.start + bias, part.end + bias};
+		describe(table, SOURCE_GO, segment->span, &builder->sink);
+	}
+	return chunk_builder_finish(builder);
+}
+
+CfiRow *unwind_table_row(UnwindTable *table, guint64 offset)
+{
+	const Segment *segment = table->cpu ? image_code_segment(&table->image, offset) : NULL;
+
+	if (!segment)
+		return NULL;
+	Probe probe = probe_at(table, segment->span.start + (offset - segment->offset));
+
+	probe.wants_row = TRUE;
+	describe(table, SOURCE_GO, segment->span, &probe.sink);
+	return probe.row;
+}
+
+gboolean unwind_table_function(UnwindTable *table, guint64 offset, guint64 *start, guint64 *end)
+{
+	const Segment *segment = image_code_segment(&table->image, offset);
+	Function function;
+
+	if (!segment || find_function(table, segment->span.start + (offset - segment->offset),
+				      &function) == SOURCE_CODE)
+		return FALSE;
+	*start = function.span.start;
+	*end = function.span.end;
+	return TRUE;
+}

@@ -1,0 +1,15 @@
+/* The HTTP connection to one destination. It belongs to one thread at a time. */
+#pragma once
+
+#include "push/destination.h"
+#include "push/libcurl.h"
+
+typedef struct Client Client;
+
+/* All is borrowed. A request ends within a second of `cancel` being set, atomically. */
+Client *client_new(const Libcurl *curl, const Destination *destination, const gint *cancel,
+		   GError **error);
+void client_free(Client *client);
+
+/* One attempt. The verdict's reason is fit for a log. */
+Verdict client_post(Client *client, GBytes *body);

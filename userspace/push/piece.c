@@ -1,0 +1,95 @@
+#include "push/piece.h"
+
+#include "format/pprof.h"
+
+static const char *service_of(const Profile *profile, const Sample *sample)
+{
+	return profile_label(profile, sample->labels, PIECE_SERVICE_LABEL);
+}
+
+static gboolean same_series(const Profile *profile, guint32 first, guint32 second)
+{
+	const Sample *a = profile_sample(profile, first), *b = profile_sample(profile, second);
+
+	return a->event == b->event &&
+	       (a->labels == b->labels ||
+		g_str_equal(service_of(profile, a), service_of(profile, b)));
+}
+
+/* When sample number `index` of `total` would be due, were they evenly spaced. */
+static gint64 share_of(ProfileSpan span, guint32 index, guint32 total)
+{
+	gint64 duration = MAX(span.duration, (gint64)total);
+
+	return span.start + duration / total * index + duration % total * index / total;
+}
+
+/* The series that starts at `first` and ends at `limit` or sooner. */
+static Series series_at(const Profile *profile, guint32 first, guint32 limit)
+{
+	const Sample *sample = profile_sample(profile, first);
+	ProfileSpan window = profile_span(profile);
+	guint32 from = first, to = first + 1;
+	gint64 start;
+
+	while (from > 0 && same_series(profile, from - 1, first))
+		from--;
+	while (to < profile_sample_count(profile) && same_series(profile, to, first))
+		to++;
+	limit = MIN(limit, to);
+	start = share_of(window, first - from, to - from);
+	return (Series){
+		.piece = {profile, first, limit - first},
+		.event = profile_event(profile, sample->event),
+		.service = service_of(profile, sample),
+		.span = {start, share_of(window, limit - from, to - from) - start},
+	};
+}
+
+GArray *piece_series(Piece piece)
+{
+	GArray *all = g_array_new(FALSE, FALSE, sizeof(Series));
+
+	for (guint32 at = piece.first, end = at + piece.count; at < end;) {
+		Series series = series_at(piece.profile, at, end);
+
+		g_array_append_val(all, series);
+		at += series.piece.count;
+	}
+	return all;
+}
+
+void piece_split(Piece piece, Piece halves[2])
+{
+	g_autoptr(GArray) all = piece_series(piece);
+	gint64 middle = piece.count / 2, cut = middle;
+
+	for (guint i = 1; i < all->len; i++) {
+		gint64 border = g_array_index(all, Series, i).piece.first - piece.first;
+
+		if (i == 1 || ABS(border - middle) < ABS(cut - middle))
+			cut = border;
+	}
+	halves[0] = (Piece){piece.profile, piece.first, cut};
+	halves[1] = (Piece){piece.profile, piece.first + cut, piece.count - cut};
+}
+
+GBytes *series_pprof(const Series *series)
+{
+	PprofOptions options = {
+		.raw = TRUE,
+		.without_ids = TRUE,
+		.event = series->event->name,
+		.first = series->piece.first,
+		.count = series->piece.count,
+		.span = &series->span,
+	};
+
+	return pprof_encode(series->piece.profile, &options);
+}
+
+const char *series_name(const Series *series)
+{
+	return g_str_equal(series->event->name, EVENT_CPU_CLOCK) ? "process_cpu"
+								 : series->event->type;
+}

@@ -1,0 +1,34 @@
+/*
+ * What one request carries: a range of a shaped window's samples. A piece and its halves depend on
+ * nothing but the window, which is what makes a resend the same bytes, even after a restart.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The label that holds the service, for a receiver that wants a profile for each. */
+#define PIECE_SERVICE_LABEL "service_name"
+
+typedef struct {
+	const Profile *profile; /* from shape_window() */
+	guint32 first, count;
+} Piece;
+
+/* The part of a piece that has one event and one PIECE_SERVICE_LABEL. */
+typedef struct {
+	Piece piece;
+	const Event *event;
+	const char *service; /* or "" */
+	ProfileSpan span;    /* its share of the window: no two parts of a series start together */
+} Series;
+
+/* A new array of Series. */
+GArray *piece_series(Piece piece);
+
+/* Cuts a piece of at least two samples near its middle, between series if it has several. */
+void piece_split(Piece piece, Piece halves[2]);
+
+/* The uncompressed pprof file of a series. */
+GBytes *series_pprof(const Series *series);
+/* The name of its kind of profile, for the label __name__. */
+const char *series_name(const Series *series);

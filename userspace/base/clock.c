@@ -204,6 +204,14 @@ Clocks *clocks_new(void)
 	return clocks;
 }
 
+Clocks *clocks_copy(const Clocks *clocks)
+{
+	Clocks *copy = g_memdup2(clocks, sizeof(*clocks));
+
+	copy->timer = -1;
+	return copy;
+}
+
 void clocks_free(Clocks *clocks)
 {
 	if (!clocks)

@@ -14,6 +14,8 @@
 typedef struct Clocks Clocks;
 
 Clocks *clocks_new(void);
+/* The readings so far, for another thread to convert with. It has no descriptor. */
+Clocks *clocks_copy(const Clocks *clocks);
 void clocks_free(Clocks *clocks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Clocks, clocks_free)
 

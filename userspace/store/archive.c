@@ -103,9 +103,9 @@ static gboolean recover(Archive *archive, GError **error)
 
 	/* Even if someone deleted every file, a destination must not wait for numbers to catch up.
 	 */
-	guint64 delivered = store_cursors_highest(archive->config->directory);
+	guint64 awaited = store_cursors_highest(archive->config->directory);
 
-	archive->first_unused = MAX(archive->first_unused, delivered + 1);
+	archive->first_unused = MAX(archive->first_unused, awaited);
 	return entries != NULL;
 }
 

@@ -1,4 +1,4 @@
-/* Named window numbers that outlive the process: how far each destination has got. */
+/* Named window numbers that outlive the process: the next that each destination will read. */
 #pragma once
 
 #include <glib.h>

@@ -49,14 +49,15 @@ void store_reader_free(StoreReader *reader)
 }
 
 static gboolean visit_file(const StoreReader *reader, Walk *walk, guint64 first, guint64 last,
-			   GError **error)
+			   gboolean is_newest, GError **error)
 {
 	g_autofree char *path = folder_path(reader->directory, first, FALSE);
 	g_autoptr(GError) cause = NULL;
 	g_autoptr(StoreFile) file = store_file_open(path, &cause);
 	const FileSummary *summary = file ? store_file_summary(file) : NULL;
 
-	if (summary && summary->first && summary->first != first)
+	/* Only the newest file can be waiting for its first window. */
+	if (summary && summary->first != first && (summary->first || !is_newest))
 		store_file_damaged(file, "it lacks the windows that it is named for", &cause);
 	else if (summary && summary->first)
 		walk->visit(walk->context, file, MIN(last, summary->last), &cause);
@@ -90,7 +91,7 @@ static gboolean walk_files(const StoreReader *reader, Walk *walk, GError **error
 		walk->bytes += entry->bytes;
 		walk->set_aside_before += entry->damaged;
 		if (!entry->damaged && end > entry->first && end - 1 > walk->after &&
-		    !visit_file(reader, walk, entry->first, end - 1, error))
+		    !visit_file(reader, walk, entry->first, end - 1, i + 1 == entries->len, error))
 			return FALSE;
 	}
 	return entries != NULL;

@@ -1,3 +1,4 @@
+#include <ftw.h>
 #include <glib/gstdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,20 +12,19 @@
 #define TASKS "run/containerd/io.containerd.runtime.v2.task/"
 #define STORAGE "containers/storage/overlay-containers/"
 
-/* Each test has a home of its own, which stands for the node's root. JSON is written with '. */
+/* Each test runs in a new folder, which stands for the node's root. JSON is written with '. */
 static void put(const char *path, const char *text)
 {
-	g_autofree char *full = g_build_filename(g_get_home_dir(), path, NULL);
-	g_autofree char *parent = g_path_get_dirname(full);
+	g_autofree char *parent = g_path_get_dirname(path);
 	g_autofree char *json = g_strdelimit(g_strdup(text), "'", '"');
 
 	g_assert_cmpint(g_mkdir_with_parents(parent, 0700), ==, 0);
-	g_assert_true(g_file_set_contents_full(full, json, -1, 0, 0600, NULL));
+	g_assert_true(g_file_set_contents(path, json, -1, NULL));
 }
 
 static Labeller *new_labeller(void)
 {
-	return labeller_new_under((const char *const[]){"/nonexistent", g_get_home_dir(), NULL});
+	return labeller_new_under((const char *const[]){"/nonexistent", ".", NULL});
 }
 
 static char *label_from(Labeller *labeller, const char *cgroups, const char *key)
@@ -179,26 +179,45 @@ static void test_workload_names(void)
 
 static void test_bad_files_cost_only_the_name(void)
 {
-	g_autofree char *fifo = g_build_filename(g_get_home_dir(), "etc/docker/daemon.json", NULL);
-
 	put("etc/docker/key.json", "");
-	g_assert_cmpint(mkfifo(fifo, 0600), ==, 0);
+	g_assert_cmpint(mkfifo("etc/docker/daemon.json", 0600), ==, 0);
 	put(TASKS "k8s.io/" ID "/config.json", "{'annotations':{'io.kub");
 	put("var/lib/docker/containers/" ID "/config.v2.json", "{'Name':7,'Config':[]}");
 	expect("0::/docker/" ID, "container", "3f4e5d6c7b8a");
 }
 
+static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
+			int kind G_GNUC_UNUSED, struct FTW *walk G_GNUC_UNUSED)
+{
+	return g_remove(path);
+}
+
+static void run_in_new_folder(const void *test)
+{
+	g_autofree char *folder = g_dir_make_tmp("smolder-labels-XXXXXX", NULL);
+
+	g_assert_cmpint(g_chdir(folder), ==, 0);
+	((void (*)(void))test)();
+	g_assert_cmpint(g_chdir("/"), ==, 0);
+	g_assert_cmpint(nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS), ==, 0);
+}
+
 int main(int argc, char **argv)
 {
-	g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
-	g_test_add_func("/labels/every-spelling-gives-the-id", test_every_spelling_gives_the_id);
-	g_test_add_func("/labels/unit-then-executable", test_unit_then_executable);
-	g_test_add_func("/labels/containerd", test_containerd);
-	g_test_add_func("/labels/crio", test_crio);
-	g_test_add_func("/labels/kubelet-logs", test_kubelet_logs);
-	g_test_add_func("/labels/docker-and-podman", test_docker_and_podman);
-	g_test_add_func("/labels/bare-runc-and-crun", test_bare_runc_and_crun);
-	g_test_add_func("/labels/workload-names", test_workload_names);
-	g_test_add_func("/labels/bad-files-cost-only-the-name", test_bad_files_cost_only_the_name);
+	g_test_init(&argc, &argv, NULL);
+	g_test_add_data_func("/labels/every-spelling-gives-the-id",
+			     test_every_spelling_gives_the_id, run_in_new_folder);
+	g_test_add_data_func("/labels/unit-then-executable", test_unit_then_executable,
+			     run_in_new_folder);
+	g_test_add_data_func("/labels/containerd", test_containerd, run_in_new_folder);
+	g_test_add_data_func("/labels/crio", test_crio, run_in_new_folder);
+	g_test_add_data_func("/labels/kubelet-logs", test_kubelet_logs, run_in_new_folder);
+	g_test_add_data_func("/labels/docker-and-podman", test_docker_and_podman,
+			     run_in_new_folder);
+	g_test_add_data_func("/labels/bare-runc-and-crun", test_bare_runc_and_crun,
+			     run_in_new_folder);
+	g_test_add_data_func("/labels/workload-names", test_workload_names, run_in_new_folder);
+	g_test_add_data_func("/labels/bad-files-cost-only-the-name",
+			     test_bad_files_cost_only_the_name, run_in_new_folder);
 	return g_test_run();
 }

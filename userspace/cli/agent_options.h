@@ -1,0 +1,33 @@
+/* The agent's settings, from its flags and its configuration file. */
+#pragma once
+
+#include "cli/push_options.h"
+#include "cli/sampling_options.h"
+#include "store/store.h"
+
+typedef struct {
+	/* As given, or NULL. */
+	SamplingOptions sampling_flags;
+	PushOptions push_flags;
+	char *config, *cgroup, *data_dir, *retention, *max_disk, *max_memory;
+	char *listen, *token_file, *tls_cert, *tls_key;
+	gboolean no_auth;
+	char **allowed_hosts, **label_flags, **include_flags, **exclude_flags;
+
+	/* What they come to. Callbacks are left for the caller to set. */
+	CollectorConfig collector;
+	StoreConfig store;
+	PushConfig push;
+	const char *address; /* NULL for no HTTP */
+	const char *host;
+	GPtrArray *labels;	      /* keys and values in turn */
+	GPtrArray *include, *exclude; /* of Matchers */
+} AgentOptions;
+
+/* Start from zeroes, and clear it whether or not this fails. */
+gboolean agent_options_parse(AgentOptions *options, char **argv, GError **error);
+void agent_options_clear(AgentOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AgentOptions, agent_options_clear)
+
+/* Do the include and exclude rules let in a process with these labels? */
+gboolean agent_options_admit(const AgentOptions *options, char **labels);

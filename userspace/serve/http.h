@@ -1,0 +1,46 @@
+/*
+ * An HTTP server on libevent's, with the limits that it lacks: how many connections there are and
+ * how long each may take. It also notices a client that leaves while its answer is being made.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <glib.h>
+
+#include "base/counter.h"
+#include "serve/tls.h"
+
+#define HTTP_TEXT "text/plain; charset=utf-8"
+#define HTTP_JSON "application/json"
+#define HTTP_STATUS_LIMIT 600
+
+typedef struct Http Http;
+/* One request. It is valid until it has been answered, or reported gone. */
+typedef struct Exchange Exchange;
+
+typedef void (*HttpHandler)(void *context, Exchange *exchange);
+
+/* Borrows the socket and `tls`, which may be NULL. */
+Http *http_new(struct event_base *base, int socket, Tls *tls, HttpHandler handler, void *context);
+void http_free(Http *http);
+
+Counters http_dropped(const Http *http);
+guint64 http_responses(const Http *http, guint status);
+
+gboolean exchange_only_reads(const Exchange *exchange); /* GET or HEAD */
+const char *exchange_path(const Exchange *exchange);
+/* NULL if absent. A query parameter that is empty counts as absent. */
+const char *exchange_header(const Exchange *exchange, const char *name);
+const char *exchange_parameter(const Exchange *exchange, const char *name);
+/* A new list of every value of a query parameter. */
+GStrv exchange_parameters(const Exchange *exchange, const char *name);
+
+void exchange_add_header(Exchange *exchange, const char *name, const char *value);
+void exchange_reply(Exchange *exchange, guint status, const char *type, GBytes *body);
+/* Answers with a line of text. */
+void exchange_say(Exchange *exchange, guint status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* 400 for a usage error, and 500 for any other. */
+void exchange_fail(Exchange *exchange, const GError *error);
+
+/* The answer will come later. If the client leaves first, `gone` is called. */
+void exchange_defer(Exchange *exchange, void (*gone)(void *context), void *context);

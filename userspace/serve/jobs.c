@@ -1,0 +1,158 @@
+#include "serve/jobs.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <sys/eventfd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+
+#define MAX_WAITING 32
+
+struct Jobs {
+	guint width;
+	GQueue waiting, running;
+	Fd wake;
+	struct event *woken;
+};
+
+typedef struct {
+	Jobs *jobs;
+	Exchange *exchange; /* NULL once the client has left */
+	Work work;
+	char *disposition;
+	GThread *thread;
+	gint cancel, done;
+	GBytes *body;
+	GError *error;
+} Job;
+
+static void job_free(void *data)
+{
+	Job *job = data;
+
+	if (job->thread)
+		g_thread_join(job->thread);
+	else
+		job->work.free(job->work.data);
+	g_clear_pointer(&job->body, g_bytes_unref);
+	g_clear_error(&job->error);
+	g_free(job->disposition);
+	g_free(job);
+}
+
+static void *run(void *data)
+{
+	Job *job = data;
+
+	job->body = job->work.make(job->work.data, &job->cancel, &job->error);
+	job->work.free(job->work.data);
+	/* A day's flame graph takes many times the memory that the agent lives in. */
+	malloc_trim(0);
+	g_atomic_int_set(&job->done, TRUE);
+	eventfd_write(job->jobs->wake, 1);
+	return NULL;
+}
+
+static void finish(Job *job)
+{
+	if (job->exchange && job->body && job->disposition)
+		exchange_add_header(job->exchange, "Content-Disposition", job->disposition);
+	if (job->exchange && job->body)
+		exchange_reply(job->exchange, 200, job->work.type, job->body);
+	else if (job->exchange)
+		exchange_fail(job->exchange, job->error);
+	job_free(job);
+}
+
+static void start_waiting(Jobs *jobs)
+{
+	while (jobs->waiting.length && jobs->running.length < jobs->width) {
+		Job *job = g_queue_pop_head(&jobs->waiting);
+
+		job->thread = g_thread_try_new("query", run, job, &job->error);
+		if (job->thread)
+			g_queue_push_tail(&jobs->running, job);
+		else
+			finish(job);
+	}
+}
+
+static void on_wake(evutil_socket_t fd, short what G_GNUC_UNUSED, void *data)
+{
+	Jobs *jobs = data;
+	eventfd_t count;
+
+	eventfd_read(fd, &count);
+	for (GList *link = jobs->running.head, *next; link; link = next) {
+		Job *job = link->data;
+
+		next = link->next;
+		if (g_atomic_int_get(&job->done)) {
+			g_queue_delete_link(&jobs->running, link);
+			finish(job);
+		}
+	}
+	start_waiting(jobs);
+}
+
+static void on_gone(void *data)
+{
+	Job *job = data;
+
+	job->exchange = NULL;
+	g_atomic_int_set(&job->cancel, TRUE);
+	if (g_queue_remove(&job->jobs->waiting, job))
+		job_free(job);
+}
+
+Jobs *jobs_new(struct event_base *base, guint width, GError **error)
+{
+	int wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	if (wake < 0) {
+		(void)error_failed(error, "cannot make an eventfd: %s", g_strerror(errno));
+		return NULL;
+	}
+
+	Jobs *jobs = g_new0(Jobs, 1);
+
+	jobs->width = width;
+	jobs->wake = wake;
+	jobs->woken = event_new(base, wake, EV_READ | EV_PERSIST, on_wake, jobs);
+	event_add(jobs->woken, NULL);
+	return jobs;
+}
+
+void jobs_free(Jobs *jobs)
+{
+	if (!jobs)
+		return;
+	g_queue_clear_full(&jobs->running, job_free);
+	event_free(jobs->woken);
+	fd_close(&jobs->wake);
+	g_free(jobs);
+}
+
+gboolean jobs_turn_away(const Jobs *jobs, Exchange *exchange)
+{
+	if (jobs->waiting.length < MAX_WAITING)
+		return FALSE;
+	exchange_add_header(exchange, "Retry-After", "1");
+	exchange_say(exchange, 503, "%d queries are waiting already; try again", MAX_WAITING);
+	return TRUE;
+}
+
+void jobs_add(Jobs *jobs, Exchange *exchange, const Work *work)
+{
+	Job *job = g_new0(Job, 1);
+
+	job->jobs = jobs;
+	job->exchange = exchange;
+	job->work = *work;
+	if (work->file_name)
+		job->disposition = g_strdup_printf("attachment; filename=\"%s\"", work->file_name);
+	exchange_defer(exchange, on_gone, job);
+	g_queue_push_tail(&jobs->waiting, job);
+	start_waiting(jobs);
+}

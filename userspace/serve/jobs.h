@@ -1,0 +1,28 @@
+/* Answers that take time, made on threads that exist only while there is work. */
+#pragma once
+
+#include "serve/http.h"
+
+typedef struct Jobs Jobs;
+
+typedef struct {
+	/*
+	 * Runs on another thread, and returns the body or an error. `cancel` is set, atomically,
+	 * when nobody waits any more.
+	 */
+	GBytes *(*make)(void *data, const gint *cancel, GError **error);
+	void *data;
+	GDestroyNotify free;
+	const char *type;
+	const char *file_name; /* makes the answer an attachment; may be NULL; is copied */
+} Work;
+
+/* At most `width` jobs run at once. */
+Jobs *jobs_new(struct event_base *base, guint width, GError **error);
+/* Waits for the jobs that run. Their exchanges must be gone already. */
+void jobs_free(Jobs *jobs);
+
+/* If too many jobs wait, answers 503 and returns TRUE. */
+gboolean jobs_turn_away(const Jobs *jobs, Exchange *exchange);
+/* Takes over the work's data, and answers the exchange in due course. */
+void jobs_add(Jobs *jobs, Exchange *exchange, const Work *work);

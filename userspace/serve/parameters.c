@@ -1,0 +1,52 @@
+#include "serve/parameters.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/times.h"
+
+gboolean parameter_number(const Exchange *exchange, const char *name, guint least, guint most,
+			  guint *number, GError **error)
+{
+	const char *text = exchange_parameter(exchange, name);
+	guint64 value = *number;
+
+	if (text && !g_ascii_string_to_unsigned(text, 10, least, most, &value, NULL))
+		return error_usage(error, "%s must be a whole number from %u to %u, not \"%s\"",
+				   name, least, most, text);
+	*number = value;
+	return TRUE;
+}
+
+gboolean parameter_time(const Exchange *exchange, const char *name, gint64 now, gint64 *time,
+			GError **error)
+{
+	const char *text = exchange_parameter(exchange, name);
+	const char *place = exchange_parameter(exchange, "zone");
+	/* GLib would also take the path of any file. */
+	g_autoptr(GTimeZone) zone = place && *place != '/' && *place != ':' && !strchr(place, '.')
+					    ? g_time_zone_new_identifier(place)
+					    : NULL;
+
+	if (place && !zone)
+		return error_usage(error,
+				   "this host knows no zone \"%s\"; give a name such as "
+				   "Europe/Paris, or an offset such as +01:00",
+				   place);
+	if (!text || time_parse(text, now, zone, time, error))
+		return TRUE;
+	g_prefix_error(error, "%s: ", name);
+	return FALSE;
+}
+
+Matchers *parameter_matchers(const Exchange *exchange, GError **error)
+{
+	g_auto(GStrv) texts = exchange_parameters(exchange, "match");
+	g_autoptr(Matchers) matchers = matchers_parse(texts, error);
+	const char *event = exchange_parameter(exchange, "event");
+	g_autofree char *of_event = g_strconcat("event=", event, NULL);
+
+	if (!matchers || (event && !matchers_add(matchers, of_event, error)))
+		return NULL;
+	return g_steal_pointer(&matchers);
+}

@@ -1,0 +1,210 @@
+#include "serve/scrape.h"
+
+#include "base/error.h"
+#include "format/pprof.h"
+#include "serve/jobs.h"
+#include "serve/parameters.h"
+
+#define MAX_SCRAPES 32
+#define ENCODERS 2
+#define DEFAULT_SECONDS 30
+#define MAX_SECONDS 3600
+#define MAX_HZ 10000
+/* A boost's samples are held one by one, at 56 bytes each, until its window ends. */
+#define MAX_BOOSTED_SAMPLES 2000000
+/* How long after its window a scrape waits for the last samples, and how often it looks. */
+#define PATIENCE (800 * MILLISECOND)
+static const struct timeval recheck_time = {0, 40000};
+
+struct Scrapes {
+	struct event_base *base;
+	Live *live;
+	Jobs *jobs; /* of their own, so that no query of history holds them up */
+	GQueue open;
+};
+
+typedef struct {
+	Scrapes *scrapes;
+	Exchange *exchange;
+	struct event *timer;
+	guint64 start, end; /* monotonic */
+	ProfileSpan span;
+	Matchers *matchers;
+	char *event;
+	guint threads;
+	guint boost; /* the collector's id, or 0 */
+	guint64 boosted_samples;
+	Profile *samples; /* not yet matched: a slow expression must not hold up sampling */
+} Scrape;
+
+static void scrape_free(Scrape *scrape)
+{
+	matchers_free(scrape->matchers);
+	g_free(scrape->event);
+	profile_free(scrape->samples);
+	g_free(scrape);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scrape, scrape_free)
+
+static void copy_window(const Scrape *scrape, Profile *target, const Profile *source,
+			const Selection *selection)
+{
+	g_autoptr(Merge) merge = merge_new(target, source, selection);
+
+	for (guint32 i = 0; i < profile_event_count(source); i++)
+		profile_add_event(target, profile_event(source, i));
+	for (guint32 i = 0; i < profile_sample_count(source); i++) {
+		const Sample *sample = profile_sample(source, i);
+
+		if (profile_mode(source) == PROFILE_TOTALS ||
+		    (sample->time >= scrape->start && sample->time < scrape->end))
+			merge_sample(merge, sample);
+	}
+}
+
+static void on_window(void *data, const Profile *window)
+{
+	const Scrapes *scrapes = data;
+
+	for (const GList *link = scrapes->open.head; link; link = link->next) {
+		const Scrape *scrape = link->data;
+
+		if (!scrape->boost)
+			copy_window(scrape, scrape->samples, window, NULL);
+	}
+}
+
+static GBytes *encode(void *data, const gint *cancel G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+	const Scrape *scrape = data;
+	g_autoptr(Profile) profile = profile_new(PROFILE_TOTALS);
+	/* Scrapers make a series of each set of labels. */
+	Selection selection = {.matchers = scrape->matchers,
+			       .drop = scrape->threads ? 0 : MERGE_DROP_PID | MERGE_DROP_THREAD};
+
+	copy_window(scrape, profile, scrape->samples, &selection);
+	return pprof_encode(profile, &(PprofOptions){.without_ids = !scrape->threads,
+						     .event = scrape->event,
+						     .span = &scrape->span});
+}
+
+static void stop(Scrape *scrape)
+{
+	if (scrape->boost)
+		collector_end_boost(live_collector(scrape->scrapes->live), scrape->boost);
+	g_queue_remove(&scrape->scrapes->open, scrape);
+	event_free(scrape->timer);
+}
+
+static void on_gone(void *scrape)
+{
+	stop(scrape);
+	scrape_free(scrape);
+}
+
+static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+	Scrape *scrape = data;
+	const Profile *window = live_window(scrape->scrapes->live);
+	const Collector *collector = live_collector(scrape->scrapes->live);
+
+	if (collector_settled(collector) < scrape->end &&
+	    clocks_now(collector_clocks(collector)) < scrape->end + PATIENCE) {
+		evtimer_add(scrape->timer, &recheck_time);
+		return;
+	}
+	if (!scrape->boost)
+		copy_window(scrape, scrape->samples, window, NULL);
+	stop(scrape);
+	jobs_add(scrape->scrapes->jobs, scrape->exchange,
+		 &(Work){encode, scrape, (GDestroyNotify)scrape_free, "application/octet-stream",
+			 "profile"});
+}
+
+static gboolean read_seconds(const Exchange *exchange, guint *seconds, GError **error)
+{
+	const char *text = exchange_parameter(exchange, "seconds");
+
+	/* As in Go, anything but a positive whole number means the default. */
+	*seconds = DEFAULT_SECONDS;
+	return !text || !g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT64, NULL, NULL) ||
+	       parameter_number(exchange, "seconds", 1, MAX_SECONDS, seconds, error);
+}
+
+static gboolean start_boost(Scrape *scrape, guint hz, guint seconds, GError **error)
+{
+	guint64 cpus = sysconf(_SC_NPROCESSORS_ONLN), promised = 0;
+
+	for (const GList *link = scrape->scrapes->open.head; link; link = link->next)
+		promised += ((const Scrape *)link->data)->boosted_samples;
+	scrape->boosted_samples = cpus * hz * seconds;
+	if (promised + scrape->boosted_samples > MAX_BOOSTED_SAMPLES)
+		return error_usage(error,
+				   "%u Hz for %u s on %u CPUs is too much: all requests with hz "
+				   "may take %d samples together, and %u are left",
+				   hz, seconds, (guint)cpus, MAX_BOOSTED_SAMPLES,
+				   (guint)(MAX_BOOSTED_SAMPLES - promised));
+	scrape->boost =
+		collector_boost(live_collector(scrape->scrapes->live), hz, scrape->samples, error);
+	return scrape->boost != 0;
+}
+
+static gboolean start(Scrapes *scrapes, Exchange *exchange, GError **error)
+{
+	g_autoptr(Scrape) scrape = g_new0(Scrape, 1);
+	const Clocks *clocks = collector_clocks(live_collector(scrapes->live));
+	guint seconds, hz = 0;
+
+	scrape->scrapes = scrapes;
+	scrape->exchange = exchange;
+	scrape->event = g_strdup(exchange_parameter(exchange, "event"));
+	scrape->matchers = parameter_matchers(exchange, error);
+	if (!scrape->matchers || !read_seconds(exchange, &seconds, error) ||
+	    !parameter_number(exchange, "hz", 1, MAX_HZ, &hz, error) ||
+	    !parameter_number(exchange, "threads", 0, 1, &scrape->threads, error))
+		return FALSE;
+	scrape->samples = profile_new(hz ? PROFILE_TIMED : PROFILE_TOTALS);
+	if (hz && !start_boost(scrape, hz, seconds, error))
+		return FALSE;
+	scrape->start = clocks_now(clocks);
+	scrape->end = scrape->start + seconds * SECOND;
+	scrape->span = (ProfileSpan){clocks_wall(clocks, scrape->start), seconds * SECOND};
+	scrape->timer = evtimer_new(scrapes->base, on_timer, scrape);
+	evtimer_add(scrape->timer, &((struct timeval){seconds, 0}));
+	exchange_defer(exchange, on_gone, scrape);
+	g_queue_push_tail(&scrapes->open, g_steal_pointer(&scrape));
+	return TRUE;
+}
+
+void scrapes_serve(Scrapes *scrapes, Exchange *exchange)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (scrapes->open.length >= MAX_SCRAPES)
+		exchange_say(exchange, 503, "%d profiles are being taken already", MAX_SCRAPES);
+	else if (!jobs_turn_away(scrapes->jobs, exchange) && !start(scrapes, exchange, &error))
+		exchange_fail(exchange, error);
+}
+
+Scrapes *scrapes_new(struct event_base *base, Live *live, GError **error)
+{
+	Jobs *jobs = jobs_new(base, ENCODERS, error);
+
+	if (!jobs)
+		return NULL;
+
+	Scrapes *scrapes = g_new(Scrapes, 1);
+
+	*scrapes = (Scrapes){base, live, jobs, G_QUEUE_INIT};
+	live_observe(live, on_window, scrapes);
+	return scrapes;
+}
+
+void scrapes_free(Scrapes *scrapes)
+{
+	if (!scrapes)
+		return;
+	live_observe(scrapes->live, NULL, NULL);
+	jobs_free(scrapes->jobs);
+	g_free(scrapes);
+}

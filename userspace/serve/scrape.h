@@ -1,0 +1,13 @@
+/* /debug/pprof/profile: the next so many seconds, as Go serves them. */
+#pragma once
+
+#include "serve/http.h"
+#include "serve/live.h"
+
+typedef struct Scrapes Scrapes;
+
+Scrapes *scrapes_new(struct event_base *base, Live *live, GError **error);
+/* Their exchanges must be gone already. */
+void scrapes_free(Scrapes *scrapes);
+
+void scrapes_serve(Scrapes *scrapes, Exchange *exchange);

@@ -1,0 +1,208 @@
+// The page's fields, buttons and captions: what they show, and what using them changes.
+
+import { rateOf, shortNumber } from "./chart.js";
+import { requestJson } from "./client.js";
+import { lengthText, parseLength } from "./clock.js";
+import { HEAT_SECONDS, heatPeak } from "./heatmap.js";
+import { readLogLine } from "./logline.js";
+import { middleOf, rangeAround } from "./state.js";
+import { seriesName } from "./timeline.js";
+
+/** @import { App } from "./app.js" */
+/** @import { Steps } from "./chart.js" */
+
+const USUAL_LABELS = ["service", "process", "thread", "container", "pod", "namespace", "cgroup"];
+
+/**
+ * Typed as an input, which has all that is used of the other elements too.
+ * @param {string} id
+ */
+export function part(id) {
+  return /** @type {HTMLInputElement} */ (document.getElementById(id));
+}
+
+/**
+ * @param {string} key
+ * @param {string} value
+ */
+function matcherFor(key, value) {
+  return `${key}=${/^[\w./:-]+$/.test(value) ? value : `"${value.replace(/["\\]/g, "\\$&")}"`}`;
+}
+
+/**
+ * @param {string} id
+ * @param {string[][]} choices values and their captions
+ * @param {string} chosen
+ */
+function offer(id, choices, chosen) {
+  const menu = part(id);
+  if (!choices.some(([value]) => value === chosen)) choices.push([chosen, chosen]);
+  // Replacing the options would close the menu under someone who is choosing.
+  if (menu.dataset.choices !== JSON.stringify(choices))
+    menu.replaceChildren(...choices.map(([value, caption]) => new Option(caption, value)));
+  menu.dataset.choices = JSON.stringify(choices);
+  menu.value = chosen;
+}
+
+/**
+ * @param {string} caption
+ * @param {string} hint
+ * @param {() => void} action
+ */
+function newButton(caption, hint, action) {
+  const properties = { textContent: caption, title: hint, onclick: action };
+  return Object.assign(document.createElement("button"), properties);
+}
+
+export class PageControls {
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+    /** @type {(id: string, type: string, action: () => unknown) => void} */
+    const on = (id, type, action) =>
+      part(id).addEventListener(type, (event) => {
+        if (type === "submit") event.preventDefault();
+        app.attempt(action);
+      });
+    for (const key of ["event", "by", "zone"])
+      on(key, "change", () => app.change({ [key]: part(key).value }));
+    on("last", "change", () =>
+      app.change({ last: Number(part("last").value), view: undefined, range: undefined, heat: 0 }),
+    );
+    on("earlier", "click", () => this.#move(-0.5, 1));
+    on("later", "click", () => this.#move(0.5, 1));
+    on("wider", "click", () => this.#move(0, 3));
+    on("heat-earlier", "click", () => this.#moveHeat(-0.75));
+    on("heat-later", "click", () => this.#moveHeat(0.75));
+    on("zoom", "click", () => {
+      const { from, to } = app.range;
+      app.change({ view: rangeAround((from + to) / 2, Math.max((to - from) * 1.2, 2000)) });
+    });
+    on("compare", "click", () =>
+      app.change(app.state.base ? { base: undefined } : { base: app.range, view: app.view }),
+    );
+    on("download", "click", () => app.download());
+    on("jump", "submit", () => this.#jump());
+    on("when", "paste", () => setTimeout(() => app.attempt(() => this.#jump())));
+    on("filter", "submit", () => this.#addMatcher());
+    on("matcher", "focus", () => this.#suggest());
+  }
+
+  /**
+   * @param {number} shift in lengths of the view
+   * @param {number} growth
+   */
+  #move(shift, growth) {
+    const { view, status } = this.app;
+    const length = Math.min((view.to - view.from) * growth, 366 * 864e5);
+    const middle = Math.min(middleOf(view) + shift * length, status.now_ms - length / 2);
+    this.app.change({ view: rangeAround(middle, length) });
+  }
+
+  /** @param {number} shift in widths of the heat map */
+  #moveHeat(shift) {
+    const { detail, view } = this.app;
+    this.app.change({ view, heat: middleOf(detail) + shift * HEAT_SECONDS * 1000 });
+  }
+
+  async #jump() {
+    const line = part("when").value.trim();
+    if (!line) return;
+    const { time, length: spoken } = await readLogLine(line, this.app.state.zone);
+    // A line that tells how long something took was written when it ended.
+    if (spoken >= 1) [part("length").value, part("side").value] = [`${spoken}ms`, "before"];
+    const length = parseLength(part("length").value);
+    if (!(length >= 1)) throw new Error("Give the range's length as 900ms, 5s, 10m or 2h.");
+    const shift = { before: -length / 2, after: length / 2 }[part("side").value] ?? 0;
+    const range = rangeAround(time + shift, length);
+    const { view } = this.app;
+    const inView = range.from >= view.from && range.to <= view.to;
+    const wider = rangeAround(time, Math.max(length * 4, 3e5));
+    this.app.change({ range, view: inView ? view : wider, heat: 0 });
+  }
+
+  async #addMatcher() {
+    const text = part("matcher").value.trim();
+    if (!text) return;
+    // A bad one is refused here, while it can still be edited.
+    await requestJson("labels", { match: text, from: "-1s" });
+    part("matcher").value = "";
+    this.#filterBy(text);
+  }
+
+  /** @param {string} matcher */
+  #filterBy(matcher) {
+    this.app.change({ match: [...new Set([...this.app.state.match, matcher])] });
+  }
+
+  async #suggest() {
+    /** @type {Record<string, {value: string}[]>} */
+    const labels = await this.app.labels();
+    const options = Object.entries(labels).flatMap(([key, values]) =>
+      values.map(({ value }) => new Option("", matcherFor(key, value))),
+    );
+    part("suggestions").replaceChildren(...options);
+  }
+
+  show() {
+    const { state, status, clock, range } = this.app;
+    const own = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    const zones = [...new Set(["UTC", own])].filter((zone) => zone !== status.zone);
+    document.title = `${status.host} - smolder`;
+    part("host").textContent = status.host;
+    const hostTime = status.zone.startsWith("/") ? "Host time" : `Host time (${status.zone})`;
+    offer("zone", [["", hostTime], ...zones.map((zone) => [zone, zone])], state.zone);
+    offer("by", USUAL_LABELS.map((key) => [key, `by ${key}`]), state.by);
+    offer("event", status.events.map(({ name }) => [name, name]), this.app.event.name);
+    part("event").hidden = part("event").childElementCount < 2;
+    part("last").value = state.view ? "" : String(state.last);
+    part("chips").replaceChildren(
+      ...state.match.map((matcher) =>
+        newButton(`× ${matcher}`, "Remove this filter", () =>
+          this.app.change({ match: state.match.filter((each) => each !== matcher) }),
+        ),
+      ),
+    );
+    part("range").textContent = clock.rangeText(range);
+    part("base").textContent = state.base ? `against ${clock.rangeText(state.base)}` : "";
+    part("base").hidden = !state.base;
+    part("zoom").disabled = !state.range;
+    part("compare").textContent = state.base ? "Stop comparing" : "Compare";
+    part("hint").textContent = this.#hint();
+  }
+
+  #hint() {
+    const { state, status, range, comparing, clock } = this.app;
+    if (state.base && !comparing) return "Now drag over the range to compare with it.";
+    if (range.from > status.now_ms) return "That is in the future. Is the time zone right?";
+    if (range.to <= (status.store.from_ms ?? 0))
+      return `History starts at ${clock.text(status.store.from_ms ?? 0).slice(0, 19)}.`;
+    return state.range ? "" : "Drag on either chart to choose a range.";
+  }
+
+  /**
+   * @param {Steps} data
+   * @param {string[]} colours
+   */
+  showLegend(data, colours) {
+    const { unit } = rateOf(data);
+    part("measure").textContent = unit === "cores" ? "CPU cores" : `${data.event}, ${unit}`;
+    const entries = data.series.map((series, index) => {
+      const matcher = matcherFor(this.app.state.by, series.name ?? "");
+      const entry = newButton(seriesName(series), "Show only this", () => this.#filterBy(matcher));
+      entry.disabled = series.name === null;
+      entry.style.setProperty("--swatch", colours[index]);
+      return entry;
+    });
+    part("legend").replaceChildren(...entries);
+  }
+
+  /** @param {Steps} data */
+  showScale(data) {
+    const { factor, unit } = rateOf(data);
+    const peak = heatPeak(data) * factor;
+    part("scale").textContent = peak
+      ? `A cell is ${lengthText(data.step_ms)}; the strongest is ${shortNumber(peak)} ${unit}.`
+      : "No samples in this minute.";
+  }
+}

@@ -5,6 +5,8 @@
 #define FLAG_WRITES_SP 2
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
+/* The largest frame is that of runtime.call1073741824. */
+#define DEPTH_MAX (3 << 29)
 
 struct GoTable {
 	GoModule module;
@@ -146,9 +148,11 @@ gboolean go_table_get(const GoTable *table, guint32 index, GoFunction *function)
 		.writes_sp = record.flags & FLAG_WRITES_SP,
 		.depths = runs_of(module, &record, record.depths),
 	};
-	for (GoRuns runs = function->depths;
-	     function->span.end < record.span.end && go_runs_next(&runs);)
-		function->span.end = MIN(runs.span.end, record.span.end);
+	for (GoRuns runs = function->depths; go_runs_next(&runs);) {
+		if (runs.value < 0 || runs.value > DEPTH_MAX || runs.span.end > record.span.end)
+			return FALSE;
+		function->span.end = runs.span.end;
+	}
 	return function->span.start < function->span.end;
 }
 

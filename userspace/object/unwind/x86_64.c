@@ -2,7 +2,7 @@
 #include "object/unwind/x86_flow.h"
 
 /* How far beyond the wanted code its functions are followed. */
-#define MARGIN 32768
+#define MARGIN 16384
 #define ENTRY_CODE_MAX 256
 /* Where `struct ucontext` keeps the registers. */
 #define SIGNAL_REGISTERS 40
@@ -73,7 +73,9 @@ static void mark_entry(const X86Code *code, guint64 start)
 			break;
 		}
 		end += instruction.length;
-		if (instruction.operation >= X86_JUMP)
+		/* A new thread's code ends with the call of exit. */
+		if (instruction.operation >= X86_JUMP ||
+		    (instruction.operation == X86_SYSCALL && start != code->gap->image->entry))
 			break;
 	}
 	mark(code, (Span){start, end}, MARK_ENTRY);
@@ -149,37 +151,51 @@ static void mark_code(const X86Code *code)
 		mark_entry(code, code->gap->image->entry);
 }
 
+/* A run of bytes that share a row. */
+typedef struct {
+	guint64 start;
+	guint8 marks;
+	const X86Frame *frame;
+} Run;
+
+static void emit_run(const Run *run, guint64 end, RowSink *sink)
+{
+	Span span = {run->start, end};
+
+	if (run->marks & MARK_SIGNAL) {
+		cpu_emit_signal(&cpu_x86_64, span, sink);
+	} else if (run->marks & MARK_ENTRY) {
+		row_emit(sink, span, &(Row){.kind = ROW_ENTRY}, NULL);
+	} else if (run->frame) {
+		Row row = x86_frame_row(run->frame);
+
+		row.kind = run->marks & MARK_CLONE ? ROW_CLONE : ROW_CALL;
+		row_emit(sink, span, &row, NULL);
+	}
+}
+
 static void emit_rows(const X86Code *code, const X86Flow *flow, RowSink *sink)
 {
 	/* The first wanted byte may be in the middle of an instruction. */
-	guint64 start = MAX(code->span.start, MAX(sink->wanted.start, 14) - 14);
-	const X86Frame *frame = NULL;
-	guint64 frame_end = 0;
+	Span span =
+		span_common(code->span, (Span){MAX(sink->wanted.start, 14) - 14, sink->wanted.end});
+	Run run = {.start = span.start};
+	guint64 instruction_end = 0;
 
-	for (Span span = {start, start}; span.end < MIN(code->span.end, sink->wanted.end);) {
-		guint8 marks = code->marks[span.end - code->span.start];
-		const X86Frame *here = x86_flow_frame(flow, span.end);
+	for (guint64 address = span.start; address < span.end; address++) {
+		Run here = {address, code->marks[address - code->span.start] & ~MARK_CALLED,
+			    x86_flow_frame(flow, address)};
 
-		span = (Span){span.end, span.end + 1};
-		if (here) {
-			frame = here;
-			frame_end = span.start + x86_code_decode(code, span.start).length;
-		}
-		if (marks & MARK_SIGNAL) {
-			cpu_emit_signal(&cpu_x86_64, span, sink);
-		} else if (marks & MARK_ENTRY) {
-			row_emit(sink, span, &(Row){.kind = ROW_ENTRY}, NULL);
-		} else if (span.start < frame_end) {
-			Row row = x86_frame_row(frame);
-
-			row.kind = marks & MARK_CLONE ? ROW_CLONE : ROW_CALL;
-			while (span.end < frame_end && !x86_flow_frame(flow, span.end) &&
-			       !(code->marks[span.end - code->span.start] &
-				 (MARK_SIGNAL | MARK_ENTRY)))
-				span.end++;
-			row_emit(sink, span, &row, NULL);
+		if (here.frame)
+			instruction_end = address + x86_code_decode(code, address).length;
+		else if (address < instruction_end)
+			here.frame = run.frame;
+		if (here.frame != run.frame || here.marks != run.marks) {
+			emit_run(&run, address, sink);
+			run = here;
 		}
 	}
+	emit_run(&run, span.end, sink);
 }
 
 static void describe_gap(const Gap *gap, RowSink *sink)

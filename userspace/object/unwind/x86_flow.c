@@ -3,11 +3,15 @@
  * contradicted if it reaches a return, or code whose frame is known, with the stack at the wrong
  * depth, and confirmed if at the right one. A contradicted attempt leaves nothing behind. An
  * unconfirmed one is kept only if there is other evidence that a function starts there.
+ *
+ * A call may never return, and then unrelated code follows it. Where that looks possible, what
+ * follows is an attempt of its own, nested in the first.
  */
 #include "object/unwind/x86_flow.h"
 
 /* Attempts overlap, so hostile code could make the work quadratic. */
 #define STEPS_PER_BYTE 8
+#define NESTING_MAX 200
 
 /* Frames are numbered from 1, and shared by all the instructions that leave them unchanged. */
 typedef guint32 FrameId;
@@ -23,17 +27,26 @@ typedef enum {
 	CONTRADICTED,
 } Verdict;
 
+/* What is on the flow's lists from these indexes on belongs to the attempt. */
+typedef struct {
+	guint64 start;
+	FrameId first_frame;
+	guint first_reached, first_call;
+	Verdict verdict;
+	FrameId oldest_joined; /* of the frames of enclosing attempts that it has run into */
+	gboolean has_looped;   /* back to its start */
+	gboolean has_misfit;   /* an attempt within it was contradicted */
+} Attempt;
+
 struct X86Flow {
 	const X86Code *code;
 	FrameId *frame_at; /* by byte */
 	GArray *frames;
 	gint64 steps_left;
 
-	/* The attempt under way. */
-	FrameId first_frame;
-	Verdict verdict;
-	gboolean is_wary; /* takes padding after a call to mean that the call never returns */
-	gboolean has_doubt;
+	Attempt *outermost, *innermost;
+	gboolean doubts_every_call, has_passed_call;
+	gboolean has_bare_call;	   /* one with nothing on the stack, which the ABI forbids */
 	GArray *reached, *pending; /* addresses */
 	GArray *after_calls;	   /* places */
 };
@@ -63,7 +76,7 @@ static FrameId add_frame(X86Flow *flow, const X86Frame *frame, FrameId likely)
 
 static void judge(X86Flow *flow, Verdict verdict)
 {
-	flow->verdict = MAX(flow->verdict, verdict);
+	flow->innermost->verdict = MAX(flow->innermost->verdict, verdict);
 }
 
 /* For a return, or a jump to another function. */
@@ -112,12 +125,16 @@ static void join(X86Flow *flow, guint64 address, FrameId id, gboolean after_call
 		/* Branches were followed first, so it is the call that does not return. */
 		if (!after_call)
 			judge(flow, CONTRADICTED);
-	} else if (*known >= flow->first_frame) {
+	} else if (*known >= flow->innermost->first_frame) {
 		FrameId met = add_frame(flow, &both, *known);
 
 		if (met != *known)
 			g_array_append_val(flow->pending, address);
 		*known = met;
+		if (address == flow->innermost->start)
+			flow->innermost->has_looped = TRUE;
+	} else if (*known >= flow->outermost->first_frame) {
+		flow->innermost->oldest_joined = MIN(flow->innermost->oldest_joined, *known);
 	} else if (memcmp(both.slot, frame_of(flow, *known)->slot, sizeof(both.slot)) == 0 &&
 		   (!after_call || both.depth[X86_RSP] != X86_ENTRY_DEPTH)) {
 		judge(flow, CONFIRMED);
@@ -183,11 +200,25 @@ static void step(X86Flow *flow, guint64 address)
 		arrive(flow, next.address + instruction.number, next.frame, FALSE);
 }
 
-/* Whether what follows a call is its own function's code. It is not if the callee never returns. */
-static gboolean call_returns(X86Flow *flow, Place after)
+static gboolean is_known_function(const X86Flow *flow, guint64 address)
+{
+	const Gap *gap = flow->code->gap;
+
+	return marks_at(flow, address) & MARK_CALLED || gap->starts_function(gap, address);
+}
+
+/* What must be shown of the code after a call, for it to count as the same function's. */
+typedef enum {
+	NEEDS_NOTHING,
+	NEEDS_CONSISTENCY,
+	NEEDS_PROOF,
+	NEEDS_JOIN,
+	NEEDS_TOO_MUCH,
+} Doubt;
+
+static Doubt doubt_after_call(X86Flow *flow, Place after)
 {
 	const X86Code *code = flow->code;
-	const X86Frame *frame = frame_of(flow, after.frame);
 	X86Instruction next = {0};
 	guint64 address = after.address;
 
@@ -197,99 +228,156 @@ static gboolean call_returns(X86Flow *flow, Place after)
 			break;
 	}
 	if (address >= code->span.end || marks_at(flow, address) || next.operation == X86_ENDBR ||
-	    (next.operation == X86_PUSH && next.reg < X86_REGISTERS && frame->slot[next.reg] &&
-	     address % 16 == 0))
-		return FALSE;
+	    (address != after.address && next.operation == X86_PUSH))
+		return NEEDS_TOO_MUCH;
 	/* With nothing on the stack, running on into the next function would pass for a proof. */
-	if (frame->depth[X86_RSP] == X86_ENTRY_DEPTH && next.operation != X86_RETURN &&
-	    (address % 16 == 0 || next.operation == X86_PUSH))
-		return code->gap->starts_function(code->gap,
-						  g_array_index(flow->reached, guint64, 0)) &&
-		       !code->gap->starts_function(code->gap, address);
-	if (address % 16 != 0 && address == after.address)
-		return TRUE;
-	flow->has_doubt = TRUE;
-	return !flow->is_wary;
-}
-
-static void explore(X86Flow *flow)
-{
-	guint calls_done = 0;
-
-	while (flow->verdict != CONTRADICTED) {
-		if (flow->pending->len > 0) {
-			guint64 address =
-				g_array_index(flow->pending, guint64, flow->pending->len - 1);
-
-			g_array_remove_index_fast(flow->pending, flow->pending->len - 1);
-			step(flow, address);
-		} else if (calls_done < flow->after_calls->len) {
-			Place after = g_array_index(flow->after_calls, Place, calls_done++);
-
-			if (call_returns(flow, after))
-				arrive(flow, after.address, after.frame, TRUE);
-		} else {
-			break;
-		}
+	if (frame_of(flow, after.frame)->depth[X86_RSP] == X86_ENTRY_DEPTH) {
+		flow->has_bare_call = TRUE;
+		if (!is_known_function(flow, flow->outermost->start) &&
+		    (next.operation != X86_RETURN || address != after.address))
+			return NEEDS_JOIN;
+		if (is_known_function(flow, address))
+			return NEEDS_TOO_MUCH;
 	}
+	if (address % 16 == 0 && is_known_function(flow, address))
+		return NEEDS_TOO_MUCH;
+	if (flow->doubts_every_call || (address != after.address && address % 8 == 0))
+		return NEEDS_PROOF;
+	return address % 16 == 0 ? NEEDS_CONSISTENCY : NEEDS_NOTHING;
 }
 
-static void start_attempt(X86Flow *flow, guint64 address, const X86Frame *frame)
+static void begin(X86Flow *flow, Attempt *attempt, guint64 start, X86Frame frame)
 {
-	g_array_set_size(flow->reached, 0);
-	g_array_set_size(flow->pending, 0);
-	g_array_set_size(flow->after_calls, 0);
-	flow->verdict = OPEN;
-	flow->has_doubt = FALSE;
-	flow->first_frame = add_frame(flow, frame, 0);
-	visit(flow, address, flow->first_frame);
-	explore(flow);
+	*attempt = (Attempt){
+		.start = start,
+		.first_frame = add_frame(flow, &frame, 0),
+		.first_reached = flow->reached->len,
+		.first_call = flow->after_calls->len,
+		.oldest_joined = G_MAXUINT32,
+	};
+	flow->innermost = attempt;
+	visit(flow, start, attempt->first_frame);
 }
 
-static void undo_attempt(X86Flow *flow)
+static void undo(X86Flow *flow, const Attempt *attempt)
 {
-	for (guint i = 0; i < flow->reached->len; i++)
+	for (guint i = attempt->first_reached; i < flow->reached->len; i++)
 		*id_at(flow, g_array_index(flow->reached, guint64, i)) = 0;
-	g_array_set_size(flow->frames, flow->first_frame - 1);
+	g_array_set_size(flow->reached, attempt->first_reached);
+	g_array_set_size(flow->frames, attempt->first_frame - 1);
 }
 
-static gboolean starts_function(const X86Flow *flow, guint64 address)
+static void explore(X86Flow *flow, guint nesting);
+
+static gboolean dispels(const Attempt *attempt, Doubt doubt)
 {
-	const X86Code *code = flow->code;
-	X86Instruction first = x86_code_decode(code, address);
-
-	return marks_at(flow, address) & MARK_CALLED ||
-	       has_prologue(image_at(code->gap->image, address)) ||
-	       (address % 16 == 0 && first.operation == X86_PUSH &&
-		X86_PRESERVED >> first.reg & 1) ||
-	       code->gap->starts_function(code->gap, address);
-}
-
-/* `like` is the frame to suppose, or 0 for a function's start. */
-static gboolean attempt(X86Flow *flow, guint64 address, FrameId like)
-{
-	X86Frame frame = like ? *frame_of(flow, like) : x86_frame_at_entry();
-
-	flow->is_wary = FALSE;
-	start_attempt(flow, address, &frame);
-	if (flow->verdict != CONFIRMED && flow->has_doubt) {
-		undo_attempt(flow);
-		flow->is_wary = TRUE;
-		start_attempt(flow, address, &frame);
-	}
-	if (flow->verdict == CONFIRMED ||
-	    (flow->verdict == OPEN && !like && starts_function(flow, address)))
+	if (attempt->verdict == CONTRADICTED)
+		return FALSE;
+	if (attempt->oldest_joined < attempt->first_frame)
 		return TRUE;
-	undo_attempt(flow);
-	return FALSE;
+	if (doubt == NEEDS_JOIN)
+		return FALSE;
+	/* The padding before an endless loop is there to align it. */
+	return attempt->verdict == CONFIRMED ||
+	       (!attempt->has_misfit && (attempt->has_looped || doubt == NEEDS_CONSISTENCY));
 }
 
-/* Code that nothing reached is a function, a case of a jump table, or follows a doubtful call. */
+static void attempt_after_call(X86Flow *flow, Place after, Doubt doubt, guint nesting)
+{
+	Attempt *outer = flow->innermost, inner;
+
+	begin(flow, &inner, after.address, *frame_of(flow, after.frame));
+	explore(flow, nesting + 1);
+	flow->innermost = outer;
+	outer->has_misfit |= inner.has_misfit || inner.verdict == CONTRADICTED;
+	if (!dispels(&inner, doubt)) {
+		undo(flow, &inner);
+		return;
+	}
+	judge(flow, inner.verdict);
+	outer->oldest_joined = MIN(outer->oldest_joined, inner.oldest_joined);
+	outer->has_looped |= inner.oldest_joined == outer->first_frame;
+}
+
+/* Follows the innermost attempt's branches first, and then what comes after its calls. */
+static void explore(X86Flow *flow, guint nesting)
+{
+	const Attempt *attempt = flow->innermost;
+	guint call = attempt->first_call;
+
+	while (attempt->verdict != CONTRADICTED) {
+		if (flow->pending->len > 0) {
+			guint last = flow->pending->len - 1;
+			guint64 address = g_array_index(flow->pending, guint64, last);
+
+			g_array_set_size(flow->pending, last);
+			step(flow, address);
+			continue;
+		}
+		if (call == flow->after_calls->len)
+			break;
+		Place after = g_array_index(flow->after_calls, Place, call++);
+		Doubt doubt = doubt_after_call(flow, after);
+
+		if (doubt == NEEDS_TOO_MUCH)
+			continue;
+		flow->has_passed_call = TRUE;
+		if (doubt == NEEDS_NOTHING || *id_at(flow, after.address))
+			arrive(flow, after.address, after.frame, TRUE);
+		else if (nesting < NESTING_MAX)
+			attempt_after_call(flow, after, doubt, nesting);
+	}
+	g_array_set_size(flow->pending, 0);
+	g_array_set_size(flow->after_calls, attempt->first_call);
+}
+
+static gboolean looks_like_function(const X86Flow *flow, guint64 address)
+{
+	X86Instruction first = x86_code_decode(flow->code, address);
+
+	return !flow->has_bare_call && (has_prologue(image_at(flow->code->gap->image, address)) ||
+					(address % 16 == 0 && first.operation == X86_PUSH &&
+					 X86_PRESERVED >> first.reg & 1));
+}
+
+typedef enum {
+	START_OF_FUNCTION,
+	START_AFTER_CALL, /* where a push is more likely an argument than a prologue */
+	START_OF_CASE,
+} StartKind;
+
+static gboolean attempt_at(X86Flow *flow, guint64 start, X86Frame frame, StartKind kind)
+{
+	Attempt attempt;
+	gboolean is_kept = FALSE;
+
+	flow->outermost = &attempt;
+	for (int round = 0; round < 2; round++) {
+		flow->doubts_every_call = round > 0;
+		flow->has_bare_call = flow->has_passed_call = FALSE;
+		g_array_set_size(flow->reached, 0);
+		begin(flow, &attempt, start, frame);
+		explore(flow, 0);
+		is_kept = attempt.verdict == CONFIRMED ||
+			  (attempt.verdict != CONTRADICTED && kind != START_OF_CASE &&
+			   ((kind == START_OF_FUNCTION && looks_like_function(flow, start)) ||
+			    is_known_function(flow, start)));
+		if (!is_kept)
+			undo(flow, &attempt);
+		if (attempt.verdict != CONTRADICTED || !flow->has_passed_call)
+			break;
+	}
+	flow->outermost = flow->innermost = NULL;
+	return is_kept;
+}
+
+/* Code that nothing reached is a function, or a case of the jump table before it. */
 static void attempt_unreached(X86Flow *flow)
 {
 	const X86Code *code = flow->code;
-	FrameId at_table = 0, at_call = 0;
+	FrameId at_table = 0;
 	gboolean may_start = TRUE;
+	StartKind kind = START_OF_FUNCTION;
 	X86Instruction instruction;
 
 	for (guint64 address = code->span.start; address < code->span.end && flow->steps_left > 0;
@@ -300,14 +388,15 @@ static void attempt_unreached(X86Flow *flow)
 		if (marks_at(flow, address) & (MARK_ENTRY | MARK_SIGNAL) ||
 		    (!*id && x86_is_padding(code, address, &instruction))) {
 			may_start = TRUE;
+			kind = START_OF_FUNCTION;
 			continue;
 		}
-		if (!*id && may_start && !attempt(flow, address, 0) &&
-		    !(at_call && attempt(flow, address, at_call)) && at_table)
-			attempt(flow, address, at_table);
+		if (!*id && may_start && !attempt_at(flow, address, x86_frame_at_entry(), kind) &&
+		    at_table)
+			attempt_at(flow, address, *frame_of(flow, at_table), START_OF_CASE);
 		may_start = *id || instruction.operation == X86_INVALID ||
 			    instruction.operation == X86_CALL || instruction.operation >= X86_JUMP;
-		at_call = instruction.operation == X86_CALL ? *id : 0;
+		kind = instruction.operation == X86_CALL ? START_AFTER_CALL : START_OF_FUNCTION;
 		if (instruction.operation == X86_JUMP_COMPUTED && *id &&
 		    frame_of(flow, *id)->depth[X86_RSP] != X86_ENTRY_DEPTH)
 			at_table = *id;
@@ -335,7 +424,8 @@ X86Flow *x86_flow_new(const X86Code *code)
 	flow->after_calls = g_array_new(FALSE, FALSE, sizeof(Place));
 	for (gsize i = 0; i < size; i++)
 		if (code->marks[i] == MARK_CALLED)
-			attempt(flow, code->span.start + i, 0);
+			attempt_at(flow, code->span.start + i, x86_frame_at_entry(),
+				   START_OF_FUNCTION);
 	attempt_unreached(flow);
 	return flow;
 }

@@ -2,7 +2,7 @@
 # cannot import: they are joined in this order, without their import lines and `export` keywords.
 
 VIEWER_MODULES := $(wildcard $(patsubst %,userspace/web/viewer/%.js,\
-	dom units colours tree model state flame table details controls viewer))
+	dom units colours model tree search state flame table details controls viewer))
 WEB_FILES := $(filter-out userspace/web/viewer/%,$(wildcard \
 	$(foreach type,html css js svg,userspace/web/*.$(type) userspace/web/*/*.$(type))))
 GENERATED += $(BUILD)/gen/web_assets.inc

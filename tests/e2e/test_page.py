@@ -1,0 +1,210 @@
+"""The flame graph page, in Chromium."""
+
+import pytest
+
+from harness import smolder, wait_for
+from harness.browser import browser, drawn_boxes, page_errors, point_at  # noqa: F401
+from harness.profiles import Frame, folded, many_stacks, pprof
+
+ENTER, ESCAPE, BACKSPACE, RIGHT, DOWN = "\ue007", "\ue00c", "\ue003", "\ue014", "\ue015"
+PARSE = Frame("parse", "python", "app/parser.py", 42)
+PROFILE = pprof(
+    ["cpu/nanoseconds", "space/bytes", "instructions/count", "cycles/count"],
+    [
+        (["main", PARSE, "copy"], [5 * 10**9, 0, 10, 40]),
+        (["main", "render", "copy"], [10**9, 3 * 2**20, 0, 0]),
+        (["main", "render", "render", Frame("fault", "kernel")], [4 * 10**9, 2**20, 90, 30]),
+    ],
+    default="cpu",
+)
+
+
+class Page:
+    def __init__(self, driver, folder):
+        self.driver, self.folder = driver, folder
+
+    def open(self, profile=PROFILE, base=None, fragment=""):
+        (self.folder / "new").write_bytes(profile)
+        (self.folder / "old").write_bytes(base or b"")
+        smolder("view", "new", *(["--base", "old"] if base else []), cwd=self.folder)
+        self.driver.get((self.folder / "profile.html").as_uri() + fragment)
+        wait_for(lambda: drawn_boxes(self.driver), "the graph")
+        return self
+
+    def find(self, selector):
+        return self.driver.find_element("css selector", selector)
+
+    def press(self, *keys):
+        for key in keys:
+            self.driver.switch_to.active_element.send_keys(key)
+
+    def click(self, label):
+        self.driver.find_element("xpath", f"//button[.='{label}']").click()
+
+    def rows(self):
+        """The graph's rows from the top, each a list of (name, percent of the width)."""
+        boxes, rows = drawn_boxes(self.driver), {}
+        full = max(box["width"] for box in boxes)
+        for box in sorted(boxes, key=lambda box: (box["y"], box["x"])):
+            rows.setdefault(box["y"], []).append((box["name"], round(100 * box["width"] / full)))
+        return list(rows.values())
+
+    def table(self):
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll('.sv-table tbody tr')]"
+            ".map(row => [...row.cells].map(cell => cell.textContent))"
+        )
+
+    def colour(self, name):
+        box = next(box for box in drawn_boxes(self.driver) if box["name"] == name)
+        return self.driver.execute_script(
+            """const canvas = [...document.querySelectorAll('canvas')].pop();
+            const {left, top} = canvas.getBoundingClientRect();
+            const pixel = canvas.getContext('2d')
+                .getImageData(arguments[0] - left, arguments[1] - top, 1, 1);
+            return [...pixel.data].slice(0, 3)""",
+            box["x"] + box["width"] - 8,
+            box["y"] + 3,
+        )
+
+
+@pytest.fixture
+def page(browser, tmp_path):  # noqa: F811
+    yield Page(browser, tmp_path)
+    # The page's policy refuses every request, so an attempt would be among these.
+    assert page_errors(browser) == []
+
+
+def test_a_click_zooms_and_the_url_remembers(page):
+    whole = page.open(fragment="#host=kept").rows()
+    assert whole[:3] == [[("all", 100)], [("main", 100)], [("parse", 50), ("render", 50)]]
+    point_at(page.driver, "render").click().perform()
+    zoomed = page.rows()
+    assert zoomed[2:4] == [[("render", 100)], [("copy", 20), ("render", 80)]]
+    assert "host=kept" in page.driver.current_url
+    page.driver.refresh()
+    wait_for(lambda: page.rows() == zoomed, "the same zoom")
+    page.driver.back()
+    wait_for(lambda: page.rows() == whole, "the whole graph")
+
+
+def test_the_tooltip_gives_the_value_and_the_source(page):
+    point_at(page.open().driver, "parse").perform()
+    text = page.find(".sv-tooltip").text
+    assert all(fact in text for fact in ("5.00 s (50.0%)", "app/parser.py:42", "Python"))
+
+
+def test_search_counts_a_sample_once_and_steps_through_matches(page):
+    page.open().press("/", "^(REND|x)")
+    assert page.find(".sv-matched").text == "0.0% matched"
+    page.press(ESCAPE, "/", "rend|fault")
+    assert page.find(".sv-matched").text == "50.0% matched"
+    page.press(ESCAPE, "/", "cop.", ENTER)
+    assert page.find(".sv-matched").text == "1 of 2 · 60.0% matched"
+    assert page.rows()[2:] == [[("parse", 100)], [("copy", 100)]]
+    page.click("›")
+    assert page.rows()[2:] == [[("render", 100)], [("copy", 100)]]
+    page.press("N")
+    assert page.rows()[2] == [("parse", 100)]
+    assert [row[0] for row in page.table()] == ["copy"]
+
+
+def test_the_table_sorts_and_leads_to_callers_and_callees(page):
+    assert page.open().table()[:2] == [
+        ["copy", "6.00 s 60.0%", "6.00 s 60.0%"],
+        ["fault", "4.00 s 40.0%", "4.00 s 40.0%"],
+    ]
+    page.click("Total")
+    assert [row[0] for row in page.table()] == ["main", "copy", "parse", "render", "fault"]
+    page.click("Total")
+    assert page.table()[0][0] == "fault"
+    page.click("copy")
+    assert page.rows()[1:] == [[("parse", 83), ("render", 17)], [("copy", 100)], [("copy", 100)]]
+    page.click("render")
+    assert page.rows()[:1] + page.rows()[3:] == [
+        [("main", 100)],
+        [("copy", 20), ("render", 80)],
+        [("fault", 80)],
+    ]
+
+
+def test_the_inverted_view_starts_from_the_leaves(page):
+    page.open().press("i")
+    assert page.rows()[1:3] == [
+        [("copy", 60), ("fault", 40)],
+        [("parse", 50), ("render", 10), ("render", 40)],
+    ]
+
+
+def test_the_keyboard_moves_and_zooms(page):
+    page.open().press(DOWN, DOWN, DOWN, RIGHT)
+    assert page.find(".sv-status").text.startswith("render")
+    page.press(ENTER)
+    assert page.rows()[2] == [("render", 100)]
+    page.press(BACKSPACE)
+    assert len(page.rows()[2]) == 2
+
+
+def test_each_event_has_its_own_unit(page):
+    page.open().find("option[value=space]").click()
+    assert page.table()[0][:2] == ["copy", "3.00 MiB 75.0%"]
+    assert page.rows()[2] == [("render", 100)]
+    page.find("option[value=cycles]").click()
+    assert [(row[0], row[3]) for row in page.table()[:2]] == [("copy", "0.25"), ("fault", "3.00")]
+
+
+def test_colours_follow_the_kind_and_the_theme(page):
+    page.open(fragment="#v.theme=light")
+    assert page.find(".sv-legend").text.split() == ["Native", "Kernel", "Python"]
+    native, python = page.colour("main"), page.colour("parse")
+    assert native[0] > native[2] and python[2] > python[0]
+    page.press("t")
+    assert sum(page.colour("main")) < sum(native) - 100
+    assert page.find("html").get_attribute("data-theme") == "dark"
+
+
+def test_a_diff_shows_what_grew_and_what_went(page):
+    page.open(b"main;same 40\nmain;slower 60\n", base=b"main;same 40\nmain;gone 10\n")
+    slower, same, gone = (page.colour(name) for name in ("slower", "same", "gone"))
+    assert slower[0] > slower[2] and gone[2] > gone[0] and len(set(same)) == 1
+    assert [row[:2] for row in page.table()[:2]] == [["slower", "+60"], ["gone", "−10"]]
+    page.click("Normalise")
+    assert ["same", "−40", "−40"] in page.table()
+
+
+def test_the_graph_follows_the_window(page):
+    width = drawn_boxes(page.open().driver)[0]["width"]
+    size = page.driver.get_window_size()
+    page.driver.set_window_size(size["width"] - 300, size["height"])
+    wait_for(lambda: drawn_boxes(page.driver)[0]["width"] < width - 150, "a narrower graph")
+    page.driver.set_window_size(size["width"], size["height"])
+
+
+def test_names_stay_text(page):
+    names = ["</script><img src=x>", "<!--<script>", "\\\"'\u2028", "__proto__", "operator("]
+    page.open(pprof(["<b>/count"], [(names, [1])]), fragment="#v.zoom=junk&v.view=function")
+    point_at(page.driver, names[0]).perform()
+    assert sorted(row[0] for row in page.table()) == sorted(names)
+    assert page.driver.find_elements("css selector", "img") == []
+    page.press("/", "operator(")
+    assert page.find(".sv-matched").text == "100.0% matched"
+
+
+def test_an_empty_profile_says_so(page):
+    assert page.open(b"").find(".sv-empty").is_displayed()
+
+
+def test_a_very_deep_stack_can_be_searched(page):
+    page.open(b"f;" * 20_000 + b"leaf 1\n").press("/", "leaf", ENTER)
+    leaf = drawn_boxes(page.driver)[-1]
+    assert leaf["name"] == "leaf" and 0 < leaf["y"] < page.driver.get_window_size()["height"]
+
+
+def test_only_what_can_be_seen_of_100000_stacks_is_laid_out(page):
+    stacks = many_stacks(100_000)
+    page.open(folded(stacks).encode())
+    for _ in ("from the roots", "inverted"):
+        boxes = drawn_boxes(page.driver)
+        assert boxes[0]["value"] == stacks.total()
+        assert len(boxes) < 30_000
+        page.press("i")

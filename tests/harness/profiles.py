@@ -1,0 +1,88 @@
+"""Profile files whose contents are known by construction, written without smolder's code."""
+
+import random
+from collections import Counter
+from typing import NamedTuple
+
+KINDS = ["native", "kernel", "jit", "marker", "python", "java", "javascript"]
+
+
+class Frame(NamedTuple):
+    name: str
+    kind: str = "native"
+    file: str = ""
+    line: int = 0
+
+
+def varint(number):
+    number &= 2**64 - 1
+    out = bytearray()
+    while number > 127:
+        out.append(number & 127 | 128)
+        number >>= 7
+    return bytes([*out, number])
+
+
+def message(*fields):
+    """Protobuf for (number, value) pairs, where a value is an integer or bytes."""
+    return b"".join(
+        varint(number << 3) + varint(value)
+        if isinstance(value, int)
+        else varint(number << 3 | 2) + varint(len(value)) + value
+        for number, value in fields
+    )
+
+
+def pprof(types, samples, default=""):
+    """A raw pprof file. Types read "cpu/nanoseconds"; a sample is (stack, values[, labels]).
+
+    A stack starts at its root. A frame is a name, a Frame, or an address in /lib/libbare.so,
+    which is mapped at 0x10000 from offset 0x1000.
+    """
+    strings, ids, fields = {"": 0}, {}, []
+
+    def text(string):
+        return strings.setdefault(string, len(strings))
+
+    def location(frame):
+        if frame in ids:
+            return ids[frame]
+        number = ids[frame] = 7 * len(ids) + 3  # pprof allows gaps
+        if isinstance(frame, int):
+            fields.append((4, message((1, number), (2, 9), (3, frame))))
+            return number
+        name, kind, file, line = Frame(frame) if isinstance(frame, str) else frame
+        fields.append((5, message((1, number), (2, text(name)), (4, text(file)))))
+        call = message((1, number), (2, line), (1000, KINDS.index(kind)))
+        fields.append((4, message((1, number), (4, call))))
+        return number
+
+    for name, unit in (pair.split("/") for pair in types):
+        fields.append((1, message((1, text(name)), (2, text(unit)))))
+    library = message((1, 9), (2, 0x10000), (3, 0x20000), (4, 0x1000), (5, text("/lib/libbare.so")))
+    fields.append((3, library))
+    for stack, values, *labels in samples:
+        parts = [(1, location(frame)) for frame in reversed(stack)] + [(2, v) for v in values]
+        for key, value in dict(*labels).items():
+            parts.append((3, message((1, text(key)), (2, text(value)))))
+        fields.append((2, message(*parts)))
+    fields.append((14, text(default)))
+    return message(*fields, *((6, string.encode()) for string in strings))
+
+
+def many_stacks(count, seed=1):
+    """A Counter of `count` distinct stacks that share their roots as real ones do."""
+    rng = random.Random(seed)
+    names = [f"module{i % 97}::Class{i % 1013}::method{i}" for i in range(20_000)]
+    stacks, known = Counter(), [("server", "_start", "main")]
+    while len(stacks) < count:
+        parent = known[int(len(known) * rng.random() ** 2)]
+        stack = parent[: max(3, len(parent) - rng.randrange(3))]
+        stack += tuple(rng.choices(names, k=rng.randint(1, 9)))
+        known.append(stack)
+        stacks[stack] += int(rng.paretovariate(1.5))
+    return stacks
+
+
+def folded(stacks):
+    return "".join(f"{';'.join(stack)} {value}\n" for stack, value in stacks.items())

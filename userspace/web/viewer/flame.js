@@ -1,0 +1,237 @@
+// One flame graph. The canvas is only as tall as its window, and is redrawn as that scrolls.
+
+import { changeColour, kindColour } from "./colours.js";
+import { element } from "./dom.js";
+
+/** @import { Box } from "./tree.js" */
+
+const ROW = 20;
+const NARROWEST = 0.5;
+
+/**
+ * @typedef {{box: Box, x: number, width: number}} Placed
+ * @typedef {{dark: boolean, matches?: Uint8Array, marked?: number}} Look
+ *
+ * @typedef {object} FlameEvents
+ * @property {(box: Box) => void} zoom
+ * @property {(box?: Box, pointer?: MouseEvent) => void} point
+ */
+
+export class Flame {
+  /** @type {Placed[][]} */
+  #rows = [];
+  /** @type {Box | undefined} */
+  zoom;
+  /** @type {Box | undefined} the box under the pointer, or chosen with the arrow keys */
+  cursor;
+  /** @type {Look} */
+  look = { dark: false };
+
+  /**
+   * @param {string} label
+   * @param {boolean} upward whether the root is at the bottom
+   * @param {FlameEvents} events
+   */
+  constructor(label, upward, events) {
+    this.upward = upward;
+    this.events = events;
+    this.canvas = element("canvas");
+    this.content = element("div", "sv-rows", this.canvas);
+    this.element = element("div", "sv-flame", this.content);
+    this.element.tabIndex = 0;
+    this.element.setAttribute("role", "application");
+    this.element.setAttribute("aria-label", `${label}. Arrow keys move, Enter zooms.`);
+    this.element.addEventListener("scroll", () => this.draw());
+    this.element.addEventListener("keydown", (event) => this.#onKey(event));
+    this.canvas.addEventListener("mousemove", (event) => this.#point(this.#boxAt(event), event));
+    this.canvas.addEventListener("mouseleave", () => this.#point());
+    this.canvas.addEventListener("click", (event) => {
+      const box = this.#boxAt(event);
+      if (box) events.zoom(box);
+    });
+    this.resizes = new ResizeObserver(() => this.#layOut());
+    this.resizes.observe(this.element);
+  }
+
+  /**
+   * @param {Box} zoom
+   * @param {Look} look
+   */
+  show(zoom, look) {
+    this.look = look;
+    if (zoom === this.zoom) return this.draw();
+    if (zoom.direction !== this.zoom?.direction) this.cursor = undefined;
+    this.zoom = zoom;
+    this.#layOut();
+    this.#reveal(zoom.depth, 3);
+  }
+
+  #layOut() {
+    const { clientWidth: width, clientHeight: height, scrollTop } = this.element;
+    const fromBottom = this.content.offsetHeight - this.canvas.offsetHeight - scrollTop;
+    if (!this.zoom || !width) return;
+    const scale = width / (this.zoom.size || 1);
+    this.#rows = [];
+    for (let box = /** @type {Box | undefined} */ (this.zoom); box; box = box.parent)
+      this.#rows.push([{ box, x: 0, width }]);
+    this.#rows.reverse();
+    for (let row = this.#rows[this.zoom.depth]; ; this.#rows.push(row)) {
+      const above = row;
+      row = [];
+      for (const placed of above) {
+        let x = placed.x;
+        for (const box of placed.box.children) {
+          if (box.size * scale >= NARROWEST) row.push({ box, x, width: box.size * scale });
+          x += box.size * scale;
+        }
+      }
+      if (!row.length) break;
+    }
+    this.height = Math.max(this.#rows.length * ROW, height);
+    this.content.style.height = `${this.height}px`;
+    this.canvas.style.height = `${height}px`;
+    this.canvas.width = Math.round(width * devicePixelRatio);
+    this.canvas.height = Math.round(height * devicePixelRatio);
+    if (this.upward) this.element.scrollTop = this.height - height - fromBottom;
+    this.draw();
+  }
+
+  /**
+   * A row's top edge in the window.
+   * @param {number} depth
+   */
+  #top(depth) {
+    const top = this.upward ? (this.height ?? 0) - (depth + 1) * ROW : depth * ROW;
+    return top - this.element.scrollTop;
+  }
+
+  /**
+   * @param {number} depth
+   * @param {number} margin rows to keep in sight on each side
+   */
+  #reveal(depth, margin) {
+    const top = this.#top(depth);
+    const below = this.element.clientHeight - top - ROW;
+    if (top >= 0 && below >= (margin ? ROW : 0)) return;
+    const toTop = margin ? !this.upward : top < 0;
+    this.element.scrollTop += toTop ? top - margin * ROW : margin * ROW - below;
+    this.draw();
+  }
+
+  /** @param {MouseEvent} event */
+  #boxAt({ offsetX, offsetY }) {
+    const fromRoot = offsetY - this.#top(0);
+    const row = this.#rows[Math.floor(fromRoot / ROW) * (this.upward ? -1 : 1)];
+    return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width)?.box;
+  }
+
+  /**
+   * @param {Box} [box]
+   * @param {MouseEvent} [pointer]
+   */
+  #point(box, pointer) {
+    if (box !== this.cursor) {
+      this.cursor = box;
+      this.canvas.style.cursor = box ? "pointer" : "";
+      this.draw();
+    }
+    this.events.point(box, pointer);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const placed = this.cursor && this.#rows[this.cursor.depth]?.some((p) => p.box === this.cursor);
+    const box = placed ? this.cursor : this.zoom;
+    if (!box || event.altKey || event.ctrlKey || event.metaKey) return;
+    const row = this.#rows[box.depth];
+    const at = row.findIndex((other) => other.box === box);
+    const widestChild = this.#rows[box.depth + 1]
+      ?.filter((other) => other.box.parent === box)
+      .sort((a, b) => b.width - a.width)[0]?.box;
+    /** @type {Record<string, Box | undefined>} */
+    const moves = {
+      ArrowLeft: row[at - 1]?.box,
+      ArrowRight: row[at + 1]?.box,
+      ArrowUp: this.upward ? widestChild : box.parent,
+      ArrowDown: this.upward ? box.parent : widestChild,
+    };
+    if (event.key in moves) {
+      const next = moves[event.key] ?? box;
+      this.#point(next);
+      this.#reveal(next.depth, 0);
+    } else if (event.key === "Enter") this.events.zoom(box);
+    else if (event.key === "Backspace") this.events.zoom(this.zoom?.parent ?? this.zoom ?? box);
+    else return;
+    event.preventDefault();
+  }
+
+  /** @param {Box} box */
+  #fill(box) {
+    const { dark, matches } = this.look;
+    if (box.direction.values.isDiff) return changeColour(box.now, box.was, dark);
+    if (matches?.[box.func]) return dark ? "#b0308f" : "#f58ad8";
+    return kindColour(box.info.kind, dark, box.info.jitter, box.site.inlined);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Placed} placed
+   * @param {number} y
+   * @param {number} characterWidth
+   */
+  #drawBox(context, { box, x, width }, y, characterWidth) {
+    const { dark, matches, marked } = this.look;
+    const ink = dark ? "#f4f1ee" : "#1d1b1a";
+    const faded = matches ? !matches[box.func] : box.depth < (this.zoom?.depth ?? 0);
+    const room = Math.floor((width - 8) / characterWidth);
+    context.globalAlpha = faded ? 0.4 : 1;
+    context.fillStyle = this.#fill(box);
+    if (width > 6) {
+      context.beginPath();
+      context.roundRect(x, y, width - 1, ROW - 1, 2.5);
+      context.fill();
+    } else context.fillRect(x, y, width > 2 ? width - 0.5 : width, ROW - 1);
+    context.globalAlpha = faded ? 0.72 : 1;
+    if (room >= 3) {
+      const { name } = box.info;
+      const label = name.length > room ? `${name.slice(0, room - 1)}…` : name;
+      context.fillStyle = ink;
+      context.fillText(label, x + 4, y + ROW / 2, width - 6);
+    }
+    if (box === this.cursor || box.func === marked) {
+      context.strokeStyle = ink;
+      context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 0.5), ROW - 2);
+    }
+  }
+
+  draw() {
+    const context = this.canvas.getContext("2d");
+    if (!context) return;
+    const { clientWidth, clientHeight } = this.element;
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    context.clearRect(0, 0, clientWidth, clientHeight);
+    context.font = `11.5px ${getComputedStyle(this.canvas).fontFamily}`;
+    context.textBaseline = "middle";
+    const characterWidth = context.measureText("m").width;
+    const [first, step] = [this.#top(0), this.upward ? -ROW : ROW];
+    this.#rows.forEach((row, depth) => {
+      const y = first + depth * step;
+      if (y > -ROW && y < clientHeight)
+        for (const placed of row) this.#drawBox(context, placed, y, characterWidth);
+    });
+  }
+
+  /** What is laid out, in the coordinates of the browser's window. */
+  boxes() {
+    const { left, top, width: shown } = this.canvas.getBoundingClientRect();
+    return (shown ? this.#rows.flat() : []).map(({ box, x, width }) => ({
+      name: box.info.name,
+      x: left + x,
+      y: top + this.#top(box.depth),
+      width,
+      height: ROW,
+      value: box.now,
+      base: box.was,
+    }));
+  }
+}

@@ -1,0 +1,78 @@
+// Finding functions by a regular expression.
+
+/** @import { Values } from "./model.js" */
+/** @import { Box } from "./tree.js" */
+
+export const MAX_MATCHES = 200;
+
+/**
+ * Case matters only if the query has a capital. What is no valid expression, such as "operator(",
+ * is taken as plain text.
+ * @param {string} query
+ */
+function compile(query) {
+  const flags = query === query.toLowerCase() ? "i" : "";
+  try {
+    return new RegExp(query, flags);
+  } catch {
+    return new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
+  }
+}
+
+export class Search {
+  /**
+   * @param {Values} values
+   * @param {string} query
+   */
+  constructor({ model, total }, query) {
+    const pattern = compile(query);
+    this.model = model;
+    /** By function. */
+    this.matches = Uint8Array.from(model.functions, ({ name }, i) => +(i && pattern.test(name)));
+    this.now = this.was = 0;
+    for (const node of model.outermost(this.matches)) {
+      this.now += total.now[node];
+      this.was += total.was[node];
+    }
+  }
+
+  /**
+   * By node: whether going on from it, towards callers or callees, meets a match.
+   * @param {boolean} callers
+   */
+  #leads(callers) {
+    const { func, parent, length } = this.model;
+    const leads = new Uint8Array(length);
+    for (let i = 0; i < length; i++) {
+      const node = callers ? i : length - 1 - i;
+      leads[node] |= this.matches[func[node]];
+      if (callers) leads[node] |= leads[parent[node]];
+      else leads[parent[node]] |= leads[node];
+    }
+    return leads;
+  }
+
+  /**
+   * The widest matching boxes that have no match above them, widest first.
+   * @param {Box} root
+   */
+  boxes(root) {
+    const leads = this.#leads(root.direction.callers);
+    const found = [];
+    const waiting = [root]; // narrowest first
+    for (let box; found.length < MAX_MATCHES && (box = waiting.pop()); ) {
+      if (box.parent && this.matches[box.func]) {
+        found.push(box);
+        continue;
+      }
+      const children = box.children.filter(({ nodes }) => nodes.some((node) => leads[node]));
+      for (const child of children.sort((a, b) => a.size - b.size)) {
+        let at = waiting.length;
+        // A thousand wider boxes are enough to choose from; past those, order hardly shows.
+        while (at && waiting.length - at < 1000 && waiting[at - 1].size > child.size) at--;
+        waiting.splice(at, 0, child);
+      }
+    }
+    return found.sort((a, b) => b.size - a.size);
+  }
+}

@@ -1,4 +1,4 @@
-# Keep the job that fits. The alerts and the dashboard expect a name that starts with "smolder".
+# The alerts expect a job whose name starts with "smolder".
 global:
   scrape_interval: 30s
 
@@ -12,17 +12,3 @@ scrape_configs:
       credentials_file: smolder-token
     static_configs:
       - targets: ["localhost:7717"]
-
-  - job_name: smolder-kubernetes
-    authorization:
-      credentials_file: smolder-token
-    kubernetes_sd_configs:
-      - role: pod
-        namespaces:
-          names: [smolder]
-        selectors:
-          - role: pod
-            label: app.kubernetes.io/name=smolder
-    relabel_configs:
-      - source_labels: [__meta_kubernetes_pod_node_name]
-        target_label: instance

@@ -69,7 +69,7 @@ class Page:
 
 
 @pytest.fixture
-def page(browser, tmp_path):  # noqa: F811
+def page(browser, tmp_path):
     yield Page(browser, tmp_path)
     # The page's policy refuses every request, so an attempt would be among these.
     assert page_errors(browser) == []

@@ -123,7 +123,8 @@ def test_a_diff_in_each_format(view):
 def test_a_folded_file_compares_with_a_cpu_profile_but_not_a_heap(view):
     cpu = pprof(["samples/count", "cpu/nanoseconds"], [(["f"], [3, 3000], {"process": "app"})])
     assert view(cpu, base="app;f 2\n") == "app;f 2 3\n"
-    assert "cannot compare" in view(pprof(["space/bytes"], []), base="f 2\n", status=1)
+    heap = pprof(["space/bytes"], [(["f"], [8])])
+    assert "cannot compare" in view(heap, base="f 2\n", status=1)
 
 
 def test_the_table_counts_recursion_once_and_gives_instructions_per_cycle(view):

@@ -23,7 +23,9 @@ def chromium(width=1400, height=800):
     options.add_argument("--disable-dev-shm-usage")
     options.add_argument("--disable-gpu")
     options.add_argument("--no-proxy-server")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
+    options.add_argument(
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    )
     options.add_argument(f"--window-size={width},{height}")
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")

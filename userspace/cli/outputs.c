@@ -135,6 +135,14 @@ gboolean outputs_use_stdout(const Outputs *outputs)
 	return FALSE;
 }
 
+gboolean outputs_show_labels(const Outputs *outputs)
+{
+	for (guint i = 0; i < outputs->list->len; i++)
+		if (output_at(outputs, i)->format->labelled)
+			return TRUE;
+	return FALSE;
+}
+
 gboolean outputs_replace(const Outputs *outputs, const char *path)
 {
 	struct stat theirs, ours;

@@ -21,9 +21,11 @@ const GOptionEntry *outputs_entries(Outputs *outputs);
  */
 gboolean outputs_open(Outputs *outputs, GError **error);
 
-/* These three hold once the outputs are open. */
+/* These hold once the outputs are open. */
 ProfileMode outputs_mode(const Outputs *outputs);
 gboolean outputs_use_stdout(const Outputs *outputs);
+/* Whether any shows pids, tids or labels other than the process. */
+gboolean outputs_show_labels(const Outputs *outputs);
 /* Whether `path` names a file that would be replaced. */
 gboolean outputs_replace(const Outputs *outputs, const char *path);
 

@@ -13,11 +13,12 @@
 static const Format formats[] = {
 	{"html", ".html", "text/html; charset=utf-8", .write = html_write},
 	{"svg", ".svg", "image/svg+xml", .one_value = TRUE, .write = svg_write},
-	{"pprof", ".pb.gz", "application/octet-stream", .write = pprof_write},
+	{"pprof", ".pb.gz", "application/octet-stream", .labelled = TRUE, .write = pprof_write},
 	{"folded", ".folded", "text/plain; charset=utf-8", .one_value = TRUE,
 	 .write = folded_write},
 	{"text", ".txt", "text/plain; charset=utf-8", .write = text_write},
-	{"jsonl", ".jsonl", "application/jsonl", .timed = TRUE, .write = jsonl_write},
+	{"jsonl", ".jsonl", "application/jsonl", .timed = TRUE, .labelled = TRUE,
+	 .write = jsonl_write},
 };
 
 const Format *format_by_name(const char *name, GError **error)

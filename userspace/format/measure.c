@@ -67,7 +67,7 @@ GArray *measures_list(const Profile *profile, const char *only)
 		if (only && !g_str_equal(only, event->name))
 			continue;
 		measure.sum = sums[i].count;
-		if (sums[i].count || !sums[i].has_samples)
+		if (sums[i].count || (!sums[i].has_samples && !g_str_equal(event->type, "samples")))
 			add(measures, measure, measures->len ? event->type : "samples",
 			    measures->len ? "samples" : NULL);
 		measure.role = MEASURE_WEIGHT;

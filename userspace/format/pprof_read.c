@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/interner.h"
 #include "format/read_limits.h"
 #include "pprof.pb-c.h"
 
@@ -24,6 +25,7 @@ typedef struct {
 	GHashTable *locations;		  /* id -> GArray of FrameIds, outermost first */
 	Column columns[MAX_SAMPLE_TYPES]; /* by event */
 	guint64 frames_read;
+	Interner nodes;
 } Reader;
 
 /* An index out of range is noted, and reported once at the end. */
@@ -296,7 +298,22 @@ static gboolean read_stack(Reader *reader, const Pprof__Sample *sample, StackId 
 	if (reader->frames_read > MAX_FRAMES_READ)
 		return error_failed(error, "its stacks pass the limit of %u frames in all",
 				    MAX_FRAMES_READ);
-	if (profile_stack_count(reader->profile) > MAX_STACK_NODES)
+	return TRUE;
+}
+
+/* A stack is drawn once for each process name that has it, so each time counts. */
+static gboolean count_nodes(Reader *reader, const Sample *sample, GError **error)
+{
+	const char *process = profile_label(reader->profile, sample->labels, LABEL_PROCESS);
+
+	for (StackId stack = sample->stack; stack && *process;
+	     stack = profile_stack(reader->profile, stack).caller) {
+		guint32 before = reader->nodes.length;
+
+		if (interner_add(&reader->nodes, (guint64[]){(guintptr)process, stack}) < before)
+			break;
+	}
+	if (MAX(reader->nodes.length, profile_stack_count(reader->profile)) > MAX_STACK_NODES)
 		return error_failed(error, "the call tree passes the limit of %u nodes",
 				    MAX_STACK_NODES);
 	return TRUE;
@@ -341,7 +358,7 @@ static gboolean read_sample(Reader *reader, const Pprof__Sample *from, GError **
 	Sample sample = {0};
 
 	if (!read_stack(reader, from, &sample.stack, error) ||
-	    !read_labels(reader, from, &sample, error))
+	    !read_labels(reader, from, &sample, error) || !count_nodes(reader, &sample, error))
 		return FALSE;
 	for (; sample.event < profile_event_count(reader->profile); sample.event++) {
 		Column *column = &reader->columns[sample.event];
@@ -411,8 +428,12 @@ Profile *pprof_read(GBytes *bytes, GError **error)
 			 .mappings = mappings,
 			 .functions = functions,
 			 .locations = locations};
+
+	interner_init(&reader.nodes, 2 * sizeof(guint64), 2 * sizeof(guint64));
+
 	gboolean done = read_file(&reader, error);
 
+	interner_clear(&reader.nodes);
 	pprof__profile__free_unpacked(file, &allocator);
 	return done ? g_steal_pointer(&profile) : NULL;
 }

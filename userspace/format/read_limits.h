@@ -8,7 +8,7 @@
 #define MAX_NAME_BYTES (1U << 20)
 #define MAX_DEPTH 65536U
 #define MAX_STACK_NODES 16000000U
-#define MAX_FRAMES_READ 500000000U /* over all samples */
+#define MAX_FRAMES_READ 250000000U /* over all samples */
 #define MAX_SAMPLE_TYPES 64U
 #define MAX_LABELS 1024U /* on one sample */
 

@@ -10,6 +10,7 @@
 #define HEADER 56
 #define ROW 17
 #define CHARACTER_WIDTH 6.7
+#define LONGEST_TITLE 1000
 #define NARROWEST 0.2 /* pixels; the parent's width still counts what is left out */
 
 typedef struct {
@@ -57,10 +58,9 @@ static void append_fill(GString *out, const Picture *picture, guint32 node)
 	}
 
 	double now = fabs((double)picture->total[node]), base = fabs((double)picture->base[node]);
-	double change = (now - base) / MAX(MAX(now, base), 1);
+	double size = sqrt(fabs(now - base) / MAX(MAX(now, base), 1));
 
-	append_colour(out, change > 0 ? 4 : 212, 0.85 * sqrt(fabs(change)),
-		      0.88 - 0.2 * fabs(change));
+	append_colour(out, now > base ? 4 : 212, 0.85 * sqrt(size), 0.9 - 0.22 * size);
 }
 
 static void append_value(GString *out, const Picture *picture, guint32 node)
@@ -72,19 +72,25 @@ static void append_value(GString *out, const Picture *picture, guint32 node)
 	measure_append(out, picture->unit, picture->total[node]);
 }
 
+/* At most `room` characters of it. */
+static void append_name(GString *out, const char *name, glong room)
+{
+	gboolean fits = g_utf8_strlen(name, 4 * room + 4) <= room;
+	g_autofree char *shown = fits ? g_strdup(name) : g_utf8_substring(name, 0, room - 1);
+
+	escape_xml(out, shown);
+	g_string_append(out, fits ? "" : "…");
+}
+
 static void append_label(GString *out, const char *name, double x, guint y, double width)
 {
 	glong room = (glong)((width - 6) / CHARACTER_WIDTH);
 
 	if (room < 3)
 		return;
-
-	gboolean fits = g_utf8_strlen(name, 4 * room + 4) <= room;
-	g_autofree char *shown = fits ? g_strdup(name) : g_utf8_substring(name, 0, room - 1);
-
 	g_string_append_printf(out, "<text x=\"%.1f\" y=\"%u\">", x + 3, y + ROW - 5);
-	escape_xml(out, shown);
-	g_string_append(out, fits ? "</text>" : "…</text>");
+	append_name(out, name, room);
+	g_string_append(out, "</text>");
 }
 
 static void append_box(GString *out, const Picture *picture, guint32 index, double x)
@@ -95,7 +101,7 @@ static void append_box(GString *out, const Picture *picture, guint32 index, doub
 	guint y = HEADER + (picture->depth - node->depth) * ROW;
 
 	g_string_append(out, "<g><title>");
-	escape_xml(out, name);
+	append_name(out, name, LONGEST_TITLE);
 	g_string_append(out, " (");
 	append_value(out, picture, index);
 	if (!picture->base)

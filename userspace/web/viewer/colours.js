@@ -29,7 +29,7 @@ export function kindColour(kind, dark, jitter = 0, inlined = false) {
  * @param {boolean} dark
  */
 export function changeColour(now, was, dark) {
-  const size = Math.abs(now - was) / (Math.max(now, was) || 1);
-  const lightness = dark ? 24 + 16 * size : 88 - 20 * size;
+  const size = Math.sqrt(Math.abs(now - was) / (Math.max(now, was) || 1));
+  const lightness = dark ? 24 + 16 * size : 90 - 22 * size;
   return `hsl(${now > was ? 4 : 212} ${(dark ? 62 : 85) * Math.sqrt(size)}% ${lightness}%)`;
 }

@@ -64,7 +64,7 @@ export class Details {
       const facts = boxFacts(box);
       const list = facts.flatMap(([term, text]) => [element("dt", "", term), element("dd", "", text)]);
       const title = element("b", "", box.info.name);
-      const summary = facts.map((fact) => fact.join(" ")).join(" · ");
+      const summary = facts.map(([term, text]) => (term === "Self" ? `self ${text}` : text)).join(" · ");
       this.status.replaceChildren(title.cloneNode(true), " ", summary);
       this.tooltip.replaceChildren(title, element("dl", "", ...list));
     }

@@ -154,6 +154,7 @@ export class Table {
       const cells = this.#columns.map(({ cell }) => cell(func));
       const row = element("tr", "", element("td", "sv-name", link), ...cells);
       link.title = `${name}\n${place}`.trim();
+      link.dataset.place = place.slice(place.lastIndexOf("/") + 1);
       row.addEventListener("click", () => this.events.choose(func));
       row.addEventListener("mouseenter", () => this.events.point(func));
       this.body.append(row);

@@ -6,7 +6,7 @@ lint: export C_FLAGS = $(ALL_CPPFLAGS) $(JNI_CPPFLAGS) -pthread
 lint: export BPF_FLAGS = $(BPF_CFLAGS)
 lint: generated
 	@mk/packages.sh check lint extra
-	@$(PYTHON) -m lint.lint $(FILES)
+	@$(PYTHON) -m lint $(FILES)
 
 format:
-	@$(PYTHON) -m lint.lint --fix $(FILES)
+	@$(PYTHON) -m lint --fix $(FILES)

@@ -26,8 +26,8 @@ typedef struct {
 	gint64 sum;
 } Measure;
 
-/* An array of Measures, in the order above: of the event with this name, or of all if NULL. */
-GArray *measures_list(const Profile *profile, const char *event);
+/* An array of Measures, in the order above: of the event named `only`, or of all if NULL. */
+GArray *measures_list(const Profile *profile, const char *only);
 
 static inline const Measure *measures_at(const GArray *measures, guint index)
 {

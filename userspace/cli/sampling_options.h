@@ -8,10 +8,11 @@ typedef struct {
 	int hz;
 	gint64 period;
 	char **events, **read;
+	char **runtimes;
 	gboolean show_plumbing;
 } SamplingOptions;
 
-/* A new list of entries for -F, -c, -e, --read and --show-plumbing, which point into `options`. */
+/* A new list of entries for -F, -c, -e and the like, which point into `options`. */
 GOptionEntry *sampling_options_entries(SamplingOptions *options);
 void sampling_options_clear(SamplingOptions *options);
 

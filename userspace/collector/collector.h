@@ -9,19 +9,11 @@
 
 #include "base/clock.h"
 #include "base/counter.h"
+#include "capture/sampling.h"
 #include "capture/target.h"
 #include "profile/profile.h"
 
 typedef struct Collector Collector;
-
-/* What to sample on, as the user spelled it. */
-typedef struct {
-	char **events; /* NULL for cpu-clock */
-	char **read;   /* counters to read with each sample, or NULL */
-	guint hz;
-	guint64 period;		/* in place of `hz`, if not 0 */
-	gboolean show_plumbing; /* keep the frames of a language runtime's own machinery */
-} Sampling;
 
 typedef struct {
 	Target target;
@@ -58,7 +50,11 @@ void collector_set_output(Collector *collector, Profile *output);
 /* The monotonic time before which every sample has reached its output. */
 guint64 collector_settled(const Collector *collector);
 
-/* Stops sampling and delivers all that is left. */
+/* Stops sampling. Samples that wait for rules or names still arrive through dispatching. */
+void collector_stop(Collector *collector);
+/* Delivers the waiting samples now, with the frames and names that are known. */
+void collector_hurry(Collector *collector);
+/* Stops sampling and waits until all that is left has been delivered. */
 void collector_finish(Collector *collector);
 
 /*

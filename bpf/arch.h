@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/*
+ * The CPU's particulars. Each header gives REGISTER_SP, REGISTER_FP, REGISTER_LR (-1 for none),
+ * RED_ZONE, PERF_CONTEXT_REGISTERS, arch_code_address(), arch_step_frame_pointer() and
+ * arch_step_signal(); and for the BPF program arch_user_frame() and arch_thread_pointer(). A test
+ * may name another CPU's header.
+ */
+#pragma once
+
+#if defined(ARCH_HEADER)
+#include ARCH_HEADER
+#elif defined(__x86_64__)
+#include "bpf/arch/x86_64.h"
+#elif defined(__aarch64__)
+#include "bpf/arch/aarch64.h"
+#elif defined(__powerpc64__)
+#include "bpf/arch/ppc64le.h"
+#else
+#error "smolder runs on x86-64, arm64 and ppc64le"
+#endif

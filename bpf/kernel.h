@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* The few kernel fields that the programs read. libbpf finds their offsets at load time. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define PF_EXITING 0x00000004
+#define PF_IO_WORKER 0x00000010
+#define PF_KTHREAD 0x00200000
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct mm_struct {
+	unsigned long exec_vm, start_stack;
+};
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct task_struct {
+	void *stack;
+	unsigned int flags;
+	struct mm_struct *mm;
+	unsigned in_execve : 1;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	__u64 start_time, self_exec_id;
+	char comm[16];
+};
+#pragma clang attribute pop
+
+/* Set by userspace before the load. */
+const volatile __u32 has_task_pt_regs;
+const volatile __u32 kernel_stack_size;
+const volatile __u32 own_pid_namespace; /* its inode number, or 0 for the initial one */
+
+/* Where the kernel saved the task's user registers, which take `size` bytes. */
+static __always_inline const void *task_user_registers(struct task_struct *task, __u32 size)
+{
+	if (has_task_pt_regs) /* from Linux 5.15 */
+		return (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	return (const char *)BPF_CORE_READ(task, stack) + kernel_stack_size - size;
+}
+
+#define MAX_PID_NAMESPACE_LEVEL 32
+
+/* A task's id as our pid namespace has it, or 0 if the task lies outside. */
+__attribute__((noinline)) __u32 task_own_id(__u64 task)
+{
+	struct pid *pid = BPF_CORE_READ((struct task_struct *)task, thread_pid);
+	__u32 level = BPF_CORE_READ(pid, level);
+	const char *number = (const char *)&pid->numbers[0];
+
+	for (__u32 i = 0; i <= MAX_PID_NAMESPACE_LEVEL && i <= level; i++) {
+		const struct upid *upid = (const struct upid *)(number + i * sizeof(*upid));
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == own_pid_namespace)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+/* The current task's process id << 32 | its thread id, as our pid namespace has them. */
+static __always_inline __u64 task_own_ids(struct task_struct *task)
+{
+	if (!own_pid_namespace)
+		return bpf_get_current_pid_tgid();
+	return (__u64)task_own_id((__u64)BPF_CORE_READ(task, group_leader)) << 32 |
+	       task_own_id((__u64)task);
+}

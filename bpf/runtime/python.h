@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+#pragma once
+
+#include "bpf/step.h"
+
+WALK_FUNCTION int python_step(walk_handle handle)
+{
+	return step_frame_pointer(handle, 1);
+}
+
+WALK_FUNCTION int python_walk(walk_handle handle)
+{
+	return !walk_of(handle);
+}

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Builds one sample of the current task and sends it. Every kind of event comes through here. */
+#pragma once
+
+#include "bpf/perf_map.h"
+#include "bpf/user_stack.h"
+
+/* Set by userspace before the load. */
+const volatile __u32 source_id;
+const volatile __u64 ring_size;
+
+static __always_inline struct tally *own_tally(void)
+{
+	__u32 key = source_id;
+
+	return bpf_map_lookup_elem(&tallies, &key);
+}
+
+static __always_inline const struct process_entry *find_process(const struct sample_record *record)
+{
+	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &record->pid);
+
+	if (!entry || entry->stamp.start_time != record->stamp.start_time ||
+	    entry->stamp.exec_id != record->stamp.exec_id)
+		return NULL;
+	return entry;
+}
+
+/* Fills in whose sample this is. Non-zero if that process is excluded. */
+WALK_FUNCTION int sample_identify(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	if (!scratch)
+		return 1;
+
+	struct sample_record *record = &scratch->record;
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	__u32 flags = BPF_CORE_READ(task, flags);
+	__u64 ids = task_own_ids(task);
+
+	*record = (struct sample_record){
+		.type = RECORD_SAMPLE,
+		.source = source_id,
+		.pid = ids >> 32,
+		.tid = ids,
+		.cpu = bpf_get_smp_processor_id(),
+		.is_kernel_thread = !!(flags & PF_KTHREAD),
+		.time = bpf_ktime_get_ns(),
+		.cgroup = bpf_get_current_cgroup_id(),
+		.stamp = {BPF_CORE_READ(leader, start_time), BPF_CORE_READ(task, self_exec_id), 0},
+	};
+	BPF_CORE_READ_INTO(&record->process, leader, comm);
+	BPF_CORE_READ_INTO(&record->thread, task, comm);
+	/* Inside exec, the saved registers are the old program's and the memory may be the new. */
+	if (!mm || flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) ||
+	    BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		record->stop = WALK_NO_USER_STACK;
+	else if (!record->pid)
+		record->stop = WALK_OTHER_NAMESPACE;
+	else
+		record->stamp.exec_pages = BPF_CORE_READ(mm, exec_vm);
+
+	const struct process_entry *entry = find_process(record);
+
+	return entry && entry->excluded && entry->cgroup == record->cgroup;
+}
+
+static __always_inline void start_walk(struct scratch *scratch, const struct process_entry *entry)
+{
+	struct walk *walk = &scratch->walk;
+
+	scratch->window_start = 1;
+	scratch->mapping.pages = 0;
+	scratch->chunk_key.object = OBJECT_FRAME_POINTER;
+	scratch->saw_generated = 0;
+	walk->unreadable = 0;
+	if (entry && entry->runtime.kind != RUNTIME_NONE) {
+		bpf_probe_read_kernel(&walk->runtime, sizeof(walk->runtime), &entry->runtime);
+		__builtin_memset(walk->runtime_state, 0, sizeof(walk->runtime_state));
+	} else {
+		__builtin_memset(&walk->runtime, 0,
+				 __builtin_offsetof(struct runtime_entry, layout));
+	}
+	scratch->record.runtime = walk->runtime.kind;
+}
+
+WALK_FUNCTION int sample_walk(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	if (!scratch)
+		return WALK_NO_USER_STACK;
+
+	struct sample_record *record = &scratch->record;
+	const struct process_entry *entry = find_process(record);
+	int stop = load_leaf(slot, 0);
+
+	if (stop == WALK_32_BIT)
+		record->user_words = !walk_emit(&scratch->walk, scratch->walk.frame.pc);
+	if (stop != WALK_GOING)
+		return stop;
+	start_walk(scratch, entry);
+	runtime_walk_side(slot, record->runtime);
+	record->side_words = scratch->length - record->kernel_words;
+	scratch->walk.unreadable = 0;
+	if (entry && !entry->excluded && entry->stamp.exec_pages == record->stamp.exec_pages) {
+		record->generation = entry->generation;
+		stop = walk_all_frames(slot);
+	} else {
+		stop = WALK_NO_PROCESS;
+	}
+	record->user_words = scratch->length - record->kernel_words - record->side_words;
+	perf_map_stamp(slot, scratch, entry);
+	return stop;
+}
+
+/* As the ring fills, copies get shorter, so that every sample still fits. */
+static __always_inline __u32 copy_limit(__u64 waiting)
+{
+	if (waiting < ring_size / 2)
+		return COPY_PAGES;
+	return waiting < ring_size / 4 * 3 ? COPY_PAGES / 8 : 0;
+}
+
+/* Walks the user stack, and returns the record's size in bytes. */
+WALK_FUNCTION __u32 sample_complete(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct tally *tally = own_tally();
+	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+
+	if (!scratch || !tally)
+		return 0;
+	scratch->slot = slot;
+	scratch->length = scratch->record.kernel_words;
+	/* A whole sample can wait for userspace's next tick. */
+	scratch->wake = waiting > ring_size / 8;
+	if (scratch->record.stop == WALK_GOING)
+		scratch->record.stop = sample_walk(slot);
+	if (WALK_IS_MISS(scratch->record.stop)) {
+		scratch->wake = 1;
+		if (copy_rest(slot, copy_limit(waiting)))
+			tally->shortened++;
+	}
+	return sizeof(scratch->record) + scratch->length * sizeof(__u64);
+}
+
+/* Starts a sample in `slot`, with its kernel stack. NULL if there is to be none. */
+static __always_inline struct scratch *sample_begin(void *context, __u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct tally *tally = own_tally();
+
+	if (!scratch || !tally)
+		return NULL;
+	tally->taken++;
+	if (sample_identify(slot)) {
+		tally->excluded++;
+		return NULL;
+	}
+
+	long bytes = bpf_get_stack(context, scratch->words, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+
+	scratch->record.kernel_words = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+	return scratch;
+}
+
+/* Adds the user stack to a sample that was begun, and sends it. */
+static __always_inline void sample_send(struct scratch *scratch, __u32 slot)
+{
+	__u64 size = sample_complete(slot);
+	struct tally *tally = own_tally();
+
+	PIN(size);
+	if (!tally)
+		return;
+	if (size > sizeof(scratch->record) + sizeof(scratch->words) ||
+	    bpf_ringbuf_output(&ring, &scratch->record, size,
+			       scratch->wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		tally->ring_full++;
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* The types that the BPF programs share with userspace. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "bpf/perf_map_types.h"
+#include "bpf/rule.h"
+
+#define MAX_FRAMES 1024
+#define MAX_KERNEL_FRAMES 127
+#define MAX_MAPPINGS 64
+#define MAX_SOURCES 16
+#define MAX_COUNTERS 4
+
+/* DWARF registers 0 to 31, and PowerPC's link register as 32. */
+#define WALK_REGISTERS 33
+
+/*
+ * A user stack is a list of words, leaf first, each with a tag in its top byte. An untagged word is
+ * an address inside an instruction of a frame: the leaf's own, or a return address less one.
+ */
+#define WORD_TAG_SHIFT 56
+#define WORD_VALUE(word) ((word) & ((1ULL << WORD_TAG_SHIFT) - 1))
+#define WORD_TAG(word) ((word) >> WORD_TAG_SHIFT)
+#define TAG_SP 0x40ULL	    /* the stack pointer of the frame before it */
+#define TAG_RUNTIME 0x80ULL /* plus the count of further words, which only its runtime reads */
+#define MAX_FRAME_WORDS 8192
+
+/* Why a walk ended. */
+enum walk_stop {
+	WALK_GOING,
+	WALK_WHOLE,
+	WALK_NO_USER_STACK,
+	/* The kernel leaves these to userspace, and sends the rest of the stack. */
+	WALK_NO_PROCESS,
+	WALK_NO_MAPPING,
+	WALK_NO_RULES,
+	WALK_COMPLEX,
+	/* These are final. */
+	WALK_TOO_DEEP,
+	WALK_UNREADABLE,
+	WALK_BAD_FRAME,
+	WALK_32_BIT,
+	WALK_OTHER_NAMESPACE,
+};
+
+#define WALK_IS_MISS(stop) ((stop) >= WALK_NO_PROCESS && (stop) <= WALK_COMPLEX)
+
+/* One frame of a walk. */
+struct frame {
+	__u64 pc, sp, fp;
+	__u32 depth;
+	/* In the leaf and after a signal frame: `pc` is no return address, and `regs` is valid. */
+	__u32 exact;
+	__u64 regs[WALK_REGISTERS];
+};
+
+/* What tells a process, and the state of its code, from an earlier one with its pid. */
+struct process_stamp {
+	__u64 start_time;
+	__u32 exec_id;
+	__u32 exec_pages;
+};
+
+enum record_type {
+	RECORD_SAMPLE,
+	RECORD_JIT,
+};
+
+/*
+ * A sample in the ring. After it come the kernel's addresses, the side words and the user stack's
+ * words; then, if the walk ended in a miss, a struct stack_rest.
+ */
+struct sample_record {
+	__u8 type;
+	__u8 source;
+	__u8 stop;
+	__u8 kernel_words;
+	__u16 side_words; /* an interpreter's frames, which are not on the stack */
+	__u16 user_words;
+	__u32 pid, tid;
+	__u32 cpu;
+	__u16 runtime; /* the enum runtime_kind that the walk was made with */
+	__u16 is_kernel_thread;
+	__u64 time, weight, cgroup;
+	__u64 generation; /* of the process_entry that was used, or 0 */
+	struct process_stamp stamp;
+	struct perf_map_version perf_map;
+	__u64 counters[MAX_COUNTERS];
+	char process[16], thread[16];
+};
+
+#define COPY_PAGE 4096U
+#define COPY_PAGES 32U
+
+/* What userspace needs to finish a walk. `pages` pages of the stack follow it. */
+struct stack_rest {
+	struct frame leaf, missed;
+	__u64 start;
+	__u32 pages;
+	__u32 absent; /* a bit for each page that could not be read */
+};
+
+/* What became of one source's samples on one CPU. */
+struct tally {
+	__u64 taken, ring_full, excluded, busy;
+	__u64 shortened; /* copies cut short because the ring was filling */
+};
+
+/* In place of an object's id, for generated code. */
+#define OBJECT_FRAME_POINTER 0U
+#define OBJECT_USERSPACE 0xffffffffU /* only userspace has its rules */
+
+struct mapping_entry {
+	__u64 start, offset;
+	__u32 pages; /* of 4 KiB */
+	__u32 object;
+};
+
+enum runtime_kind {
+	RUNTIME_NONE,
+	RUNTIME_PYTHON,
+	RUNTIME_HOTSPOT,
+	RUNTIME_V8,
+};
+
+enum runtime_flags {
+	RUNTIME_CLAIMS_GENERATED = 1, /* it steps all code that is in no file */
+	RUNTIME_WANTS_SP = 2,	      /* each native frame is followed by a TAG_SP word */
+};
+
+#define RUNTIME_CLAIMS 2
+
+struct runtime_entry {
+	__u32 kind, flags;
+	struct {
+		__u64 start, end;
+	} claims[RUNTIME_CLAIMS]; /* code that the runtime steps itself, even inside a file */
+	__u64 layout[43];	  /* the runtime's own struct of addresses and offsets */
+};
+
+/* The kernel's copy of what userspace knows of a process. */
+struct process_entry {
+	struct process_stamp stamp;
+	/* Unique, and the time up to which the mappings are known. */
+	__u64 generation;
+	__u64 excluded;
+	__u64 cgroup; /* where it was when it was excluded */
+	struct perf_map_hint perf_map;
+	struct runtime_entry runtime;
+	struct mapping_entry mappings[MAX_MAPPINGS]; /* in address order */
+};
+
+/*
+ * Chunks of rules lie in an arena of 32-bit cells: a chunk's rules, then an index that gives the
+ * row covering the start of each slice and the last row, then the rows, as start | rule << 16.
+ */
+#define ARENA_BLOCK_CELLS 1024U
+#define SLICE_SHIFT 10
+#define INDEX_CELLS (CHUNK_SIZE / (1U << SLICE_SHIFT) + 1)
+#define RULE_CELLS (sizeof(struct unwind_rule) / sizeof(__u32))
+
+struct arena_block {
+	__u32 cells[ARENA_BLOCK_CELLS];
+};
+
+struct chunk_key {
+	__u32 object, chunk;
+};
+
+/* Positions in the arena. */
+struct chunk_entry {
+	__u32 rules, index;
+};
+
+_Static_assert(sizeof(struct sample_record) % 8 == 0 && sizeof(struct stack_rest) % 8 == 0,
+	       "what follows them is read as words");
+_Static_assert(sizeof(struct mapping_entry) == 24 && sizeof(struct runtime_entry) == 384,
+	       "the process table's size follows from these");

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/*
+ * What stepping code may use. It is compiled twice: scratch.h gives these functions to the BPF
+ * program, where they read the live process, and collector/walk.c gives them to userspace, where
+ * the stack is a copy.
+ *
+ * The verifier checks a WALK_FUNCTION once, on its own, however often it is called. Linux 5.10 lets
+ * such a function take only numbers, hence the handle; all other state belongs in struct walk.
+ */
+#pragma once
+
+#include "bpf/shared.h"
+
+#define WALK_INLINE static inline __attribute__((always_inline))
+
+struct walk {
+	struct frame frame;
+	struct runtime_entry runtime;
+	__u64 runtime_state[16]; /* the runtime's own, and zero when a walk starts or resumes */
+	__u32 unreadable;	 /* set by a failed walk_stack_word() */
+};
+
+#ifdef __bpf__
+typedef __u32 walk_handle;
+#define WALK_FUNCTION __attribute__((noinline))
+#define WALK_SUPPLIED WALK_INLINE
+WALK_INLINE struct walk *walk_of(walk_handle handle);
+#else
+typedef struct walk *walk_handle;
+#define WALK_FUNCTION static inline
+#define WALK_SUPPLIED
+#define walk_of(handle) (handle)
+#endif
+
+/* An aligned word of the stack as it was at the sample, or 0 with `unreadable` set. */
+WALK_SUPPLIED __u64 walk_stack_word(struct walk *walk, __u64 address);
+
+/* Any of the process's memory; 0 on success. Userspace sees it as it is now, a little later. */
+WALK_SUPPLIED long walk_read(struct walk *walk, void *buffer, __u32 size, __u64 address);
+
+/* Adds a word to the stack; non-zero if there is no room. */
+WALK_SUPPLIED int walk_emit(struct walk *walk, __u64 word);
+
+/* Wakes userspace at once if `key` is new, so that it reads a name while the name is there. */
+WALK_SUPPLIED void walk_notice(struct walk *walk, __u64 key);
+
+/* Adds a runtime's frame: a 56-bit value and `count` more words, a constant. All or nothing. */
+WALK_SUPPLIED int walk_emit_runtime(struct walk *walk, __u64 value, const __u64 *more, __u32 count);
+
+/* Moves to the caller, whose other registers are then unknown. */
+WALK_INLINE int walk_return(struct walk *walk, __u64 pc, __u64 sp, __u64 fp)
+{
+	if (walk->unreadable)
+		return WALK_UNREADABLE;
+	if (!pc || WORD_TAG(pc))
+		return WALK_BAD_FRAME;
+	walk->frame.pc = pc;
+	walk->frame.sp = sp;
+	walk->frame.fp = fp;
+	walk->frame.exact = 0;
+	return WALK_GOING;
+}

@@ -1,0 +1,51 @@
+/* The kernel's side of sampling, as one object: the sources, their ring, and process events. */
+#pragma once
+
+#include "bpf/shared.h"
+#include "capture/rule_cache.h"
+#include "capture/sideband.h"
+#include "capture/source.h"
+
+typedef struct Capture Capture;
+
+typedef struct {
+	const Target *target;
+	const Sampling *sampling;
+	gboolean continuous;
+	gsize budget;
+	int epoll; /* woken, with `token`, when there are records or process events */
+	guint64 token;
+	void (*on_record)(void *context, const void *record, gsize size);
+	void *context;
+} CaptureConfig;
+
+/* Checks the host and the target, and starts sampling. */
+Capture *capture_new(const CaptureConfig *config, GError **error);
+void capture_free(Capture *capture);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
+
+/* The configured sources have the ids below this. Boosts have the rest. */
+guint capture_source_count(const Capture *capture);
+/* NULL if no source has this id. */
+const Event *capture_event(const Capture *capture, guint source);
+
+/* Adds a source of CPU time. Returns its id, or 0. */
+guint capture_boost(Capture *capture, guint hz, GError **error);
+void capture_end_boost(Capture *capture, guint source);
+
+/* Hands the waiting records to `on_record`. FALSE if it stopped early, as more kept coming. */
+gboolean capture_drain(Capture *capture);
+
+/* Follows CPUs and the cgroup as they come and go. Call it about once a second. */
+void capture_tidy(Capture *capture, guint64 now);
+/* NULL, or why nothing is being sampled. */
+const char *capture_problem(const Capture *capture);
+
+void capture_stop(Capture *capture);
+
+/* The sum over CPUs and the configured sources. */
+struct tally capture_tally(const Capture *capture);
+
+Sideband *capture_sideband(const Capture *capture);
+RuleCache *capture_rules(const Capture *capture);
+Programs *capture_programs(const Capture *capture);

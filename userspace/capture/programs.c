@@ -1,0 +1,155 @@
+#include "capture/programs.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "bpf/shared.h"
+#include "smolder.skel.h"
+
+#define MIB (1U << 20)
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define HASH_ENTRY_OVERHEAD 64
+
+struct Programs {
+	MapSizes sizes;
+	struct smolder_bpf *first; /* whose maps the others use */
+	struct smolder_bpf *by_source[MAX_SOURCES];
+};
+
+typedef struct smolder_bpf Skeleton;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Skeleton, smolder_bpf__destroy)
+
+MapSizes programs_choose_sizes(guint cpus, guint hz, gsize budget)
+{
+	/* Room for a second of samples, when one in ten carries a copy of its stack. */
+	guint64 ring = CLAMP((guint64)cpus * hz * 4096, 1 * MIB, 32 * MIB);
+	guint32 arena = CLAMP(budget / 16, 1 * MIB, 64 * MIB);
+
+	return (MapSizes){
+		.ring_bytes = 1U << g_bit_storage(ring - 1),
+		.processes = MIN(256 + 16 * cpus, 4096),
+		.chunks = arena / 1024,
+		.arena_blocks = arena / sizeof(struct arena_block),
+	};
+}
+
+/* G_MESSAGES_DEBUG=libbpf shows these, the verifier's log among them. */
+G_GNUC_PRINTF(2, 0)
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (level != LIBBPF_DEBUG)
+		g_logv("libbpf", G_LOG_LEVEL_DEBUG, format, arguments);
+	return 0;
+}
+
+Programs *programs_new(MapSizes sizes)
+{
+	Programs *programs = g_new0(Programs, 1);
+
+	programs->sizes = sizes;
+	libbpf_set_print(log_libbpf);
+	return programs;
+}
+
+void programs_free(Programs *programs)
+{
+	if (!programs)
+		return;
+	for (guint i = 0; i < MAX_SOURCES; i++)
+		smolder_bpf__destroy(programs->by_source[i]);
+	g_free(programs);
+}
+
+static void set_constants(const Programs *programs, Skeleton *skeleton, guint source)
+{
+	struct stat namespace;
+
+	skeleton->rodata->source_id = source;
+	skeleton->rodata->ring_size = programs->sizes.ring_bytes;
+	skeleton->rodata->kernel_stack_size = MAX(16384, sysconf(_SC_PAGESIZE));
+	skeleton->rodata->has_task_pt_regs =
+		libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 1;
+	if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != INITIAL_PID_NAMESPACE)
+		skeleton->rodata->own_pid_namespace = namespace.st_ino;
+}
+
+static void set_maps(const Programs *programs, Skeleton *skeleton)
+{
+	struct bpf_map *map;
+
+	if (programs->first) {
+		bpf_object__for_each_map(map, skeleton->obj) if (!bpf_map__is_internal(map))
+			bpf_map__reuse_fd(map, programs_map(programs, bpf_map__name(map)));
+		return;
+	}
+	bpf_map__set_max_entries(skeleton->maps.ring, programs->sizes.ring_bytes);
+	bpf_map__set_max_entries(skeleton->maps.processes, programs->sizes.processes);
+	bpf_map__set_max_entries(skeleton->maps.chunks, programs->sizes.chunks);
+	bpf_map__set_max_entries(skeleton->maps.arena, programs->sizes.arena_blocks);
+	bpf_map__set_max_entries(skeleton->maps.tallies, MAX_SOURCES);
+	bpf_map__set_max_entries(skeleton->maps.scratches, libbpf_num_possible_cpus());
+}
+
+static Skeleton *load(const Programs *programs, const char *name, guint source, GError **error)
+{
+	g_autoptr(Skeleton) skeleton = smolder_bpf__open();
+	struct bpf_program *program;
+
+	if (skeleton) {
+		bpf_object__for_each_program(program, skeleton->obj) bpf_program__set_autoload(
+			program, g_str_equal(bpf_program__name(program), name));
+		set_constants(programs, skeleton, source);
+		set_maps(programs, skeleton);
+		if (!smolder_bpf__load(skeleton))
+			return g_steal_pointer(&skeleton);
+	}
+	(void)error_failed(
+		error, "the kernel refused the BPF program: %s: %s", g_strerror(errno),
+		errno == EPERM
+			? "check for a seccomp filter, a user namespace or kernel lockdown, and before Linux 5.11 for `ulimit -l`"
+			: "G_MESSAGES_DEBUG=libbpf shows its reasons");
+	return NULL;
+}
+
+int programs_load(Programs *programs, const char *name, guint source, GError **error)
+{
+	if (!programs->by_source[source])
+		programs->by_source[source] = load(programs, name, source, error);
+	if (!programs->by_source[source])
+		return -1;
+	if (!programs->first)
+		programs->first = programs->by_source[source];
+	return bpf_program__fd(
+		bpf_object__find_program_by_name(programs->by_source[source]->obj, name));
+}
+
+int programs_map(const Programs *programs, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(programs->first->obj, name);
+}
+
+MapSizes programs_sizes(const Programs *programs)
+{
+	return programs->sizes;
+}
+
+guint64 programs_map_bytes(const Programs *programs)
+{
+	struct bpf_map *map;
+	guint64 total = 0;
+
+	bpf_object__for_each_map(map, programs->first->obj)
+	{
+		guint64 entry = bpf_map__value_size(map);
+
+		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
+			entry = 1;
+		else if (bpf_map__type(map) == BPF_MAP_TYPE_HASH)
+			entry += HASH_ENTRY_OVERHEAD;
+		total += entry * bpf_map__max_entries(map);
+	}
+	return total;
+}

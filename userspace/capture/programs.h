@@ -1,0 +1,29 @@
+/* Loads the BPF object, once for each source, with the maps that all of them share. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct Programs Programs;
+
+typedef struct {
+	guint32 ring_bytes;
+	guint32 processes, chunks, arena_blocks;
+} MapSizes;
+
+/* Sizes that suit this many CPUs and samples a second on each, within a memory budget. */
+MapSizes programs_choose_sizes(guint cpus, guint hz, gsize budget);
+
+/* Loads nothing yet. */
+Programs *programs_new(MapSizes sizes);
+void programs_free(Programs *programs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
+
+/* The descriptor of program `name` for one source, which `programs` owns; or -1. */
+int programs_load(Programs *programs, const char *name, guint source, GError **error);
+
+/* The descriptor of a shared map, once a program has been loaded. */
+int programs_map(const Programs *programs, const char *name);
+MapSizes programs_sizes(const Programs *programs);
+
+/* The kernel memory that the maps take. */
+guint64 programs_map_bytes(const Programs *programs);

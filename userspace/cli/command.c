@@ -1,0 +1,118 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+#define STATUS_SIGNALLED 128
+
+struct Command {
+	const char *name;
+	pid_t pid;
+	Fd channel; /* a byte releases the child; an errno comes back if its exec fails */
+	gboolean has_ended;
+	int status;
+};
+
+static _Noreturn void run_child(char **argv, int channel, gboolean quiet_stdout)
+{
+	char go;
+
+	if (read(channel, &go, 1) != 1)
+		_exit(ERROR_FAILED);
+	if (quiet_stdout)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	execvp(argv[0], argv);
+
+	int failure = errno;
+
+	send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
+	_exit(failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
+}
+
+Command *command_new(char **argv, gboolean quiet_stdout, GError **error)
+{
+	int ends[2];
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+
+	if (pid < 0) {
+		(void)error_failed(error, "cannot start %s: %s", argv[0], g_strerror(errno));
+		return NULL;
+	}
+	close(ends[pid != 0]);
+	if (!pid)
+		run_child(argv, ends[1], quiet_stdout);
+	return g_memdup2(&(Command){.name = argv[0], .pid = pid, .channel = ends[0]},
+			 sizeof(Command));
+}
+
+static void reap(Command *command, int flags)
+{
+	int status;
+
+	if (!command->has_ended && waitpid(command->pid, &status, flags) == command->pid) {
+		command->has_ended = TRUE;
+		command->status = WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status)
+						      : WEXITSTATUS(status);
+	}
+}
+
+void command_free(Command *command)
+{
+	if (command && command->channel >= 0) {
+		command_signal(command, SIGKILL);
+		fd_close(&command->channel);
+		reap(command, 0);
+	}
+	g_free(command);
+}
+
+pid_t command_pid(const Command *command)
+{
+	return command->pid;
+}
+
+gboolean command_release(Command *command, GError **error)
+{
+	int failure = 0;
+
+	send(command->channel, "", 1, MSG_NOSIGNAL);
+
+	gboolean has_failed = read(command->channel, &failure, sizeof(failure)) > 0;
+
+	fd_close(&command->channel);
+	if (!has_failed)
+		return TRUE;
+	reap(command, 0);
+	return error_failed(error, "cannot run %s: %s%s", command->name, g_strerror(failure),
+			    failure == ENOENT && g_getenv("SUDO_UID") && !strchr(command->name, '/')
+				    ? ": sudo has its own PATH, so give the full path"
+				    : "");
+}
+
+void command_reap(Command *command)
+{
+	reap(command, WNOHANG);
+}
+
+gboolean command_has_ended(const Command *command)
+{
+	return command->has_ended;
+}
+
+void command_signal(const Command *command, int signal)
+{
+	if (!command->has_ended)
+		kill(command->pid, signal);
+}
+
+int command_status(const Command *command)
+{
+	return command->status;
+}

@@ -1,0 +1,166 @@
+#include "cli/record_session.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "cli/cli.h"
+#include "cli/summary.h"
+#include "process/procfs.h"
+
+#define PROGRESS_INTERVAL (200 * MILLISECOND)
+/* How long a command that was told to end gets to do so, and to flush its files. */
+#define EXIT_WAIT (2 * SECOND)
+
+typedef struct {
+	const Session *session;
+	Collector *collector;
+	Fd signals;
+	gboolean shows_progress, is_stopped;
+	guint64 started, now, checked;
+	int signal;		   /* the last that asked us to end */
+	gboolean is_signal_shared; /* it came from the terminal, so the command has it too */
+} Run;
+
+static sigset_t held_signals(void)
+{
+	sigset_t signals;
+	struct sigaction hangup;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGCHLD);
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* as nohup sets */
+		sigaddset(&signals, SIGHUP);
+	return signals;
+}
+
+void session_hold_signals(void)
+{
+	sigset_t signals = held_signals();
+
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	/* A closed standard error must not cost the profile. */
+	(void)signal(SIGPIPE, SIG_IGN);
+	(void)signal(SIGCHLD, SIG_DFL);
+}
+
+static void read_signals(Run *run)
+{
+	struct signalfd_siginfo info;
+
+	while (read(run->signals, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo != SIGCHLD) {
+			run->signal = (int)info.ssi_signo;
+			run->is_signal_shared = info.ssi_code == SI_KERNEL;
+		} else if (run->session->command) {
+			command_reap(run->session->command);
+		}
+	}
+}
+
+/* Waits for something to happen, no later than `deadline`. TRUE at each progress interval. */
+static gboolean turn(Run *run, guint64 deadline)
+{
+	struct pollfd fds[] = {{collector_fd(run->collector), POLLIN, 0},
+			       {run->signals, POLLIN, 0}};
+	gint64 left = (gint64)MIN(deadline - MIN(deadline, run->now), (guint64)SECOND - 1);
+
+	ppoll(fds, G_N_ELEMENTS(fds), &(struct timespec){0, left}, NULL);
+	if (fds[1].revents)
+		read_signals(run);
+	if (fds[0].revents)
+		collector_dispatch(run->collector);
+	run->now = clocks_now(collector_clocks(run->collector));
+	if (run->now - run->checked < PROGRESS_INTERVAL)
+		return FALSE;
+	run->checked = run->now;
+	if (run->shows_progress && (!run->is_stopped || collector_stats(run->collector)->waiting))
+		summary_show_progress(collector_stats(run->collector),
+				      (gint64)(run->now - run->started), run->is_stopped);
+	return TRUE;
+}
+
+static gboolean have_pids_ended(const Target *target)
+{
+	for (guint i = 0; i < target->pid_count; i++)
+		if (procfs_is_alive(target->pids[i]))
+			return FALSE;
+	return target->kind == TARGET_PIDS;
+}
+
+static gboolean has_command_ended(const Run *run)
+{
+	return run->session->command && command_has_ended(run->session->command);
+}
+
+static void sample(Run *run)
+{
+	guint64 deadline =
+		run->session->duration ? run->started + run->session->duration : G_MAXUINT64;
+
+	while (!run->signal && run->now < deadline && !has_command_ended(run))
+		if (turn(run, deadline) && have_pids_ended(run->session->target))
+			break;
+}
+
+/* The recording is over, and the command still runs. Returns the status to exit with. */
+static int end_command(Run *run)
+{
+	Command *command = run->session->command;
+	guint64 deadline = run->now + EXIT_WAIT;
+	gboolean is_timed_out = !run->signal;
+
+	if (!run->is_signal_shared)
+		command_signal(command, run->signal ?: SIGTERM);
+	for (run->signal = 0; !run->signal && run->now < deadline && !has_command_ended(run);)
+		turn(run, deadline);
+	run->signal = 0;
+	if (!has_command_ended(run))
+		cli_say("the command is still running, as process %d", command_pid(command));
+	return is_timed_out ? 0 : command_status(command);
+}
+
+gboolean session_run(const Session *session, Collector *collector, Profile *profile, int *status,
+		     GError **error)
+{
+	const Clocks *clocks = collector_clocks(collector);
+	sigset_t held = held_signals();
+	g_auto(Fd) signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+	guint64 now = clocks_now(clocks);
+	Run run = {session,	   collector,  signals,	      isatty(STDERR_FILENO),
+		   .started = now, .now = now, .checked = now};
+	ProfileSpan span = {clocks_wall(clocks, now), 0};
+
+	*status = ERROR_FAILED;
+	if (signals < 0)
+		return error_failed(error, "cannot watch for signals: %s", g_strerror(errno));
+	if (session->command && !command_release(session->command, error)) {
+		*status = command_status(session->command);
+		return FALSE;
+	}
+	if (!session->command && !session->duration && !run.shows_progress)
+		cli_say("recording until interrupted");
+	sample(&run);
+	span.duration = (gint64)(run.now - run.started);
+	profile_set_span(profile, span);
+	collector_stop(collector);
+	run.is_stopped = TRUE;
+	*status = 0;
+	if (session->command)
+		*status = has_command_ended(&run) ? command_status(session->command)
+						  : end_command(&run);
+	for (run.signal = 0;
+	     !run.signal && collector_settled(collector) < run.started + span.duration;)
+		turn(&run, G_MAXUINT64);
+	if (run.signal)
+		collector_hurry(collector);
+	collector_finish(collector);
+	if (run.shows_progress)
+		summary_clear_progress();
+	return TRUE;
+}

@@ -1,0 +1,70 @@
+#include "cli/sampling_options.h"
+
+#include "base/error.h"
+
+#define MAX_HZ 20000
+
+GOptionEntry *sampling_options_entries(SamplingOptions *options)
+{
+	const GOptionEntry entries[] = {
+		{"frequency", 'F', 0, G_OPTION_ARG_INT, &options->hz, "Samples a second", "HZ"},
+		{"event", 'e', 0, G_OPTION_ARG_STRING_ARRAY, &options->events,
+		 "What to sample on (default: cpu-clock); may be repeated", "EVENT"},
+		{"count", 'c', 0, G_OPTION_ARG_INT64, &options->period,
+		 "Sample once in this many events, in place of -F", "PERIOD"},
+		{"read", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->read,
+		 "Counters to record with each sample", "EVENT,..."},
+		{"runtimes", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->runtimes,
+		 "The language runtimes to walk: python, java, node, or none (default: all)",
+		 "NAME,..."},
+		{"show-plumbing", 0, 0, G_OPTION_ARG_NONE, &options->show_plumbing,
+		 "Keep the frames of a language runtime's own machinery", NULL},
+		G_OPTION_ENTRY_NULL,
+	};
+
+	return g_memdup2(entries, sizeof(entries));
+}
+
+void sampling_options_clear(SamplingOptions *options)
+{
+	g_clear_pointer(&options->events, g_strfreev);
+	g_clear_pointer(&options->read, g_strfreev);
+	g_clear_pointer(&options->runtimes, g_strfreev);
+}
+
+/* A repeated flag and a list with commas mean the same. */
+static char **split_at_commas(char ***list)
+{
+	if (!*list)
+		return NULL;
+
+	g_autofree char *joined = g_strjoinv(",", *list);
+
+	g_strfreev(*list);
+	*list = g_strsplit(joined, ",", -1);
+	for (char **item = *list; *item; item++)
+		g_strstrip(*item);
+	return *list;
+}
+
+gboolean sampling_options_resolve(SamplingOptions *options, guint default_hz, Sampling *sampling,
+				  GError **error)
+{
+	if (options->hz < 0 || options->hz > MAX_HZ)
+		return error_usage(error, "-F %d is out of range: give 1 to %d samples a second",
+				   options->hz, MAX_HZ);
+	if (options->period < 0)
+		return error_usage(error, "-c %" G_GINT64_FORMAT " is not a count: give 1 or more",
+				   options->period);
+	if (options->hz && options->period)
+		return error_usage(error, "-F and -c both set the rate: give one of them");
+	*sampling = (Sampling){
+		.events = split_at_commas(&options->events),
+		.read = split_at_commas(&options->read),
+		.hz = options->hz ? (guint)options->hz : default_hz,
+		.period = options->period,
+		.runtimes = split_at_commas(&options->runtimes),
+		.show_plumbing = options->show_plumbing,
+	};
+	return TRUE;
+}

@@ -1,0 +1,107 @@
+#include "cli/summary.h"
+
+#include <stdio.h>
+
+#include "base/units.h"
+#include "cli/cli.h"
+#include "format/hottest.h"
+
+#define HOTTEST_SHOWN 10
+#define NAME_COLUMNS 80
+#define ERASE_LINE "\r\033[K"
+
+static double percent(double part, double whole)
+{
+	return whole > 0 ? 100 * part / whole : 0;
+}
+
+/* Rounded down, so that 100% means all. */
+static double share(guint64 part, guint64 whole)
+{
+	guint64 permille = whole ? part * 1000 / whole : 0;
+
+	return (double)permille / 10;
+}
+
+void summary_show_progress(const CollectorStats *stats, gint64 elapsed, gboolean is_stopped)
+{
+	if (is_stopped)
+		fprintf(stderr,
+			ERASE_LINE "smolder: %" G_GUINT64_FORMAT
+				   " samples await debug information; Ctrl-C goes without\r",
+			stats->waiting);
+	else
+		fprintf(stderr,
+			ERASE_LINE "smolder: %.1f s, %" G_GUINT64_FORMAT " samples; Ctrl-C ends\r",
+			(double)elapsed / SECOND, stats->taken);
+}
+
+void summary_clear_progress(void)
+{
+	fputs(ERASE_LINE, stderr);
+}
+
+static char *printable(const char *name)
+{
+	GString *text = g_string_new("");
+
+	for (guint columns = 0; *name && columns < NAME_COLUMNS; columns++) {
+		gunichar character = g_utf8_get_char(name);
+
+		g_string_append_unichar(text, g_unichar_isprint(character) ? character : '?');
+		name = g_utf8_next_char(name);
+	}
+	return g_string_free(g_string_append(text, *name ? "..." : ""), FALSE);
+}
+
+static void print_hottest(const Profile *profile, guint32 event)
+{
+	gint64 sum;
+	g_autoptr(GArray) functions = hottest_functions(profile, event, &sum);
+
+	if (!functions->len)
+		return;
+	fprintf(stderr, "\n    self   total  function (%s)\n", profile_event(profile, event)->name);
+	for (guint i = 0; i < MIN(functions->len, HOTTEST_SHOWN); i++) {
+		const HotFunction *function = &g_array_index(functions, HotFunction, i);
+		g_autofree char *name = printable(function->name);
+
+		if (function->self)
+			fprintf(stderr, "  %5.1f%%  %5.1f%%  %s%s\n",
+				percent((double)function->self, (double)sum),
+				percent((double)function->total, (double)sum), name,
+				function->kind == FRAME_KERNEL ? " [kernel]" : "");
+	}
+	fputc('\n', stderr);
+}
+
+static void print_causes(const char *what, Counters counters)
+{
+	for (guint i = 0; i < counters.length; i++)
+		if (counters.values[i])
+			cli_say("%s: %" G_GUINT64_FORMAT " %s (%s)", what, counters.values[i],
+				counters.info[i].label, counters.info[i].help);
+}
+
+void summary_print(const Profile *profile, const CollectorStats *stats)
+{
+	g_autofree char *duration = duration_format(profile_span(profile).duration);
+
+	for (guint32 event = 0; event < profile_event_count(profile); event++)
+		print_hottest(profile, event);
+	if (!stats->taken) {
+		cli_say("0 samples in %s: the target hardly ran; for a short command, raise -F or run it in a loop",
+			duration);
+		return;
+	}
+	cli_say("%" G_GUINT64_FORMAT
+		" samples in %s, %.1f%% whole stacks, %.1f%% walked in the kernel, %" G_GUINT64_FORMAT
+		" lost",
+		stats->delivered, duration, share(stats->whole, stats->with_user_stack),
+		share(stats->walked_in_kernel, stats->with_user_stack),
+		stats->taken - stats->delivered);
+	print_causes("lost", stats->lost);
+	print_causes("truncated", stats->truncated);
+	print_causes("unnamed", stats->unnamed);
+	print_causes("strain", stats->strain);
+}

@@ -1,0 +1,302 @@
+#include "collector/collector.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/timerfd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "collector/pipeline.h"
+
+#define DEFAULT_BUDGET (64U << 20)
+#define RECORDING_TICK (100 * MILLISECOND)
+#define CONTINUOUS_TICK (250 * MILLISECOND)
+/* A sample is stamped a little before it reaches the ring. */
+#define RING_MARGIN (5 * MILLISECOND)
+
+enum {
+	WOKEN_BY_KERNEL = 1,
+	WOKEN_BY_WORKER = 2,
+	WOKEN_BY_TICK = 4,
+	WOKEN_BY_CLOCK = 8,
+};
+
+struct Collector {
+	Fd epoll, timer;
+	gint64 tick;
+	Clocks *clocks;
+	Objects *objects;
+	Pipeline *pipeline;
+	Capture *capture;
+	guint64 drained, tidied;
+	gboolean is_stopped;
+	CollectorStats stats;
+	guint64 lost[LOSS_COUNT], strain[STRAIN_COUNT];
+	GArray *unnamed_info, *unnamed;
+};
+
+static gboolean watch(const Collector *collector, int fd, guint64 token)
+{
+	return !epoll_ctl(collector->epoll, EPOLL_CTL_ADD, fd,
+			  &(struct epoll_event){EPOLLIN, {.u64 = token}});
+}
+
+static void arm_timer(const Collector *collector, gint64 first)
+{
+	timerfd_settime(collector->timer, 0, &(struct itimerspec){{0, collector->tick}, {0, first}},
+			NULL);
+}
+
+/* Each thread of a target takes a descriptor for each CPU, and each mapped file takes one. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static gboolean start(Collector *collector, const CollectorConfig *config, GError **error)
+{
+	gsize budget = config->max_memory ?: DEFAULT_BUDGET;
+
+	collector->objects = objects_new(config->continuous ? budget / 16 : budget / 2, error);
+	if (!collector->objects)
+		return FALSE;
+	if (!watch(collector, collector->timer, WOKEN_BY_TICK) ||
+	    !watch(collector, objects_fd(collector->objects), WOKEN_BY_WORKER) ||
+	    !watch(collector, clocks_fd(collector->clocks), WOKEN_BY_CLOCK))
+		return error_failed(error, "cannot make an event loop: %s", g_strerror(errno));
+	collector->pipeline =
+		pipeline_new(config, budget, collector->objects, collector->clocks, error);
+	if (!collector->pipeline)
+		return FALSE;
+
+	CaptureConfig capture = {&config->target, &config->sampling,  config->continuous,
+				 budget,	  collector->epoll,   WOKEN_BY_KERNEL,
+				 pipeline_take,	  collector->pipeline};
+
+	collector->capture = capture_new(&capture, error);
+	return collector->capture != NULL;
+}
+
+Collector *collector_new(const CollectorConfig *config, Profile *output, GError **error)
+{
+	g_autoptr(Collector) collector = g_new0(Collector, 1);
+
+	raise_descriptor_limit();
+	collector->epoll = epoll_create1(EPOLL_CLOEXEC);
+	collector->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	collector->tick = config->continuous ? CONTINUOUS_TICK : RECORDING_TICK;
+	collector->clocks = clocks_new();
+	collector->unnamed_info = g_array_new(FALSE, FALSE, sizeof(CounterInfo));
+	collector->unnamed = g_array_new(FALSE, FALSE, sizeof(guint64));
+	collector->drained = collector->tidied = clocks_now(collector->clocks);
+	if (!start(collector, config, error))
+		return NULL;
+	pipeline_start(collector->pipeline, collector->capture);
+	collector_set_output(collector, output);
+	arm_timer(collector, 1);
+	return g_steal_pointer(&collector);
+}
+
+void collector_free(Collector *collector)
+{
+	if (!collector)
+		return;
+	pipeline_free(collector->pipeline);
+	capture_free(collector->capture);
+	objects_free(collector->objects);
+	clocks_free(collector->clocks);
+	fd_close(&collector->epoll);
+	fd_close(&collector->timer);
+	g_array_unref(collector->unnamed_info);
+	g_array_unref(collector->unnamed);
+	g_free(collector);
+}
+
+int collector_fd(const Collector *collector)
+{
+	return collector->epoll;
+}
+
+static void drain_ring(Collector *collector)
+{
+	guint64 now = pipeline_sync(collector->pipeline);
+
+	if (capture_drain(collector->capture))
+		collector->drained =
+			collector->is_stopped ? now : MAX(collector->drained, now - RING_MARGIN);
+	else
+		arm_timer(collector, 1); /* come back for the rest after the caller's turn */
+}
+
+static void tidy(Collector *collector)
+{
+	guint64 now = clocks_now(collector->clocks);
+
+	if (now - collector->tidied < (guint64)(SECOND - collector->tick / 2))
+		return;
+	collector->tidied = now;
+	clocks_refresh(collector->clocks);
+	objects_tidy(collector->objects);
+	pipeline_tidy(collector->pipeline, collector->drained);
+	if (!collector->is_stopped)
+		capture_tidy(collector->capture, now);
+}
+
+static void serve(Collector *collector, guint64 woken)
+{
+	if (woken & WOKEN_BY_CLOCK)
+		clocks_refresh(collector->clocks);
+	if (woken & (WOKEN_BY_KERNEL | WOKEN_BY_TICK))
+		drain_ring(collector);
+	if (woken & WOKEN_BY_TICK)
+		tidy(collector);
+
+	gboolean is_answered = woken & WOKEN_BY_WORKER && objects_dispatch(collector->objects);
+
+	if (is_answered || woken & WOKEN_BY_TICK)
+		pipeline_resume_walks(collector->pipeline);
+	if ((is_answered && collector->is_stopped) || woken & WOKEN_BY_TICK)
+		pipeline_resume_names(collector->pipeline);
+	objects_flush(collector->objects);
+}
+
+void collector_dispatch(Collector *collector)
+{
+	struct epoll_event events[32];
+	int count = epoll_wait(collector->epoll, events, G_N_ELEMENTS(events), 0);
+	guint64 woken = 0, ticks;
+
+	for (int i = 0; i < count; i++)
+		woken |= events[i].data.u64;
+	if (woken & WOKEN_BY_TICK && read(collector->timer, &ticks, sizeof(ticks)) < 0)
+		woken &= ~WOKEN_BY_TICK;
+	/*
+	 * A perf ring says that it is readable only once, and the caller's own poll may have been
+	 * that once. So when no cause shows, the kernel is it.
+	 */
+	serve(collector, woken | WOKEN_BY_KERNEL);
+}
+
+void collector_drain(Collector *collector)
+{
+	serve(collector, WOKEN_BY_TICK);
+}
+
+void collector_set_output(Collector *collector, Profile *output)
+{
+	for (guint source = 0; source < capture_source_count(collector->capture); source++)
+		profile_add_event(output, capture_event(collector->capture, source));
+	pipeline_set_output(collector->pipeline, 0, output);
+}
+
+guint64 collector_settled(const Collector *collector)
+{
+	return pipeline_settled(collector->pipeline, collector->drained);
+}
+
+void collector_stop(Collector *collector)
+{
+	if (collector->is_stopped)
+		return;
+	collector->is_stopped = TRUE;
+	capture_stop(collector->capture);
+	pipeline_sync(collector->pipeline);
+	while (!capture_drain(collector->capture))
+		continue;
+	pipeline_stop(collector->pipeline);
+	collector_drain(collector);
+}
+
+void collector_hurry(Collector *collector)
+{
+	pipeline_hurry(collector->pipeline);
+}
+
+void collector_finish(Collector *collector)
+{
+	collector_stop(collector);
+	while (collector_settled(collector) < collector->drained) {
+		poll(&(struct pollfd){collector->epoll, POLLIN, 0}, 1, -1);
+		collector_dispatch(collector);
+	}
+}
+
+guint collector_boost(Collector *collector, guint hz, Profile *output, GError **error)
+{
+	guint source = capture_boost(collector->capture, hz, error);
+
+	if (source) {
+		profile_add_event(output, capture_event(collector->capture, source));
+		pipeline_set_output(collector->pipeline, source, output);
+	}
+	return source;
+}
+
+void collector_end_boost(Collector *collector, guint id)
+{
+	capture_end_boost(collector->capture, id);
+	pipeline_set_output(collector->pipeline, id, NULL);
+}
+
+Clocks *collector_clocks(const Collector *collector)
+{
+	return collector->clocks;
+}
+
+static Counters gather_unnamed(Collector *collector, const PipelineCounts *counts)
+{
+	static const CounterInfo own[] = {UNNAMED(COUNTER_INFO)};
+	const Counters parts[] = {{own, counts->unnamed, UNNAMED_COUNT},
+				  objects_counters(collector->objects),
+				  counts->jit};
+
+	g_array_set_size(collector->unnamed_info, 0);
+	g_array_set_size(collector->unnamed, 0);
+	for (gsize i = 0; i < G_N_ELEMENTS(parts); i++) {
+		g_array_append_vals(collector->unnamed_info, parts[i].info, parts[i].length);
+		g_array_append_vals(collector->unnamed, parts[i].values, parts[i].length);
+	}
+	return (Counters){(const CounterInfo *)collector->unnamed_info->data,
+			  (const guint64 *)collector->unnamed->data, collector->unnamed->len};
+}
+
+const CollectorStats *collector_stats(Collector *collector)
+{
+	static const CounterInfo losses[] = {LOSSES(COUNTER_INFO)};
+	static const CounterInfo truncations[] = {TRUNCATIONS(COUNTER_INFO)};
+	static const CounterInfo strains[] = {STRAINS(COUNTER_INFO)};
+	const PipelineCounts *counts = pipeline_counts(collector->pipeline);
+	struct tally tally = capture_tally(collector->capture);
+	guint64 accounted = counts->delivered + counts->excluded + tally.ring_full + tally.busy +
+			    tally.excluded;
+
+	collector->lost[LOST_RING_FULL] = tally.ring_full;
+	collector->lost[LOST_BUSY] = tally.busy;
+	collector->lost[LOST_EXCLUDED] = tally.excluded + counts->excluded;
+	memcpy(collector->strain, counts->strain, sizeof(collector->strain));
+	collector->strain[STRAIN_SHORT_COPY] = tally.shortened;
+	collector->stats = (CollectorStats){
+		.taken = tally.taken,
+		.delivered = counts->delivered,
+		.waiting = tally.taken - MIN(tally.taken, accounted),
+		.with_user_stack = counts->with_user_stack,
+		.whole = counts->whole,
+		.walked_in_kernel = counts->walked_in_kernel,
+		.lost = {losses, collector->lost, LOSS_COUNT},
+		.truncated = {truncations, counts->truncated, TRUNCATION_COUNT},
+		.unnamed = gather_unnamed(collector, counts),
+		.strain = {strains, collector->strain, STRAIN_COUNT},
+		.map_bytes = programs_map_bytes(capture_programs(collector->capture)) +
+			     sideband_bytes(capture_sideband(collector->capture)),
+		.processes = counts->processes,
+		.kernel_processes = counts->kernel_processes,
+		.rule_chunks = rule_cache_length(capture_rules(collector->capture)),
+		.problem = capture_problem(collector->capture),
+	};
+	return &collector->stats;
+}

@@ -1,0 +1,53 @@
+/* Connects the collector to what JITs say of their code. A process's part lives in its SLOT_JIT. */
+#pragma once
+
+#include "base/clock.h"
+#include "capture/capture.h"
+#include "collector/notices.h"
+#include "process/event.h"
+#include "process/process.h"
+#include "profile/place.h"
+
+typedef struct JitFrames JitFrames;
+
+/* All that it is given outlives it, and it outlives every process. */
+JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gboolean continuous);
+void jit_frames_free(JitFrames *jit);
+
+/* Process events, in time order. A mapping that was read from /proc has time 0. */
+void jit_frames_forked(JitFrames *jit, Process *parent, Process *child);
+void jit_frames_mapped(JitFrames *jit, Process *process, const ProcessEvent *event);
+
+/* Sees each sample as it leaves the ring. TRUE if the kernel's entry should be made again. */
+gboolean jit_frames_sampled(JitFrames *jit, Process *process, const struct sample_record *record);
+
+/* What a RECORD_JIT in the ring starts with. */
+typedef struct {
+	guint8 type, unused[3];
+	guint32 pid;
+	guint64 time;
+} JitRecordHeader;
+
+void jit_frames_record(JitFrames *jit, Process *process, const void *record, gsize size);
+
+/* For the kernel's entry. With rules, each walk through generated code is finished in userspace. */
+void jit_frames_hint(JitFrames *jit, Process *process, struct perf_map_hint *hint);
+gboolean jit_frames_has_rules(JitFrames *jit, Process *process);
+
+/*
+ * Questions about generated code at the instant of a sample. A pending one is asked again at each
+ * tick, and none is pending with `hurry`. Without a rule, the frame pointer is used.
+ */
+Answer jit_frames_rule(JitFrames *jit, Process *process, const struct sample_record *record,
+		       guint64 address, gboolean hurry, struct unwind_rule *rule);
+/* A new reference, or NULL while it is pending. Code with no name gets a place that says so. */
+Place *jit_frames_place(JitFrames *jit, Process *process, const struct sample_record *record,
+			guint64 address, gboolean hurry);
+
+/* Runs about once a second. No sample from before `settled` will be asked about. */
+void jit_frames_tidy(JitFrames *jit, guint64 settled);
+/* Sampling has stopped: wait no longer for writers. */
+void jit_frames_stop(JitFrames *jit);
+
+/* Frames and files that went without names, by cause. */
+Counters jit_frames_counters(const JitFrames *jit);

@@ -1,0 +1,225 @@
+#include "collector/kernel_table.h"
+
+#include <bpf/bpf.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+
+/*
+ * The kernel cannot see one library take another's place. So where that has just happened, and may
+ * well happen again, it is told nothing, and userspace walks with the mappings of the moment.
+ */
+#define USURPER_PROBATION (10 * SECOND)
+/* How many neighbouring mappings of generated code go into one entry, each way. */
+#define MAX_JOINED 512
+
+typedef struct {
+	GList link; /* its data is the process while the kernel has it */
+	guint32 checksum;
+	guint hot_count;
+	guint64 hot[]; /* once there are too many mappings: an address in each recent one */
+} Published;
+
+struct KernelTable {
+	int map;
+	guint capacity;
+	JitFrames *jit;
+	GQueue by_use;
+	guint64 generation;
+	guint64 evictions;
+};
+
+KernelTable *kernel_table_new(int map, guint capacity, JitFrames *jit)
+{
+	KernelTable *table = g_new0(KernelTable, 1);
+
+	table->map = map;
+	table->capacity = capacity;
+	table->jit = jit;
+	return table;
+}
+
+void kernel_table_free(KernelTable *table)
+{
+	while (table && table->by_use.head)
+		g_queue_pop_head_link(&table->by_use)->data = NULL;
+	g_free(table);
+}
+
+static Published *published_of(Process *process)
+{
+	return process_slot(process, SLOT_KERNEL_ENTRY,
+			    sizeof(Published) + MAX_MAPPINGS * sizeof(guint64), g_free);
+}
+
+void kernel_table_note(Process *process, const Mapping *mapping)
+{
+	if (space_length(process->space) <= MAX_MAPPINGS)
+		return;
+
+	Published *published = published_of(process);
+
+	for (guint i = 0; i < MIN(published->hot_count, MAX_MAPPINGS); i++)
+		if (mapping_holds(mapping, published->hot[i]))
+			return;
+	published->hot[published->hot_count++ % MAX_MAPPINGS] = mapping->start;
+}
+
+static gboolean is_on_probation(const Mapping *mapping, guint64 now)
+{
+	return mapping->usurper && now < mapping->born + USURPER_PROBATION;
+}
+
+static gboolean can_join(const Mapping *mapping, guint64 now)
+{
+	return mapping && !is_on_probation(mapping, now) &&
+	       mapping_is_generated(mapping) == ANSWER_READY;
+}
+
+/* JITs map their code in many small pieces. One entry serves for a run of them, gaps and all. */
+static void join_neighbours(const Space *space, guint64 now, guint64 *start, guint64 *end)
+{
+	for (guint i = 0; i < MAX_JOINED && can_join(space_before(space, *start), now); i++)
+		*start = space_before(space, *start)->start;
+	for (guint i = 0; i < MAX_JOINED && can_join(space_after(space, *end), now); i++)
+		*end = space_after(space, *end)->end;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	guint64 left = *(const guint64 *)a, right = *(const guint64 *)b;
+
+	return (left > right) - (left < right);
+}
+
+/* An address in each mapping to be published, in order. */
+static guint choose_mappings(Process *process, guint64 addresses[MAX_MAPPINGS])
+{
+	guint count = 0;
+
+	if (space_length(process->space) > MAX_MAPPINGS) {
+		const Published *published = published_of(process);
+
+		count = MIN(published->hot_count, MAX_MAPPINGS);
+		memcpy(addresses, published->hot, count * sizeof(guint64));
+		qsort(addresses, count, sizeof(guint64), compare_addresses);
+		return count;
+	}
+	for (const Mapping *at = space_after(process->space, 0); at;
+	     at = space_after(process->space, at->end))
+		addresses[count++] = at->start;
+	return count;
+}
+
+static void fill_mappings(KernelTable *table, Process *process, guint64 now,
+			  struct process_entry *entry)
+{
+	guint64 addresses[MAX_MAPPINGS], reached = 0;
+	guint count = choose_mappings(process, addresses), length = 0;
+
+	for (guint i = 0; i < count; i++) {
+		const Mapping *mapping = space_after(process->space, addresses[i]);
+
+		if (addresses[i] < reached || !mapping_holds(mapping, addresses[i]) ||
+		    is_on_probation(mapping, now) ||
+		    mapping_is_generated(mapping) == ANSWER_PENDING)
+			continue;
+
+		guint64 start = mapping->start, end = mapping->end;
+		guint32 object = jit_frames_has_rules(table->jit, process) ? OBJECT_USERSPACE
+									   : OBJECT_FRAME_POINTER;
+
+		if (mapping_is_generated(mapping) == ANSWER_READY)
+			join_neighbours(process->space, now, &start, &end);
+		else
+			object = object_id(mapping->object);
+		if (start < reached || (end - start) >> 12 > G_MAXUINT32)
+			start = MAX(mapping->start, reached), end = mapping->end;
+		entry->mappings[length++] = (struct mapping_entry){
+			start, mapping->offset, MIN((end - start) >> 12, G_MAXUINT32), object};
+		reached = end;
+	}
+	for (; length < MAX_MAPPINGS; length++)
+		entry->mappings[length].start = G_MAXUINT64;
+}
+
+static void store(KernelTable *table, Process *process, struct process_entry *entry, guint64 synced)
+{
+	Published *published = published_of(process);
+	guint32 checksum = crc32(0, (const Bytef *)entry, sizeof(*entry));
+
+	if (process->ended || (published->link.data && published->checksum == checksum))
+		return;
+	if (!published->link.data) {
+		if (table->by_use.length == table->capacity) {
+			kernel_table_withdraw(table, table->by_use.head->data);
+			table->evictions++;
+		}
+		published->link.data = process;
+		g_queue_push_tail_link(&table->by_use, &published->link);
+	}
+	published->checksum = checksum;
+	entry->generation = table->generation = MAX(table->generation + 1, synced);
+	if (bpf_map_update_elem(table->map, &process->pid, entry, BPF_ANY))
+		kernel_table_withdraw(table, process);
+}
+
+void kernel_table_publish(KernelTable *table, Process *process, const struct runtime_entry *runtime,
+			  guint64 synced)
+{
+	struct process_entry entry = {.stamp = process->stamp};
+
+	if (process->ended)
+		return;
+	if (runtime)
+		entry.runtime = *runtime;
+	jit_frames_hint(table->jit, process, &entry.perf_map);
+	fill_mappings(table, process, synced, &entry);
+	store(table, process, &entry, synced);
+}
+
+void kernel_table_exclude(KernelTable *table, Process *process, guint64 cgroup)
+{
+	struct process_entry entry = {.stamp = process->stamp, .excluded = 1, .cgroup = cgroup};
+
+	store(table, process, &entry, 0);
+}
+
+static GList *link_of(const Process *process)
+{
+	Published *published = process->slots[SLOT_KERNEL_ENTRY].data;
+
+	return published && published->link.data ? &published->link : NULL;
+}
+
+void kernel_table_withdraw(KernelTable *table, Process *process)
+{
+	GList *link = link_of(process);
+
+	if (!link)
+		return;
+	bpf_map_delete_elem(table->map, &process->pid);
+	g_queue_unlink(&table->by_use, link);
+	link->data = NULL;
+}
+
+gboolean kernel_table_touch(KernelTable *table, Process *process)
+{
+	GList *link = link_of(process);
+
+	if (link) {
+		g_queue_unlink(&table->by_use, link);
+		g_queue_push_tail_link(&table->by_use, link);
+	}
+	return link != NULL;
+}
+
+guint kernel_table_length(const KernelTable *table)
+{
+	return table->by_use.length;
+}
+
+guint64 kernel_table_evictions(const KernelTable *table)
+{
+	return table->evictions;
+}

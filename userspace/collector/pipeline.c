@@ -1,0 +1,404 @@
+#include "collector/pipeline.h"
+
+#include "collector/attachments.h"
+#include "collector/identity.h"
+#include "collector/kernel_table.h"
+#include "collector/output.h"
+#include "collector/walker.h"
+#include "process/table.h"
+
+/* How long a sample waits for each thing. */
+typedef struct {
+	guint64 runtime, rules, full_names, any_names;
+} Waits;
+
+static const Waits recording_waits = {5 * SECOND, 30 * SECOND, 120 * SECOND, 120 * SECOND};
+static const Waits continuous_waits = {SECOND, 5 * SECOND, SECOND / 2, 5 * SECOND};
+
+struct Pipeline {
+	const CollectorConfig *config;
+	const Waits *waits;
+	Clocks *clocks;
+	Capture *capture;
+	Notices *notices;
+	ProcessTable *processes;
+	Identities *identities;
+	Attachments *attachments;
+	KernelTable *table;
+	WalkerTools tools;
+	Naming naming;
+	Output *outputs[MAX_SOURCES];
+	guint64 output_times[MAX_SOURCES]; /* an earlier sample is of an earlier boost */
+	GQueue walking, unnamed;
+	gsize backlog, max_backlog;
+	guint64 synced;
+	PipelineCounts counts;
+};
+
+static void publish(Pipeline *pipeline, Process *process)
+{
+	const Attachment *attachment = attachment_of(process);
+	const Identity *identity = identity_of(process);
+
+	if (identity && identity->is_admitted)
+		kernel_table_publish(pipeline->table, process,
+				     attachment ? &attachment->entry : NULL, pipeline->synced);
+}
+
+static void on_forked(void *context, Process *parent, Process *child)
+{
+	jit_frames_forked(((Pipeline *)context)->naming.jit, parent, child);
+}
+
+static void on_mapped(void *context, Process *process, const ProcessEvent *event)
+{
+	Pipeline *pipeline = context;
+	const Mapping *mapping = space_after(process->space, event->start);
+	gboolean is_file = mapping && mapping->object;
+
+	if (is_file)
+		attachments_note_file(process);
+	/* The kernel may have other rules for these addresses. */
+	if (mapping && (is_file || mapping->usurper) &&
+	    kernel_table_touch(pipeline->table, process))
+		publish(pipeline, process);
+	jit_frames_mapped(pipeline->naming.jit, process, event);
+}
+
+static void on_outdated(void *context, Process *process)
+{
+	kernel_table_withdraw(((Pipeline *)context)->table, process);
+}
+
+Pipeline *pipeline_new(const CollectorConfig *config, gsize budget, Objects *objects,
+		       Clocks *clocks, GError **error)
+{
+	Pipeline *pipeline = g_new0(Pipeline, 1);
+
+	pipeline->config = config;
+	pipeline->waits = config->continuous ? &continuous_waits : &recording_waits;
+	pipeline->max_backlog = config->continuous ? budget / 8 : budget;
+	pipeline->clocks = clocks;
+	pipeline->notices = notices_new(config->notice, config->context);
+	pipeline->identities = identities_new(config->labels, config->admit, config->context);
+	pipeline->processes = process_table_new(
+		objects, clocks, (ProcessObserver){on_forked, on_mapped, on_outdated, pipeline});
+	pipeline->naming = (Naming){.kernel = kernel_names_new(),
+				    .keeps_addresses = !config->continuous,
+				    .shows_plumbing = config->sampling.show_plumbing};
+	pipeline->attachments =
+		attachments_new(config->sampling.runtimes, pipeline->notices, error);
+	if (!pipeline->attachments)
+		g_clear_pointer(&pipeline, pipeline_free);
+	return pipeline;
+}
+
+static void discard(Pending *pending)
+{
+	walker_free(pending->walker);
+	pending_free(pending);
+}
+
+void pipeline_free(Pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	kernel_table_free(pipeline->table);
+	while (pipeline->walking.head)
+		discard(g_queue_pop_head_link(&pipeline->walking)->data);
+	while (pipeline->unnamed.head)
+		discard(g_queue_pop_head_link(&pipeline->unnamed)->data);
+	for (guint i = 0; i < MAX_SOURCES; i++)
+		output_free(pipeline->outputs[i]);
+	process_table_free(pipeline->processes);
+	jit_frames_free(pipeline->naming.jit);
+	kernel_names_free(pipeline->naming.kernel);
+	attachments_free(pipeline->attachments);
+	identities_free(pipeline->identities);
+	notices_free(pipeline->notices);
+	g_free(pipeline);
+}
+
+void pipeline_start(Pipeline *pipeline, Capture *capture)
+{
+	const Target *target = &pipeline->config->target;
+	const Programs *programs = capture_programs(capture);
+	JitFrames *jit = jit_frames_new(capture, pipeline->clocks, pipeline->notices,
+					pipeline->config->continuous);
+
+	pipeline->capture = capture;
+	pipeline->naming.jit = jit;
+	pipeline->tools = (WalkerTools){capture_rules(capture), jit};
+	pipeline->table = kernel_table_new(programs_map(programs, "processes"),
+					   programs_sizes(programs).processes, jit);
+	for (guint i = 0; target->kind == TARGET_PIDS && i < target->pid_count; i++)
+		process_table_scan(pipeline->processes,
+				   process_table_find(pipeline->processes, target->pids[i],
+						      clocks_now(pipeline->clocks), NULL));
+}
+
+void pipeline_set_output(Pipeline *pipeline, guint source, Profile *profile)
+{
+	output_free(pipeline->outputs[source]);
+	pipeline->outputs[source] = profile ? output_new(&pipeline->naming, profile) : NULL;
+	if (source && !profile)
+		pipeline->output_times[source] = clocks_now(pipeline->clocks);
+}
+
+static void apply_event(void *context, const ProcessEvent *event)
+{
+	Pipeline *pipeline = context;
+
+	pipeline->synced = MAX(pipeline->synced, event->time);
+	if (event->kind == KERNEL_CODE_LOADED || event->kind == KERNEL_CODE_UNLOADED) {
+		kernel_names_note(pipeline->naming.kernel, event->start, event->end - event->start,
+				  event->path, event->kind == KERNEL_CODE_LOADED, event->time);
+		pipeline->naming.kernel_epoch++;
+	}
+	pipeline->counts.strain[STRAIN_EVENTS] += event->kind == PROCESS_EVENTS_LOST;
+	process_table_apply(pipeline->processes, event);
+}
+
+guint64 pipeline_sync(Pipeline *pipeline)
+{
+	guint64 now = clocks_now(pipeline->clocks);
+
+	sideband_read(capture_sideband(pipeline->capture), now, apply_event, pipeline);
+	return pipeline->synced = now;
+}
+
+static gboolean is_boost(const Pipeline *pipeline, guint source)
+{
+	return source >= capture_source_count(pipeline->capture);
+}
+
+static guint64 age_of(const Pipeline *pipeline, const Pending *pending)
+{
+	return pipeline->synced - MIN(pipeline->synced, pending->record.time);
+}
+
+static void count_delivery(PipelineCounts *counts, const Pending *pending)
+{
+	counts->delivered++;
+	counts->unnamed[UNNAMED_LATE] += pending->late_names;
+	counts->unnamed[UNNAMED_RUNTIME] += pending->unnamed_by_runtime;
+	if (pending->record.stop == WALK_NO_USER_STACK)
+		return;
+	counts->with_user_stack++;
+	counts->walked_in_kernel += !WALK_IS_MISS(pending->record.stop);
+	if (pending->cut == CUT_NONE)
+		counts->whole++;
+	else
+		counts->truncated[pending->cut]++;
+}
+
+/* FALSE if the sample has yet to get its names. */
+static gboolean deliver(Pipeline *pipeline, Pending *pending, gboolean hurry)
+{
+	guint source = pending->record.source;
+	Output *output = pipeline->outputs[is_boost(pipeline, source) ? source : 0];
+	guint64 age = age_of(pipeline, pending);
+	Patience patience = age > pipeline->waits->full_names ? PATIENCE_BASIC : PATIENCE_FULL;
+
+	if (!output || pending->record.time < pipeline->output_times[source])
+		return TRUE;
+	if (hurry || age > pipeline->waits->any_names)
+		patience = PATIENCE_NONE;
+	if (!output_add(output, pending, capture_event(pipeline->capture, source), patience))
+		return FALSE;
+	if (!is_boost(pipeline, source))
+		count_delivery(&pipeline->counts, pending);
+	return TRUE;
+}
+
+/* Turns the words into items, while the names that a runtime holds are still there. */
+static void end_walk(Pipeline *pipeline, Pending *pending, gboolean is_news)
+{
+	Attachment *attachment = attachment_of(pending->process);
+	const GArray *walked = pending->walker ? walker_words(pending->walker) : NULL;
+
+	if (pending->cut == CUT_UNKNOWN_CODE && walked && !walked->len)
+		process_table_scan(pipeline->processes, pending->process);
+	pending_itemize(pending, walked ? (const __u64 *)walked->data : pending_user_words(pending),
+			walked ? walked->len : pending->record.user_words,
+			attachment ? attachment->state : NULL);
+	g_clear_pointer(&pending->walker, walker_free);
+	if (attachment && attachment->runtime->update)
+		is_news |= attachment->runtime->update(attachment->state, &attachment->entry);
+	if (is_news)
+		publish(pipeline, pending->process);
+}
+
+/* FALSE if the sample has yet to get its rules. */
+static gboolean walk(Pipeline *pipeline, Pending *pending, gboolean hurry)
+{
+	enum walk_stop stop = pending->record.stop;
+	guint64 age = age_of(pipeline, pending);
+	gboolean has_stack = stop != WALK_NO_USER_STACK && stop < WALK_32_BIT;
+
+	if (has_stack && !pending->walker) {
+		Answer news = attachments_examine(pipeline->attachments, pending->process,
+						  pipeline->synced);
+		const Attachment *attachment = attachment_of(pending->process);
+
+		if (news == ANSWER_PENDING && !hurry && age < pipeline->waits->runtime)
+			return FALSE;
+		if (news == ANSWER_READY)
+			publish(pipeline, pending->process);
+		pending->runtime = attachment ? attachment->runtime : NULL;
+		if (WALK_IS_MISS(stop))
+			pending->walker =
+				walker_new(pending, attachment ? &attachment->entry : NULL);
+	}
+	if (!pending->walker)
+		pending->cut = walker_truncation(stop);
+	else if (!walker_run(pending->walker, &pipeline->tools,
+			     hurry || age > pipeline->waits->rules))
+		return FALSE;
+	end_walk(pipeline, pending, stop == WALK_NO_PROCESS || stop == WALK_NO_MAPPING);
+	return TRUE;
+}
+
+/* Takes a sample as far as it can go. `queue` is the one that it is in, or NULL. */
+static void advance(Pipeline *pipeline, Pending *pending, GQueue *queue, gboolean hurry)
+{
+	GQueue *next = &pipeline->walking;
+
+	if (pending->items || walk(pipeline, pending, hurry))
+		next = deliver(pipeline, pending, hurry) ? NULL : &pipeline->unnamed;
+	pipeline->backlog -= pending->bytes;
+	pending->bytes = next ? pending_size(pending) : 0;
+	pipeline->backlog += pending->bytes;
+	if (queue && queue != next)
+		g_queue_unlink(queue, &pending->link);
+	if (!next)
+		pending_free(pending);
+	else if (queue != next)
+		g_queue_push_tail_link(next, &pending->link);
+}
+
+/* Gives up on names before stacks, and on the oldest samples first. */
+static void bound_backlog(Pipeline *pipeline)
+{
+	while (pipeline->backlog > pipeline->max_backlog) {
+		GQueue *queue = pipeline->unnamed.head ? &pipeline->unnamed : &pipeline->walking;
+
+		advance(pipeline, queue->head->data, queue, TRUE);
+		pipeline->counts.strain[STRAIN_BACKLOG]++;
+	}
+}
+
+static Process *find_process(Pipeline *pipeline, pid_t pid, guint64 time,
+			     const struct process_stamp *stamp)
+{
+	if (time > pipeline->synced)
+		pipeline_sync(pipeline);
+
+	Process *process = process_table_find(pipeline->processes, pid, time, stamp);
+
+	if (process_table_scanned(pipeline->processes) > pipeline->synced)
+		pipeline_sync(pipeline);
+	return process;
+}
+
+static void take_sample(Pipeline *pipeline, const struct sample_record *record, gsize size)
+{
+	gboolean has_user = record->stop != WALK_NO_USER_STACK && record->pid;
+	gboolean is_counted = !is_boost(pipeline, record->source);
+	Process *process = find_process(pipeline, (pid_t)record->pid, record->time,
+					has_user ? &record->stamp : NULL);
+	const Identity *identity = identities_update(pipeline->identities, process, record);
+
+	if (!identity->is_admitted) {
+		if (has_user)
+			kernel_table_exclude(pipeline->table, process, record->cgroup);
+		pipeline->counts.excluded += is_counted;
+		return;
+	}
+	/* It may have been out of our sight for a while. */
+	if (identity->has_moved && has_user)
+		process_table_scan(pipeline->processes, process);
+	kernel_table_touch(pipeline->table, process);
+	if (has_user && jit_frames_sampled(pipeline->naming.jit, process, record))
+		publish(pipeline, process);
+
+	Pending *pending = pending_new(record, size, process);
+
+	pending->wall = clocks_wall(pipeline->clocks, record->time);
+	advance(pipeline, pending, NULL, FALSE);
+	bound_backlog(pipeline);
+}
+
+void pipeline_take(void *context, const void *record, gsize size)
+{
+	Pipeline *pipeline = context;
+	const JitRecordHeader *header = record;
+
+	if (header->type == RECORD_SAMPLE)
+		take_sample(pipeline, record, size);
+	else
+		jit_frames_record(pipeline->naming.jit,
+				  find_process(pipeline, (pid_t)header->pid, header->time, NULL),
+				  record, size);
+}
+
+static void resume(Pipeline *pipeline, GQueue *queue, gboolean hurry)
+{
+	for (GList *link = queue->head, *next; link; link = next) {
+		next = link->next;
+		advance(pipeline, link->data, queue, hurry);
+	}
+}
+
+void pipeline_resume_walks(Pipeline *pipeline)
+{
+	resume(pipeline, &pipeline->walking, FALSE);
+}
+
+void pipeline_resume_names(Pipeline *pipeline)
+{
+	resume(pipeline, &pipeline->unnamed, FALSE);
+	if (kernel_names_problem(pipeline->naming.kernel))
+		notices_say(pipeline->notices, kernel_names_problem(pipeline->naming.kernel));
+}
+
+void pipeline_hurry(Pipeline *pipeline)
+{
+	resume(pipeline, &pipeline->walking, TRUE);
+	resume(pipeline, &pipeline->unnamed, TRUE);
+}
+
+static guint64 oldest(const GQueue *queue, guint64 time)
+{
+	for (const GList *link = queue->head; link; link = link->next)
+		time = MIN(time, ((const Pending *)link->data)->record.time);
+	return time;
+}
+
+guint64 pipeline_settled(const Pipeline *pipeline, guint64 drained)
+{
+	return oldest(&pipeline->unnamed, oldest(&pipeline->walking, drained));
+}
+
+void pipeline_tidy(Pipeline *pipeline, guint64 drained)
+{
+	process_table_tidy(pipeline->processes, oldest(&pipeline->walking, drained));
+	jit_frames_tidy(pipeline->naming.jit, pipeline_settled(pipeline, drained));
+}
+
+void pipeline_stop(Pipeline *pipeline)
+{
+	jit_frames_stop(pipeline->naming.jit);
+}
+
+const PipelineCounts *pipeline_counts(Pipeline *pipeline)
+{
+	PipelineCounts *counts = &pipeline->counts;
+
+	counts->strain[STRAIN_RULES] = rule_cache_evictions(pipeline->tools.rules);
+	counts->strain[STRAIN_PROCESSES] = kernel_table_evictions(pipeline->table);
+	counts->jit = jit_frames_counters(pipeline->naming.jit);
+	counts->processes = process_table_length(pipeline->processes);
+	counts->kernel_processes = kernel_table_length(pipeline->table);
+	return counts;
+}

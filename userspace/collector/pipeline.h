@@ -1,0 +1,53 @@
+/*
+ * What happens to each record: it is matched to its process, its walk is finished, and it is named
+ * and delivered. A sample that must wait for the worker is queued, within bounds of time and
+ * memory.
+ */
+#pragma once
+
+#include "capture/capture.h"
+#include "collector/causes.h"
+#include "collector/collector.h"
+
+typedef struct Pipeline Pipeline;
+
+/* Checks the configuration. All that it is given must outlive it. */
+Pipeline *pipeline_new(const CollectorConfig *config, gsize budget, Objects *objects,
+		       Clocks *clocks, GError **error);
+void pipeline_free(Pipeline *pipeline);
+
+/* Must come before all that follows. */
+void pipeline_start(Pipeline *pipeline, Capture *capture);
+
+/* Where a boost's samples go, or with source 0 those of all configured sources. NULL drops them. */
+void pipeline_set_output(Pipeline *pipeline, guint source, Profile *profile);
+
+/* Applies the process events up to now, and returns that time. */
+guint64 pipeline_sync(Pipeline *pipeline);
+/* Takes one record from the ring. */
+void pipeline_take(void *pipeline, const void *record, gsize size);
+
+/* Each tries its waiting samples again. */
+void pipeline_resume_walks(Pipeline *pipeline);
+void pipeline_resume_names(Pipeline *pipeline);
+/* Delivers all of them as they are. */
+void pipeline_hurry(Pipeline *pipeline);
+
+/* The time of the oldest waiting sample, or `drained` if that is earlier. */
+guint64 pipeline_settled(const Pipeline *pipeline, guint64 drained);
+void pipeline_tidy(Pipeline *pipeline, guint64 drained);
+/* Sampling has stopped. */
+void pipeline_stop(Pipeline *pipeline);
+
+/* Of the configured sources' samples, but for `strain`. */
+typedef struct {
+	guint64 delivered, excluded;
+	guint64 with_user_stack, whole, walked_in_kernel;
+	guint64 truncated[TRUNCATION_COUNT];
+	guint64 unnamed[UNNAMED_COUNT];
+	guint64 strain[STRAIN_COUNT];
+	Counters jit;
+	guint processes, kernel_processes;
+} PipelineCounts;
+
+const PipelineCounts *pipeline_counts(Pipeline *pipeline);

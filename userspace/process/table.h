@@ -1,0 +1,49 @@
+/*
+ * Every process of interest, over time. Those that start while we watch are followed by their
+ * events. Any other is read from /proc when it is first sampled or forks, so the table's size
+ * follows the busy processes and not all that exist.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "process/event.h"
+#include "process/process.h"
+
+typedef struct ProcessTable ProcessTable;
+
+typedef struct {
+	void (*forked)(void *context, Process *parent, Process *child);
+	/* For a mapping read from /proc, the event's time is 0. */
+	void (*mapped)(void *context, Process *process, const ProcessEvent *event);
+	/* What was known of it no longer holds: it has ended, or events were lost. */
+	void (*outdated)(void *context, Process *process);
+	void *context;
+} ProcessObserver;
+
+ProcessTable *process_table_new(Objects *objects, const Clocks *clocks, ProcessObserver observer);
+void process_table_free(ProcessTable *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProcessTable, process_table_free)
+
+/* Events must come in time order. */
+void process_table_apply(ProcessTable *table, const ProcessEvent *event);
+
+/*
+ * The process that had `pid` at `time`, up to which events must have been applied. `stamp` is the
+ * sample's, or NULL if it has no user context. Never NULL; valid until the next tidying.
+ */
+Process *process_table_find(ProcessTable *table, pid_t pid, guint64 time,
+			    const struct process_stamp *stamp);
+
+/* Reads a process's mappings from /proc, unless that was just done. */
+void process_table_scan(ProcessTable *table, Process *process);
+
+/*
+ * When /proc was last read. That can show changes whose events are still on their way: apply events
+ * up to this time before looking up an address.
+ */
+guint64 process_table_scanned(const ProcessTable *table);
+
+/* Drops the processes and mappings that no sample from `settled` on can need. */
+void process_table_tidy(ProcessTable *table, guint64 settled);
+
+guint process_table_length(const ProcessTable *table);

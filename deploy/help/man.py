@@ -52,7 +52,7 @@ def _option(option):
 
 
 def verb_page(verb, version):
-    examples = re.sub(r"^Examples?:\n", "", verb.examples)
+    examples = re.sub(r"^Examples?:\n", "", verb.examples, flags=re.MULTILINE)
     sections = {
         "NAME": _text(f"smolder-{verb.name} - {verb.title}\n"),
         "SYNOPSIS": f".B smolder {verb.name}\n{_text(verb.synopsis)}\n",

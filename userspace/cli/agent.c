@@ -153,8 +153,7 @@ static gboolean use_own_token(Agent *agent, GError **error)
 	agent->token = token_generate();
 	/* A full disk must neither stop sampling nor open the door. */
 	if (!token_write(agent->token_path, agent->token, &unsaved))
-		cli_say("cannot save the token, so nobody can use HTTP until a restart: %s",
-			unsaved->message);
+		cli_say("cannot save the token, so only this run knows it: %s", unsaved->message);
 	return TRUE;
 }
 

@@ -207,14 +207,17 @@ static GBytes *make_profile(void *data, const gint *cancel, GError **error)
 static void serve_time(Api *api, Exchange *exchange)
 {
 	g_autoptr(GError) error = NULL;
-	gint64 now = live_now(api->live), time = now;
+	g_autoptr(GTimeZone) zone = NULL;
+	const char *given = exchange_parameter(exchange, "text") ?: "now";
+	gint64 time;
 
-	if (!parameter_time(exchange, "text", now, &time, &error)) {
+	if (!parameter_zone(exchange, &zone, &error) ||
+	    !time_parse(given, live_now(api->live), zone, &time, &error)) {
 		exchange_fail(exchange, error);
 		return;
 	}
 
-	g_autofree char *text = time_format(time, NULL);
+	g_autofree char *text = time_format(time, zone);
 	g_autoptr(GBytes) body =
 		json_to_bytes(json_pack("{s:o, s:s}", "time_ms", json_time(time), "text", text));
 

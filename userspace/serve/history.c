@@ -9,20 +9,19 @@
 static gboolean read_range(const Exchange *exchange, const char *from, const char *to, gint64 now,
 			   Range *range, GError **error)
 {
-	range->to = now;
-	if (!parameter_time(exchange, to, now, &range->to, error))
-		return FALSE;
-	range->from = range->to - DEFAULT_LENGTH;
-	if (!parameter_time(exchange, from, now, &range->from, error))
-		return FALSE;
-	if (range->from > 0 && range->from < range->to)
-		return TRUE;
+	const char *start = exchange_parameter(exchange, from),
+		   *end = exchange_parameter(exchange, to);
+	g_autoptr(GTimeZone) zone = NULL;
 
-	g_autofree char *start = time_format(range->from, NULL);
-	g_autofree char *end = time_format(range->to, NULL);
-
-	return error_usage(error, "%s (%s) must be after 1970 and before %s (%s)", from, start, to,
-			   end);
+	if (!parameter_zone(exchange, &zone, error) ||
+	    !time_parse_range(start, end, now, zone, &range->from, &range->to, error))
+		return FALSE;
+	if (!end)
+		range->to = now;
+	if (!start)
+		range->from = range->to - DEFAULT_LENGTH;
+	return (range->from > 0 && range->from < range->to) ||
+	       error_usage(error, "%s must be after 1970 and before %s", from, to);
 }
 
 gboolean history_init(History *history, Live *live, const Exchange *exchange, GError **error)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/times.h"
 
 gboolean parameter_number(const Exchange *exchange, const char *name, guint least, guint most,
 			  guint *number, GError **error)
@@ -18,25 +17,19 @@ gboolean parameter_number(const Exchange *exchange, const char *name, guint leas
 	return TRUE;
 }
 
-gboolean parameter_time(const Exchange *exchange, const char *name, gint64 now, gint64 *time,
-			GError **error)
+gboolean parameter_zone(const Exchange *exchange, GTimeZone **zone, GError **error)
 {
-	const char *text = exchange_parameter(exchange, name);
-	const char *place = exchange_parameter(exchange, "zone");
-	/* GLib would also take the path of any file. */
-	g_autoptr(GTimeZone) zone = place && *place != '/' && *place != ':' && !strchr(place, '.')
-					    ? g_time_zone_new_identifier(place)
-					    : NULL;
+	const char *name = exchange_parameter(exchange, "zone");
 
-	if (place && !zone)
-		return error_usage(error,
-				   "this host knows no zone \"%s\"; give a name such as "
-				   "Europe/Paris, or an offset such as +01:00",
-				   place);
-	if (!text || time_parse(text, now, zone, time, error))
+	if (!name)
 		return TRUE;
-	g_prefix_error(error, "%s: ", name);
-	return FALSE;
+	/* GLib would also take the path of any file. */
+	if (*name != '/' && *name != ':' && !strchr(name, '.'))
+		*zone = g_time_zone_new_identifier(name);
+	return *zone || error_usage(error,
+				    "this host knows no zone \"%s\"; give a name such as "
+				    "Europe/Paris, or an offset such as +01:00",
+				    name);
 }
 
 Matchers *parameter_matchers(const Exchange *exchange, GError **error)

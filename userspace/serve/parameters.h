@@ -7,9 +7,7 @@
 /* Each of these leaves its result as it is if the parameter is absent. */
 gboolean parameter_number(const Exchange *exchange, const char *name, guint least, guint most,
 			  guint *number, GError **error);
-/* A time without an offset is in the zone that `zone` names, or else in the host's. */
-gboolean parameter_time(const Exchange *exchange, const char *name, gint64 now, gint64 *time,
-			GError **error);
+gboolean parameter_zone(const Exchange *exchange, GTimeZone **zone, GError **error);
 
 /* Every `match`, and `event`. */
 Matchers *parameter_matchers(const Exchange *exchange, GError **error);

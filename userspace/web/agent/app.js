@@ -21,8 +21,8 @@ import { Timeline } from "./timeline.js";
  * @property {{from_ms: number | null}} store
  */
 
-/** @type {{mount: typeof import("../viewer/viewer.js").mount}} */
-const { mount: mountViewer } = Reflect.get(globalThis, "smolderViewer");
+/* global smolderViewer */
+
 const REFRESH = 5000;
 
 export class App {
@@ -42,7 +42,7 @@ export class App {
   /** @param {Status} status */
   constructor(status) {
     this.status = status;
-    this.viewer = mountViewer(part("viewer"));
+    this.viewer = smolderViewer.mount(part("viewer"));
     this.controls = new PageControls(this);
     /** @type {(range: Range, isBase: boolean, heat: number) => void} */
     const choose = ({ from, to }, isBase, heat) =>

@@ -1,0 +1,59 @@
+"""Labels from real cgroups and a real runtime, and the rules that act on them."""
+
+import json
+import os
+import shutil
+
+from harness import need_tool, run, wait_for, workload
+from harness.agent import start_agent  # noqa: F401
+
+
+def labels_of(agent, matcher):
+    found = wait_for(lambda: agent.api("labels", match=matcher), matcher, interval=0.25)
+    return {key: values[0]["value"] for key, values in found.items()}
+
+
+def test_a_crun_container_gets_its_labels_and_names(start_agent, spawn, cgroup, tmp_path):
+    name = f"smolder-test-{os.getpid()}"
+    group = cgroup.child("box")
+    (tmp_path / "rootfs/proc").mkdir(parents=True)
+    shutil.copy(workload("service.c", "-static"), tmp_path / "rootfs/inside")
+    spec = {
+        "ociVersion": "1.0.0",
+        "root": {"path": "rootfs"},
+        "process": {"args": ["/inside", "30"], "cwd": "/", "user": {"uid": 1000, "gid": 1000}},
+        "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"}],
+        "linux": {"cgroupsPath": group.name, "namespaces": [{"type": "pid"}, {"type": "mount"}]},
+        "annotations": {
+            "io.kubernetes.cri.container-name": "web",
+            "io.kubernetes.cri.sandbox-name": "shop-7d9c5b6f4d-x2k9p",
+            "io.kubernetes.cri.sandbox-namespace": "prod",
+        },
+    }
+    (tmp_path / "config.json").write_text(json.dumps(spec))
+    # crun refuses a hybrid layout, and its manager would enable controllers for the whole host.
+    unified = 'mount -t cgroup2 none /sys/fs/cgroup && exec "$@"'
+    crun = ["unshare", "-m", "sh", "-c", f"umount -l /sys/fs/cgroup; {unified}", "sh"]
+    crun += [need_tool("crun"), "--cgroup-manager=disabled"]
+    agent = start_agent("-F", "99")
+    try:
+        spawn([*crun, "run", name], cgroup=group, cwd=tmp_path).wait_for_output("ready")
+        labels = labels_of(agent, "process=inside")
+        wait_for(lambda: agent.stacks(match="container=web").containing("main", "steady_work"))
+    finally:
+        run([*crun, "delete", "--force", name], status=None)
+    expected = {"service": "shop", "container": "web", "container_id": name, "namespace": "prod"}
+    assert labels.items() >= expected.items()
+    assert (labels["pod"], labels["cgroup"]) == ("shop-7d9c5b6f4d-x2k9p", group.name)
+    assert labels["host"] == os.uname().nodename
+
+
+def test_rules_choose_the_processes(start_agent, spawn, cgroup):
+    rules = ["--include", "service=~shop-.*", "--include", "service=plain"]
+    agent = start_agent("-F", "99", *rules, "--exclude", "service=shop-secret")
+    for unit in ["shop-secret", "other", "shop-web"]:
+        spawn([workload("service.c"), 20], cgroup=cgroup.child(f"{unit}.service"))
+    spawn([workload("service.c", name="plain"), 20], cgroup=cgroup)
+    for service in ["shop-web", "plain"]:
+        agent.wait_for_metric("cpu_seconds_total", 0.2, service=service)
+    assert {value["value"] for value in agent.api("labels")["service"]} == {"shop-web", "plain"}

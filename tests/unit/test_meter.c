@@ -1,0 +1,117 @@
+#include "process/labels.h"
+#include "serve/meter.h"
+
+static void add(Meter *meter, const char *service, const char *function, guint32 count)
+{
+	g_autoptr(Profile) profile = profile_new(PROFILE_TIMED);
+	Frame frame = {.name = profile_add_string(profile, function)};
+	Sample sample = {
+		.stack = profile_add_call(profile, 0, profile_add_frame(profile, &frame)),
+		.labels = profile_add_label(profile, 0, LABEL_SERVICE, service),
+		.weight = count,
+		.count = count,
+	};
+
+	profile_add_event(profile, &(Event){.name = EVENT_CPU_CLOCK, .unit = "nanoseconds"});
+	profile_add_sample(profile, &sample, NULL);
+	meter_add(meter, profile, 0);
+}
+
+static guint64 shown_total(Meter *meter, const char *function)
+{
+	g_autoptr(GArray) rows = meter_hottest_functions(meter);
+
+	for (guint i = 0; i < rows->len; i++)
+		if (g_str_equal(g_array_index(rows, MeterRow, i).function, function))
+			return g_array_index(rows, MeterRow, i).total;
+	return 0;
+}
+
+static void test_services_are_bounded_and_add_up(void)
+{
+	g_autoptr(Meter) meter = meter_new();
+	guint64 sum = 0;
+
+	for (guint i = 0; i < 3000; i++) {
+		g_autofree char *name = g_strdup_printf("s%u", i % 1500);
+		g_autofree char *function = g_strdup_printf("f%u", i % 7);
+
+		add(meter, name, function, 3);
+	}
+
+	g_autoptr(GArray) rows = meter_services(meter);
+	g_autoptr(GArray) functions = meter_hottest_functions(meter);
+
+	for (guint i = 0; i < rows->len; i++)
+		sum += g_array_index(rows, MeterRow, i).total;
+	g_assert_cmpuint(sum, ==, 9000);
+	g_assert_cmpuint(rows->len, ==, METER_MAX_SERVICES + 1);
+	g_assert_cmpuint(functions->len, ==, METER_MAX_SHOWN_FUNCTIONS);
+
+	/* Idle ones make way for a newcomer. */
+	for (guint i = 0; i < 60; i++)
+		meter_age(meter);
+	add(meter, "newcomer", "g", 10000);
+	g_autoptr(GArray) later = meter_hottest_functions(meter);
+
+	g_assert_cmpstr(g_array_index(later, MeterRow, 0).service, ==, "newcomer");
+}
+
+static void test_a_hot_function_stays_exact_through_churn(void)
+{
+	g_autoptr(Meter) meter = meter_new();
+
+	for (guint i = 1; i <= 4 * METER_MAX_KEPT_FUNCTIONS; i++) {
+		g_autofree char *cold = g_strdup_printf("cold%u", i);
+
+		add(meter, "s", cold, 3);
+		if (i % 1024)
+			continue;
+		add(meter, "s", "hot", 50);
+		meter_age(meter);
+		g_assert_cmpuint(shown_total(meter, "hot"), ==, (guint64)i / 1024 * 50);
+	}
+
+	g_autoptr(GArray) rows = meter_hottest_functions(meter);
+
+	g_assert_cmpuint(rows->len, ==, METER_FUNCTIONS_PER_SERVICE);
+}
+
+static void test_a_regression_displaces_old_heat(void)
+{
+	g_autoptr(Meter) meter = meter_new();
+
+	for (char name[] = "a"; *name < 'a' + METER_FUNCTIONS_PER_SERVICE; ++*name)
+		add(meter, "s", name, 1000);
+	add(meter, "s", "regression", 100);
+	g_assert_cmpuint(shown_total(meter, "regression"), ==, 0);
+	for (guint i = 0; i < 120; i++)
+		meter_age(meter);
+	add(meter, "s", "regression", 100);
+	g_assert_cmpuint(shown_total(meter, "regression"), ==, 200);
+}
+
+static void test_long_names_that_are_cut_alike_are_one_series(void)
+{
+	g_autoptr(Meter) meter = meter_new();
+	g_autofree char *stem = g_strnfill(255, 'x');
+	g_autofree char *one = g_strconcat(stem, "é1", NULL), *two = g_strconcat(stem, "é2", NULL);
+
+	add(meter, "s", one, 5);
+	add(meter, "s", two, 6);
+	g_assert_cmpuint(shown_total(meter, stem), ==, 11);
+}
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, NULL);
+	g_test_add_func("/meter/services-are-bounded-and-add-up",
+			test_services_are_bounded_and_add_up);
+	g_test_add_func("/meter/a-hot-function-stays-exact-through-churn",
+			test_a_hot_function_stays_exact_through_churn);
+	g_test_add_func("/meter/a-regression-displaces-old-heat",
+			test_a_regression_displaces_old_heat);
+	g_test_add_func("/meter/long-names-that-are-cut-alike-are-one-series",
+			test_long_names_that_are_cut_alike_are_one_series);
+	return g_test_run();
+}

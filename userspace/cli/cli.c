@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "format/escape.h"
 
 void cli_say(const char *format, ...)
 {
@@ -13,10 +14,14 @@ void cli_say(const char *format, ...)
 	va_end(arguments);
 
 	/* Workloads choose their names, and must not get to drive the terminal with them. */
-	for (char *at = message; *at; at++)
-		if (g_ascii_iscntrl(*at) && *at != '\n')
-			*at = '?';
-	fprintf(stderr, "smolder: %s\n", message);
+	g_autofree char *valid = g_utf8_make_valid(message, -1);
+	g_autoptr(GString) safe = g_string_new("smolder: ");
+
+	for (char *rest = valid, *line; (line = strsep(&rest, "\n"));) {
+		escape_plain(safe, line);
+		g_string_append_c(safe, '\n');
+	}
+	fputs(safe->str, stderr);
 }
 
 int cli_fail(const GError *error)

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "cli/cli.h"
+#include "format/escape.h"
 #include "format/hottest.h"
 
 #define HOTTEST_SHOWN 10
@@ -43,15 +44,12 @@ void summary_clear_progress(void)
 
 static char *printable(const char *name)
 {
+	g_autofree char *start =
+		g_utf8_substring(name, 0, MIN(g_utf8_strlen(name, -1), NAME_COLUMNS));
 	GString *text = g_string_new("");
 
-	for (guint columns = 0; *name && columns < NAME_COLUMNS; columns++) {
-		gunichar character = g_utf8_get_char(name);
-
-		g_string_append_unichar(text, g_unichar_isprint(character) ? character : '?');
-		name = g_utf8_next_char(name);
-	}
-	return g_string_free(g_string_append(text, *name ? "..." : ""), FALSE);
+	escape_plain(text, start);
+	return g_string_free(g_string_append(text, name[strlen(start)] ? "..." : ""), FALSE);
 }
 
 static void print_hottest(const Profile *profile, guint32 event)

@@ -21,6 +21,7 @@ enum {
 	WOKEN_BY_WORKER = 2,
 	WOKEN_BY_TICK = 4,
 	WOKEN_BY_CLOCK = 8,
+	WOKEN_BY_JIT = 16,
 };
 
 struct Collector {
@@ -79,7 +80,10 @@ static gboolean start(Collector *collector, const CollectorConfig *config, GErro
 				 pipeline_take,	  collector->pipeline};
 
 	collector->capture = capture_new(&capture, error);
-	return collector->capture != NULL;
+	if (!collector->capture || !pipeline_start(collector->pipeline, collector->capture, error))
+		return FALSE;
+	watch(collector, jit_frames_fd(pipeline_jit(collector->pipeline)), WOKEN_BY_JIT);
+	return TRUE;
 }
 
 Collector *collector_new(const CollectorConfig *config, Profile *output, GError **error)
@@ -96,7 +100,6 @@ Collector *collector_new(const CollectorConfig *config, Profile *output, GError 
 	collector->drained = collector->tidied = clocks_now(collector->clocks);
 	if (!start(collector, config, error))
 		return NULL;
-	pipeline_start(collector->pipeline, collector->capture);
 	collector_set_output(collector, output);
 	arm_timer(collector, 1);
 	return g_steal_pointer(&collector);
@@ -151,17 +154,21 @@ static void serve(Collector *collector, guint64 woken)
 {
 	if (woken & WOKEN_BY_CLOCK)
 		clocks_refresh(collector->clocks);
-	if (woken & (WOKEN_BY_KERNEL | WOKEN_BY_TICK))
-		drain_ring(collector);
+	/* A perf ring shows as readable only once, and the caller's poll may have been that once.
+	 */
+	drain_ring(collector);
 	if (woken & WOKEN_BY_TICK)
 		tidy(collector);
 
 	gboolean is_answered = woken & WOKEN_BY_WORKER && objects_dispatch(collector->objects);
 
+	if (woken & WOKEN_BY_JIT)
+		is_answered |= jit_frames_dispatch(pipeline_jit(collector->pipeline));
 	if (is_answered || woken & WOKEN_BY_TICK)
 		pipeline_resume_walks(collector->pipeline);
 	if ((is_answered && collector->is_stopped) || woken & WOKEN_BY_TICK)
 		pipeline_resume_names(collector->pipeline);
+	jit_frames_flush(pipeline_jit(collector->pipeline));
 	objects_flush(collector->objects);
 }
 
@@ -175,11 +182,7 @@ void collector_dispatch(Collector *collector)
 		woken |= events[i].data.u64;
 	if (woken & WOKEN_BY_TICK && read(collector->timer, &ticks, sizeof(ticks)) < 0)
 		woken &= ~WOKEN_BY_TICK;
-	/*
-	 * A perf ring says that it is readable only once, and the caller's own poll may have been
-	 * that once. So when no cause shows, the kernel is it.
-	 */
-	serve(collector, woken | WOKEN_BY_KERNEL);
+	serve(collector, woken);
 }
 
 void collector_drain(Collector *collector)

@@ -5,7 +5,8 @@
 struct JitFrames {
 	Place *unnamed;
 };
-JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gboolean continuous)
+JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gboolean continuous,
+			  GError **error)
 {
 	JitFrames *jit = g_new0(JitFrames, 1);
 
@@ -57,4 +58,15 @@ void jit_frames_stop(JitFrames *jit)
 Counters jit_frames_counters(const JitFrames *jit)
 {
 	return (Counters){0};
+}
+int jit_frames_fd(const JitFrames *jit)
+{
+	return -1;
+}
+gboolean jit_frames_dispatch(JitFrames *jit)
+{
+	return FALSE;
+}
+void jit_frames_flush(JitFrames *jit)
+{
 }

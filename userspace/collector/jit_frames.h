@@ -11,8 +11,14 @@
 typedef struct JitFrames JitFrames;
 
 /* All that it is given outlives it, and it outlives every process. */
-JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gboolean continuous);
+JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gboolean continuous,
+			  GError **error);
 void jit_frames_free(JitFrames *jit);
+
+/* As objects_fd(), objects_dispatch() and objects_flush(). */
+int jit_frames_fd(const JitFrames *jit);
+gboolean jit_frames_dispatch(JitFrames *jit);
+void jit_frames_flush(JitFrames *jit);
 
 /* Process events, in time order. A mapping that was read from /proc has time 0. */
 void jit_frames_forked(JitFrames *jit, Process *parent, Process *child);

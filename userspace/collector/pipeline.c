@@ -119,13 +119,15 @@ void pipeline_free(Pipeline *pipeline)
 	g_free(pipeline);
 }
 
-void pipeline_start(Pipeline *pipeline, Capture *capture)
+gboolean pipeline_start(Pipeline *pipeline, Capture *capture, GError **error)
 {
 	const Target *target = &pipeline->config->target;
 	const Programs *programs = capture_programs(capture);
 	JitFrames *jit = jit_frames_new(capture, pipeline->clocks, pipeline->notices,
-					pipeline->config->continuous);
+					pipeline->config->continuous, error);
 
+	if (!jit)
+		return FALSE;
 	pipeline->capture = capture;
 	pipeline->naming.jit = jit;
 	pipeline->tools = (WalkerTools){capture_rules(capture), jit};
@@ -135,6 +137,12 @@ void pipeline_start(Pipeline *pipeline, Capture *capture)
 		process_table_scan(pipeline->processes,
 				   process_table_find(pipeline->processes, target->pids[i],
 						      clocks_now(pipeline->clocks), NULL));
+	return TRUE;
+}
+
+JitFrames *pipeline_jit(const Pipeline *pipeline)
+{
+	return pipeline->naming.jit;
 }
 
 void pipeline_set_output(Pipeline *pipeline, guint source, Profile *profile)

@@ -8,6 +8,7 @@
 #include "capture/capture.h"
 #include "collector/causes.h"
 #include "collector/collector.h"
+#include "collector/jit_frames.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -17,7 +18,8 @@ Pipeline *pipeline_new(const CollectorConfig *config, gsize budget, Objects *obj
 void pipeline_free(Pipeline *pipeline);
 
 /* Must come before all that follows. */
-void pipeline_start(Pipeline *pipeline, Capture *capture);
+gboolean pipeline_start(Pipeline *pipeline, Capture *capture, GError **error);
+JitFrames *pipeline_jit(const Pipeline *pipeline);
 
 /* Where a boost's samples go, or with source 0 those of all configured sources. NULL drops them. */
 void pipeline_set_output(Pipeline *pipeline, guint source, Profile *profile);

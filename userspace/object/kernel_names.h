@@ -5,7 +5,7 @@
 
 typedef struct KernelNames KernelNames;
 
-/* Reads nothing until the first lookup. */
+/* Call it while BPF programs may still be loaded. It reads nothing until the first lookup. */
 KernelNames *kernel_names_new(void);
 void kernel_names_free(KernelNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KernelNames, kernel_names_free)

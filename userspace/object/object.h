@@ -29,6 +29,7 @@ typedef enum {
 
 /* `budget` is the bytes that cached answers may take. Workers start when first needed. */
 Objects *objects_new(gsize budget, GError **error);
+/* Frees every object too, and waits for the workers. */
 void objects_free(Objects *objects);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Objects, objects_free)
 
@@ -44,7 +45,18 @@ gboolean objects_dispatch(Objects *objects);
 void objects_flush(Objects *objects);
 /* Ends hung workers and drops cold answers. Call it about once a second. */
 void objects_tidy(Objects *objects);
+/* Files that lost their names, or some of them, by cause. */
 Counters objects_counters(const Objects *objects);
+/* NULL, or why no worker can be started. */
+const char *objects_problem(const Objects *objects);
+
+typedef struct {
+	gsize bytes;	 /* of cached answers and of the objects themselves */
+	guint64 evicted; /* answers that were dropped to stay within the budget */
+	guint objects, descriptors;
+} ObjectsUsage;
+
+ObjectsUsage objects_usage(const Objects *objects);
 
 /* An executable mapping of a file, as the kernel reported it. */
 typedef struct {
@@ -55,6 +67,7 @@ typedef struct {
 	guint32 generation; /* the inode's, or 0 if unknown */
 	const char *path;   /* as the process sees it */
 	Root *root;	    /* the process's root directory, or NULL if it was never seen */
+	gint64 wall;	    /* when it was mapped, in Unix nanoseconds, or 0 if unknown */
 } ObjectOrigin;
 
 /*
@@ -92,7 +105,7 @@ Answer object_rules(Object *object, guint32 chunk, RuleChunk *rules);
 Answer object_cfi_row(Object *object, guint64 offset, const CfiRow **row);
 
 typedef struct {
-	const char *name; /* demangled; `file+0xSTART` if the function has none */
+	const char *name; /* demangled; without one, `file+0xSTART` with the linked address */
 	const char *file; /* "" if unknown */
 	guint32 line;
 } SourceFrame;
@@ -115,8 +128,13 @@ typedef struct {
 	guint64 offset;	       /* in the file, or 0 for one in .bss */
 } Symbol;
 
-/* A defined symbol in the file's own tables, by its linker name. */
+/*
+ * A defined symbol in the file's own tables, by its linker name. Those that are not exported cost
+ * one pass over .symtab for all that are asked for together.
+ */
 Answer object_symbol(Object *object, const char *name, Symbol *symbol);
+/* The same among exported symbols only, so that a miss is cheap. A static program exports all. */
+Answer object_export(Object *object, const char *name, Symbol *symbol);
 /* The linked address of the executable bytes at `offset`, from which a load bias follows. */
 Answer object_address(Object *object, guint64 offset, guint64 *address);
 

@@ -1,0 +1,24 @@
+#include "object/elf/plt.h"
+
+static gboolean skip(Cursor *code, const char *bytes)
+{
+	gsize size = strlen(bytes);
+
+	return cursor_left(code) >= size && !memcmp(code->at, bytes, size) &&
+	       cursor_bytes(code, size);
+}
+
+gboolean plt_slot_x86_64(Cursor code, guint64 address, guint64 *slot)
+{
+	skip(&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
+	if (skip(&code, "\x41\xbb"))	 /* mold's mov $index, %r11d */
+		cursor_bytes(&code, 4);
+	skip(&code, "\xf2");	      /* bnd */
+	if (!skip(&code, "\xff\x25")) /* jmp *slot(%rip) */
+		return FALSE;
+
+	gint32 distance = (gint32)cursor_u32(&code);
+
+	*slot = address + cursor_offset(&code) + distance;
+	return !code.failed;
+}

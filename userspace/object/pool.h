@@ -1,0 +1,41 @@
+/*
+ * The worker processes, seen from the main one. A role normally has one worker. When that one is
+ * late with a job another is started, so a slow or stalled file holds up nobody else.
+ */
+#pragma once
+
+#include "object/message.h"
+#include "object/protocol.h"
+
+typedef struct Pool Pool;
+typedef struct Worker Worker;
+
+/* Ends a job with the worker's reply, or with NULL and a cause. FALSE has the worker killed. */
+typedef gboolean PoolDone(void *job, Inbox *reply, Cause cause);
+
+Pool *pool_new(PoolDone *done, GError **error);
+/* Jobs under way do not end. */
+void pool_free(Pool *pool);
+
+int pool_fd(const Pool *pool);
+/* Takes in replies. */
+void pool_dispatch(Pool *pool);
+/* Makes pool_fd() readable. */
+void pool_wake(Pool *pool);
+/* Kills the workers that hang, and lets idle ones go. */
+void pool_tidy(Pool *pool);
+const char *pool_problem(const Pool *pool);
+
+/*
+ * An idle worker: the one numbered `liked` unless it is late. NULL means "not now", and pool_fd()
+ * becomes readable when it is worth asking again; with `failed` set, none can be started.
+ */
+Worker *pool_take(Pool *pool, Role role, guint32 liked, gboolean *failed);
+guint32 worker_serial(const Worker *worker);
+/* Starts a job, which belongs to `group`. FALSE if the worker turns out to be dead. */
+gboolean worker_give(Worker *worker, void *job, guint64 group, GByteArray *request, const int *fds,
+		     guint fd_count);
+/* How many of the role's workers are late with a job of this group. */
+guint pool_count_late(const Pool *pool, Role role, guint64 group);
+/* Sends a request that has no reply to all of the role's workers that are not late. */
+void pool_tell(Pool *pool, Role role, GByteArray *request);

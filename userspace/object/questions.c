@@ -1,0 +1,256 @@
+/* The questions of object.h, and the cache of their answers. */
+#include <malloc.h>
+
+#include "object/catalog.h"
+#include "object/schedule.h"
+
+/* Whoever asked gets this long to come back for an answer. */
+#define MIN_KEPT_SECONDS 2
+#define MAX_KEPT_SECONDS 4096
+
+static guint32 seconds_now(void)
+{
+	return g_get_monotonic_time() / G_USEC_PER_SEC;
+}
+
+Objects *objects_new(gsize budget, GError **error)
+{
+	Pool *pool = pool_new(schedule_done, error);
+	const char *servers = g_getenv("DEBUGINFOD_URLS");
+
+	if (!pool)
+		return NULL;
+
+	Objects *objects = g_new0(Objects, 1);
+
+	objects->pool = pool;
+	objects->budget = budget;
+	objects->now = seconds_now();
+	objects->downloads = servers && servers[strspn(servers, " ")];
+	objects->handed = g_ptr_array_new();
+	entry_heap_init(&objects->heap);
+	catalog_init(objects);
+	return objects;
+}
+
+void objects_free(Objects *objects)
+{
+	if (!objects)
+		return;
+	pool_free(objects->pool);
+	schedule_clear(objects);
+	catalog_clear(objects);
+	entry_heap_clear(&objects->heap);
+	g_ptr_array_unref(objects->handed);
+	g_free(objects);
+}
+
+int objects_fd(const Objects *objects)
+{
+	return pool_fd(objects->pool);
+}
+
+gboolean objects_dispatch(Objects *objects)
+{
+	pool_dispatch(objects->pool);
+	schedule_run(objects);
+
+	gboolean news = objects->news;
+
+	objects->news = FALSE;
+	return news;
+}
+
+void objects_flush(Objects *objects)
+{
+	schedule_run(objects);
+	if (objects->news)
+		pool_wake(objects->pool);
+}
+
+static void forget_handed_rules(Objects *objects)
+{
+	for (guint i = 0; i < objects->handed->len; i += 2) {
+		const Object *object = objects->handed->pdata[i];
+		Entry *entry = objects->handed->pdata[i + 1];
+
+		g_hash_table_remove(object->entries, entry);
+		entry_free(&objects->heap, entry);
+	}
+	g_ptr_array_set_size(objects->handed, 0);
+}
+
+static void evict_older(Objects *objects, const GQueue *queue, guint32 age, gsize goal)
+{
+	for (GList *link = queue->head; link && objects->heap.bytes > goal; link = link->next) {
+		GHashTableIter entries;
+		void *key;
+
+		g_hash_table_iter_init(&entries, ((Object *)link->data)->entries);
+		while (objects->heap.bytes > goal && g_hash_table_iter_next(&entries, &key, NULL)) {
+			Entry *entry = key;
+
+			if (entry->state < ENTRY_ANSWERED || objects->now - entry->used < age)
+				continue;
+			g_hash_table_iter_remove(&entries);
+			entry_free(&objects->heap, entry);
+			objects->evicted++;
+		}
+	}
+}
+
+static void evict(Objects *objects)
+{
+	/* Going well below the budget makes these sweeps rare. */
+	gsize goal = objects->budget / 4 * 3;
+
+	for (guint32 age = MAX_KEPT_SECONDS; age >= MIN_KEPT_SECONDS; age = age * 2 / 5) {
+		evict_older(objects, &objects->idle, age, goal);
+		evict_older(objects, &objects->held, age, goal);
+	}
+	malloc_trim(0);
+}
+
+void objects_tidy(Objects *objects)
+{
+	objects->now = seconds_now();
+	forget_handed_rules(objects);
+	pool_tidy(objects->pool);
+	catalog_tidy(objects);
+	if (objects->heap.bytes > objects->budget)
+		evict(objects);
+	schedule_tidy(objects);
+	objects_flush(objects);
+}
+
+Counters objects_counters(const Objects *objects)
+{
+	static const CounterInfo info[] = {OBJECT_CAUSES(COUNTER_INFO)};
+
+	return (Counters){info, objects->counts, CAUSE_COUNT};
+}
+
+const char *objects_problem(const Objects *objects)
+{
+	return pool_problem(objects->pool);
+}
+
+ObjectsUsage objects_usage(const Objects *objects)
+{
+	return (ObjectsUsage){.bytes = objects->heap.bytes,
+			      .evicted = objects->evicted,
+			      .objects = objects->held.length + objects->idle.length,
+			      .descriptors = objects->handles};
+}
+
+Object *objects_open(Objects *objects, const ObjectOrigin *origin)
+{
+	Object *object = catalog_open(objects, origin);
+
+	if (!object->facts.identity.mode)
+		schedule_find(object);
+	return object;
+}
+
+static Entry *ask(Object *object, QuestionKind kind, guint64 key, const char *text)
+{
+	Objects *objects = object->objects;
+	Entry question = {.kind = kind, .key = key, .text = text};
+	Entry *entry = g_hash_table_lookup(object->entries, &question);
+
+	if (!entry) {
+		entry = entry_new(&objects->heap, &question);
+		g_hash_table_add(object->entries, entry);
+		schedule_ask(object, entry);
+	} else if (entry->state == ENTRY_FAILED &&
+		   objects->now >= object->readings[ROLE_QUICK].retry_at) {
+		entry->state = ENTRY_ASKED;
+		schedule_ask(object, entry);
+	}
+	entry->used = objects->now;
+	return entry;
+}
+
+static Answer answer_of(const Entry *entry)
+{
+	if (entry->state < ENTRY_ANSWERED)
+		return ANSWER_PENDING;
+	return entry->data ? ANSWER_READY : ANSWER_NONE;
+}
+
+/* Copies out an answer that is one plain value. */
+static Answer value_of(const Entry *entry, void *value, gsize size)
+{
+	if (entry->data)
+		memcpy(value, entry->data, size);
+	return answer_of(entry);
+}
+
+Answer object_rules(Object *object, guint32 chunk, RuleChunk *rules)
+{
+	Entry *entry = ask(object, QUESTION_RULES, chunk, NULL);
+
+	if (entry->data && !entry->handed) {
+		entry->handed = TRUE;
+		g_ptr_array_add(object->objects->handed, object);
+		g_ptr_array_add(object->objects->handed, entry);
+	}
+	return value_of(entry, rules, sizeof(*rules));
+}
+
+Answer object_cfi_row(Object *object, guint64 offset, const CfiRow **row)
+{
+	const Entry *entry = ask(object, QUESTION_CFI_ROW, offset, NULL);
+
+	if (entry->data)
+		*row = entry->data;
+	return answer_of(entry);
+}
+
+Answer object_frames(Object *object, guint64 offset, gboolean hurry, SourceFrames *frames)
+{
+	Entry *entry = ask(object, QUESTION_FRAMES, offset, NULL);
+	gboolean final = entry->state >= ENTRY_ANSWERED;
+
+	if (!final && !hurry)
+		return ANSWER_PENDING;
+	if (!entry->data)
+		entry_improvise(&object->objects->heap, entry, object->path);
+	*frames = (SourceFrames){entry->data, entry->length, final};
+	return ANSWER_READY;
+}
+
+static Answer ask_symbol(Object *object, QuestionKind kind, const char *name, Symbol *symbol)
+{
+	if (strlen(name) > NAME_MAX_BYTES)
+		return ANSWER_NONE;
+	return value_of(ask(object, kind, 0, name), symbol, sizeof(*symbol));
+}
+
+Answer object_symbol(Object *object, const char *name, Symbol *symbol)
+{
+	return ask_symbol(object, QUESTION_SYMBOL, name, symbol);
+}
+
+Answer object_export(Object *object, const char *name, Symbol *symbol)
+{
+	return ask_symbol(object, QUESTION_EXPORT, name, symbol);
+}
+
+Answer object_address(Object *object, guint64 offset, guint64 *address)
+{
+	return value_of(ask(object, QUESTION_ADDRESS, offset, NULL), address, sizeof(*address));
+}
+
+Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,
+		   guint *length)
+{
+	g_autofree char *probe = g_strdup_printf("%.1000s:%.1000s", provider, name);
+	const Entry *entry = ask(object, QUESTION_USDT, 0, probe);
+
+	if (entry->data) {
+		*sites = entry->data;
+		*length = entry->length;
+	}
+	return answer_of(entry);
+}

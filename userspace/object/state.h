@@ -1,0 +1,64 @@
+/* What catalog.c, schedule.c and questions.c share. Nothing outside this folder includes it. */
+#pragma once
+
+#include "object/entry.h"
+#include "object/identity.h"
+#include "object/pool.h"
+
+typedef struct Task Task;
+
+/* How one reader is getting on with one file. */
+typedef struct {
+	Task *task;	  /* NULL unless questions are open */
+	guint32 worker;	  /* the serial number of the last to be asked, or 0 */
+	guint32 retry_at; /* after a failure, in seconds */
+	guint8 failures;
+	guint8 plain; /* see ASK_PLAIN */
+} Reading;
+
+struct Object {
+	Objects *objects;
+	guint32 id, references;
+	guint32 released; /* when the last reference went, in seconds */
+	guint32 counted;  /* a bit for each Cause, which counts once for a file */
+	GList link;	  /* in `objects->held` or `objects->idle` */
+	char *path, *build_id;
+	FileFacts facts;
+	Fd handle;
+	Root *root;
+	gboolean is_vdso, is_at_home; /* at home: it is reached from our own root */
+	GHashTable *entries;
+	Reading readings[READER_COUNT];
+};
+
+/* Where a task waits. */
+typedef enum {
+	STAGE_READ,
+	STAGE_OPEN,
+	STAGE_DOWNLOAD,
+	STAGE_PARKED, /* its file system has stalled other tasks */
+	STAGE_COUNT
+} Stage;
+
+struct Objects {
+	Pool *pool;
+	EntryHeap heap;
+	gsize budget;
+	guint32 now; /* seconds on the monotonic clock, at the last objects_tidy() */
+	guint64 counts[CAUSE_COUNT], evicted;
+
+	GHashTable *by_record;	 /* held objects, by their mappings' device and inode */
+	GHashTable *by_identity; /* objects whose file has been seen */
+	GQueue held, idle;	 /* the longest idle is first */
+	Object *vdso;
+	Fd home; /* our own root */
+	guint32 last_id;
+	guint handles, max_handles;
+	GArray *forgotten; /* ids that the workers have yet to hear of */
+
+	GQueue queues[READER_COUNT][STAGE_COUNT];
+	guint parcels[READER_COUNT]; /* that wait for the reader */
+	gboolean downloads;
+	gboolean news;	   /* for objects_dispatch() to report */
+	GPtrArray *handed; /* pairs of an object and an entry with a chunk of rules */
+};

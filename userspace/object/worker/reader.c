@@ -1,0 +1,220 @@
+/*
+ * A confined worker's loop, and its choice of which binaries to keep loaded. Memory and CPU time
+ * pull against each other here: a binary that is dropped too soon is paid for again.
+ */
+#include <malloc.h>
+#include <poll.h>
+#include <time.h>
+
+#include "object/worker/answers.h"
+#include "object/worker/confine.h"
+#include "object/worker/worker.h"
+
+#define MAX_BINARIES 256
+#define MAX_IDLE (60 * G_TIME_SPAN_SECOND)
+/* Up to these, nothing is given back. */
+#define MAPPED_ALLOWANCE (2 << 20)
+#define OWN_ALLOWANCE (2 << 20)
+/* Past the allowance, a binary is kept for this many times the CPU time that it has taken. */
+#define PATIENCE 250
+/* Past these, memory is given back at once. */
+#define MAPPED_CEILING (16 << 20)
+#define OWN_CEILING (64 << 20)
+#define TRIM_INTERVAL G_TIME_SPAN_SECOND
+
+typedef struct {
+	guint32 object;
+	Binary *binary;
+	gint64 used;
+	GTimeSpan cost;
+	gboolean touched; /* since its pages were last given back */
+} Loaded;
+
+typedef struct {
+	Role role;
+	int meter;
+	GQueue loaded; /* the last used is first */
+	MemoryUse baseline;
+	gint64 next_trim; /* or 0 */
+} Reader;
+
+static GTimeSpan cpu_time(void)
+{
+	return clock() / (CLOCKS_PER_SEC / G_USEC_PER_SEC);
+}
+
+static GList *find(Reader *reader, guint32 object)
+{
+	GList *link = reader->loaded.head;
+
+	while (link && ((Loaded *)link->data)->object != object)
+		link = link->next;
+	return link;
+}
+
+static void drop(Reader *reader, GList *link)
+{
+	if (!link)
+		return;
+	binary_free(((Loaded *)link->data)->binary);
+	g_free(link->data);
+	g_queue_delete_link(&reader->loaded, link);
+}
+
+static void unmap_pages(Reader *reader)
+{
+	for (GList *link = reader->loaded.head; link; link = link->next) {
+		Loaded *loaded = link->data;
+
+		if (loaded->touched)
+			binary_trim(loaded->binary);
+		loaded->touched = FALSE;
+	}
+}
+
+static void trim(Reader *reader, gint64 now)
+{
+	MemoryUse use = memory_use(reader->meter);
+	gboolean is_over = use.own > reader->baseline.own + OWN_ALLOWANCE;
+	guint before = reader->loaded.length;
+	GTimeSpan wait = MAX_IDLE;
+
+	for (GList *link = reader->loaded.head, *next; link; link = next) {
+		const Loaded *loaded = link->data;
+		GTimeSpan keep = is_over && !loaded->binary->need
+					 ? CLAMP(loaded->cost * PATIENCE, TRIM_INTERVAL, MAX_IDLE)
+					 : MAX_IDLE;
+
+		next = link->next;
+		if (now - loaded->used >= keep)
+			drop(reader, link);
+		else
+			wait = MIN(wait, loaded->used + keep - now);
+	}
+	if (use.mapped > reader->baseline.mapped + MAPPED_ALLOWANCE)
+		unmap_pages(reader);
+	if (is_over && reader->loaded.length < before)
+		malloc_trim(0);
+	reader->next_trim = reader->loaded.length ? now + MAX(wait, TRIM_INTERVAL) : 0;
+}
+
+static void enforce_ceilings(Reader *reader)
+{
+	MemoryUse use = memory_use(reader->meter);
+
+	if (reader->loaded.length > MAX_BINARIES)
+		drop(reader, reader->loaded.tail);
+	if (use.mapped > reader->baseline.mapped + MAPPED_CEILING)
+		unmap_pages(reader);
+	/* The one in use stays, whatever it takes: the hard cap deals with that. */
+	while (use.own > reader->baseline.own + OWN_CEILING && reader->loaded.length > 1) {
+		drop(reader, reader->loaded.tail);
+		malloc_trim(0);
+		use = memory_use(reader->meter);
+	}
+}
+
+static GByteArray *reply_need(const Wanted *wanted)
+{
+	GByteArray *reply = message_new(REPLY_NEED);
+
+	wanted_put(reply, wanted);
+	return reply;
+}
+
+static GByteArray *reply_failed(Cause cause)
+{
+	GByteArray *reply = message_new(REPLY_FAILED);
+
+	message_put_u8(reply, cause);
+	return reply;
+}
+
+static GByteArray *handle_ask(Reader *reader, Cursor request, const Descriptors *files)
+{
+	guint32 object = cursor_u32(&request);
+	AskFlags flags = cursor_u8(&request);
+	Need met = cursor_u8(&request);
+	GList *link = find(reader, object);
+	Loaded *loaded = link ? link->data : NULL;
+
+	if (link) {
+		g_queue_delete_link(&reader->loaded, link);
+		if (met && met == loaded->binary->need)
+			binary_supply(loaded->binary, files);
+	} else if (flags & ASK_VDSO || (met == NEED_BINARY && files->length)) {
+		Cause cause = CAUSE_NONE;
+		Image *image =
+			flags & ASK_VDSO ? image_of_vdso() : image_map(files->fds[0], &cause);
+
+		if (!image)
+			return reply_failed(cause);
+		loaded = g_new0(Loaded, 1);
+		loaded->object = object;
+		loaded->binary = binary_new(image, reader->role, flags);
+	} else {
+		return reply_need(&(Wanted){.need = NEED_BINARY});
+	}
+	g_queue_push_head(&reader->loaded, loaded);
+
+	GTimeSpan before = cpu_time();
+	Wanted wanted = loaded->binary->need ? binary_wanted(loaded->binary) : (Wanted){0};
+	GByteArray *reply =
+		wanted.need ? reply_need(&wanted) : answers_for(loaded->binary, request);
+
+	loaded->cost += cpu_time() - before;
+	loaded->used = g_get_monotonic_time();
+	loaded->touched = TRUE;
+	return reply;
+}
+
+static gboolean serve_one(Reader *reader)
+{
+	g_auto(Inbox) request = {0};
+	g_auto(Descriptors) files = {0};
+
+	if (inbox_fill(&request, WORKER_SOCKET, TRUE) != INBOX_FULL)
+		return FALSE;
+
+	Cursor cursor = inbox_cursor(&request);
+
+	if (cursor_u8(&cursor) == REQUEST_FORGET) {
+		while (cursor_left(&cursor))
+			drop(reader, find(reader, cursor_u32(&cursor)));
+		malloc_trim(0);
+		return TRUE;
+	}
+	if (request.descriptors.length)
+		parcel_unpack(request.descriptors.fds[0], &files);
+
+	g_autoptr(GByteArray) reply = handle_ask(reader, cursor, &files);
+	gint64 soon = g_get_monotonic_time() + TRIM_INTERVAL;
+
+	/* If closing stalls, it should be on this request's time. */
+	descriptors_clear(&files);
+	if (!message_send(WORKER_SOCKET, reply, NULL, 0))
+		return FALSE;
+	enforce_ceilings(reader);
+	reader->next_trim = reader->next_trim ? MIN(reader->next_trim, soon) : soon;
+	return TRUE;
+}
+
+void reader_serve(Role role, int meter)
+{
+	Reader reader = {.role = role, .meter = meter, .baseline = memory_use(meter)};
+	struct pollfd watched = {WORKER_SOCKET, POLLIN, 0};
+
+	/* A fixed threshold: large blocks then always go back to the kernel when they are freed. */
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
+	for (;;) {
+		gint64 now = g_get_monotonic_time();
+
+		if (reader.next_trim && now >= reader.next_trim)
+			trim(&reader, now);
+
+		int timeout = reader.next_trim ? (int)((reader.next_trim - now) / 1000) + 1 : -1;
+
+		if (poll(&watched, 1, timeout) > 0 && !serve_one(&reader))
+			return;
+	}
+}

@@ -55,9 +55,9 @@ def drag(page, chart, start, end):
 
     script = """
         const canvas = document.getElementById(arguments[0]), {plot, shown} = canvas.chart;
-        const box = canvas.getBoundingClientRect();
+        const box = canvas.getBoundingClientRect(), data = shown?.data;
         return shown && [box.x + plot.x, box.y + plot.y, plot.width, plot.height,
-                         shown.data.from_ms / 1000, shown.data.steps * shown.data.step_ms / 1000];"""
+                         data.from_ms / 1000, data.steps * data.step_ms / 1000];"""
     left, top, width, height, first, length = wait_for(lambda: page.execute_script(script, chart))
     actions = ActionChains(page, duration=0)
     pointer = actions.w3c_actions.pointer_action

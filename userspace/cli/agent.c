@@ -2,7 +2,6 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "base/error.h"
 #include "base/units.h"
@@ -61,11 +60,8 @@ static void watch(Agent *agent, int source, short kind, event_callback_fn callba
 
 static gboolean prepare_process(Agent *agent, GError **error)
 {
-	struct rlimit files;
 	struct sigaction hangup;
 
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 	/*
 	 * Left alone, glibc raises both thresholds after the first large query, and from then on
 	 * keeps what such queries free.

@@ -6,14 +6,19 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "serve/usage.h"
 
 #define MAX_WAITING 32
+/* Writing an answer out takes about as much again, and the service's unit allows 1 GB. */
+#define MAX_GROWTH_MB 400
+static const struct timeval memory_check_time = {0, 100000};
 
 struct Jobs {
 	guint width;
 	GQueue waiting, running;
 	Fd wake;
-	struct event *woken;
+	struct event *woken, *memory_check;
+	guint64 idle_memory; /* before the jobs that run now */
 };
 
 typedef struct {
@@ -60,13 +65,36 @@ static void finish(Job *job)
 		exchange_add_header(job->exchange, "Content-Disposition", job->disposition);
 	if (job->exchange && job->body)
 		exchange_reply(job->exchange, 200, job->work.type, job->body);
+	else if (job->exchange && job->cancel)
+		exchange_say(
+			job->exchange, 503,
+			"this query needs more than %d MB; narrow its range, filter it, or use "
+			"`smolder query`",
+			MAX_GROWTH_MB);
 	else if (job->exchange)
 		exchange_fail(job->exchange, job->error);
 	job_free(job);
 }
 
+/* If the kernel were left to end a query that is too large, it would end sampling with it. */
+static void on_memory_check(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
+{
+	Jobs *jobs = data;
+	Job *oldest = g_queue_peek_head(&jobs->running);
+
+	if (!oldest)
+		return;
+	if (usage_resident() > jobs->idle_memory + MAX_GROWTH_MB * G_GUINT64_CONSTANT(1000000))
+		g_atomic_int_set(&oldest->cancel, TRUE);
+	evtimer_add(jobs->memory_check, &memory_check_time);
+}
+
 static void start_waiting(Jobs *jobs)
 {
+	if (jobs->waiting.length && !evtimer_pending(jobs->memory_check, NULL)) {
+		jobs->idle_memory = usage_resident();
+		evtimer_add(jobs->memory_check, &memory_check_time);
+	}
 	while (jobs->waiting.length && jobs->running.length < jobs->width) {
 		Job *job = g_queue_pop_head(&jobs->waiting);
 
@@ -120,6 +148,7 @@ Jobs *jobs_new(struct event_base *base, guint width, GError **error)
 	jobs->width = width;
 	jobs->wake = wake;
 	jobs->woken = event_new(base, wake, EV_READ | EV_PERSIST, on_wake, jobs);
+	jobs->memory_check = evtimer_new(base, on_memory_check, jobs);
 	event_add(jobs->woken, NULL);
 	return jobs;
 }
@@ -130,6 +159,7 @@ void jobs_free(Jobs *jobs)
 		return;
 	g_queue_clear_full(&jobs->running, job_free);
 	event_free(jobs->woken);
+	event_free(jobs->memory_check);
 	fd_close(&jobs->wake);
 	g_free(jobs);
 }

@@ -8,7 +8,7 @@ typedef struct Jobs Jobs;
 typedef struct {
 	/*
 	 * Runs on another thread, and returns the body or an error. `cancel` is set, atomically,
-	 * when nobody waits any more.
+	 * when nobody waits any more, or the jobs take too much memory.
 	 */
 	GBytes *(*make)(void *data, const gint *cancel, GError **error);
 	void *data;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "collector/causes.h"
+
 /* The text so far, and the family that its last lines belong to. */
 typedef struct {
 	GString *text;
@@ -113,8 +115,14 @@ static void put_sampling(Page *page, const CollectorStats *stats, const StoreSta
 		   "Samples whose user stack is whole.");
 	put_single(page, "samples_walked_in_kernel_total", (double)stats->walked_in_kernel,
 		   "Samples whose stack needed no copy.");
+	/* Apart, so that an alert on losses does not fire for what the user asked for. */
+	put_single(page, "samples_excluded_total", (double)stats->lost.values[LOST_EXCLUDED],
+		   "Samples that an include or exclude rule left out.");
 	begin(page, "samples_lost_total", "Samples that will never be stored.");
-	put_causes(page, stats->lost);
+	for (guint i = 0; i < stats->lost.length; i++)
+		if (i != LOST_EXCLUDED)
+			put(page, (double)stats->lost.values[i], "cause", stats->lost.info[i].label,
+			    NULL);
 	put_causes(page, store_losses(store));
 	begin(page, "stacks_truncated_total", "Stacks that are not whole.");
 	put_causes(page, stats->truncated);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -52,4 +53,14 @@ void usage_update(Usage *usage)
 		usage->worker_memory += memory_of(*child);
 	}
 	usage->cpu = MAX(usage->cpu, cpu);
+}
+
+guint64 usage_resident(void)
+{
+	g_autofree char *text = NULL;
+	const char *second = g_file_get_contents("/proc/self/statm", &text, NULL, NULL)
+				     ? strchr(text, ' ')
+				     : NULL;
+
+	return second ? g_ascii_strtoull(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }

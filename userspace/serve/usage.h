@@ -10,3 +10,6 @@ typedef struct {
 
 /* Start from zeroes. `cpu` never falls, even if a worker cannot be read this time. */
 void usage_update(Usage *usage);
+
+/* The bytes that this process has in memory, or 0 if unknown. It is quick to read. */
+guint64 usage_resident(void);

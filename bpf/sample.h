@@ -72,7 +72,7 @@ static __always_inline void start_walk(struct scratch *scratch, const struct pro
 {
 	struct walk *walk = &scratch->walk;
 
-	scratch->window_start = 1;
+	scratch->window_start = NO_WINDOW;
 	scratch->mapping.pages = 0;
 	scratch->chunk_key.object = OBJECT_FRAME_POINTER;
 	scratch->saw_generated = 0;
@@ -125,29 +125,6 @@ static __always_inline __u32 copy_limit(__u64 waiting)
 	return waiting < ring_size / 4 * 3 ? COPY_PAGES / 8 : 0;
 }
 
-/* Walks the user stack, and returns the record's size in bytes. */
-WALK_FUNCTION __u32 sample_complete(__u32 slot)
-{
-	struct scratch *scratch = scratch_of(slot);
-	struct tally *tally = own_tally();
-	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-
-	if (!scratch || !tally)
-		return 0;
-	scratch->slot = slot;
-	scratch->length = scratch->record.kernel_words;
-	/* A whole sample can wait for userspace's next tick. */
-	scratch->wake = waiting > ring_size / 8;
-	if (scratch->record.stop == WALK_GOING)
-		scratch->record.stop = sample_walk(slot);
-	if (WALK_IS_MISS(scratch->record.stop)) {
-		scratch->wake = 1;
-		if (copy_rest(slot, copy_limit(waiting)))
-			tally->shortened++;
-	}
-	return sizeof(scratch->record) + scratch->length * sizeof(__u64);
-}
-
 /* Starts a sample in `slot`, with its kernel stack. NULL if there is to be none. */
 static __always_inline struct scratch *sample_begin(void *context, __u32 slot)
 {
@@ -171,12 +148,26 @@ static __always_inline struct scratch *sample_begin(void *context, __u32 slot)
 /* Adds the user stack to a sample that was begun, and sends it. */
 static __always_inline void sample_send(struct scratch *scratch, __u32 slot)
 {
-	__u64 size = sample_complete(slot);
 	struct tally *tally = own_tally();
+	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 
-	PIN(size);
 	if (!tally)
 		return;
+	scratch->slot = slot;
+	scratch->length = scratch->record.kernel_words;
+	/* A whole sample can wait for userspace's next tick. */
+	scratch->wake = waiting > ring_size / 8;
+	if (scratch->record.stop == WALK_GOING)
+		scratch->record.stop = sample_walk(slot);
+	if (WALK_IS_MISS(scratch->record.stop)) {
+		scratch->wake = 1;
+		if (copy_rest(slot, copy_limit(waiting)))
+			tally->shortened++;
+	}
+
+	__u64 size = sizeof(scratch->record) + scratch->length * sizeof(__u64);
+
+	PIN(size);
 	if (size > sizeof(scratch->record) + sizeof(scratch->words) ||
 	    bpf_ringbuf_output(&ring, &scratch->record, size,
 			       scratch->wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))

@@ -6,6 +6,7 @@
 #include "bpf/walk.h"
 
 #define WINDOW_SIZE 1024U
+#define NO_WINDOW 8
 #define CACHED_RULES 512U
 #define NOTICED_KEYS 2048U
 /* Frames rarely fill their part, and the stack's copy gets what they leave. */
@@ -59,29 +60,23 @@ WALK_INLINE struct walk *walk_of(walk_handle handle)
 }
 
 /* One read serves several frames. A window is aligned, so it never spans two pages. */
-WALK_FUNCTION __u64 scratch_slide_window(__u32 slot, __u64 address)
-{
-	struct scratch *scratch = scratch_of(slot);
-	__u64 start = address & ~(WINDOW_SIZE - 1ULL);
-
-	if (!scratch)
-		return 0;
-	if (address % 8 || bpf_probe_read_user(scratch->window, WINDOW_SIZE, (void *)start)) {
-		scratch->window_start = 1;
-		scratch->walk.unreadable = 1;
-		return 0;
-	}
-	scratch->window_start = start;
-	return scratch->window[address % WINDOW_SIZE / 8];
-}
-
 WALK_FUNCTION __u64 scratch_stack_word(__u32 slot, __u64 address)
 {
 	struct scratch *scratch = scratch_of(slot);
+	__u64 start = address & ~(WINDOW_SIZE - 8ULL); /* a misaligned address matches no window */
 
-	if (scratch && (address & ~(WINDOW_SIZE - 8ULL)) == scratch->window_start)
-		return scratch->window[address % WINDOW_SIZE / 8];
-	return scratch_slide_window(slot, address);
+	if (!scratch)
+		return 0;
+	if (start != scratch->window_start) {
+		if (address % 8 ||
+		    bpf_probe_read_user(scratch->window, WINDOW_SIZE, (void *)start)) {
+			scratch->window_start = NO_WINDOW;
+			scratch->walk.unreadable = 1;
+			return 0;
+		}
+		scratch->window_start = start;
+	}
+	return scratch->window[address % WINDOW_SIZE / 8];
 }
 
 WALK_SUPPLIED __u64 walk_stack_word(struct walk *walk, __u64 address)

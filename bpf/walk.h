@@ -6,6 +6,7 @@
  *
  * The verifier checks a WALK_FUNCTION once, on its own, however often it is called. Linux 5.10 lets
  * such a function take only numbers, hence the handle; all other state belongs in struct walk.
+ * Calls nest eight deep at most and share 512 bytes of stack; a runtime's step is the fifth.
  */
 #pragma once
 

@@ -136,8 +136,9 @@ def test_every_thread_drops_capabilities_and_other_users_are_still_named(
     wait_for(lambda: agent.stacks().containing("main", "steady_work"), "names", interval=0.25)
     agent.get("/debug/pprof/profile", seconds=1, hz=200)
 
-    # dac_read_search, ipc_lock, sys_ptrace, syslog, perfmon, bpf, checkpoint_restore
-    allowed = sum(1 << bit for bit in (2, 14, 19, 34, 38, 39, 40))
+    # dac_read_search, kill, setgid, setuid, ipc_lock, sys_ptrace, syslog, perfmon, bpf,
+    # checkpoint_restore
+    allowed = sum(1 << bit for bit in (2, 5, 6, 7, 14, 19, 34, 38, 39, 40))
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         allowed |= 1 << 21
     threads = list(Path(f"/proc/{agent.pid}/task").glob("*/status"))

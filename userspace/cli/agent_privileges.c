@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -15,6 +16,9 @@ static const cap_value_t kept[] = {
 	CAP_CHECKPOINT_RESTORE, /* /proc/PID/map_files, the way to a deleted binary */
 	CAP_DAC_READ_SEARCH,	/* their binaries and perf maps, and container runtimes' files */
 	CAP_SYSLOG,		/* the addresses in /proc/kallsyms, after a module is loaded */
+	CAP_SETUID,		/* workers become nobody, */
+	CAP_SETGID,		/* in no group of ours, */
+	CAP_KILL,		/* and one that hangs must still be ended */
 };
 
 static gboolean holds(cap_t set, cap_value_t capability)
@@ -62,8 +66,12 @@ gboolean privileges_drop(const Sampling *sampling, GError **error)
 	for (cap_value_t capability = 0; capability < (cap_value_t)cap_max_bits(); capability++) {
 		if (is_kept(capability) || (admin && capability == CAP_SYS_ADMIN))
 			continue;
-		/* Without CAP_SETPCAP this fails, and no_new_privs does its work alone. */
-		cap_drop_bound(capability);
+		/*
+		 * Without CAP_SETPCAP this fails, and no_new_privs does its work alone. A program
+		 * that has file capabilities could no longer run itself as a worker.
+		 */
+		if (!geteuid())
+			cap_drop_bound(capability);
 		cap_set_flag(set, CAP_EFFECTIVE, 1, &capability, CAP_CLEAR);
 		cap_set_flag(set, CAP_PERMITTED, 1, &capability, CAP_CLEAR);
 		cap_set_flag(set, CAP_INHERITABLE, 1, &capability, CAP_CLEAR);

@@ -14,7 +14,8 @@ int LLVMFuzzerTestOneInput(const guint8 *data, gsize size)
 
 	g_autoptr(GString) headers = g_string_new(text);
 	g_autoptr(GString) body = g_string_new_len(end + 1, (const char *)data + size - end - 1);
-	g_autoptr(Credentials) credentials = credentials_read(&(Destination){.query = "k=zz"}, NULL);
+	g_autoptr(Credentials) credentials =
+		credentials_read(&(Destination){.query = "k=zz"}, NULL);
 	Reply reply = {statuses[data[0] % G_N_ELEMENTS(statuses)], headers, body};
 
 	for (guint i = 0; i < G_N_ELEMENTS(protocols); i++) {

@@ -62,6 +62,7 @@ class Message:
 
 
 def _read_series(labels, data):
+    """Like Parca, it takes no labels from the samples."""
     profile = Message(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
     strings = [text.decode() for text in profile.fields[6]]
     functions = {f.get(1): strings[f.get(2)] for f in profile.children(5)}
@@ -70,10 +71,9 @@ def _read_series(labels, data):
         for location in profile.children(4)
     }
     for sample in profile.children(2):
-        own = {strings[label.get(1)]: strings[label.get(2)] for label in sample.children(3)}
         names = [name for at in sample.numbers(1) for name in locations[at]]
         yield Pushed(
-            own | {label.text(1): label.text(2) for label in labels},
+            {label.text(1): label.text(2) for label in labels},
             tuple(reversed(names)),
             *sample.numbers(2)[:2],
             profile.get(9),

@@ -107,11 +107,13 @@ static void test_pyroscope_gets_the_leaf_end_of_a_deep_stack(void)
 	add(window, call(window, call(window, stack, "f", 0), "leaf", FRAME_INLINED), "", 0,
 	    PERIOD);
 	add(window, call(window, call(window, stack, "f", 0), "leaf", 0), "", 0, PERIOD);
+	add(window, 0, "", 0, PERIOD);
 	cut = shape(window, "pyroscope=http://p");
 	whole = shape(window, "parca=http://p");
 	assert_depth(cut, 0, 1001, "main");
 	assert_depth(cut, 1, 1000, PROFILE_TRUNCATED);
 	assert_depth(whole, 1, 1001, "main");
+	g_assert_cmpuint(profile_sample(whole, 2)->stack, !=, 0);
 }
 
 /* However often a window is split, each service's parts tile the window, and none is empty. */
@@ -145,12 +147,13 @@ static void test_pieces_share_out_the_time(void)
 		all = piece_series(piece);
 		for (guint i = 0; i < all->len; i++) {
 			Series series = g_array_index(all, Series, i);
+			int service = *profile_string(shaped, series.labels[0].value) - '0';
 
 			g_assert_cmpuint(series.piece.first, ==, next);
-			g_assert_cmpint(series.span.start, ==, reached[*series.service - '0']);
+			g_assert_cmpint(series.span.start, ==, reached[service]);
 			g_assert_cmpint(series.span.duration, >, 0);
 			g_assert_true(all->len == 1 || series.span.duration == 10 * SECOND);
-			reached[*series.service - '0'] += series.span.duration;
+			reached[service] += series.span.duration;
 			next += series.piece.count;
 		}
 	}

@@ -22,26 +22,43 @@ enum {
 typedef struct {
 	Parca__Series message;
 	Parca__Labels set;
-	Parca__Label name, *labels[1];
 	Parca__Sample sample, *samples[1];
 } Parts;
 
-static void fill_parts(Parts *parts, const Series *series, GBytes *pprof)
+static Parca__Label *new_label(GPtrArray *memory, const char *name, const char *value)
 {
-	parca__series__init(&parts->message);
-	parca__labels__init(&parts->set);
-	parca__label__init(&parts->name);
-	parca__sample__init(&parts->sample);
-	parts->name.name = "__name__";
-	parts->name.value = (char *)series_name(series);
-	parts->labels[0] = &parts->name;
-	parts->set.labels = parts->labels;
-	parts->set.n_labels = 1;
-	parts->sample.pprof.data = (guint8 *)g_bytes_get_data(pprof, &parts->sample.pprof.len);
-	parts->samples[0] = &parts->sample;
+	Parca__Label *label = g_new(Parca__Label, 1);
+
+	g_ptr_array_add(memory, label);
+	parca__label__init(label);
+	label->name = (char *)name;
+	label->value = (char *)value;
+	return label;
+}
+
+/* Takes over `pprof`. Everything is freed with `memory`. */
+static Parca__Series *new_series(GPtrArray *memory, const Series *series, GBytes *pprof)
+{
+	const Profile *profile = series->piece.profile;
+	Parca__Label **labels = g_new(Parca__Label *, series->label_count + 1);
+	Parts *parts = g_new(Parts, 1);
+
+	*parts = (Parts){
+		PARCA__SERIES__INIT, PARCA__LABELS__INIT, PARCA__SAMPLE__INIT, {&parts->sample}};
+	labels[0] = new_label(memory, "__name__", series_name(series));
+	for (guint i = 0; i < series->label_count; i++)
+		labels[i + 1] = new_label(memory, profile_string(profile, series->labels[i].key),
+					  profile_string(profile, series->labels[i].value));
+	parts->set.labels = labels;
+	parts->set.n_labels = series->label_count + 1;
 	parts->message.labels = &parts->set;
 	parts->message.samples = parts->samples;
 	parts->message.n_samples = 1;
+	parts->sample.pprof.data = g_bytes_unref_to_data(pprof, &parts->sample.pprof.len);
+	g_ptr_array_add(memory, parts->sample.pprof.data);
+	g_ptr_array_add(memory, labels);
+	g_ptr_array_add(memory, parts);
+	return &parts->message;
 }
 
 /* A frame is a byte of flags, a big-endian length and the message. */
@@ -60,8 +77,7 @@ static GBytes *frame(const ProtobufCMessage *message)
 static GBytes *encode(Piece piece, gsize *size)
 {
 	g_autoptr(GArray) all = piece_series(piece);
-	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-	g_autofree Parts *parts = g_new0(Parts, all->len);
+	g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
 	g_autofree Parca__Series **list = g_new0(Parca__Series *, all->len);
 	Parca__Request request = PARCA__REQUEST__INIT;
 
@@ -71,9 +87,7 @@ static GBytes *encode(Piece piece, gsize *size)
 		g_autoptr(GBytes) pprof = series_pprof(series);
 
 		*size += g_bytes_get_size(pprof);
-		g_ptr_array_add(files, gzip_compress(pprof));
-		fill_parts(&parts[i], series, files->pdata[i]);
-		list[i] = &parts[i].message;
+		list[i] = new_series(memory, series, gzip_compress(pprof));
 	}
 	request.series = list;
 	request.n_series = all->len;

@@ -2,18 +2,11 @@
 
 #include "format/pprof.h"
 
-static const char *service_of(const Profile *profile, const Sample *sample)
-{
-	return profile_label(profile, sample->labels, PIECE_SERVICE_LABEL);
-}
-
 static gboolean same_series(const Profile *profile, guint32 first, guint32 second)
 {
 	const Sample *a = profile_sample(profile, first), *b = profile_sample(profile, second);
 
-	return a->event == b->event &&
-	       (a->labels == b->labels ||
-		g_str_equal(service_of(profile, a), service_of(profile, b)));
+	return a->event == b->event && a->labels == b->labels;
 }
 
 /* When sample number `index` of `total` would be due, were they evenly spaced. */
@@ -30,6 +23,8 @@ static Series series_at(const Profile *profile, guint32 first, guint32 limit)
 	const Sample *sample = profile_sample(profile, first);
 	ProfileSpan window = profile_span(profile);
 	guint32 from = first, to = first + 1;
+	guint label_count;
+	const Label *labels = profile_labels(profile, sample->labels, &label_count);
 	gint64 start;
 
 	while (from > 0 && same_series(profile, from - 1, first))
@@ -41,7 +36,8 @@ static Series series_at(const Profile *profile, guint32 first, guint32 limit)
 	return (Series){
 		.piece = {profile, first, limit - first},
 		.event = profile_event(profile, sample->event),
-		.service = service_of(profile, sample),
+		.labels = labels,
+		.label_count = label_count,
 		.span = {start, share_of(window, limit - from, to - from) - start},
 	};
 }
@@ -80,6 +76,7 @@ GBytes *series_pprof(const Series *series)
 		.raw = TRUE,
 		.without_ids = TRUE,
 		.event = series->event->name,
+		.labels = (const char *const[]){NULL},
 		.first = series->piece.first,
 		.count = series->piece.count,
 		.span = &series->span,

@@ -6,20 +6,18 @@
 
 #include "profile/profile.h"
 
-/* The label that holds the service, for a receiver that wants a profile for each. */
-#define PIECE_SERVICE_LABEL "service_name"
-
 typedef struct {
 	const Profile *profile; /* from shape_window() */
 	guint32 first, count;
 } Piece;
 
-/* The part of a piece that has one event and one PIECE_SERVICE_LABEL. */
+/* The part of a piece that has one event and one set of labels. */
 typedef struct {
 	Piece piece;
 	const Event *event;
-	const char *service; /* or "" */
-	ProfileSpan span;    /* its share of the window: no two parts of a series start together */
+	const Label *labels;
+	guint label_count;
+	ProfileSpan span; /* its share of the window: no two parts of a series start together */
 } Series;
 
 /* A new array of Series. */
@@ -28,7 +26,10 @@ GArray *piece_series(Piece piece);
 /* Cuts a piece of at least two samples near its middle, between series if it has several. */
 void piece_split(Piece piece, Piece halves[2]);
 
-/* The uncompressed pprof file of a series. */
+/*
+ * The uncompressed pprof file of a series, without its labels, which go beside it. On samples,
+ * Parca would ignore them all, and Pyroscope the service's name.
+ */
 GBytes *series_pprof(const Series *series);
 /* The name of its kind of profile, for the label __name__. */
 const char *series_name(const Series *series);

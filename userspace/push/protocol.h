@@ -25,9 +25,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Verdict, verdict_clear)
 typedef struct {
 	const char *kind, *path;
 	const char *const *headers;
-	gboolean by_service;	/* wants a profile for each PIECE_SERVICE_LABEL */
-	gboolean has_resources; /* so that a container's id adds no series */
-	guint max_depth;	/* or 0 */
+	const char *service_label; /* if it is not LABEL_SERVICE */
+	gboolean has_resources;	   /* so that a container's id adds no series */
+	guint max_depth;	   /* or 0 */
 	/* The body of a request. `size` gets what it holds, before compression. */
 	GBytes *(*encode)(Piece piece, gsize *size);
 	Verdict (*judge)(const Reply *reply);

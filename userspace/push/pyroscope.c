@@ -7,39 +7,48 @@
 
 typedef struct {
 	Pyroscope__Series message;
-	Pyroscope__Label name, service, *labels[2];
 	Pyroscope__Sample sample, *samples[1];
 } Parts;
 
-static void fill_parts(Parts *parts, const Series *series, GBytes *pprof)
+static Pyroscope__Label *new_label(GPtrArray *memory, const char *name, const char *value)
 {
-	pyroscope__series__init(&parts->message);
-	pyroscope__label__init(&parts->name);
-	pyroscope__label__init(&parts->service);
-	pyroscope__sample__init(&parts->sample);
-	parts->name.name = "__name__";
-	parts->name.value = (char *)series_name(series);
-	parts->service.name = PIECE_SERVICE_LABEL;
-	parts->service.value = (char *)series->service;
-	parts->labels[0] = &parts->name;
-	parts->labels[1] = &parts->service;
-	parts->sample.pprof.data = (guint8 *)g_bytes_get_data(pprof, &parts->sample.pprof.len);
-	parts->samples[0] = &parts->sample;
-	parts->message.labels = parts->labels;
-	parts->message.n_labels = *series->service ? 2 : 1;
-	parts->message.samples = parts->samples;
-	parts->message.n_samples = 1;
+	Pyroscope__Label *label = g_new(Pyroscope__Label, 1);
+
+	g_ptr_array_add(memory, label);
+	pyroscope__label__init(label);
+	label->name = (char *)name;
+	label->value = (char *)value;
+	return label;
 }
 
-/*
- * Pyroscope makes series of the samples' labels itself, except of the service's name. All services
- * go in one request, because it answers each only after a write to its object store.
- */
+/* Takes over `pprof`. Everything is freed with `memory`. */
+static Pyroscope__Series *new_series(GPtrArray *memory, const Series *series, GBytes *pprof)
+{
+	const Profile *profile = series->piece.profile;
+	Pyroscope__Label **labels = g_new(Pyroscope__Label *, series->label_count + 1);
+	Parts *parts = g_new(Parts, 1);
+
+	*parts = (Parts){PYROSCOPE__SERIES__INIT, PYROSCOPE__SAMPLE__INIT, {&parts->sample}};
+	labels[0] = new_label(memory, "__name__", series_name(series));
+	for (guint i = 0; i < series->label_count; i++)
+		labels[i + 1] = new_label(memory, profile_string(profile, series->labels[i].key),
+					  profile_string(profile, series->labels[i].value));
+	parts->message.labels = labels;
+	parts->message.n_labels = series->label_count + 1;
+	parts->message.samples = parts->samples;
+	parts->message.n_samples = 1;
+	parts->sample.pprof.data = g_bytes_unref_to_data(pprof, &parts->sample.pprof.len);
+	g_ptr_array_add(memory, parts->sample.pprof.data);
+	g_ptr_array_add(memory, labels);
+	g_ptr_array_add(memory, parts);
+	return &parts->message;
+}
+
+/* All series go in one request, because each answer waits for a write to the object store. */
 static GBytes *encode(Piece piece, gsize *size)
 {
 	g_autoptr(GArray) all = piece_series(piece);
-	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-	g_autofree Parts *parts = g_new0(Parts, all->len);
+	g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
 	g_autofree Pyroscope__Series **list = g_new0(Pyroscope__Series *, all->len);
 	Pyroscope__Request request = PYROSCOPE__REQUEST__INIT;
 	g_autoptr(GBytes) message = NULL;
@@ -47,9 +56,7 @@ static GBytes *encode(Piece piece, gsize *size)
 	for (guint i = 0; i < all->len; i++) {
 		const Series *series = &g_array_index(all, Series, i);
 
-		g_ptr_array_add(files, series_pprof(series));
-		fill_parts(&parts[i], series, files->pdata[i]);
-		list[i] = &parts[i].message;
+		list[i] = new_series(memory, series, series_pprof(series));
 	}
 	request.series = list;
 	request.n_series = all->len;
@@ -89,7 +96,7 @@ const Protocol protocol_pyroscope = {
 	.headers =
 		(const char *const[]){"Content-Type: application/proto", "Content-Encoding: gzip",
 				      "Connect-Protocol-Version: 1", NULL},
-	.by_service = TRUE,
+	.service_label = "service_name",
 	.max_depth = 1000, /* beyond which it would cut off the leaf end */
 	.encode = encode,
 	.judge = judge,

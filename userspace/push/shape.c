@@ -17,7 +17,7 @@ typedef struct {
 } Shaper;
 
 typedef struct {
-	guint32 event, service, index;
+	guint32 event, index;
 	LabelsId labels;
 } Place;
 
@@ -56,8 +56,8 @@ static LabelsId shape_labels(const Shaper *shaper, LabelsId id)
 		/* The kernel numbers its threads for each CPU: kworker/3:1, ksoftirqd/3. */
 		if (g_str_equal(key, LABEL_PROCESS))
 			value[1 + strcspn(value + 1, "/")] = '\0';
-		if (shaper->destination->protocol->by_service && g_str_equal(key, LABEL_SERVICE))
-			key = PIECE_SERVICE_LABEL;
+		if (shaper->destination->protocol->service_label && g_str_equal(key, LABEL_SERVICE))
+			key = shaper->destination->protocol->service_label;
 		shaped = profile_add_label(shaper->shaped, shaped, key, value);
 	}
 	return shaped;
@@ -78,13 +78,11 @@ static Place place_sample(const Shaper *shaper, guint32 index)
 {
 	const Sample *sample = profile_sample(shaper->window, index);
 	LabelsId *known = &shaper->labels[sample->labels], labels;
-	const char *service;
 
 	if (!*known)
 		*known = shape_labels(shaper, sample->labels);
 	labels = add_id(shaper, add_id(shaper, *known, "pid", sample->pid), "tid", sample->tid);
-	service = profile_label(shaper->shaped, labels, PIECE_SERVICE_LABEL);
-	return (Place){sample->event, profile_add_string(shaper->shaped, service), index, labels};
+	return (Place){sample->event, index, labels};
 }
 
 static int compare_places(const void *first, const void *second)
@@ -93,12 +91,15 @@ static int compare_places(const void *first, const void *second)
 
 	if (a->event != b->event)
 		return a->event < b->event ? -1 : 1;
-	if (a->service != b->service)
-		return a->service < b->service ? -1 : 1;
+	if (a->labels != b->labels)
+		return a->labels < b->labels ? -1 : 1;
 	return a->index < b->index ? -1 : a->index > b->index;
 }
 
-/* A stack that is too deep keeps its leaf end, and says so. Inlined frames do not count. */
+/*
+ * A stack that is too deep keeps its leaf end, and says so; inlined frames do not count. An empty
+ * one gets the same marker, or Pyroscope and Parca would leave its samples out.
+ */
 static StackId shape_stack(const Shaper *shaper, StackId leaf)
 {
 	guint limit = shaper->destination->protocol->max_depth, depth = 0, kept = 0;
@@ -115,7 +116,7 @@ static StackId shape_stack(const Shaper *shaper, StackId leaf)
 			kept = frames->len;
 		at = node.caller;
 	}
-	if (depth <= limit)
+	if (leaf && depth <= limit)
 		return merge_stack(shaper->merge, leaf);
 	marker.name = profile_add_string(shaper->shaped, PROFILE_TRUNCATED);
 	stack = profile_add_call(shaper->shaped, 0, profile_add_frame(shaper->shaped, &marker));

@@ -102,4 +102,6 @@ void summary_print(const Profile *profile, const CollectorStats *stats)
 	print_causes("truncated", stats->truncated);
 	print_causes("unnamed", stats->unnamed);
 	print_causes("strain", stats->strain);
+	if (stats->problem)
+		cli_say("%s", stats->problem);
 }

@@ -98,7 +98,7 @@ static Answer recognise(Attachments *attachments, Object *object, const Runtime 
 	*runtime = NULL;
 	for (guint i = 0; i < attachments->wanted->len; i++) {
 		const Runtime *candidate = attachments->wanted->pdata[i];
-		Answer answer = object_symbol(object, candidate->marker, &symbol);
+		Answer answer = object_export(object, candidate->marker, &symbol);
 
 		is_pending |= answer == ANSWER_PENDING;
 		if (answer == ANSWER_READY && !*runtime)

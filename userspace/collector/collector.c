@@ -299,7 +299,8 @@ const CollectorStats *collector_stats(Collector *collector)
 		.processes = counts->processes,
 		.kernel_processes = counts->kernel_processes,
 		.rule_chunks = rule_cache_length(capture_rules(collector->capture)),
-		.problem = capture_problem(collector->capture),
+		.problem =
+			capture_problem(collector->capture) ?: objects_problem(collector->objects),
 	};
 	return &collector->stats;
 }

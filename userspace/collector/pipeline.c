@@ -2,8 +2,8 @@
 
 #include "collector/attachments.h"
 #include "collector/identity.h"
-#include "collector/kernel_table.h"
 #include "collector/output.h"
+#include "collector/roster.h"
 #include "collector/walker.h"
 #include "process/table.h"
 
@@ -24,7 +24,7 @@ struct Pipeline {
 	ProcessTable *processes;
 	Identities *identities;
 	Attachments *attachments;
-	KernelTable *table;
+	Roster *roster;
 	WalkerTools tools;
 	Naming naming;
 	Output *outputs[MAX_SOURCES];
@@ -41,8 +41,8 @@ static void publish(Pipeline *pipeline, Process *process)
 	const Identity *identity = identity_of(process);
 
 	if (identity && identity->is_admitted)
-		kernel_table_publish(pipeline->table, process,
-				     attachment ? &attachment->entry : NULL, pipeline->synced);
+		roster_publish(pipeline->roster, process, attachment ? &attachment->entry : NULL,
+			       pipeline->synced);
 }
 
 static void on_forked(void *context, Process *parent, Process *child)
@@ -59,15 +59,14 @@ static void on_mapped(void *context, Process *process, const ProcessEvent *event
 	if (is_file)
 		attachments_note_file(process);
 	/* The kernel may have other rules for these addresses. */
-	if (mapping && (is_file || mapping->usurper) &&
-	    kernel_table_touch(pipeline->table, process))
+	if (mapping && (is_file || mapping->usurper) && roster_touch(pipeline->roster, process))
 		publish(pipeline, process);
 	jit_frames_mapped(pipeline->naming.jit, process, event);
 }
 
 static void on_outdated(void *context, Process *process)
 {
-	kernel_table_withdraw(((Pipeline *)context)->table, process);
+	roster_withdraw(((Pipeline *)context)->table, process);
 }
 
 Pipeline *pipeline_new(const CollectorConfig *config, gsize budget, Objects *objects,
@@ -103,7 +102,7 @@ void pipeline_free(Pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	kernel_table_free(pipeline->table);
+	roster_free(pipeline->roster);
 	while (pipeline->walking.head)
 		discard(g_queue_pop_head_link(&pipeline->walking)->data);
 	while (pipeline->unnamed.head)
@@ -131,8 +130,8 @@ gboolean pipeline_start(Pipeline *pipeline, Capture *capture, GError **error)
 	pipeline->capture = capture;
 	pipeline->naming.jit = jit;
 	pipeline->tools = (WalkerTools){capture_rules(capture), jit};
-	pipeline->table = kernel_table_new(programs_map(programs, "processes"),
-					   programs_sizes(programs).processes, jit);
+	pipeline->roster = roster_new(programs_map(programs, "processes"),
+				      programs_sizes(programs).processes, jit);
 	for (guint i = 0; target->kind == TARGET_PIDS && i < target->pid_count; i++)
 		process_table_scan(pipeline->processes,
 				   process_table_find(pipeline->processes, target->pids[i],
@@ -319,14 +318,14 @@ static void take_sample(Pipeline *pipeline, const struct sample_record *record, 
 
 	if (!identity->is_admitted) {
 		if (has_user)
-			kernel_table_exclude(pipeline->table, process, record->cgroup);
+			roster_exclude(pipeline->roster, process, record->cgroup);
 		pipeline->counts.excluded += is_counted;
 		return;
 	}
 	/* It may have been out of our sight for a while. */
 	if (identity->has_moved && has_user)
 		process_table_scan(pipeline->processes, process);
-	kernel_table_touch(pipeline->table, process);
+	roster_touch(pipeline->roster, process);
 	if (has_user && jit_frames_sampled(pipeline->naming.jit, process, record))
 		publish(pipeline, process);
 
@@ -404,9 +403,9 @@ const PipelineCounts *pipeline_counts(Pipeline *pipeline)
 	PipelineCounts *counts = &pipeline->counts;
 
 	counts->strain[STRAIN_RULES] = rule_cache_evictions(pipeline->tools.rules);
-	counts->strain[STRAIN_PROCESSES] = kernel_table_evictions(pipeline->table);
+	counts->strain[STRAIN_PROCESSES] = roster_evictions(pipeline->roster);
 	counts->jit = jit_frames_counters(pipeline->naming.jit);
 	counts->processes = process_table_length(pipeline->processes);
-	counts->kernel_processes = kernel_table_length(pipeline->table);
+	counts->kernel_processes = roster_length(pipeline->roster);
 	return counts;
 }

@@ -1,7 +1,7 @@
 #include "collector/walker.h"
 
 #include "bpf/step.h"
-#include "collector/kernel_table.h"
+#include "collector/roster.h"
 #include "collector/stack_copy.h"
 
 /* A step's own result, beside those of enum walk_stop. */
@@ -154,7 +154,7 @@ static int step(Walker *walker, const WalkerTools *tools, gboolean hurry)
 
 	if (!mapping)
 		return WALK_NO_MAPPING;
-	kernel_table_note(pending->process, mapping);
+	roster_note(pending->process, mapping);
 
 	struct unwind_rule rule = {.kind = RULE_FRAME_POINTER};
 	Answer answer = mapping_is_generated(mapping);

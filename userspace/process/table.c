@@ -116,8 +116,17 @@ static void map(ProcessTable *table, Process *process, const ProcessEvent *event
 	if (g_str_equal(event->path, "[vdso]")) {
 		mapping.object = objects_open_vdso(table->objects);
 	} else if (is_file(event->path)) {
-		ObjectOrigin origin = {event->tid,   event->start,	event->end,  event->device,
-				       event->inode, event->generation, event->path, process->root};
+		ObjectOrigin origin = {
+			.pid = event->tid,
+			.start = event->start,
+			.end = event->end,
+			.device = event->device,
+			.inode = event->inode,
+			.generation = event->generation,
+			.path = event->path,
+			.root = process->root,
+			.wall = event->time ? clocks_wall(table->clocks, event->time) : 0,
+		};
 
 		mapping.object = objects_open(table->objects, &origin);
 		mapping.offset = event->offset;

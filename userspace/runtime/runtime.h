@@ -49,7 +49,7 @@ struct RuntimeStack {
 
 typedef struct {
 	const char *name;   /* as --runtimes spells it */
-	const char *marker; /* a symbol that the runtime's own file defines, and no other */
+	const char *marker; /* a symbol that the runtime's own file exports, and no other */
 	enum runtime_kind kind;
 	/*
 	 * Fills in `entry`, but for its kind. `*state` starts as NULL and is kept between tries.

@@ -1,4 +1,4 @@
-#include "collector/kernel_table.h"
+#include "collector/roster.h"
 
 #include <bpf/bpf.h>
 #include <zlib.h>
@@ -20,7 +20,7 @@ typedef struct {
 	guint64 hot[]; /* once there are too many mappings: an address in each recent one */
 } Published;
 
-struct KernelTable {
+struct Roster {
 	int map;
 	guint capacity;
 	JitFrames *jit;
@@ -29,21 +29,21 @@ struct KernelTable {
 	guint64 evictions;
 };
 
-KernelTable *kernel_table_new(int map, guint capacity, JitFrames *jit)
+Roster *roster_new(int map, guint capacity, JitFrames *jit)
 {
-	KernelTable *table = g_new0(KernelTable, 1);
+	Roster *roster = g_new0(Roster, 1);
 
-	table->map = map;
-	table->capacity = capacity;
-	table->jit = jit;
-	return table;
+	roster->map = map;
+	roster->capacity = capacity;
+	roster->jit = jit;
+	return roster;
 }
 
-void kernel_table_free(KernelTable *table)
+void roster_free(Roster *roster)
 {
-	while (table && table->by_use.head)
-		g_queue_pop_head_link(&table->by_use)->data = NULL;
-	g_free(table);
+	while (roster && roster->by_use.head)
+		g_queue_pop_head_link(&roster->by_use)->data = NULL;
+	g_free(roster);
 }
 
 static Published *published_of(Process *process)
@@ -52,7 +52,7 @@ static Published *published_of(Process *process)
 			    sizeof(Published) + MAX_MAPPINGS * sizeof(guint64), g_free);
 }
 
-void kernel_table_note(Process *process, const Mapping *mapping)
+void roster_note(Process *process, const Mapping *mapping)
 {
 	if (space_length(process->space) <= MAX_MAPPINGS)
 		return;
@@ -111,7 +111,7 @@ static guint choose_mappings(Process *process, guint64 addresses[MAX_MAPPINGS])
 	return count;
 }
 
-static void fill_mappings(KernelTable *table, Process *process, guint64 now,
+static void fill_mappings(Roster *roster, Process *process, guint64 now,
 			  struct process_entry *entry)
 {
 	guint64 addresses[MAX_MAPPINGS], reached = 0;
@@ -126,8 +126,8 @@ static void fill_mappings(KernelTable *table, Process *process, guint64 now,
 			continue;
 
 		guint64 start = mapping->start, end = mapping->end;
-		guint32 object = jit_frames_has_rules(table->jit, process) ? OBJECT_USERSPACE
-									   : OBJECT_FRAME_POINTER;
+		guint32 object = jit_frames_has_rules(roster->jit, process) ? OBJECT_USERSPACE
+									    : OBJECT_FRAME_POINTER;
 
 		if (mapping_is_generated(mapping) == ANSWER_READY)
 			join_neighbours(process->space, now, &start, &end);
@@ -143,7 +143,7 @@ static void fill_mappings(KernelTable *table, Process *process, guint64 now,
 		entry->mappings[length].start = G_MAXUINT64;
 }
 
-static void store(KernelTable *table, Process *process, struct process_entry *entry, guint64 synced)
+static void store(Roster *roster, Process *process, struct process_entry *entry, guint64 synced)
 {
 	Published *published = published_of(process);
 	guint32 checksum = crc32(0, (const Bytef *)entry, sizeof(*entry));
@@ -151,21 +151,21 @@ static void store(KernelTable *table, Process *process, struct process_entry *en
 	if (process->ended || (published->link.data && published->checksum == checksum))
 		return;
 	if (!published->link.data) {
-		if (table->by_use.length == table->capacity) {
-			kernel_table_withdraw(table, table->by_use.head->data);
-			table->evictions++;
+		if (roster->by_use.length == roster->capacity) {
+			roster_withdraw(roster, roster->by_use.head->data);
+			roster->evictions++;
 		}
 		published->link.data = process;
-		g_queue_push_tail_link(&table->by_use, &published->link);
+		g_queue_push_tail_link(&roster->by_use, &published->link);
 	}
 	published->checksum = checksum;
-	entry->generation = table->generation = MAX(table->generation + 1, synced);
-	if (bpf_map_update_elem(table->map, &process->pid, entry, BPF_ANY))
-		kernel_table_withdraw(table, process);
+	entry->generation = roster->generation = MAX(roster->generation + 1, synced);
+	if (bpf_map_update_elem(roster->map, &process->pid, entry, BPF_ANY))
+		roster_withdraw(roster, process);
 }
 
-void kernel_table_publish(KernelTable *table, Process *process, const struct runtime_entry *runtime,
-			  guint64 synced)
+void roster_publish(Roster *roster, Process *process, const struct runtime_entry *runtime,
+		    guint64 synced)
 {
 	struct process_entry entry = {.stamp = process->stamp};
 
@@ -173,16 +173,16 @@ void kernel_table_publish(KernelTable *table, Process *process, const struct run
 		return;
 	if (runtime)
 		entry.runtime = *runtime;
-	jit_frames_hint(table->jit, process, &entry.perf_map);
-	fill_mappings(table, process, synced, &entry);
-	store(table, process, &entry, synced);
+	jit_frames_hint(roster->jit, process, &entry.perf_map);
+	fill_mappings(roster, process, synced, &entry);
+	store(roster, process, &entry, synced);
 }
 
-void kernel_table_exclude(KernelTable *table, Process *process, guint64 cgroup)
+void roster_exclude(Roster *roster, Process *process, guint64 cgroup)
 {
 	struct process_entry entry = {.stamp = process->stamp, .excluded = 1, .cgroup = cgroup};
 
-	store(table, process, &entry, 0);
+	store(roster, process, &entry, 0);
 }
 
 static GList *link_of(const Process *process)
@@ -192,34 +192,34 @@ static GList *link_of(const Process *process)
 	return published && published->link.data ? &published->link : NULL;
 }
 
-void kernel_table_withdraw(KernelTable *table, Process *process)
+void roster_withdraw(Roster *roster, Process *process)
 {
 	GList *link = link_of(process);
 
 	if (!link)
 		return;
-	bpf_map_delete_elem(table->map, &process->pid);
-	g_queue_unlink(&table->by_use, link);
+	bpf_map_delete_elem(roster->map, &process->pid);
+	g_queue_unlink(&roster->by_use, link);
 	link->data = NULL;
 }
 
-gboolean kernel_table_touch(KernelTable *table, Process *process)
+gboolean roster_touch(Roster *roster, Process *process)
 {
 	GList *link = link_of(process);
 
 	if (link) {
-		g_queue_unlink(&table->by_use, link);
-		g_queue_push_tail_link(&table->by_use, link);
+		g_queue_unlink(&roster->by_use, link);
+		g_queue_push_tail_link(&roster->by_use, link);
 	}
 	return link != NULL;
 }
 
-guint kernel_table_length(const KernelTable *table)
+guint roster_length(const Roster *roster)
 {
-	return table->by_use.length;
+	return roster->by_use.length;
 }
 
-guint64 kernel_table_evictions(const KernelTable *table)
+guint64 roster_evictions(const Roster *roster)
 {
-	return table->evictions;
+	return roster->evictions;
 }

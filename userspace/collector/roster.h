@@ -7,28 +7,28 @@
 #include "collector/jit_frames.h"
 #include "process/process.h"
 
-typedef struct KernelTable KernelTable;
+typedef struct Roster Roster;
 
 /* `map` is the descriptor of the `processes` map, which has room for `capacity`. */
-KernelTable *kernel_table_new(int map, guint capacity, JitFrames *jit);
+Roster *roster_new(int map, guint capacity, JitFrames *jit);
 /* Forgets the processes, which may then outlive it. */
-void kernel_table_free(KernelTable *table);
+void roster_free(Roster *roster);
 
 /* Says that a walk has passed through this mapping. */
-void kernel_table_note(Process *process, const Mapping *mapping);
+void roster_note(Process *process, const Mapping *mapping);
 
 /*
  * Gives the kernel what is known of a running process, whose events have been applied up to
  * `synced`, if that differs from what it has. `runtime` may be NULL.
  */
-void kernel_table_publish(KernelTable *table, Process *process, const struct runtime_entry *runtime,
-			  guint64 synced);
+void roster_publish(Roster *roster, Process *process, const struct runtime_entry *runtime,
+		    guint64 synced);
 /* Has the kernel drop this process's samples while it stays in `cgroup`. */
-void kernel_table_exclude(KernelTable *table, Process *process, guint64 cgroup);
-void kernel_table_withdraw(KernelTable *table, Process *process);
+void roster_exclude(Roster *roster, Process *process, guint64 cgroup);
+void roster_withdraw(Roster *roster, Process *process);
 
 /* Keeps a process from being the next to make room. FALSE if the kernel does not have it. */
-gboolean kernel_table_touch(KernelTable *table, Process *process);
+gboolean roster_touch(Roster *roster, Process *process);
 
-guint kernel_table_length(const KernelTable *table);
-guint64 kernel_table_evictions(const KernelTable *table);
+guint roster_length(const Roster *roster);
+guint64 roster_evictions(const Roster *roster);

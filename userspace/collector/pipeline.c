@@ -66,7 +66,7 @@ static void on_mapped(void *context, Process *process, const ProcessEvent *event
 
 static void on_outdated(void *context, Process *process)
 {
-	roster_withdraw(((Pipeline *)context)->table, process);
+	roster_withdraw(((Pipeline *)context)->roster, process);
 }
 
 Pipeline *pipeline_new(const CollectorConfig *config, gsize budget, Objects *objects,

@@ -38,7 +38,7 @@ static void assert_like_addr2line(const Naming *naming, const char *symbol, gboo
 
 	g_autofree char *theirs = naming_output(
 		naming,
-		"printf '%%x\\n' $(seq %zu %zu) | addr2line -e full -fis | sed 's/ (discr.*//; s/:?/:0/' |"
+		"printf '%%x\\n' $(seq %zu %zu) | addr2line -e full -fis | sed 's/ (discr.*//; s/:?/:0/; s/<artificial>/inlines.c/' |"
 		"paste -d' ' - - | sed '%s'",
 		(gsize)function.address, (gsize)(function.address + function.size - 1),
 		with_names ? "" : "s/^[^ ]*//");

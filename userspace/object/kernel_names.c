@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "object/elf/demangle.h"
-#include "object/kernel_lookup.h"
-#include "object/kernel_table.h"
+#include "object/kernel/kallsyms.h"
+#include "object/kernel/lookup.h"
 
 #define SYMBOLS "/proc/kallsyms"
 #define MODULES "/proc/modules"
@@ -26,7 +26,7 @@ typedef struct {
 
 struct KernelNames {
 	KernelLookup *lookup;
-	KernelTable *table; /* without `lookup` */
+	Kallsyms *table; /* without `lookup` */
 	gboolean table_tried;
 	GHashTable *lasting;  /* an address in the kernel itself to its name */
 	GHashTable *fleeting; /* any other address to its KernelName */
@@ -63,7 +63,7 @@ void kernel_names_free(KernelNames *names)
 	if (!names)
 		return;
 	kernel_lookup_free(names->lookup);
-	kernel_table_free(names->table);
+	kallsyms_free(names->table);
 	g_hash_table_unref(names->lasting);
 	g_hash_table_unref(names->fleeting);
 	g_string_chunk_free(names->strings);
@@ -156,9 +156,9 @@ static gboolean ask_kernel(KernelNames *names, guint64 address, KernelName *name
 	if (names->lookup)
 		return kernel_lookup_find(names->lookup, address, name);
 	if (!names->table_tried)
-		names->table = kernel_table_read(SYMBOLS, MODULES);
+		names->table = kallsyms_read(SYMBOLS, MODULES);
 	names->table_tried = TRUE;
-	return names->table && kernel_table_find(names->table, address, name);
+	return names->table && kallsyms_find(names->table, address, name);
 }
 
 static void expire(KernelNames *names, guint64 time)
@@ -172,8 +172,8 @@ static void expire(KernelNames *names, guint64 time)
 		return;
 	names->checked = time;
 	g_hash_table_remove_all(names->fleeting);
-	if (names->table && kernel_table_is_stale(names->table, MODULES)) {
-		g_clear_pointer(&names->table, kernel_table_free);
+	if (names->table && kallsyms_is_stale(names->table, MODULES)) {
+		g_clear_pointer(&names->table, kallsyms_free);
 		names->table_tried = FALSE;
 	}
 }

@@ -3,15 +3,15 @@
 
 #include "object/kernel_names.h"
 
-typedef struct KernelTable KernelTable;
+typedef struct Kallsyms Kallsyms;
 
 /* The paths are those of /proc/kallsyms and /proc/modules. NULL if the addresses are hidden. */
-KernelTable *kernel_table_read(const char *symbols, const char *modules);
-void kernel_table_free(KernelTable *table);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(KernelTable, kernel_table_free)
+Kallsyms *kallsyms_read(const char *symbols, const char *modules);
+void kallsyms_free(Kallsyms *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kallsyms, kallsyms_free)
 
 /* TRUE if modules have been loaded or unloaded since the table was read. */
-gboolean kernel_table_is_stale(const KernelTable *table, const char *modules);
+gboolean kallsyms_is_stale(const Kallsyms *table, const char *modules);
 
 /* The strings are the table's, and `module` is "" for the kernel itself. */
-gboolean kernel_table_find(const KernelTable *table, guint64 address, KernelName *name);
+gboolean kallsyms_find(const Kallsyms *table, guint64 address, KernelName *name);

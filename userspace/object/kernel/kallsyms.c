@@ -1,4 +1,4 @@
-#include "object/kernel_table.h"
+#include "object/kernel/kallsyms.h"
 
 #include <stdio.h>
 
@@ -11,13 +11,13 @@ typedef struct {
 	guint32 name, module; /* places in `strings` */
 } Line;
 
-struct KernelTable {
+struct Kallsyms {
 	GArray *lines;
 	GString *strings;
 	char *modules; /* the places of the modules, as last seen */
 };
 
-static guint32 add_string(KernelTable *table, const char *text, gsize length)
+static guint32 add_string(Kallsyms *table, const char *text, gsize length)
 {
 	guint32 place = table->strings->len;
 
@@ -26,7 +26,7 @@ static guint32 add_string(KernelTable *table, const char *text, gsize length)
 }
 
 /* "ffffffffc0a01000 t name\t[module]" */
-static void add_line(KernelTable *table, const char *text, guint32 *module)
+static void add_line(Kallsyms *table, const char *text, guint32 *module)
 {
 	char *rest;
 	Line line = {.address = strtoull(text, &rest, 16), .name = NOT_CODE};
@@ -54,7 +54,7 @@ static void add_line(KernelTable *table, const char *text, guint32 *module)
 
 /* Leaves out the counts of users, which change all the time. With a table, marks where each ends.
  */
-static char *read_modules(const char *path, KernelTable *table)
+static char *read_modules(const char *path, Kallsyms *table)
 {
 	g_autofree char *text = NULL;
 	GString *places = g_string_new("");
@@ -87,9 +87,9 @@ static int compare_lines(const void *a, const void *b)
 	return (left->address > right->address) - (left->address < right->address);
 }
 
-KernelTable *kernel_table_read(const char *symbols, const char *modules)
+Kallsyms *kallsyms_read(const char *symbols, const char *modules)
 {
-	g_autoptr(KernelTable) table = g_new0(KernelTable, 1);
+	g_autoptr(Kallsyms) table = g_new0(Kallsyms, 1);
 	FILE *file = fopen(symbols, "re");
 	g_autofree char *text = NULL;
 	size_t room = 0;
@@ -118,7 +118,7 @@ KernelTable *kernel_table_read(const char *symbols, const char *modules)
 	return g_steal_pointer(&table);
 }
 
-void kernel_table_free(KernelTable *table)
+void kallsyms_free(Kallsyms *table)
 {
 	if (!table)
 		return;
@@ -128,14 +128,14 @@ void kernel_table_free(KernelTable *table)
 	g_free(table);
 }
 
-gboolean kernel_table_is_stale(const KernelTable *table, const char *modules)
+gboolean kallsyms_is_stale(const Kallsyms *table, const char *modules)
 {
 	g_autofree char *now = read_modules(modules, NULL);
 
 	return !g_str_equal(now, table->modules);
 }
 
-gboolean kernel_table_find(const KernelTable *table, guint64 address, KernelName *name)
+gboolean kallsyms_find(const Kallsyms *table, guint64 address, KernelName *name)
 {
 	const Line *lines = &g_array_index(table->lines, Line, 0);
 	guint low = 0, high = table->lines->len;

@@ -1,4 +1,4 @@
-#include "object/kernel_lookup.h"
+#include "object/kernel/lookup.h"
 
 #include <bpf/bpf.h>
 

@@ -1,0 +1,408 @@
+/* Which file an object stands for, and what becomes of files and workers that misbehave. */
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "object/worker/confine.h"
+#include "tests/unit/support/naming.h"
+
+/* Builds `one` and `two`, which differ in the name at the offset that is returned. */
+static guint64 build_twins(const Naming *naming)
+{
+	naming_run(naming,
+		   "for name in one two; do gcc -O1 -DHOT=$name $W/inlines.c -o $name; done;"
+		   "cp one probe");
+
+	Object *probe = naming_open(naming, "probe");
+	guint64 offset = naming_offset(naming, probe, "one");
+
+	object_unref(probe);
+	return offset;
+}
+
+static void assert_name(const Naming *naming, Object *object, guint64 offset, const char *name)
+{
+	g_assert_cmpstr(naming_name(naming, object, offset), ==, name);
+}
+
+static void assert_unnamed(const Naming *naming, Object *object, guint64 offset, const char *file)
+{
+	g_autofree char *name = g_strdup_printf("%s+0x%zx", file, (gsize)offset);
+
+	assert_name(naming, object, offset, name);
+}
+
+static void test_shared(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	Object *first = naming_open(naming, "one"), *second = naming_open(naming, "one");
+	guint32 id = object_id(first);
+	SourceFrames frames;
+
+	g_assert_true(first == second);
+	assert_name(naming, first, offset, "one");
+	object_unref(first);
+	object_unref(second);
+	g_assert_cmpuint(objects_usage(naming->objects).descriptors, ==, 0);
+
+	first = naming_open(naming, "one");
+	g_assert_cmpuint(object_id(first), ==, id);
+	g_assert_cmpint(object_frames(first, offset, FALSE, &frames), ==, ANSWER_READY);
+	object_unref(first);
+}
+
+static void test_replaced(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	g_auto(Fd) folder = open(naming->folder, O_PATH);
+	ObjectOrigin origin = naming_map(naming, "one");
+	g_autofree char *path = (char *)origin.path;
+	g_autofree char *marked = g_strconcat(path, " (deleted)", NULL);
+
+	g_assert_no_errno(renameat(folder, "two", folder, "one"));
+	origin.path = marked;
+
+	Object *old = objects_open(naming->objects, &origin), *new = naming_open(naming, "one");
+
+	naming_unmap(&origin);
+	if (geteuid()) {
+		g_test_skip("map_files needs root");
+	} else {
+		assert_name(naming, old, offset, "one");
+		assert_name(naming, new, offset, "two");
+		g_assert_cmpstr(object_path(old), ==, path);
+	}
+	object_unref(old);
+	object_unref(new);
+}
+
+static void test_rewritten(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	Object *old = naming_open(naming, "one");
+
+	assert_name(naming, old, offset, "one");
+	naming_run(naming, "cat two > one; touch -d 2001-01-01 one");
+
+	Object *new = naming_open(naming, "one");
+
+	g_assert_cmpuint(object_id(old), !=, object_id(new));
+	assert_name(naming, new, offset, "two");
+	assert_name(naming, old, offset, "one");
+	assert_unnamed(naming, old, offset + 1, "one");
+	g_assert_cmpuint(naming_count(naming, "file_changed"), ==, 1);
+	object_unref(old);
+	object_unref(new);
+}
+
+static void test_touched(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	ObjectOrigin origin = naming_map(naming, "one");
+	g_autofree char *path = (char *)origin.path;
+	Object *object = objects_open(naming->objects, &origin);
+
+	naming_run(naming, "touch -d 2001-01-01 %s", path);
+	if (geteuid())
+		g_test_skip("map_files needs root");
+	else
+		assert_name(naming, object, offset, "one");
+	naming_unmap(&origin);
+	object_unref(object);
+}
+
+/* The mapping is gone by the time that it is heard of, and the path has been through `change`. */
+static Object *open_late(Naming *naming, const char *change)
+{
+	ObjectOrigin origin = naming_map(naming, "one");
+	g_autofree char *path = (char *)origin.path;
+
+	origin.wall = g_get_real_time() * 1000;
+	naming_unmap(&origin);
+	naming_run(naming, "sleep 0.02; %s", change);
+	origin.path = path;
+	return objects_open(naming->objects, &origin);
+}
+
+static void test_found_by_path(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	Object *object = open_late(naming, "true");
+
+	while (!objects_usage(naming->objects).descriptors)
+		naming_turn(naming);
+	naming_run(naming, "rm one");
+	assert_name(naming, object, offset, "one");
+	object_unref(object);
+}
+
+static void test_not_found_by_path(Naming *naming, const void *change)
+{
+	guint64 offset = build_twins(naming);
+	Object *object = open_late(naming, change);
+	RuleChunk chunk;
+
+	assert_unnamed(naming, object, offset, "one");
+	g_assert_cmpint(object_rules(object, 0, &chunk), ==, ANSWER_NONE);
+	g_assert_cmpuint(naming_count(naming, "file_gone"), ==, 1);
+	object_unref(object);
+}
+
+static void test_hurry(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	naming_run(naming, "gcc -O1 -g $W/inlines.c -o program");
+
+	Object *object = naming_open(naming, "program");
+	guint64 offset = naming_offset(naming, object, "hot") + 8;
+	SourceFrames found;
+
+	g_assert_cmpint(object_frames(object, offset, TRUE, &found), ==, ANSWER_READY);
+	g_assert_true(!found.final && g_str_has_prefix(found.frames->name, "program+0x"));
+	while (object_frames(object, offset, TRUE, &found) && strchr(found.frames->name, '+'))
+		naming_turn(naming);
+	g_assert_true(!found.final && g_str_equal(found.frames->name, "hot"));
+	naming_await(naming, object_frames(object, offset, FALSE, &found));
+	g_assert_true(found.final && g_str_equal(found.frames->name, "inner"));
+	object_unref(object);
+}
+
+static void test_killed(Naming *naming, const void *victim)
+{
+	guint64 offset = build_twins(naming);
+	Object *one = naming_open(naming, "one"), *two = naming_open(naming, "two");
+	pid_t worker = naming_worker(victim);
+	SourceFrames frames;
+
+	g_assert_cmpint(worker, >, 0);
+	kill(worker, SIGSTOP);
+	object_frames(one, offset, FALSE, &frames);
+	naming_turn(naming);
+	kill(worker, SIGKILL);
+	while (naming_worker(victim) == worker)
+		g_usleep(1000);
+	assert_name(naming, two, offset, "two");
+	/* It may have been the file's fault, and then its names return a little later. */
+	while (!g_str_equal(naming_name(naming, one, offset), "one"))
+		naming_turn(naming);
+	object_unref(one);
+	object_unref(two);
+}
+
+static void test_hung(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	Object *one = naming_open(naming, "one"), *two = naming_open(naming, "two");
+	pid_t worker = naming_worker("smolder-quick");
+	SourceFrames frames;
+
+	g_assert_cmpint(worker, >, 0);
+	kill(worker, SIGSTOP);
+	object_frames(one, offset, FALSE, &frames);
+	objects_flush(naming->objects);
+	assert_name(naming, two, offset, "two");
+	g_assert_cmpint(object_frames(one, offset, FALSE, &frames), ==, ANSWER_PENDING);
+	naming_name(naming, one, offset);
+	g_assert_cmpuint(naming_count(naming, "worker_hung"), ==, 1);
+	while (!kill(worker, 0))
+		naming_turn(naming);
+	object_unref(one);
+	object_unref(two);
+}
+
+static void test_truncated(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	Object *one = naming_open(naming, "one"), *two = naming_open(naming, "two");
+	pid_t worker = naming_worker("smolder-quick");
+	SourceFrames frames;
+
+	/* The file shrinks between the check before a request and the worker's reading it. */
+	naming_offset(naming, one, "main");
+	g_assert_cmpint(worker, >, 0);
+	kill(worker, SIGSTOP);
+	object_frames(one, offset, FALSE, &frames);
+	objects_flush(naming->objects);
+	naming_run(naming, "truncate -s 100 one");
+	kill(worker, SIGCONT);
+	assert_unnamed(naming, one, offset, "one");
+	g_assert_cmpuint(naming_count(naming, "file_truncated"), ==, 1);
+	assert_name(naming, two, offset, "two");
+	object_unref(one);
+	object_unref(two);
+}
+
+static void test_budget(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	const gsize budget = 64 << 10;
+	guint64 offset = build_twins(naming);
+	SourceFrames frames;
+
+	objects_free(naming->objects);
+	naming->objects = objects_new(budget, NULL);
+
+	Object *object = naming_open(naming, "one");
+
+	for (guint i = 0; i < 5000; i++)
+		object_frames(object, i, TRUE, &frames);
+	g_assert_cmpuint(objects_usage(naming->objects).bytes, >, 4 * budget);
+	while (objects_usage(naming->objects).bytes > budget) {
+		assert_name(naming, object, offset, "one");
+		naming_turn(naming);
+	}
+	g_assert_cmpuint(objects_usage(naming->objects).evicted, >, 4000);
+	g_assert_cmpint(object_frames(object, offset, FALSE, &frames), ==, ANSWER_READY);
+	object_unref(object);
+}
+
+static void test_many_files(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	struct rlimit limit = {64, 64};
+	Object *objects[300];
+	SourceFrames frames;
+
+	naming_run(naming, "tee $(seq 0 299) < one > /dev/null");
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, limit.rlim_max});
+	objects_free(naming->objects);
+	naming->objects = objects_new(1 << 20, NULL);
+	for (guint i = 0; i < G_N_ELEMENTS(objects); i++) {
+		g_autofree char *name = g_strdup_printf("%u", i);
+
+		objects[i] = naming_open(naming, name);
+		object_frames(objects[i], offset, FALSE, &frames);
+	}
+	for (guint i = 0; i < G_N_ELEMENTS(objects); i++) {
+		assert_name(naming, objects[i], offset, "one");
+		object_unref(objects[i]);
+	}
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void test_no_descriptors(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	struct rlimit limit;
+
+	objects_free(naming->objects);
+	naming->objects = objects_new(1 << 20, NULL);
+
+	Object *object = naming_open(naming, "one");
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max});
+	assert_unnamed(naming, object, offset, "one");
+	setrlimit(RLIMIT_NOFILE, &limit);
+	g_assert_nonnull(strstr(objects_problem(naming->objects), "Too many open files"));
+	while (!g_str_equal(naming_name(naming, object, offset), "one"))
+		naming_turn(naming);
+	g_assert_null(objects_problem(naming->objects));
+	object_unref(object);
+}
+
+static void test_lets_go(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	build_twins(naming);
+
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", naming_worker("smolder-quick"));
+
+	for (gboolean first = TRUE;; first = FALSE) {
+		g_autofree char *maps = NULL;
+
+		if (!g_file_get_contents(path, &maps, NULL, NULL)) {
+			g_test_skip("only root can look into a worker");
+			return;
+		}
+		if (!strstr(maps, naming->folder)) {
+			g_assert_false(first);
+			return;
+		}
+		naming_turn(naming);
+	}
+}
+
+static void test_status(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	build_twins(naming);
+
+	pid_t worker = naming_worker("smolder-quick");
+	g_autofree char *status = naming_output(naming, "cat /proc/%d/status", worker);
+
+	g_assert_nonnull(strstr(status, "CapPrm:\t0000000000000000\n"));
+	g_assert_nonnull(strstr(status, "NoNewPrivs:\t1\nSeccomp:\t2\n"));
+	g_assert_null(strstr(status, "Uid:\t0\t"));
+	g_assert_cmpint(getsid(worker), !=, getsid(0));
+	g_clear_pointer(&naming->objects, objects_free);
+	g_assert_true(kill(worker, 0) && errno == ESRCH);
+	g_assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
+}
+
+/* The number of the first thing that a confined process could do, or 0. */
+static int try_everything(void)
+{
+	pid_t self = getpid();
+	struct stat status;
+
+	confine(ROLE_QUICK, open("/proc/self/statm", O_RDONLY), getppid());
+
+	const gboolean refused[] = {
+		open("/proc/self/exe", O_RDONLY) < 0 && errno == EPERM,
+		stat("/", &status) < 0 && errno == EPERM,
+		socket(AF_UNIX, SOCK_STREAM, 0) < 0 && errno == EPERM,
+		socket(AF_INET, SOCK_DGRAM, 0) < 0 && errno == EPERM,
+		kill(self, 0) < 0 && errno == EPERM,
+		syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) < 0 && errno == EPERM,
+		syscall(SYS_execve, "/bin/false", NULL, NULL) < 0 && errno == EPERM,
+		sbrk(300 << 20) == GSIZE_TO_POINTER(G_MAXSIZE) && errno == ENOMEM,
+	};
+
+	for (gsize i = 0; i < G_N_ELEMENTS(refused); i++)
+		if (!refused[i])
+			return (int)i + 1;
+	return 0;
+}
+
+static void test_confinement(void)
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child)
+		syscall(SYS_exit_group, try_everything());
+	g_assert_cmpint(waitpid(child, &status, 0), ==, child);
+	g_assert_cmphex(status, ==, 0);
+}
+
+int main(int argc, char **argv)
+{
+	naming_init(&argc, &argv);
+	naming_add("/mappings-share-an-object", test_shared, NULL);
+	naming_add("/replaced-while-mapped", test_replaced, NULL);
+	naming_add("/rewritten-in-place", test_rewritten, NULL);
+	naming_add("/touched-while-mapped", test_touched, NULL);
+	naming_add("/late/found-by-path", test_found_by_path, NULL);
+	naming_add("/late/deleted", test_not_found_by_path, "rm one");
+	naming_add("/late/replaced", test_not_found_by_path, "mv two one");
+	naming_add("/late/made-again", test_not_found_by_path, "rm one; cp two one");
+	naming_add("/late/rewritten", test_not_found_by_path, "cat two > one");
+	naming_add("/late/a-fifo", test_not_found_by_path, "rm one; mkfifo one");
+	naming_add("/late/a-device", test_not_found_by_path, "ln -sf /dev/zero one");
+	naming_add("/hurry-gives-the-best-so-far", test_hurry, NULL);
+	naming_add("/killed/reader", test_killed, "smolder-quick");
+	naming_add("/killed/opener", test_killed, "smolder-open");
+	naming_add("/killed/nursery", test_killed, "smolder-workers");
+	naming_add("/a-hung-worker-holds-up-one-file", test_hung, NULL);
+	naming_add("/truncated-while-read", test_truncated, NULL);
+	naming_add("/cold-answers-are-evicted", test_budget, NULL);
+	naming_add("/more-files-than-descriptors", test_many_files, NULL);
+	naming_add("/recovers-from-having-no-descriptors", test_no_descriptors, NULL);
+	naming_add("/workers-let-go-of-unused-files", test_lets_go, NULL);
+	naming_add("/workers-are-unprivileged-and-reaped", test_status, NULL);
+	g_test_add_func("/a-reader-can-open-nothing", test_confinement);
+	return g_test_run();
+}

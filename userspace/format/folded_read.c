@@ -14,8 +14,16 @@ typedef struct {
 	gint64 whole, millionths;
 } Line;
 
+/* A stack, and the length of its text with the ';' that follows. */
+typedef struct {
+	gsize length;
+	StackId stack;
+} Prefix;
+
 typedef struct {
 	Profile *profile;
+	GString *previous; /* the last line's stack, and each of its prefixes */
+	GArray *prefixes;
 	GArray *lines;
 	gboolean has_fractions;
 	guint two_valued; /* lines whose stack also ends in a number */
@@ -65,24 +73,45 @@ static FrameId parse_frame(Profile *profile, char *name, gsize length)
 	return profile_add_frame(profile, &frame);
 }
 
-static gboolean parse_stack(Profile *profile, char *text, StackId *stack, GError **error)
+/* Files are mostly sorted, so a line shares most of its frames with the one before. */
+static Prefix shared_prefix(Reader *reader, const char *text)
 {
-	guint depth = 0;
+	gsize same = 0;
+	guint depth = reader->prefixes->len;
 
+	while (text[same] && text[same] == reader->previous->str[same])
+		same++;
+	while (depth && g_array_index(reader->prefixes, Prefix, depth - 1).length > same)
+		depth--;
+	g_array_set_size(reader->prefixes, depth);
+	g_string_assign(reader->previous, text);
+	return depth ? g_array_index(reader->prefixes, Prefix, depth - 1) : (Prefix){0};
+}
+
+static gboolean parse_stack(Reader *reader, char *text, StackId *stack, GError **error)
+{
+	Profile *profile = reader->profile;
+	Prefix prefix = shared_prefix(reader, text);
+
+	text += prefix.length;
 	for (char *name; (name = strsep(&text, ";"));) {
 		gsize length = strlen(name);
 
+		prefix.length += length + 1;
+		if (!length)
+			continue;
 		if (length > MAX_NAME_BYTES)
 			return error_failed(error, "a name is longer than the limit of %u bytes",
 					    MAX_NAME_BYTES);
-		if (length && ++depth > MAX_DEPTH)
+		if (reader->prefixes->len == MAX_DEPTH)
 			return error_failed(error,
 					    "the stack is deeper than the limit of %u frames",
 					    MAX_DEPTH);
-		if (length)
-			*stack = profile_add_call(profile, *stack,
-						  parse_frame(profile, name, length));
+		prefix.stack =
+			profile_add_call(profile, prefix.stack, parse_frame(profile, name, length));
+		g_array_append_val(reader->prefixes, prefix);
 	}
+	*stack = prefix.stack;
 	if (profile_stack_count(profile) > MAX_STACK_NODES)
 		return error_failed(error, "the call tree passes the limit of %u nodes",
 				    MAX_STACK_NODES);
@@ -115,7 +144,7 @@ static gboolean parse_line(Reader *reader, char *text, GError **error)
 	g_strchomp(text);
 	reader->has_fractions |= line.millionths != 0;
 	reader->two_valued += last_word(text) > text && parse_value(last_word(text), &(Line){0});
-	if (!parse_stack(reader->profile, text, &line.stack, error))
+	if (!parse_stack(reader, text, &line.stack, error))
 		return FALSE;
 	g_array_append_val(reader->lines, line);
 	return TRUE;
@@ -153,7 +182,9 @@ Profile *folded_read(GBytes *bytes, GError **error)
 	g_autoptr(Profile) profile = profile_new(PROFILE_TOTALS);
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Line));
 	g_autoptr(GString) text = g_string_new(NULL);
-	Reader reader = {.profile = profile, .lines = lines};
+	g_autoptr(GString) previous = g_string_new(NULL);
+	g_autoptr(GArray) prefixes = g_array_new(FALSE, FALSE, sizeof(Prefix));
+	Reader reader = {profile, previous, prefixes, .lines = lines};
 	gsize size;
 	const char *data = g_bytes_get_data(bytes, &size);
 

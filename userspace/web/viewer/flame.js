@@ -20,6 +20,11 @@ const NARROWEST = 0.5;
 export class Flame {
   /** @type {Placed[][]} */
   #rows = [];
+  /**
+   * Runs of boxes too narrow to draw. Left blank, they would pass for their parent's own time.
+   * @type {{depth: number, x: number, width: number}[]}
+   */
+  #slivers = [];
   /** @type {Box | undefined} */
   zoom;
   /** @type {Box | undefined} the box under the pointer, or chosen with the arrow keys */
@@ -66,6 +71,29 @@ export class Flame {
     this.#reveal(zoom.depth, 3);
   }
 
+  /** @param {number} scale */
+  #placeNextRow(scale) {
+    const depth = this.#rows.length;
+    const row = [];
+    for (const placed of this.#rows[depth - 1]) {
+      let [x, runStart] = [placed.x, placed.x];
+      const endRun = () => {
+        if (x - runStart >= 1) this.#slivers.push({ depth, x: runStart, width: x - runStart });
+      };
+      for (const box of placed.box.children) {
+        const width = box.size * scale;
+        if (width >= NARROWEST) {
+          endRun();
+          row.push({ box, x, width });
+          runStart = x + width;
+        }
+        x += width;
+      }
+      endRun();
+    }
+    return row;
+  }
+
   #layOut() {
     const { clientWidth: width, clientHeight: height, scrollTop } = this.element;
     const fromBottom = this.content.offsetHeight - this.canvas.offsetHeight - scrollTop;
@@ -75,19 +103,9 @@ export class Flame {
     for (let box = /** @type {Box | undefined} */ (this.zoom); box; box = box.parent)
       this.#rows.push([{ box, x: 0, width }]);
     this.#rows.reverse();
-    for (let row = this.#rows[this.zoom.depth]; ; this.#rows.push(row)) {
-      const above = row;
-      row = [];
-      for (const placed of above) {
-        let x = placed.x;
-        for (const box of placed.box.children) {
-          if (box.size * scale >= NARROWEST) row.push({ box, x, width: box.size * scale });
-          x += box.size * scale;
-        }
-      }
-      if (!row.length) break;
-    }
-    this.height = Math.max(this.#rows.length * ROW, height);
+    this.#slivers = [];
+    for (let row; (row = this.#placeNextRow(scale)).length; ) this.#rows.push(row);
+    this.height = Math.max((this.#rows.length + 1) * ROW, height);
     this.content.style.height = `${this.height}px`;
     this.canvas.style.height = `${height}px`;
     this.canvas.width = Math.round(width * devicePixelRatio);
@@ -214,6 +232,10 @@ export class Flame {
     context.textBaseline = "middle";
     const characterWidth = context.measureText("m").width;
     const [first, step] = [this.#top(0), this.upward ? -ROW : ROW];
+    context.globalAlpha = 0.25;
+    context.fillStyle = "#888";
+    for (const { depth, x, width } of this.#slivers)
+      context.fillRect(x, first + depth * step, width, ROW - 1);
     this.#rows.forEach((row, depth) => {
       const y = first + depth * step;
       if (y > -ROW && y < clientHeight)

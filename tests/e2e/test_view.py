@@ -2,11 +2,12 @@
 
 import gzip
 import re
+import sys
 import xml.etree.ElementTree as ET
 
 import pytest
 
-from harness import WORKLOADS, need_tool, parse_folded, run, smolder
+from harness import WORKLOADS, need_bpf, need_tool, parse_folded, parse_jsonl, run, smolder
 from harness.profiles import Frame, message, pprof
 
 CLEAN = "app;main;do work 12\napp;main;read;vfs_read_[k] 5\nother;run_[j];get_[i] 1\n"
@@ -176,3 +177,15 @@ BAD_FILES = {
 @pytest.mark.parametrize("cause", BAD_FILES)
 def test_a_bad_file_is_refused_with_its_cause(view, cause):
     assert cause in view(BAD_FILES[cause], status=1)
+
+
+def test_a_recording_agrees_with_itself_in_pprof_folded_and_jsonl(tmp_path):
+    need_bpf()
+    outputs = ["-oa.pb.gz", "-oa.folded", "-oa.jsonl"]
+    smolder("record", *outputs, "--", sys.executable, "-c", "sum(range(10**7))", cwd=tmp_path)
+    lines = (tmp_path / "a.folded").read_text()
+    samples = parse_jsonl((tmp_path / "a.jsonl").read_text())
+    counts = go_top("-sample_index=samples", tmp_path / "a.pb.gz", unit="minimum")
+    assert len(samples) > 0
+    assert sum(own for own, _ in counts.values()) == parse_folded(lines).total() == len(samples)
+    assert smolder("view", tmp_path / "a.pb.gz", "-o-", "--format", "folded").stdout == lines

@@ -271,13 +271,18 @@ static void put_program_first(Writer *writer)
 	Pprof__Mapping **mappings = (Pprof__Mapping **)writer->mappings->pdata;
 	Pprof__Location **locations = (Pprof__Location **)writer->locations->pdata;
 	g_autofree guint64 *uses = g_new0(guint64, writer->mappings->len + 1);
+	g_autofree guint *last_user = g_new0(guint, writer->mappings->len + 1);
 	guint64 program = 0;
 
 	for (guint i = 0; i < writer->samples->len; i++) {
 		const Pprof__Sample *sample = writer->samples->pdata[i];
 
-		for (gsize j = 0; j < sample->n_location_id; j++)
-			uses[locations[sample->location_id[j] - 1]->mapping_id]++;
+		for (gsize j = 0; j < sample->n_location_id; j++) {
+			guint64 id = locations[sample->location_id[j] - 1]->mapping_id;
+
+			uses[id] += last_user[id] != i + 1;
+			last_user[id] = i + 1;
+		}
 	}
 	for (guint id = 1; id <= writer->mappings->len; id++) {
 		const char *path = writer->strings->pdata[mappings[id - 1]->filename];

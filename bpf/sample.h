@@ -35,6 +35,7 @@ WALK_FUNCTION int sample_identify(__u32 slot)
 		return 1;
 
 	struct sample_record *record = &scratch->record;
+	__u64 now = bpf_ktime_get_ns();
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
@@ -48,10 +49,11 @@ WALK_FUNCTION int sample_identify(__u32 slot)
 		.tid = ids,
 		.cpu = bpf_get_smp_processor_id(),
 		.is_kernel_thread = !!(flags & PF_KTHREAD),
-		.time = bpf_ktime_get_ns(),
+		.time = now,
 		.cgroup = bpf_get_current_cgroup_id(),
 		.stamp = {BPF_CORE_READ(leader, start_time), BPF_CORE_READ(task, self_exec_id), 0},
 	};
+	scratch->began = now;
 	BPF_CORE_READ_INTO(&record->process, leader, comm);
 	BPF_CORE_READ_INTO(&record->thread, task, comm);
 	/* Inside exec, the saved registers are the old program's and the memory may be the new. */
@@ -172,4 +174,5 @@ static __always_inline void sample_send(struct scratch *scratch, __u32 slot)
 	    bpf_ringbuf_output(&ring, &scratch->record, size,
 			       scratch->wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 		tally->ring_full++;
+	tally->nanoseconds += bpf_ktime_get_ns() - scratch->began;
 }

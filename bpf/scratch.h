@@ -23,6 +23,7 @@ struct scratch {
 	__u32 wake;
 	__u32 length; /* of `words` */
 	__u32 saw_generated;
+	__u64 began;
 	__u64 window_start;
 	struct mapping_entry mapping; /* the last one found, and likewise for the chunk */
 	struct chunk_key chunk_key;

@@ -105,7 +105,8 @@ struct stack_rest {
 /* What became of one source's samples on one CPU. */
 struct tally {
 	__u64 taken, ring_full, excluded, busy;
-	__u64 shortened; /* copies cut short because the ring was filling */
+	__u64 nanoseconds; /* spent on the samples that were sent */
+	__u64 shortened;   /* copies cut short because the ring was filling */
 };
 
 /* In place of an object's id, for generated code. */

@@ -182,6 +182,7 @@ struct tally capture_tally(const Capture *capture)
 			sum.taken += each[cpu].taken;
 			sum.ring_full += each[cpu].ring_full;
 			sum.excluded += each[cpu].excluded;
+			sum.nanoseconds += each[cpu].nanoseconds;
 			sum.busy += each[cpu].busy;
 			sum.shortened += each[cpu].shortened;
 		}

@@ -92,12 +92,13 @@ void summary_print(const Profile *profile, const CollectorStats *stats)
 			duration);
 		return;
 	}
-	cli_say("%" G_GUINT64_FORMAT
-		" samples in %s, %.1f%% whole stacks, %.1f%% walked in the kernel, %" G_GUINT64_FORMAT
+	cli_say("%" G_GUINT64_FORMAT " samples in %s, %.1f%% whole stacks, %" G_GUINT64_FORMAT
 		" lost",
 		stats->delivered, duration, share(stats->whole, stats->with_user_stack),
-		share(stats->walked_in_kernel, stats->with_user_stack),
 		stats->taken - stats->delivered);
+	cli_say("%.1f%% walked in the kernel, %.1f µs of BPF time a sample",
+		share(stats->walked_in_kernel, stats->with_user_stack),
+		(double)stats->bpf_nanoseconds / MICROSECOND / (double)stats->taken);
 	print_causes("lost", stats->lost);
 	print_causes("truncated", stats->truncated);
 	print_causes("unnamed", stats->unnamed);

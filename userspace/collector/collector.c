@@ -290,6 +290,7 @@ const CollectorStats *collector_stats(Collector *collector)
 		.with_user_stack = counts->with_user_stack,
 		.whole = counts->whole,
 		.walked_in_kernel = counts->walked_in_kernel,
+		.bpf_nanoseconds = tally.nanoseconds,
 		.lost = {losses, collector->lost, LOSS_COUNT},
 		.truncated = {truncations, counts->truncated, TRUNCATION_COUNT},
 		.unnamed = gather_unnamed(collector, counts),

@@ -73,11 +73,12 @@ typedef struct {
 				  */
 	guint64 whole;		 /* of those with a user stack */
 	guint64 walked_in_kernel;
-	Counters lost;	    /* samples that are not in the output, by cause */
-	Counters truncated; /* stacks that are not whole, by cause */
-	Counters unnamed;   /* frames and files that went without names, by cause */
-	Counters strain;    /* work that was shed or redone, by cause */
-	guint64 map_bytes;  /* the size of the BPF maps */
+	guint64 bpf_nanoseconds; /* which the kernel charges to the sampled tasks */
+	Counters lost;		 /* samples that are not in the output, by cause */
+	Counters truncated;	 /* stacks that are not whole, by cause */
+	Counters unnamed;	 /* frames and files that went without names, by cause */
+	Counters strain;	 /* work that was shed or redone, by cause */
+	guint64 map_bytes;	 /* the size of the BPF maps */
 	guint processes, kernel_processes, rule_chunks;
 	const char *problem; /* NULL, or why nothing can be sampled now */
 } CollectorStats;

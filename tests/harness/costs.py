@@ -1,0 +1,65 @@
+"""What a profiler costs, apart from the command that it runs."""
+
+import contextlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from .workloads import workload
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+    log: str
+
+
+def own_processes(pid):
+    """A profiler's process and its helpers, which are the descendants that run the same file."""
+    found = [pid]
+    for member in found:
+        with contextlib.suppress(OSError):
+            program = os.readlink(f"/proc/{pid}/exe")
+            for children in Path(f"/proc/{member}/task").glob("*/children"):
+                for child in map(int, children.read_text().split()):
+                    with contextlib.suppress(OSError):
+                        if os.readlink(f"/proc/{child}/exe") == program:
+                            found.append(child)
+    return found
+
+
+def memory_bytes(pid):
+    """The PSS of a profiler's processes, plus its BPF maps. Mapped parts of those count twice."""
+    total, maps = 0, {}
+    for member in own_processes(pid):
+        with contextlib.suppress(OSError, TypeError):
+            rollup = Path(f"/proc/{member}/smaps_rollup").read_text()
+            total += 1024 * int(re.search(r"^Pss:\s+(\d+)", rollup, re.MULTILINE)[1])
+    with contextlib.suppress(OSError):
+        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+            if "bpf-map" in os.readlink(descriptor):
+                info = Path(f"/proc/{pid}/fdinfo/{descriptor.name}").read_text()
+                fields = dict(re.findall(r"(\w+):\s+(\S+)", info))
+                maps[fields["map_id"]] = int(fields["memlock"])
+    return total + sum(maps.values())
+
+
+def cost_of(profiler, command=(), *, stdout=subprocess.DEVNULL):
+    """Runs `profiler`, with `command` after it, and returns its own CPU time and peak memory."""
+    with tempfile.NamedTemporaryFile("r") as used, tempfile.TemporaryFile("w+") as log:
+        inner = [workload("own_cpu.c"), used.name, *command] if command else []
+        process = subprocess.Popen(map(str, [*profiler, *inner]), stdout=stdout, stderr=log)
+        peak = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            peak = max(peak, memory_bytes(process.pid))
+            time.sleep(0.05)
+        _, process.returncode, usage = ended
+        log.seek(0)
+        assert process.returncode == 0, log.read()
+        seconds = usage.ru_utime + usage.ru_stime - float(used.read() or 0)
+        return Cost(seconds, peak / 1e6, log.read())

@@ -44,7 +44,8 @@ set +e
 echo "guest is ready"
 while read -r job; do
 	(
-		setsid sh "$job/command" </dev/null >"$job/stdout" 2>"$job/stderr"
+		# Not busybox's shell, which prefers its own applets to the programs on PATH.
+		setsid /bin/sh "$job/command" </dev/null >"$job/stdout" 2>"$job/stderr"
 		echo $? >"$job/status"
 	) 2>/dev/null &
 done

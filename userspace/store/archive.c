@@ -153,6 +153,7 @@ Archive *archive_open(const StoreConfig *config, GError **error)
 	g_autoptr(Archive) archive = g_new0(Archive, 1);
 
 	archive->config = config;
+	archive->first_unused = 1;
 	archive->lock = folder_claim(config->directory, error);
 	if (archive->lock < 0 || !recover(archive, error))
 		return NULL;

@@ -18,7 +18,7 @@ public class JitSplit {
     }
 
     static void round() {
-        sink = heavy(sink + 1); // the call's line
+        sink = heavy(sink + 1);
         sink = light(sink + 1);
     }
 

@@ -1,72 +1,351 @@
 #include "collector/jit_frames.h"
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
+#include "collector/jvm_probes.h"
+#include "jit/hint.h"
+#include "jit/jit.h"
+#include "jit/rules.h"
+
+#define RECORDING_BUDGET (64U << 20)
+#define CONTINUOUS_BUDGET (8U << 20)
+#define RECORDING_PATIENCE (10 * SECOND)
+#define RULE_PATIENCE (500 * MILLISECOND)
+#define CACHED_SITES 1024
+
+/* What has been worked out for one address in one piece of code. */
+typedef struct {
+	JitCode *code;
+	guint64 address;
+	Place *place;		 /* or NULL */
+	struct unwind_rule rule; /* RULE_NONE until it is asked for */
+} Site;
 
 struct JitFrames {
+	Jit *jit;
+	Capture *capture;
+	Clocks *clocks;
+	Notices *notices;
 	Place *unnamed;
+	GPtrArray *attaching; /* the JVMs whose probes are being looked up */
+	JitHints hints;
+	Site sites[CACHED_SITES];
 };
+
+/* A process has one only from its first sign of generated code. */
+typedef struct {
+	JitFrames *owner;
+	JitProcess *code;
+	JitRuntime runtime;
+	guint64 jvm; /* an address in libjvm.so, until the probes are made */
+	JvmProbes *probes;
+	Answer trampoline_rules; /* whether CPython's need any; pending until one is met */
+	gboolean had_rules;	 /* as the kernel was last told */
+} Generator;
+
 JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gboolean continuous,
 			  GError **error)
 {
+	Jit *names = jit_new(clocks, continuous ? CONTINUOUS_BUDGET : RECORDING_BUDGET,
+			     continuous ? 0 : RECORDING_PATIENCE, error);
+
+	if (!names)
+		return NULL;
+
 	JitFrames *jit = g_new0(JitFrames, 1);
 
+	jit->jit = names;
+	jit->capture = capture;
+	jit->clocks = clocks;
+	jit->notices = notices;
 	jit->unnamed = place_new(&(PlaceFrame){.name = "[jit]", .kind = FRAME_JIT}, 1);
+	jit->attaching = g_ptr_array_new_with_free_func((GDestroyNotify)process_unref);
 	return jit;
 }
+
+static void site_clear(Site *site)
+{
+	jit_code_unref(site->code);
+	if (site->place)
+		place_unref(site->place);
+	*site = (Site){0};
+}
+
 void jit_frames_free(JitFrames *jit)
 {
-	if (jit)
-		place_unref(jit->unnamed);
+	if (!jit)
+		return;
+	g_ptr_array_unref(jit->attaching);
+	for (guint i = 0; i < CACHED_SITES; i++)
+		site_clear(&jit->sites[i]);
+	place_unref(jit->unnamed);
+	jit_free(jit->jit);
 	g_free(jit);
 }
+
+static void generator_free(void *data)
+{
+	Generator *generator = data;
+
+	jvm_probes_free(generator->probes);
+	/* Its children may have the use of it for longer. */
+	jit_process_end(generator->code, clocks_now(generator->owner->clocks));
+	jit_process_unref(generator->code);
+	g_free(generator);
+}
+
+static Generator *generator_of(const Process *process)
+{
+	return process->slots[SLOT_JIT].data;
+}
+
+static Generator *generator_new(JitFrames *jit, Process *process, guint64 since)
+{
+	Generator *generator = process_slot(process, SLOT_JIT, sizeof(Generator), generator_free);
+
+	generator->owner = jit;
+	generator->code = jit_process_new(jit_shared(jit->jit), process->pid, since);
+	return generator;
+}
+
+static void note_file(Generator *generator, const char *path, guint64 address)
+{
+	JitRuntime runtime = jit_runtime_of(path);
+
+	if (!runtime || generator->runtime == JIT_HOTSPOT)
+		return;
+	generator->runtime = runtime;
+	if (runtime == JIT_HOTSPOT)
+		generator->jvm = address;
+}
+
+/* Makes it if need be, and brings it up to date with the process. */
+static Generator *generator_for(JitFrames *jit, Process *process)
+{
+	Generator *generator = generator_of(process);
+
+	if (!generator) {
+		/* Threads are counted only for a process whose start was seen. */
+		generator = generator_new(jit, process, process->threads ? process->born : 0);
+		for (const Mapping *at = space_after(process->space, 0); at;
+		     at = space_after(process->space, at->end))
+			if (at->object)
+				note_file(generator, object_path(at->object), at->start);
+	}
+	if (process->ended)
+		jit_process_end(generator->code, process->ended);
+	if (process->is_stamped)
+		jit_process_date(generator->code, process->stamp.start_time);
+	jit_process_identify(generator->code, process->root);
+	return generator;
+}
+
 void jit_frames_forked(JitFrames *jit, Process *parent, Process *child)
 {
+	const Generator *source = generator_of(parent);
+
+	if (!source)
+		return;
+
+	Generator *generator = generator_new(jit, child, child->born);
+
+	generator->runtime = source->runtime;
+	jit_process_inherit(generator->code, source->code);
 }
+
+static gboolean may_hold_generated_code(const Process *process, const ProcessEvent *event)
+{
+	const Mapping *mapping = space_after(process->space, event->start);
+
+	/* These are the kernel's own, or executable only through an old linker's default. */
+	if (event->path[0] == '[' && !g_str_has_prefix(event->path, "[anon"))
+		return FALSE;
+	return mapping && (!mapping->object || mapping->in_memory);
+}
+
 void jit_frames_mapped(JitFrames *jit, Process *process, const ProcessEvent *event)
 {
+	if (jit_is_dump_path(event->path))
+		jit_process_map_dump(generator_for(jit, process)->code, event->path, event->start,
+				     event->end, event->inode);
+	else if (may_hold_generated_code(process, event))
+		generator_for(jit, process);
+	else if (generator_of(process))
+		note_file(generator_of(process), event->path, event->start);
 }
+
+static gboolean may_have_rules(const Generator *generator)
+{
+	return (generator->runtime == JIT_PYTHON && generator->trampoline_rules != ANSWER_NONE) ||
+	       jit_process_may_have_rules(generator->code);
+}
+
 gboolean jit_frames_sampled(JitFrames *jit, Process *process, const struct sample_record *record)
 {
-	return FALSE;
+	Generator *generator = generator_of(process);
+
+	if (!generator)
+		return FALSE;
+	jit_process_note_version(generator_for(jit, process)->code, record->time,
+				 &record->perf_map);
+	/* Only now is it known that the process is one of those to be sampled. */
+	if (generator->jvm) {
+		generator->probes = jvm_probes_new(generator->jvm);
+		generator->jvm = 0;
+		g_ptr_array_add(jit->attaching, process_ref(process));
+	}
+	if (generator->probes)
+		jit_shared(jit->jit)->counts[JIT_PROBE_LOST] +=
+			jvm_probes_take_lost(generator->probes);
+	return may_have_rules(generator) != generator->had_rules;
 }
+
 void jit_frames_record(JitFrames *jit, Process *process, const void *record, gsize size)
 {
+	JitCode *code = jvm_probes_read(record, size);
+
+	if (code)
+		jit_process_add_code(generator_for(jit, process)->code, code);
 }
-void jit_frames_hint(JitFrames *jit, Process *process, struct perf_map_hint *hint)
+
+void jit_frames_hint(JitFrames *jit G_GNUC_UNUSED, Process *process, struct perf_map_hint *hint)
 {
+	Generator *generator = generator_of(process);
+
+	hint->has_generated_code = generator != NULL;
+	if (generator)
+		generator->had_rules = may_have_rules(generator);
 }
-gboolean jit_frames_has_rules(JitFrames *jit, Process *process)
+
+gboolean jit_frames_has_rules(JitFrames *jit G_GNUC_UNUSED, Process *process)
 {
-	return FALSE;
+	return generator_of(process) && generator_of(process)->had_rules;
 }
+
+static JitQuery query_of(const JitFrames *jit, const struct sample_record *record, guint64 address,
+			 gboolean hurry)
+{
+	return (JitQuery){address, record->time, clocks_now(jit->clocks), record->perf_map,
+			  .hurry = hurry};
+}
+
+static Site *site_of(JitFrames *jit, JitCode *code, guint64 address)
+{
+	Site *site = &jit->sites[(address ^ address >> 10) % CACHED_SITES];
+
+	if (site->code != code || site->address != address) {
+		site_clear(site);
+		*site = (Site){.code = jit_code_ref(code), .address = address};
+	}
+	return site;
+}
+
 Answer jit_frames_rule(JitFrames *jit, Process *process, const struct sample_record *record,
 		       guint64 address, gboolean hurry, struct unwind_rule *rule)
 {
-	return ANSWER_NONE;
+	Generator *generator = generator_for(jit, process);
+	JitQuery query = query_of(jit, record, address, hurry);
+	g_autoptr(JitCode) code = NULL;
+	JitCause cause;
+
+	if (!may_have_rules(generator))
+		return ANSWER_NONE;
+	/* A sample that waits here holds a copy of its stack. */
+	query.brief = query.now > query.time + RULE_PATIENCE;
+
+	Answer answer = jit_process_find(generator->code, &query, &code, &cause);
+
+	if (answer == ANSWER_READY && !jit_code_has_rules(code))
+		answer = ANSWER_NONE;
+	if (generator->trampoline_rules != ANSWER_READY && answer != ANSWER_PENDING)
+		generator->trampoline_rules = answer;
+	if (answer != ANSWER_READY)
+		return answer;
+
+	Site *site = site_of(jit, code, address);
+
+	if (site->rule.kind == RULE_NONE)
+		site->rule = jit_code_rule_at(code, address);
+	*rule = site->rule;
+	return ANSWER_READY;
 }
+
 Place *jit_frames_place(JitFrames *jit, Process *process, const struct sample_record *record,
 			guint64 address, gboolean hurry)
 {
-	return place_ref(jit->unnamed);
+	const Generator *generator = generator_for(jit, process);
+	JitQuery query = query_of(jit, record, address, hurry);
+	g_autoptr(JitCode) code = NULL;
+	JitCause cause;
+
+	if (jit_process_find(generator->code, &query, &code, &cause) == ANSWER_PENDING)
+		return NULL;
+
+	g_autofree char *hint =
+		jit_hints_count(jit->hints, generator->runtime, cause != JIT_UNNAMED);
+
+	if (hint)
+		notices_say(jit->notices, hint);
+	jit_count(jit_shared(jit->jit), cause);
+	if (!code)
+		return place_ref(jit->unnamed);
+
+	Site *site = site_of(jit, code, address);
+
+	if (!site->place) {
+		JitName name = jit_code_name_at(code, address);
+
+		site->place = place_new(
+			&(PlaceFrame){name.function, name.file, name.line, name.kind, name.flags},
+			1);
+	}
+	return place_ref(site->place);
 }
-void jit_frames_tidy(JitFrames *jit, guint64 settled)
-{
-}
-void jit_frames_stop(JitFrames *jit)
-{
-}
-Counters jit_frames_counters(const JitFrames *jit)
-{
-	return (Counters){0};
-}
+
 int jit_frames_fd(const JitFrames *jit)
 {
-	return -1;
+	return jit_fd(jit->jit);
 }
+
 gboolean jit_frames_dispatch(JitFrames *jit)
 {
-	return FALSE;
+	return jit_dispatch(jit->jit);
 }
+
+/* FALSE while the probes' places are not known. */
+static gboolean attach_probes(const JitFrames *jit, const Process *process)
+{
+	g_autoptr(GError) error = NULL;
+	Answer answer = jvm_probes_attach(generator_of(process)->probes, process,
+					  capture_programs(jit->capture), &error);
+
+	if (error) {
+		g_autofree char *message = g_strdup_printf(
+			"cannot attach to a JVM's probe for compiled methods: %s", error->message);
+
+		notices_say(jit->notices, message);
+	}
+	return answer != ANSWER_PENDING;
+}
+
 void jit_frames_flush(JitFrames *jit)
 {
+	for (guint i = jit->attaching->len; i-- > 0;)
+		if (attach_probes(jit, jit->attaching->pdata[i]))
+			g_ptr_array_remove_index_fast(jit->attaching, i);
+	jit_flush(jit->jit);
+}
+
+void jit_frames_tidy(JitFrames *jit, guint64 settled)
+{
+	jit_tidy(jit->jit, settled);
+}
+
+void jit_frames_stop(JitFrames *jit)
+{
+	g_ptr_array_set_size(jit->attaching, 0);
+	jit_stop(jit->jit);
+}
+
+Counters jit_frames_counters(const JitFrames *jit)
+{
+	return jit_counters(jit->jit);
 }

@@ -8,8 +8,9 @@
 
 /* In `pad`, which perf does not read. */
 #define JITDUMP_PAD_V8 0xDEADBEEFU
-#define JITDUMP_PAD_CLOCK 0x4B4C4300U /* "CLK", plus the clockid_t of the stamps in the low byte \
-				       */
+#define JITDUMP_PAD_CLOCK \
+	0x4B4C4300U /* "CLK", plus the clockid_t of the stamps in the low byte \
+		     */
 
 typedef struct {
 	uint32_t magic, version, size, machine, pad, pid;

@@ -1,6 +1,5 @@
 #include "jvmti/dump.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -13,15 +12,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/machine.h"
 #include "jit/jitdump_format.h"
-
-#if defined(__x86_64__)
-#define MACHINE EM_X86_64
-#elif defined(__aarch64__)
-#define MACHINE EM_AARCH64
-#else
-#define MACHINE EM_PPC64
-#endif
 
 struct Dump {
 	pthread_mutex_t lock;
@@ -65,7 +57,7 @@ static int start(Dump *dump)
 		.magic = JITDUMP_MAGIC,
 		.version = 1,
 		.size = sizeof(header),
-		.machine = MACHINE,
+		.machine = HOST_MACHINE,
 		.pad = JITDUMP_PAD_CLOCK | dump->clock,
 		.pid = getpid(),
 		.stamp = stamp(dump),

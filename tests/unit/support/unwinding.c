@@ -51,13 +51,19 @@ Specimen *specimen_build(const char *tool, const char *command)
 	g_assert_cmpint(status, ==, 0);
 	Specimen *specimen = specimen_open(path);
 
-	g_unlink(path);
-	g_rmdir(directory);
+	specimen->built = g_steal_pointer(&path);
 	return specimen;
 }
 
 void specimen_free(Specimen *specimen)
 {
+	if (specimen->built) {
+		g_autofree char *directory = g_path_get_dirname(specimen->built);
+
+		g_unlink(specimen->built);
+		g_rmdir(directory);
+		g_free(specimen->built);
+	}
 	unwind_table_free(specimen->table);
 	elf_end(specimen->elf);
 	g_mapped_file_unref(specimen->mapping);

@@ -8,6 +8,7 @@
 
 /* A private copy of an ELF file, which a test may change before it asks the first question. */
 typedef struct {
+	char *built; /* the path of a file that is ours to remove */
 	GMappedFile *mapping;
 	Elf *elf;
 	Image image;

@@ -10,7 +10,6 @@ enum {
 	WORD_TEXT = 22,
 	WORD_FUNCTION_DATA_1_18 = 38,
 	WORD_FUNCTION_DATA = 40,
-	WORD_TABLE_END, /* since 1.26 */
 	WORDS,
 };
 
@@ -113,19 +112,12 @@ static gboolean read_module(const Image *image, guint64 address, GoModule *modul
 
 	if (!read_module_data(image, start, words))
 		return FALSE;
-	guint64 data = words[module->is_before_1_20 ? WORD_FUNCTION_DATA_1_18 : WORD_FUNCTION_DATA];
-	Span table = {address, words[WORD_TABLE_END]};
+	const guint64 *data =
+		&words[module->is_before_1_20 ? WORD_FUNCTION_DATA_1_18 : WORD_FUNCTION_DATA];
 
-	/*
-	 * The layout changes without the magic number doing so. Either the data lies just after the
-	 * types, which the word before it points to, or, since 1.26, within the table.
-	 */
-	const guint64 *before = &words[module->is_before_1_20 ? WORD_FUNCTION_DATA_1_18 - 3
-							      : WORD_FUNCTION_DATA - 3];
-
-	if (span_has(table, data) ||
-	    (before[0] <= data && before[0] < before[1] && before[2] <= data))
-		module->function_data = image_at(image, data);
+	/* The layout may change under one magic number. In ours, the types' bounds come before. */
+	if (data[-3] < data[-2])
+		module->function_data = image_at(image, *data);
 	module->text = words[WORD_TEXT];
 	return module->text >> 62 == 0;
 }

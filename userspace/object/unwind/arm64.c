@@ -6,6 +6,9 @@
 #define SP 31
 
 #define NOP 0xd503201f
+#define SVC 0xd4000001
+#define MOV_X8(number) (0xd2800008 | (number) << 5)
+#define CLEAR_FP 0xd280001d
 #define BTI_C 0xd503245f
 #define PUSH_X16_LR 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */
 
@@ -20,9 +23,7 @@ static gsize padding(Cursor code)
 /* Puts rt_sigreturn's number in x8 or w8, and makes the call. */
 static gsize trampoline(Cursor code)
 {
-	return (cursor_u32(&code) & 0x7fffffff) == 0x52801168 && cursor_u32(&code) == 0xd4000001
-		       ? 8
-		       : 0;
+	return (cursor_u32(&code) | 1U << 31) == MOV_X8(139) && cursor_u32(&code) == SVC ? 8 : 0;
 }
 
 static void signal_row(Row *row)
@@ -85,6 +86,46 @@ static void describe_gap(const Gap *gap, RowSink *sink)
 	words_describe_gap(&cpu_arm64, &(WordPatterns){stub, returns, jumps}, gap, sink);
 }
 
+/* The address after a clone or clone3 system call in a short stretch of code, or 0. */
+static guint64 find_clone(const Image *image, Span span)
+{
+	Cursor code = image_at(image, span.start);
+	guint32 previous = 0;
+
+	for (guint64 address = span.start; address < span.end; address += 4) {
+		guint32 word = cursor_u32(&code);
+
+		if (word == SVC && (previous == MOV_X8(220) || previous == MOV_X8(435)))
+			return address + 4;
+		previous = word;
+	}
+	return 0;
+}
+
+/* glibc's CFI gives a caller to the loader's first instruction, and to a new thread's first two. */
+static void emit_corrected(const Image *image, Span span, const Row *row, const guint8 *expressions,
+			   RowSink *sink)
+{
+	guint64 size = span.end - span.start;
+	guint64 cloned =
+		row->cfa.operand == 0 && size >= 24 && size <= 128 ? find_clone(image, span) : 0;
+
+	if (span.start == image->entry && size == 4) {
+		Cursor next = image_at(image, span.end);
+
+		if (cursor_u32(&next) == CLEAR_FP)
+			row_emit(sink, span, &(Row){.kind = ROW_ENTRY}, NULL);
+	} else if (cloned) {
+		Row shared = *row;
+
+		shared.kind = ROW_CLONE;
+		row_emit(sink, (Span){span.start, cloned}, row, expressions);
+		span.start = MIN(cloned + 8, span.end);
+		row_emit(sink, (Span){cloned, span.start}, &shared, expressions);
+	}
+	row_emit(sink, span, row, expressions);
+}
+
 const Cpu cpu_arm64 = {
 	.machine = EM_AARCH64,
 	.sp = SP,
@@ -99,4 +140,5 @@ const Cpu cpu_arm64 = {
 	.trampoline = trampoline,
 	.signal_row = signal_row,
 	.describe_gap = describe_gap,
+	.emit_corrected = emit_corrected,
 };

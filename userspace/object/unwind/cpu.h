@@ -31,6 +31,9 @@ struct Cpu {
 	gsize (*trampoline)(Cursor code);
 	void (*signal_row)(Row *row);
 	void (*describe_gap)(const Gap *gap, RowSink *sink);
+	/* Emits a row of CFI, put right where toolchains are known to get it wrong. Optional. */
+	void (*emit_corrected)(const Image *image, Span span, const Row *row,
+			       const guint8 *expressions, RowSink *sink);
 };
 
 extern const Cpu cpu_x86_64, cpu_arm64, cpu_ppc64le;

@@ -11,6 +11,9 @@
 #define BCTR 0x4e800420
 #define BCTRL 0x4e800421
 #define MTCTR_R12 0x7d8903a6
+#define SC 0x44000002
+#define SCV 0x44000001
+#define MTLR_R9 0x7d2803a6
 #define SAVE_TOC 0xf8410018 /* std r2, 24(r1) */
 
 /* The kernel leaves the handler a caller's frame, under the `struct ucontext`. */
@@ -55,7 +58,8 @@ static gboolean returns(guint32 word)
 
 static gboolean jumps(guint32 word)
 {
-	return word == BCTR || (word & 0xfc000001) == 0x48000000;
+	/* The loader's entry code hops over a traceback table to its second half. */
+	return word == BCTR || ((word & 0xfc000001) == 0x48000000 && (word & 0x3fffffc) > 64);
 }
 
 /* Whether an instruction only works out an address in r12: addi, addis or ld. */
@@ -66,8 +70,49 @@ static gboolean makes_address(guint32 word)
 	return (word >> 21 & 31) == 12 && (opcode == 14 || opcode == 15 || opcode == 58);
 }
 
+/* Emits a new thread's code: it calls the thread's function, and then exit. */
+static gsize thread_start(const Gap *gap, guint64 address, RowSink *sink)
+{
+	Cursor code = image_at(gap->image, address);
+	guint32 word = cursor_u32(&code);
+
+	if (word != SAVE_TOC)
+		return 0;
+	for (guint i = 0; i < 5 && word != BCTRL; i++)
+		word = cursor_u32(&code);
+	/* ld r2, 24(r1); li r0, 1 */
+	if (word != BCTRL || cursor_u64(&code) != 0x38000001e8410018 || cursor_u32(&code) != SC)
+		return 0;
+	row_emit(sink, (Span){address, address + cursor_offset(&code)}, &(Row){.kind = ROW_ENTRY},
+		 NULL);
+	return cursor_offset(&code);
+}
+
+/* glibc's clone has no CFI from just before its system call to the end of the new thread's code. */
+static gsize clone_call(const Gap *gap, guint64 address, RowSink *sink)
+{
+	Span shared = {address, address};
+	Cursor code = image_at(gap->image, address);
+	Row row = cpu_frameless_row(&cpu_ppc64le, 0);
+	RowSink nowhere = {0};
+
+	while (!thread_start(gap, shared.end, &nowhere))
+		if ((shared.end += 4) >= MIN(gap->span.end, address + 64))
+			return 0;
+	row.kind = ROW_CLONE;
+	for (; address < shared.end; address += 4) {
+		guint32 word = cursor_u32(&code);
+
+		row_emit(sink, (Span){address, address + 4}, &row, NULL);
+		/* The newer kind of system call overwrites the link register. */
+		if (word == SCV || word == MTLR_R9)
+			row.columns[LINK] = word == SCV ? value_at_cfa(16) : (Value){0};
+	}
+	return shared.end - shared.start;
+}
+
 /* Call stubs and long-branch stubs. */
-static gsize stub(const Gap *gap, guint64 address, RowSink *sink)
+static gsize call_stub(const Gap *gap, guint64 address, RowSink *sink)
 {
 	Cursor code = image_at(gap->image, address);
 	guint32 word = cursor_u32(&code);
@@ -83,6 +128,13 @@ static gsize stub(const Gap *gap, guint64 address, RowSink *sink)
 
 	row_emit(sink, (Span){address, address + cursor_offset(&code)}, &row, NULL);
 	return cursor_offset(&code);
+}
+
+static gsize stub(const Gap *gap, guint64 address, RowSink *sink)
+{
+	return call_stub(gap, address, sink)
+		       ?: thread_start(gap, address, sink)
+		       ?: address == gap->span.start ? clone_call(gap, address, sink) : 0;
 }
 
 static void describe_gap(const Gap *gap, RowSink *sink)

@@ -8,6 +8,7 @@
 
 typedef struct {
 	const Fde *fde;
+	const Image *image;
 	const Cpu *cpu;
 	RowSink *sink;
 	Cursor code;
@@ -23,10 +24,14 @@ static void advance_to(Machine *machine, guint64 address)
 		cursor_fail(&machine->code);
 		return;
 	}
-	address = MIN(address, machine->fde->span.end);
-	row_emit(machine->sink, (Span){machine->address, address}, &machine->row,
-		 machine->fde->section);
-	machine->address = address;
+	Span span = {machine->address, MIN(address, machine->fde->span.end)};
+
+	if (machine->cpu->emit_corrected)
+		machine->cpu->emit_corrected(machine->image, span, &machine->row,
+					     machine->fde->section, machine->sink);
+	else
+		row_emit(machine->sink, span, &machine->row, machine->fde->section);
+	machine->address = span.end;
 }
 
 static void advance(Machine *machine, guint64 delta)
@@ -214,11 +219,12 @@ static gboolean execute(Machine *machine, Cursor code)
 	return !machine->code.failed;
 }
 
-void program_run(const Fde *fde, const Cpu *cpu, RowSink *sink)
+void program_run(const Fde *fde, const Image *image, const Cpu *cpu, RowSink *sink)
 {
 	Machine machine; /* not cleared: most of it is the stack of remembered rows */
 
 	machine.fde = fde;
+	machine.image = image;
 	machine.cpu = cpu;
 	machine.sink = sink;
 	machine.address = fde->span.start;

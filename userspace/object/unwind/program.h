@@ -5,4 +5,4 @@
 #include "object/unwind/entries.h"
 
 /* Emits an entry's rows, as far as its instructions make sense. */
-void program_run(const Fde *fde, const Cpu *cpu, RowSink *sink);
+void program_run(const Fde *fde, const Image *image, const Cpu *cpu, RowSink *sink);

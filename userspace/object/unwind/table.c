@@ -161,7 +161,7 @@ static void describe_function(UnwindTable *table, Source source, const Function 
 	if (source == SOURCE_GO)
 		go_describe(&function->go, &table->image, table->cpu, sink);
 	else
-		program_run(&function->fde, table->cpu, sink);
+		program_run(&function->fde, &table->image, table->cpu, sink);
 }
 
 /* Keeps the first row that it is given, as a rule or whole. */

@@ -85,12 +85,11 @@ static gboolean is_clone(const Image *image, guint64 syscall)
 {
 	static const char *const loads[] = {"\xb8\x38\0\0\0", "\xb8\xb3\x01\0\0",
 					    "\x31\xc0\xb0\x38"};
-	Cursor before = image_at(image, syscall - 48);
+	Cursor before = image_at(image, syscall);
+	gsize size = before.failed ? 0 : MIN(48, before.at - image->file.start);
 
-	if (cursor_left(&before) < 48)
-		return FALSE;
 	for (guint i = 0; i < G_N_ELEMENTS(loads); i++)
-		if (memmem(before.at, 48, loads[i], i < 2 ? 5 : 4))
+		if (memmem(before.at - size, size, loads[i], i < 2 ? 5 : 4))
 			return TRUE;
 	return FALSE;
 }
@@ -217,6 +216,40 @@ static void describe_gap(const Gap *gap, RowSink *sink)
 	emit_rows(&code, flow, sink);
 }
 
+/*
+ * In a realigned frame, gcc says that rbp is saved where rbp points, and goes on saying so after
+ * the epilogue has popped it.
+ */
+static void emit_corrected(const Image *image, Span span, const Row *row, const guint8 *expressions,
+			   RowSink *sink)
+{
+	if (row->columns[X86_RBP].kind != VALUE_AT_EXPRESSION || row->cfa.kind != VALUE_REGISTER ||
+	    row_compact(row, expressions, &cpu_x86_64).fp_place != PLACE_FP) {
+		row_emit(sink, span, row, expressions);
+		return;
+	}
+	Cursor code = image_at(image, span.start);
+	guint64 popped = span.start;
+	Row after = *row;
+
+	while (row->cfa.column != X86_RSP && popped < span.end) {
+		X86Instruction instruction = x86_decode(code);
+
+		popped = cursor_bytes(&code, instruction.length) ? popped + instruction.length
+								 : span.end;
+		if (instruction.operation == X86_LEAVE ||
+		    (instruction.operation == X86_POP && instruction.reg == X86_RBP))
+			break;
+	}
+	/* Whatever else was saved by way of rbp was popped before it. */
+	for (guint reg = 0; reg < X86_REGISTERS; reg++)
+		if (after.columns[reg].kind == VALUE_AT_EXPRESSION)
+			after.columns[reg] = (Value){
+				.kind = reg == row->cfa.column ? VALUE_UNDEFINED : VALUE_SAME};
+	row_emit(sink, (Span){span.start, MIN(popped, span.end)}, row, expressions);
+	row_emit(sink, (Span){popped, span.end}, &after, expressions);
+}
+
 const Cpu cpu_x86_64 = {
 	.machine = EM_X86_64,
 	.sp = X86_RSP,
@@ -230,4 +263,5 @@ const Cpu cpu_x86_64 = {
 	.trampoline = trampoline,
 	.signal_row = signal_row,
 	.describe_gap = describe_gap,
+	.emit_corrected = emit_corrected,
 };

@@ -35,7 +35,7 @@ typedef struct {
 	Verdict verdict;
 	FrameId oldest_joined; /* of the frames of enclosing attempts that it has run into */
 	gboolean has_looped;   /* back to its start */
-	gboolean has_misfit;   /* an attempt within it was contradicted */
+	gboolean has_misfit;   /* an inner attempt was contradicted, or the alignment changed */
 } Attempt;
 
 struct X86Flow {
@@ -46,7 +46,9 @@ struct X86Flow {
 
 	Attempt *outermost, *innermost;
 	gboolean doubts_every_call, has_passed_call;
-	gboolean has_bare_call;	   /* one with nothing on the stack, which the ABI forbids */
+	/* The ABI has the stack aligned at calls, which tells a function's start from its middle.
+	 */
+	gboolean has_aligned_call, has_misaligned_call;
 	GArray *reached, *pending; /* addresses */
 	GArray *after_calls;	   /* places */
 };
@@ -221,7 +223,12 @@ static Doubt doubt_after_call(X86Flow *flow, Place after)
 	const X86Code *code = flow->code;
 	X86Instruction next = {0};
 	guint64 address = after.address;
+	gint32 depth = frame_of(flow, after.frame)->depth[X86_RSP];
 
+	if (flow->innermost == flow->outermost && depth != X86_UNKNOWN)
+		*(depth % 16 ? &flow->has_misaligned_call : &flow->has_aligned_call) = TRUE;
+	if (depth % 16 != 0 && flow->has_aligned_call)
+		flow->innermost->has_misfit = TRUE;
 	for (; address < code->span.end && !marks_at(flow, address); address += next.length) {
 		next = x86_code_decode(code, address);
 		if (next.operation != X86_NOP || --flow->steps_left < 0)
@@ -231,8 +238,7 @@ static Doubt doubt_after_call(X86Flow *flow, Place after)
 	    (address != after.address && next.operation == X86_PUSH))
 		return NEEDS_TOO_MUCH;
 	/* With nothing on the stack, running on into the next function would pass for a proof. */
-	if (frame_of(flow, after.frame)->depth[X86_RSP] == X86_ENTRY_DEPTH) {
-		flow->has_bare_call = TRUE;
+	if (depth == X86_ENTRY_DEPTH) {
 		if (!is_known_function(flow, flow->outermost->start) &&
 		    (next.operation != X86_RETURN || address != after.address))
 			return NEEDS_JOIN;
@@ -241,7 +247,8 @@ static Doubt doubt_after_call(X86Flow *flow, Place after)
 	}
 	if (address % 16 == 0 && is_known_function(flow, address))
 		return NEEDS_TOO_MUCH;
-	if (flow->doubts_every_call || (address != after.address && address % 8 == 0))
+	if (flow->doubts_every_call || next.operation == X86_PUSH ||
+	    (address != after.address && address % 8 == 0))
 		return NEEDS_PROOF;
 	return address % 16 == 0 ? NEEDS_CONSISTENCY : NEEDS_NOTHING;
 }
@@ -331,44 +338,48 @@ static void explore(X86Flow *flow, guint nesting)
 	g_array_set_size(flow->after_calls, attempt->first_call);
 }
 
-static gboolean looks_like_function(const X86Flow *flow, guint64 address)
-{
-	X86Instruction first = x86_code_decode(flow->code, address);
-
-	return !flow->has_bare_call && (has_prologue(image_at(flow->code->gap->image, address)) ||
-					(address % 16 == 0 && first.operation == X86_PUSH &&
-					 X86_PRESERVED >> first.reg & 1));
-}
-
 typedef enum {
 	START_OF_FUNCTION,
 	START_AFTER_CALL, /* where a push is more likely an argument than a prologue */
 	START_OF_CASE,
 } StartKind;
 
+static gboolean looks_like_function(const X86Flow *flow, guint64 address, StartKind kind)
+{
+	X86Instruction first = x86_code_decode(flow->code, address);
+
+	if (flow->has_misaligned_call)
+		return FALSE;
+	if (has_prologue(image_at(flow->code->gap->image, address)))
+		return TRUE;
+	return address % 16 == 0 && (flow->has_aligned_call ||
+				     (kind == START_OF_FUNCTION && first.operation == X86_PUSH &&
+				      X86_PRESERVED >> first.reg & 1));
+}
+
 static gboolean attempt_at(X86Flow *flow, guint64 start, X86Frame frame, StartKind kind)
 {
 	Attempt attempt;
-	gboolean is_kept = FALSE;
 
 	flow->outermost = &attempt;
-	for (int round = 0; round < 2; round++) {
-		flow->doubts_every_call = round > 0;
-		flow->has_bare_call = flow->has_passed_call = FALSE;
+	for (flow->doubts_every_call = FALSE;; flow->doubts_every_call = TRUE) {
+		flow->has_aligned_call = flow->has_misaligned_call = flow->has_passed_call = FALSE;
 		g_array_set_size(flow->reached, 0);
 		begin(flow, &attempt, start, frame);
 		explore(flow, 0);
-		is_kept = attempt.verdict == CONFIRMED ||
-			  (attempt.verdict != CONTRADICTED && kind != START_OF_CASE &&
-			   ((kind == START_OF_FUNCTION && looks_like_function(flow, start)) ||
-			    is_known_function(flow, start)));
-		if (!is_kept)
-			undo(flow, &attempt);
-		if (attempt.verdict != CONTRADICTED || !flow->has_passed_call)
+		if (flow->doubts_every_call || !flow->has_passed_call ||
+		    attempt.verdict == CONFIRMED ||
+		    (attempt.verdict == OPEN && !attempt.has_misfit))
 			break;
+		undo(flow, &attempt);
 	}
 	flow->outermost = flow->innermost = NULL;
-	return is_kept;
+	if (attempt.verdict == CONFIRMED ||
+	    (attempt.verdict == OPEN && kind != START_OF_CASE &&
+	     (looks_like_function(flow, start, kind) || is_known_function(flow, start))))
+		return TRUE;
+	undo(flow, &attempt);
+	return FALSE;
 }
 
 /* Code that nothing reached is a function, or a case of the jump table before it. */

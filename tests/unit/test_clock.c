@@ -60,6 +60,18 @@ static void test_every_clock_converts(void)
 	g_assert_false(clocks_convert(clocks, CLOCK_THREAD_CPUTIME_ID, NULL, 1, &time));
 }
 
+static void test_a_step_that_is_not_yet_noticed(void)
+{
+	g_autoptr(Clocks) clocks = clocks_new();
+	guint64 time = clocks_now(clocks), tai = stamp_of(CLOCK_TAI);
+	gint64 late = (gint64)(clocks_now(clocks) - time), wall = clocks_wall(clocks, time);
+
+	g_assert_cmpint(clocks_wall_by_tai(clocks, time, 0), ==, wall);
+	for (gint64 step = -3 * SECOND; step <= 3 * SECOND; step += SECOND / 2)
+		g_assert_cmpint(ABS(clocks_wall_by_tai(clocks, time, tai + step) - wall - step), <=,
+				late + SLACK);
+}
+
 static void test_stamps_from_before_the_start(void)
 {
 	guint64 ticks = tsc_read(), early, late;
@@ -147,6 +159,7 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/clock/every-clock-converts", test_every_clock_converts);
+	g_test_add_func("/clock/step-not-yet-noticed", test_a_step_that_is_not_yet_noticed);
 	g_test_add_func("/clock/stamps-from-before-the-start", test_stamps_from_before_the_start);
 	g_test_add_func("/clock/tsc-rate-matches-the-counter", test_tsc_rate_matches_the_counter);
 	g_test_add_func("/clock/scale-inverts", test_scale_inverts_the_kernels_formula);

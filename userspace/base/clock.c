@@ -10,6 +10,7 @@
 
 #define HISTORY 256
 #define PAIR_SPACING (250 * MILLISECOND)
+#define MIN_STEP (200 * MICROSECOND)
 #define CALIBRATION (10 * MILLISECOND)
 #define INITIAL_TIME_NAMESPACE 0xeffffffaU /* its inode, PROC_TIME_INIT_INO */
 
@@ -33,6 +34,7 @@ struct Clocks {
 	ClockShift shift;
 	Fd timer;
 	Track wall, tai, boot, raw, tsc;
+	Track leap; /* its offsets are the whole seconds by which TAI is ahead of the wall clock */
 	TscScale scale;
 	TscRate rate; /* 0 Hz until it is needed */
 };
@@ -167,6 +169,18 @@ static void follow_drift(const Clocks *clocks, Track *track)
 	add_pair(track, pair);
 }
 
+/* adjtimex() would tell, but a service's seccomp filter often forbids it. */
+static void follow_leaps(Clocks *clocks)
+{
+	guint64 before = read_clock(clocks, CLOCK_REALTIME), tai = read_clock(clocks, CLOCK_TAI);
+	guint64 spread = read_clock(clocks, CLOCK_REALTIME) - before, now = clocks_now(clocks);
+	gint64 ahead = (gint64)(tai - before) / SECOND * SECOND;
+
+	if (!clocks->leap.length ||
+	    (spread < MILLISECOND && offset_of(last_pair(&clocks->leap)) != ahead))
+		add_pair(&clocks->leap, (Pair){now, now + ahead, 0});
+}
+
 static void arm_timer(const Clocks *clocks)
 {
 	const struct itimerspec never = {.it_value.tv_sec = G_MAXINT64 / SECOND - 1};
@@ -184,6 +198,7 @@ void clocks_refresh(Clocks *clocks)
 	follow_jumps(clocks, &clocks->wall);
 	follow_jumps(clocks, &clocks->tai);
 	follow_jumps(clocks, &clocks->boot);
+	follow_leaps(clocks);
 	follow_drift(clocks, &clocks->raw);
 	follow_drift(clocks, &clocks->tsc);
 }
@@ -225,13 +240,27 @@ int clocks_fd(const Clocks *clocks)
 	return clocks->timer;
 }
 
+static gint64 reading_at(const Track *track, guint64 time)
+{
+	guint i = track->length - 1;
+
+	while (i > 0 && track->pairs[i].time > time)
+		i--;
+	return (gint64)time + offset_of(&track->pairs[i]);
+}
+
 gint64 clocks_wall(const Clocks *clocks, guint64 time)
 {
-	guint i = clocks->wall.length - 1;
+	return reading_at(&clocks->wall, time);
+}
 
-	while (i > 0 && clocks->wall.pairs[i].time > time)
-		i--;
-	return (gint64)time + offset_of(&clocks->wall.pairs[i]);
+gint64 clocks_wall_by_tai(const Clocks *clocks, guint64 time, guint64 tai)
+{
+	gint64 wall = clocks_wall(clocks, time);
+	gint64 exact = (gint64)tai - (reading_at(&clocks->leap, time) - (gint64)time);
+
+	/* The sample's two readings are a little apart, and that must not reorder wall times. */
+	return tai && ABS(exact - wall) > MIN_STEP ? exact : wall;
 }
 
 TscRate clocks_tsc_rate(Clocks *clocks)

@@ -30,6 +30,11 @@ void clocks_refresh(Clocks *clocks);
 
 /* What the wall clock read, in Unix nanoseconds, at a recent monotonic time. */
 gint64 clocks_wall(const Clocks *clocks, guint64 time);
+/*
+ * The same for a sample that also read CLOCK_TAI, or has 0 for it. That puts it on the right side
+ * of a step, however late the step was noticed.
+ */
+gint64 clocks_wall_by_tai(const Clocks *clocks, guint64 time, guint64 tai);
 
 /* How far a time namespace's clocks are ahead of the kernel's, in nanoseconds. */
 typedef struct {

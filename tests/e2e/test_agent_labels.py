@@ -16,13 +16,16 @@ def labels_of(agent, matcher):
 def test_a_crun_container_gets_its_labels_and_names(start_agent, spawn, cgroup, tmp_path):
     name = f"smolder-test-{os.getpid()}"
     group = cgroup.child("box")
-    (tmp_path / "rootfs/proc").mkdir(parents=True)
+    (tmp_path / "rootfs").mkdir()
     shutil.copy(workload("service.c", "-static"), tmp_path / "rootfs/inside")
     spec = {
         "ociVersion": "1.0.0",
         "root": {"path": "rootfs"},
         "process": {"args": ["/inside", "30"], "cwd": "/", "user": {"uid": 1000, "gid": 1000}},
-        "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"}],
+        "mounts": [
+            {"destination": "/proc", "type": "proc", "source": "proc"},
+            {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
+        ],
         "linux": {"cgroupsPath": group.name, "namespaces": [{"type": "pid"}, {"type": "mount"}]},
         "annotations": {
             "io.kubernetes.cri.container-name": "web",
@@ -39,7 +42,8 @@ def test_a_crun_container_gets_its_labels_and_names(start_agent, spawn, cgroup, 
     try:
         spawn([*crun, "run", name], cgroup=group, cwd=tmp_path).wait_for_output("ready")
         labels = labels_of(agent, "process=inside")
-        wait_for(lambda: agent.stacks(match="container=web").containing("main", "steady_work"))
+        agent.wait_for_metric("samples_delivered_total", 30)
+        assert agent.stacks(match="container=web").containing("main", "steady_work")
     finally:
         run([*crun, "delete", "--force", name], status=None)
     expected = {"service": "shop", "container": "web", "container_id": name, "namespace": "prod"}

@@ -152,6 +152,14 @@ static void test_bare_runc_and_crun(void)
 	g_autofree char *later = label_from(labeller, "0::/user.slice/three", "container");
 
 	g_assert_cmpstr(later, ==, "three");
+
+	/* A cgroup that is known already becomes a container's. */
+	g_assert_null(label_from(labeller, "0::/four", "container"));
+	put("run/crun/four/config.json", "{}");
+
+	g_autofree char *reused = label_from(labeller, "0::/four", "container");
+
+	g_assert_cmpstr(reused, ==, "four");
 }
 
 static void test_workload_names(void)

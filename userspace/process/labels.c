@@ -23,6 +23,7 @@ typedef struct {
 	char *service; /* NULL where the executable decides */
 	GStrv others;
 	gint64 expiry; /* by g_get_monotonic_time() */
+	guint64 stamp; /* of the runtimes' states */
 } Answer;
 
 static void answer_free(void *data)
@@ -158,11 +159,15 @@ static char *service_of_executable(const char *path)
 GStrv labeller_describe(Labeller *labeller, const LabelSubject *subject)
 {
 	Answer *answer = g_hash_table_lookup(labeller->cache, subject->cgroups);
+	guint64 stamp = 0;
 
-	if (!answer || answer->expiry <= g_get_monotonic_time()) {
+	for (guint n = 0; n < labeller->nodes->len; n++)
+		stamp += container_states_stamp(g_array_index(labeller->nodes, Fd, n));
+	if (!answer || answer->stamp != stamp || answer->expiry <= g_get_monotonic_time()) {
 		if (g_hash_table_size(labeller->cache) >= MAX_CACHED_CGROUPS)
 			g_hash_table_remove_all(labeller->cache);
 		answer = answer_new(labeller, subject->cgroups);
+		answer->stamp = stamp;
 		g_hash_table_insert(labeller->cache, g_strdup(subject->cgroups), answer);
 	}
 

@@ -234,19 +234,15 @@ static gboolean passes_through(const char *path, const char *wanted)
 }
 
 /* crun writes its status only after the program has started, but copies the spec before. */
-static gboolean crun_holds(int node, const char *name, const char *path, ContainerNames *names)
+static gboolean crun_holds(const json_t *spec, const char *name, const char *path)
 {
-	json_auto_t *spec = read_json(node, "run/crun/%s/config.json", name);
 	const char *wanted = text_at(json_object_get(spec, "linux"), "cgroupsPath");
 	g_autofree char *plain = g_strconcat("/", name, NULL);
 	g_autofree char *scope = g_strconcat(":crun:", name, NULL);
 
-	if (!spec ||
-	    !(wanted && *wanted ? passes_through(path, wanted)
-				: passes_through(path, plain) || passes_through(path, scope)))
-		return FALSE;
-	take_annotations(names, json_object_get(spec, "annotations"));
-	return TRUE;
+	if (wanted && *wanted)
+		return passes_through(path, wanted);
+	return spec && (passes_through(path, plain) || passes_through(path, scope));
 }
 
 static gboolean runc_holds(const json_t *state, const char *path)
@@ -280,9 +276,18 @@ gboolean container_names_by_cgroup(ContainerNames *names, int node, const char *
 	g_auto(GStrv) of_runc = list_directory(node, "run/runc");
 
 	/* The containers of an engine, which may be many, are found by id instead. */
-	for (char **name = of_crun; *name && !names->id; name++)
-		if (!container_id_is_valid(*name) && crun_holds(node, *name, path, names))
+	for (char **name = of_crun; *name && !names->id; name++) {
+		if (container_id_is_valid(*name))
+			continue;
+
+		json_auto_t *spec = read_json(node, "run/crun/%s/config.json", *name);
+
+		*unsettled |= !spec;
+		if (crun_holds(spec, *name, path)) {
 			fill(&names->id, *name);
+			take_annotations(names, json_object_get(spec, "annotations"));
+		}
+	}
 	for (char **name = of_runc; *name && !names->id; name++) {
 		if (container_id_is_valid(*name))
 			continue;
@@ -295,4 +300,18 @@ gboolean container_names_by_cgroup(ContainerNames *names, int node, const char *
 	}
 	fill(&names->container, names->id);
 	return names->id != NULL;
+}
+
+guint64 container_states_stamp(int node)
+{
+	static const char *const states[] = {"run/crun", "run/runc"};
+	guint64 stamp = 0;
+	struct stat status;
+
+	/* Times advance only with the kernel's tick, but each container also adds a link. */
+	for (gsize i = 0; i < G_N_ELEMENTS(states); i++)
+		if (!fstatat(node, states[i], &status, 0))
+			stamp += (guint64)status.st_ctim.tv_sec * 1000000000 +
+				 status.st_ctim.tv_nsec + status.st_nlink;
+	return stamp;
 }

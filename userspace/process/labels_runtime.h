@@ -25,3 +25,5 @@ gboolean container_names_by_pod(ContainerNames *names, int node, const char *uid
  */
 gboolean container_names_by_cgroup(ContainerNames *names, int node, const char *path,
 				   gboolean *unsettled);
+/* Cheap to take, and different whenever such a container has come or gone. */
+guint64 container_states_stamp(int node);

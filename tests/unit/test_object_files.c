@@ -1,6 +1,6 @@
 /* Which file an object stands for, and what becomes of files and workers that misbehave. */
 #include <fcntl.h>
-#include <poll.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -48,7 +48,8 @@ static void test_shared(Naming *naming, G_GNUC_UNUSED const void *data)
 	assert_name(naming, first, offset, "one");
 	object_unref(first);
 	object_unref(second);
-	g_assert_cmpuint(objects_usage(naming->objects).descriptors, ==, 0);
+	while (objects_usage(naming->objects).descriptors)
+		naming_turn(naming);
 
 	first = naming_open(naming, "one");
 	g_assert_cmpuint(object_id(first), ==, id);
@@ -134,7 +135,7 @@ static void test_found_by_path(Naming *naming, G_GNUC_UNUSED const void *data)
 	guint64 offset = build_twins(naming);
 	Object *object = open_late(naming, "true");
 
-	while (!objects_usage(naming->objects).descriptors)
+	while (object_address(object, offset, &(guint64){0}) == ANSWER_PENDING)
 		naming_turn(naming);
 	naming_run(naming, "rm one");
 	assert_name(naming, object, offset, "one");

@@ -4,13 +4,16 @@
 #include <linux/openat2.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #define MAX_HANDLES 8192
 #define MAX_IDLE_OBJECTS 1024
 #define IDLE_SECONDS 600
-/* A worker's mapping keeps a mount busy, but a compiler that is run in a loop should stay loaded.
+/*
+ * A descriptor or a worker's mapping keeps a mount busy. But a program that is run in a loop should
+ * stay loaded, and its next run may be over before we hear of it.
  */
-#define MAPPED_IDLE_SECONDS 2
+#define LINGER_SECONDS 2
 #define MAX_FORGOTTEN_AT_ONCE 8192
 /* An object's share of hash tables and of malloc's overhead. */
 #define OBJECT_BYTES (sizeof(Object) + 512)
@@ -95,14 +98,19 @@ static void forget_in_workers(Object *object)
 	object->readings[ROLE_QUICK].worker = 0;
 }
 
+static void put_to_rest(Object *object)
+{
+	let_go(object);
+	forget_in_workers(object);
+}
+
 static void object_free(Object *object)
 {
 	Objects *objects = object->objects;
 	GHashTableIter entries;
 	void *entry;
 
-	let_go(object);
-	forget_in_workers(object);
+	put_to_rest(object);
 	unlist(objects->by_identity, &object->facts.identity, object);
 	g_queue_unlink(object->references ? &objects->held : &objects->idle, &object->link);
 	g_hash_table_iter_init(&entries, object->entries);
@@ -140,7 +148,9 @@ void object_unref(Object *object)
 {
 	if (!object || --object->references)
 		return;
-	let_go(object);
+	/* Descriptors are for the files that are in use first. */
+	if (object->handle < 0 || object->objects->handles > object->objects->max_handles / 2)
+		let_go(object);
 	object->released = object->objects->now;
 	g_queue_unlink(&object->objects->held, &object->link);
 	g_queue_push_tail_link(&object->objects->idle, &object->link);
@@ -239,12 +249,19 @@ static Fd handle_by_cached_path(Objects *objects, const ObjectOrigin *origin, co
 	return -1;
 }
 
-/* Nothing is known but the record, and that is the same in every way. */
+/* Nothing is known of a mapping but its record. Even the root may be one that it had left. */
 static gboolean is_same_record(const Object *object, const ObjectOrigin *origin, const char *path)
 {
-	return object->root == origin->root && g_str_equal(object->path, path) &&
-	       (object->facts.identity.mode ? is_intact(object)
-					    : !object->readings[ROLE_QUICK].failures);
+	const FileFacts *facts = &object->facts;
+	/* A btrfs snapshot repeats the inode and the path. Overlayfs has no generations. */
+	gboolean may_be_snapshot = !major(origin->device) && (origin->generation || !origin->wall);
+
+	if (!facts->identity.mode)
+		return object->root == origin->root && g_str_equal(object->path, path) &&
+		       !object->readings[ROLE_QUICK].failures;
+	return is_intact(object) && (identity_is_recorded(&facts->identity, facts) ||
+				     (g_str_equal(object->path, path) &&
+				      (object->root == origin->root || !may_be_snapshot)));
 }
 
 Object *catalog_open(Objects *objects, const ObjectOrigin *origin)
@@ -340,8 +357,8 @@ void catalog_tidy(Objects *objects)
 		if (age >= IDLE_SECONDS || objects->idle.length > MAX_IDLE_OBJECTS ||
 		    g_hash_table_lookup(objects->by_identity, &object->facts.identity) != object)
 			object_free(object);
-		else if (age >= MAPPED_IDLE_SECONDS)
-			forget_in_workers(object);
+		else if (age >= LINGER_SECONDS)
+			put_to_rest(object);
 	}
 	if (objects->forgotten->len)
 		tell_workers(objects);

@@ -72,8 +72,8 @@ typedef struct {
 
 /*
  * Gets hold of the mapped file while the process may still be there, and parses nothing. Never
- * NULL. Mappings of one file share an object. One that nobody refers to holds no descriptor, but
- * keeps its id and its cached answers for a while, for the next process that maps the file.
+ * NULL. Mappings of one file share an object. One that nobody refers to lets go of the file within
+ * seconds, but keeps its id and its cached answers for a while, for the next process that maps it.
  */
 Object *objects_open(Objects *objects, const ObjectOrigin *origin);
 /* The vDSO of 64-bit processes. */

@@ -47,7 +47,8 @@ struct Objects {
 	guint32 now; /* seconds on the monotonic clock, at the last objects_tidy() */
 	guint64 counts[CAUSE_COUNT], evicted;
 
-	GHashTable *by_record;	 /* held objects, by their mappings' device and inode */
+	GHashTable *by_record;	 /* objects in use or just out of it, by their mappings' device and
+				    inode */
 	GHashTable *by_identity; /* objects whose file has been seen */
 	GQueue held, idle;	 /* the longest idle is first */
 	Object *vdso;

@@ -298,6 +298,18 @@ static SourceFrame call_site(DebugInfo *info, Dwarf_Die *unit, Dwarf_Die *call)
 	return (SourceFrame){"", full_path(info, unit, path), line};
 }
 
+/* gcc describes a function's `.part` clone as the function inlined into itself, where it begins. */
+static gboolean is_split_part(DebugInfo *info, Dwarf_Die *function, Dwarf_Die *call)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word line;
+	int declared;
+
+	return !dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) &&
+	       !dwarf_decl_line(function, &declared) && line == (Dwarf_Word)declared &&
+	       g_str_equal(name_of(info, function), name_of(info, call));
+}
+
 static gboolean find_unit(DebugInfo *info, guint64 address, Dwarf_Die *unit)
 {
 	if (find_range(info, info->units, address, unit))
@@ -325,6 +337,8 @@ guint debug_info_frames(DebugInfo *info, guint64 address, const char *known,
 	SourceFrame frame = line_at(info, &unit, address);
 
 	for (guint i = depth; i > 1; i--) {
+		if (is_split_part(info, &chain[i - 2], &chain[i - 1]))
+			continue;
 		frame.name = name_of(info, &chain[i - 1]);
 		/* Without dwz's file, the names of inlined functions are missing. */
 		if (*frame.name)

@@ -1,0 +1,23 @@
+/* What a worker says, which a file that has taken it over could choose. */
+#include "object/entry.h"
+
+int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
+{
+	Cursor input = cursor_of(data, size), need = input;
+	EntryHeap heap;
+
+	entry_heap_init(&heap);
+	wanted_get(&need);
+
+	Entry *entry = entry_new(&heap, &(Entry){.kind = cursor_u8(&input) % (QUESTION_USDT + 1)});
+	g_autoptr(GByteArray) question = g_byte_array_new();
+
+	while (cursor_left(&input) && entry->state < ENTRY_ANSWERED) {
+		entry_take(&heap, entry, cursor_slice(&input, cursor_u8(&input)), "/bin/app");
+		entry_put_question(entry, question);
+	}
+	entry_free(&heap, entry);
+	g_assert(heap.bytes == 0);
+	entry_heap_clear(&heap);
+	return 0;
+}

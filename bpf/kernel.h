@@ -35,7 +35,16 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct cgroup_subsys_state {
+	__u64 serial_nr;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[2];
+};
+
 struct task_struct {
+	struct css_set *cgroups;
 	void *stack;
 	unsigned int flags;
 	struct mm_struct *mm;
@@ -58,6 +67,18 @@ static __always_inline const void *task_user_registers(struct task_struct *task,
 	if (has_task_pt_regs) /* from Linux 5.15 */
 		return (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 	return (const char *)BPF_CORE_READ(task, stack) + kernel_stack_size - size;
+}
+
+/*
+ * Stands for the task's place in all cgroup hierarchies, v1 too. Tasks with the same places share a
+ * css_set. Its address can be reused, so two numbers that never are go in as well.
+ */
+static __always_inline __u64 task_cgroups(struct task_struct *task)
+{
+	struct css_set *set = BPF_CORE_READ(task, cgroups);
+	__u64 key = bpf_get_current_cgroup_id() * 0x9e3779b97f4a7c15ULL + (__u64)set;
+
+	return key * 0xbf58476d1ce4e5b9ULL + BPF_CORE_READ(set, subsys[1], serial_nr);
 }
 
 #define MAX_PID_NAMESPACE_LEVEL 32

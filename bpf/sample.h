@@ -50,7 +50,7 @@ WALK_FUNCTION int sample_identify(__u32 slot)
 		.cpu = bpf_get_smp_processor_id(),
 		.is_kernel_thread = !!(flags & PF_KTHREAD),
 		.time = now,
-		.cgroup = bpf_get_current_cgroup_id(),
+		.cgroup = task_cgroups(task),
 		.stamp = {BPF_CORE_READ(leader, start_time), BPF_CORE_READ(task, self_exec_id), 0},
 	};
 	scratch->began = now;

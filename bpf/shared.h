@@ -83,7 +83,8 @@ struct sample_record {
 	__u32 cpu;
 	__u16 runtime; /* the enum runtime_kind that the walk was made with */
 	__u16 is_kernel_thread;
-	__u64 time, weight, cgroup;
+	__u64 time, weight;
+	__u64 cgroup;	  /* the same for tasks that are in the same cgroups, and never shown */
 	__u64 generation; /* of the process_entry that was used, or 0 */
 	struct process_stamp stamp;
 	struct perf_map_version perf_map;

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "bpf/shared.h"
+#include "capture/kernel_types.h"
 #include "smolder.skel.h"
 
 #define MIB (1U << 20)
@@ -25,13 +27,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Skeleton, smolder_bpf__destroy)
 MapSizes programs_choose_sizes(guint cpus, guint hz, gsize budget)
 {
 	/* Room for a second of samples, when one in ten carries a copy of its stack. */
-	guint64 ring = CLAMP((guint64)cpus * hz * 4096, 1 * MIB, 32 * MIB);
-	guint32 arena = CLAMP(budget / 16, 1 * MIB, 64 * MIB);
+	guint64 ring = CLAMP((guint64)cpus * hz * 2048, 1 * MIB, 32 * MIB);
+	guint32 arena = CLAMP(budget / 32, 1 * MIB, 64 * MIB);
 
 	return (MapSizes){
 		.ring_bytes = 1U << g_bit_storage(ring - 1),
 		.processes = MIN(256 + 16 * cpus, 4096),
-		.chunks = arena / 1024,
+		.chunks = arena / 2048,
 		.arena_blocks = arena / sizeof(struct arena_block),
 	};
 }
@@ -93,9 +95,19 @@ static void set_maps(const Programs *programs, Skeleton *skeleton)
 	bpf_map__set_max_entries(skeleton->maps.scratches, libbpf_num_possible_cpus());
 }
 
-static Skeleton *load(const Programs *programs, const char *name, guint source, GError **error)
+static int open_kernel_types(void)
 {
 	g_autoptr(Skeleton) skeleton = smolder_bpf__open();
+
+	return skeleton ? kernel_types_open(bpf_object__btf(skeleton->obj)) : -1;
+}
+
+static Skeleton *load(const Programs *programs, const char *name, guint source, GError **error)
+{
+	g_auto(Fd) types = open_kernel_types();
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", types);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+	g_autoptr(Skeleton) skeleton = types < 0 ? NULL : smolder_bpf__open_opts(&options);
 	struct bpf_program *program;
 
 	if (skeleton) {

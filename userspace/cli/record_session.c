@@ -68,9 +68,11 @@ static gboolean turn(Run *run, guint64 deadline)
 {
 	struct pollfd fds[] = {{collector_fd(run->collector), POLLIN, 0},
 			       {run->signals, POLLIN, 0}};
-	gint64 left = (gint64)MIN(deadline - MIN(deadline, run->now), (guint64)SECOND - 1);
+	guint64 left = deadline - MIN(deadline, run->now);
 
-	ppoll(fds, G_N_ELEMENTS(fds), &(struct timespec){0, left}, NULL);
+	/* The collector wakes us well within a second, and a timer costs something to set. */
+	ppoll(fds, G_N_ELEMENTS(fds), left < SECOND ? &(struct timespec){0, (long)left} : NULL,
+	      NULL);
 	if (fds[1].revents)
 		read_signals(run);
 	if (fds[0].revents)

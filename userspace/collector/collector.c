@@ -13,19 +13,27 @@
 #define DEFAULT_BUDGET (64U << 20)
 #define RECORDING_TICK (100 * MILLISECOND)
 #define CONTINUOUS_TICK (250 * MILLISECOND)
+/*
+ * One process makes about ten reports within a few milliseconds. So once woken, the collector looks
+ * at this interval for as long as there is news, which still finds a 5 ms process alive.
+ */
+#define BUSY_TICK (2 * MILLISECOND)
 /* A sample is stamped a little before it reaches the ring. */
 #define RING_MARGIN (5 * MILLISECOND)
 
 enum {
 	WOKEN_BY_KERNEL = 1,
 	WOKEN_BY_WORKER = 2,
-	WOKEN_BY_TICK = 4,
+	WOKEN_BY_TIMER = 4,
 	WOKEN_BY_CLOCK = 8,
 	WOKEN_BY_JIT = 16,
 };
 
 struct Collector {
 	Fd epoll, timer;
+	Fd kernel; /* an epoll of the rings, which is muted while the timer runs at BUSY_TICK */
+	gboolean is_busy;
+	guint64 ticked;
 	gint64 tick;
 	Clocks *clocks;
 	Objects *objects;
@@ -44,10 +52,23 @@ static gboolean watch(const Collector *collector, int fd, guint64 token)
 			  &(struct epoll_event){EPOLLIN, {.u64 = token}});
 }
 
-static void arm_timer(const Collector *collector, gint64 first)
+static void set_busy(Collector *collector, gboolean is_busy)
 {
-	timerfd_settime(collector->timer, 0, &(struct itimerspec){{0, collector->tick}, {0, first}},
-			NULL);
+	struct timespec interval = {0, is_busy ? BUSY_TICK : collector->tick};
+	struct epoll_event once = {EPOLLIN | EPOLLONESHOT, {.u64 = WOKEN_BY_KERNEL}};
+
+	collector->is_busy = is_busy;
+	timerfd_settime(collector->timer, 0, &(struct itimerspec){interval, interval}, NULL);
+	if (!is_busy)
+		epoll_ctl(collector->epoll, EPOLL_CTL_MOD, collector->kernel, &once);
+}
+
+/* Takes the rings' wake-ups, and says whether there were any. */
+static gboolean take_wakeups(const Collector *collector)
+{
+	struct epoll_event events[64];
+
+	return epoll_wait(collector->kernel, events, G_N_ELEMENTS(events), 0) > 0;
 }
 
 /* Each thread of a target takes a descriptor for each CPU, and each mapped file takes one. */
@@ -66,7 +87,8 @@ static gboolean start(Collector *collector, const CollectorConfig *config, GErro
 	collector->objects = objects_new(config->continuous ? budget / 16 : budget / 2, error);
 	if (!collector->objects)
 		return FALSE;
-	if (!watch(collector, collector->timer, WOKEN_BY_TICK) ||
+	if (!watch(collector, collector->timer, WOKEN_BY_TIMER) ||
+	    !watch(collector, collector->kernel, WOKEN_BY_KERNEL) ||
 	    !watch(collector, objects_fd(collector->objects), WOKEN_BY_WORKER) ||
 	    !watch(collector, clocks_fd(collector->clocks), WOKEN_BY_CLOCK))
 		return error_failed(error, "cannot make an event loop: %s", g_strerror(errno));
@@ -76,7 +98,7 @@ static gboolean start(Collector *collector, const CollectorConfig *config, GErro
 		return FALSE;
 
 	CaptureConfig capture = {&config->target, &config->sampling,  config->continuous,
-				 budget,	  collector->epoll,   WOKEN_BY_KERNEL,
+				 budget,	  collector->kernel,  WOKEN_BY_KERNEL,
 				 pipeline_take,	  collector->pipeline};
 
 	collector->capture = capture_new(&capture, error);
@@ -92,6 +114,7 @@ Collector *collector_new(const CollectorConfig *config, Profile *output, GError 
 
 	raise_descriptor_limit();
 	collector->epoll = epoll_create1(EPOLL_CLOEXEC);
+	collector->kernel = epoll_create1(EPOLL_CLOEXEC);
 	collector->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	collector->tick = config->continuous ? CONTINUOUS_TICK : RECORDING_TICK;
 	collector->clocks = clocks_new();
@@ -101,7 +124,7 @@ Collector *collector_new(const CollectorConfig *config, Profile *output, GError 
 	if (!start(collector, config, error))
 		return NULL;
 	collector_set_output(collector, output);
-	arm_timer(collector, 1);
+	set_busy(collector, FALSE);
 	return g_steal_pointer(&collector);
 }
 
@@ -114,6 +137,7 @@ void collector_free(Collector *collector)
 	objects_free(collector->objects);
 	clocks_free(collector->clocks);
 	fd_close(&collector->epoll);
+	fd_close(&collector->kernel);
 	fd_close(&collector->timer);
 	g_array_unref(collector->unnamed_info);
 	g_array_unref(collector->unnamed);
@@ -125,23 +149,20 @@ int collector_fd(const Collector *collector)
 	return collector->epoll;
 }
 
-static void drain_ring(Collector *collector)
+/* FALSE if samples came faster than they were taken. */
+static gboolean drain_ring(Collector *collector)
 {
 	guint64 now = pipeline_sync(collector->pipeline);
 
-	if (capture_drain(collector->capture))
-		collector->drained =
-			collector->is_stopped ? now : MAX(collector->drained, now - RING_MARGIN);
-	else
-		arm_timer(collector, 1); /* come back for the rest after the caller's turn */
+	if (!capture_drain(collector->capture))
+		return FALSE;
+	collector->drained =
+		MAX(collector->drained, collector->is_stopped ? now : now - RING_MARGIN);
+	return TRUE;
 }
 
-static void tidy(Collector *collector)
+static void tidy(Collector *collector, guint64 now)
 {
-	guint64 now = clocks_now(collector->clocks);
-
-	if (now - collector->tidied < (guint64)(SECOND - collector->tick / 2))
-		return;
 	collector->tidied = now;
 	clocks_refresh(collector->clocks);
 	objects_tidy(collector->objects);
@@ -150,44 +171,56 @@ static void tidy(Collector *collector)
 		capture_tidy(collector->capture, now);
 }
 
-static void serve(Collector *collector, guint64 woken)
+/* Does all that is due. With `is_tick`, each waiting sample is tried again. */
+static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_tick)
 {
-	if (woken & WOKEN_BY_CLOCK)
-		clocks_refresh(collector->clocks);
-	/* A perf ring shows as readable only once, and the caller's poll may have been that once.
-	 */
-	drain_ring(collector);
-	if (woken & WOKEN_BY_TICK)
-		tidy(collector);
-
+	JitFrames *jit = pipeline_jit(collector->pipeline);
 	gboolean is_answered = woken & WOKEN_BY_WORKER && objects_dispatch(collector->objects);
 
 	if (woken & WOKEN_BY_JIT)
-		is_answered |= jit_frames_dispatch(pipeline_jit(collector->pipeline));
-	if (is_answered || woken & WOKEN_BY_TICK)
+		is_answered |= jit_frames_dispatch(jit);
+	if (is_tick && now - collector->tidied >= (guint64)(SECOND - collector->tick / 2))
+		tidy(collector, now);
+	if (is_tick || is_answered)
 		pipeline_resume_walks(collector->pipeline);
-	if ((is_answered && collector->is_stopped) || woken & WOKEN_BY_TICK)
+	if (is_tick || (is_answered && collector->is_stopped))
 		pipeline_resume_names(collector->pipeline);
-	jit_frames_flush(pipeline_jit(collector->pipeline));
+	if (is_tick)
+		collector->ticked = now;
+	jit_frames_flush(jit);
 	objects_flush(collector->objects);
 }
 
 void collector_dispatch(Collector *collector)
 {
-	struct epoll_event events[32];
+	struct epoll_event events[8];
 	int count = epoll_wait(collector->epoll, events, G_N_ELEMENTS(events), 0);
-	guint64 woken = 0, ticks;
+	guint64 woken = 0, ticks, now = clocks_now(collector->clocks);
 
 	for (int i = 0; i < count; i++)
 		woken |= events[i].data.u64;
-	if (woken & WOKEN_BY_TICK && read(collector->timer, &ticks, sizeof(ticks)) < 0)
-		woken &= ~WOKEN_BY_TICK;
-	serve(collector, woken);
+	if (woken & WOKEN_BY_TIMER && read(collector->timer, &ticks, sizeof(ticks)) < 0)
+		woken &= ~WOKEN_BY_TIMER;
+	if (woken & WOKEN_BY_CLOCK)
+		clocks_refresh(collector->clocks);
+	/* A perf ring shows as readable only once, and the caller's poll may have been that once.
+	 */
+	if (!woken)
+		woken = WOKEN_BY_KERNEL;
+	if (woken & (WOKEN_BY_KERNEL | WOKEN_BY_TIMER) || !collector->is_busy) {
+		gboolean has_news = take_wakeups(collector) || woken & WOKEN_BY_KERNEL;
+
+		has_news |= !drain_ring(collector);
+		if (has_news != collector->is_busy)
+			set_busy(collector, has_news);
+	}
+	serve(collector, woken, now, now - collector->ticked >= (guint64)collector->tick * 3 / 4);
 }
 
 void collector_drain(Collector *collector)
 {
-	serve(collector, WOKEN_BY_TICK);
+	drain_ring(collector);
+	serve(collector, 0, clocks_now(collector->clocks), TRUE);
 }
 
 void collector_set_output(Collector *collector, Profile *output)

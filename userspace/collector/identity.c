@@ -4,22 +4,23 @@
 #include "process/procfs.h"
 #include "profile/profile.h"
 
-#define ROOT_CGROUP_ID 1
 #define MAX_CGROUPS 4096
 
 struct Identities {
+	const Clocks *clocks;
 	Labeller *labeller;
 	char **labels;
 	gboolean (*admit)(void *context, char **labels);
 	void *context;
-	GHashTable *cgroups; /* a cgroup's id to /proc/PID/cgroup, as read from a process in it */
+	GHashTable *cgroups; /* a sample's `cgroup` to the text of /proc/PID/cgroup */
 	guint64 serial;
 };
 
-Identities *identities_new(char **labels, gboolean (*admit)(void *context, char **labels),
-			   void *context)
+Identities *identities_new(const Clocks *clocks, char **labels,
+			   gboolean (*admit)(void *context, char **labels), void *context)
 {
 	Identities identities = {
+		clocks,
 		labeller_new(),
 		labels,
 		admit,
@@ -45,28 +46,27 @@ static void identity_free(void *identity)
 	g_free(identity);
 }
 
-/* If the process is gone, another's text for the same cgroup will do, or else its parent's. */
-static void read_cgroups(Identities *identities, Process *process,
-			 const struct sample_record *record)
+/* If the process is gone and its cgroups are new to us, its parent's text stays. */
+static void find_cgroups(Identities *identities, Process *process, guint64 key, Identity *identity)
 {
-	void *id = GSIZE_TO_POINTER(record->cgroup);
-	char *cgroups = g_hash_table_lookup(identities->cgroups, id);
-	g_autofree char *text =
-		process->ended && cgroups ? NULL : procfs_read(process->thread, "cgroup");
+	char *known = g_hash_table_lookup(identities->cgroups, GSIZE_TO_POINTER(key));
+	g_autofree char *text = known ? NULL : procfs_read(process->thread, "cgroup");
 
-	if (text) {
-		cgroups = g_ref_string_new_intern(text);
-		if (g_hash_table_size(identities->cgroups) == MAX_CGROUPS)
-			g_hash_table_remove_all(identities->cgroups);
-		if (record->cgroup != ROOT_CGROUP_ID)
-			g_hash_table_insert(identities->cgroups, id, g_ref_string_acquire(cgroups));
-	} else if (cgroups) {
-		g_ref_string_acquire(cgroups);
-	} else {
+	identity->read_at = text ? clocks_now(identities->clocks) : 0;
+	if (!known && !text)
 		return;
-	}
 	g_clear_pointer(&process->cgroups, g_ref_string_release);
-	process->cgroups = cgroups;
+	process->cgroups = known ? g_ref_string_acquire(known) : g_ref_string_new(text);
+}
+
+/* The process was in the same cgroups before and after /proc was read, so the text is theirs. */
+static void remember_cgroups(Identities *identities, const Process *process, Identity *identity)
+{
+	if (g_hash_table_size(identities->cgroups) == MAX_CGROUPS)
+		g_hash_table_remove_all(identities->cgroups);
+	g_hash_table_insert(identities->cgroups, GSIZE_TO_POINTER(identity->cgroup),
+			    g_ref_string_acquire(process->cgroups));
+	identity->read_at = 0;
 }
 
 static gboolean admit(const Identities *identities, const Process *process,
@@ -110,8 +110,10 @@ const Identity *identities_update(Identities *identities, Process *process,
 	gboolean is_renamed = strncmp(identity->name, record->process, sizeof(identity->name) - 1);
 
 	identity->has_moved = !is_new && identity->cgroup != record->cgroup;
+	if (!identity->has_moved && identity->read_at && record->time > identity->read_at)
+		remember_cgroups(identities, process, identity);
 	if (is_new || identity->has_moved)
-		read_cgroups(identities, process, record);
+		find_cgroups(identities, process, record->cgroup, identity);
 	else if (!is_renamed && identity->had_executable == (process->executable != NULL))
 		return identity;
 	identity->cgroup = record->cgroup;

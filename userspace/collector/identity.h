@@ -1,13 +1,14 @@
 /* A process's labels, and whether the user wants it sampled. */
 #pragma once
 
+#include "base/clock.h"
 #include "process/process.h"
 
 typedef struct Identities Identities;
 
 /* `labels` are added to every process's. `admit` may be NULL. */
-Identities *identities_new(char **labels, gboolean (*admit)(void *context, char **labels),
-			   void *context);
+Identities *identities_new(const Clocks *clocks, char **labels,
+			   gboolean (*admit)(void *context, char **labels), void *context);
 void identities_free(Identities *identities);
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
 	gboolean has_moved; /* to another cgroup, since its last sample */
 	/* What the labels were made from. */
 	guint64 cgroup;
+	guint64 read_at; /* when /proc gave its cgroups, until a later sample has confirmed them */
 	gboolean had_executable;
 	char name[16];
 } Identity;

@@ -79,7 +79,8 @@ Pipeline *pipeline_new(const CollectorConfig *config, gsize budget, Objects *obj
 	pipeline->max_backlog = config->continuous ? budget / 8 : budget;
 	pipeline->clocks = clocks;
 	pipeline->notices = notices_new(config->notice, config->context);
-	pipeline->identities = identities_new(config->labels, config->admit, config->context);
+	pipeline->identities =
+		identities_new(clocks, config->labels, config->admit, config->context);
 	pipeline->processes = process_table_new(
 		objects, clocks, (ProcessObserver){on_forked, on_mapped, on_outdated, pipeline});
 	pipeline->naming = (Naming){.kernel = kernel_names_new(),

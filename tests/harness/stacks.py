@@ -16,7 +16,9 @@ class Stacks(Counter):
 
     def where(self, predicate):
         """The stacks for which predicate(stack) holds."""
-        return Stacks({stack: count for stack, count in self.items() if predicate(stack)})
+        result = Stacks({stack: count for stack, count in self.items() if predicate(stack)})
+        result.log = self.log
+        return result
 
     def of_process(self, name):
         return self.where(lambda stack: stack[0] == name)
@@ -51,7 +53,7 @@ class Stacks(Counter):
 
     def __repr__(self):
         lines = [f"{';'.join(stack)[-400:]} {count}" for stack, count in self.most_common(20)]
-        return "\n".join([f"{self.total()} samples in {len(self)} stacks", *lines])
+        return "\n".join([f"{self.total()} samples in {len(self)} stacks", *lines, self.log])
 
 
 def parse_folded(text):

@@ -1,0 +1,113 @@
+"""A fresh clone installs, and packs into a .deb; both work once the clone is gone."""
+
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from harness import (
+    ROOT,
+    free_port,
+    need_bpf,
+    need_tool,
+    parse_folded,
+    run,
+    wait_for,
+    workload,
+)
+
+FOLDED = ["-o", "-", "--format", "folded"]
+
+
+def make(checkout, *arguments, **options):
+    """Runs make as a user would, without the settings of the make that runs these tests."""
+    environment = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"]}
+    return run(["make", "-C", checkout, *arguments], env=environment, timeout=1200, **options)
+
+
+def clone(folder):
+    """Copies what git would commit, so that the tests judge the files as they are now."""
+    names = run([need_tool("git"), "ls-files", "-zco", "--exclude-standard"], cwd=ROOT).stdout
+    for name in names.split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    need_tool("dh", "debhelper")
+    folder = tmp_path_factory.mktemp("made")
+    checkout = clone(folder / "checkout")
+    make(checkout, f"-j{os.cpu_count()}", "install", f"DESTDIR={folder}/installed", "PREFIX=/opt/s")
+    make(checkout, "deb")
+    (package,) = checkout.glob("build/smolder_*.deb")
+    package = shutil.copy(package, folder)
+    run(["dpkg-deb", "--raw-extract", package, folder / "unpacked"])
+    shutil.rmtree(checkout)
+    return SimpleNamespace(
+        deb=package, install=folder / "installed/opt/s", package=folder / "unpacked/usr"
+    )
+
+
+@pytest.fixture(params=["install", "package"])
+def prefix(request, made):
+    return getattr(made, request.param)
+
+
+def test_plain_make_names_a_missing_library_and_builds_nothing(tmp_path):
+    pkg_config = tmp_path / "pkg-config"
+    pkg_config.write_text('#!/bin/sh\n[ "$2" != jansson ] && exec pkg-config "$@"\n')
+    pkg_config.chmod(0o755)
+    result = make(ROOT, f"BUILD={tmp_path}/build", f"PKG_CONFIG={pkg_config}", "-j2", status=2)
+    assert "sudo apt-get install --no-install-recommends libjansson-dev\n" in result.stderr
+    assert not (tmp_path / "build").exists()
+
+
+@pytest.mark.extra
+def test_package_passes_lintian(made):
+    run([need_tool("lintian"), "--fail-on", "error,warning", made.deb])
+
+
+@pytest.mark.extra
+def test_package_keeps_an_edited_configuration(made):
+    assert (made.package.parent / "DEBIAN/conffiles").read_text() == "/etc/smolder/agent.conf\n"
+
+
+@pytest.mark.extra
+def test_unit_starts_the_program_where_it_was_installed(made):
+    unit = (made.install / "lib/systemd/system/smolder.service").read_text()
+    assert "\nExecStart=/opt/s/bin/smolder agent" in unit
+
+
+@pytest.mark.extra
+def test_installed_program_records(prefix, tmp_path):
+    need_bpf()
+    outputs = ["-o", "out.html", "-o", "out.folded"]
+    run(
+        [prefix / "bin/smolder", "record", *outputs, "--", workload("call_tree.c"), 0.3],
+        cwd=tmp_path,
+    )
+    assert parse_folded((tmp_path / "out.folded").read_text()).ending("main", "branch", "user_leaf")
+    assert "<script" in (tmp_path / "out.html").read_text()
+
+
+@pytest.mark.extra
+def test_installed_agent_runs_with_the_installed_configuration(prefix, tmp_path, spawn, cgroup):
+    need_bpf()
+    program, port, data = prefix / "bin/smolder", free_port(), ["--data-dir", tmp_path / "data"]
+    config = next(p / "etc/smolder/agent.conf" for p in prefix.parents if (p / "etc").exists())
+    flags = ["--config", config, "--cgroup", cgroup, "--listen", f"127.0.0.1:{port}", "-F", 199]
+    agent = spawn([program, "agent", *data, *flags], cwd=tmp_path)
+
+    def healthy():
+        assert agent.poll() is None, agent.output()
+        return run(["curl", "-f", f"http://127.0.0.1:{port}/healthz"], status=None).returncode == 0
+
+    wait_for(healthy, "the agent to be healthy")
+    run(cgroup.wrap([workload("call_tree.c"), 0.5]))
+    assert agent.stop() == 0, agent.output()
+    history = run([program, "query", *data, "--from=-1h", *FOLDED], cwd=tmp_path)
+    assert parse_folded(history.stdout).ending("main", "branch", "user_leaf")

@@ -1,0 +1,44 @@
+"""What the guest tests share: a rate that emulation can bear, and the known call tree."""
+
+import contextlib
+
+from harness import parse_folded, wait_for
+
+RATE = ("-F", "199")
+# A busy host takes ticks away from a guest while its clock runs on, so counts have only a floor.
+FEW = 20
+
+
+def assert_call_tree(stacks, process="call_tree"):
+    """Asserts that `stacks` hold a run of call_tree.c, whole and with its exact chains."""
+    stacks = stacks.of_process(process)
+    in_user = stacks.containing("user_leaf")
+    in_kernel = stacks.containing("kernel_leaf")
+    assert in_user.total() >= FEW, stacks
+    assert in_kernel.total() >= FEW, stacks
+    assert in_user.ending("main", "branch", "user_leaf").total() == in_user.total(), stacks
+    assert in_kernel.containing("main", "branch", "kernel_leaf") == in_kernel, stacks
+    assert not in_user.truncated() and not in_kernel.truncated(), stacks
+
+
+def wait_for_sampling(guest, job):
+    """Waits until a smolder has a BPF program running on a perf event."""
+
+    def sampling():
+        assert not job.ended(), job.read("stderr")
+        return "perf_event" in guest.sh(f"ls -l /proc/{job.pid}/fd", status=None)
+
+    wait_for(sampling, "smolder to start sampling", timeout=300, interval=0.5)
+
+
+@contextlib.contextmanager
+def whole_host(guest):
+    """Records the whole guest during the block; the Stacks it yields are filled after that."""
+    stacks = parse_folded("")
+    argv = [guest.smolder, "record", "-a", *RATE, "-o", "-", "--format", "folded"]
+    with guest.start(argv) as job:
+        wait_for_sampling(guest, job)
+        yield stacks
+        result = job.stop("INT")
+    stacks.update(parse_folded(result.stdout))
+    stacks.log = result.stderr

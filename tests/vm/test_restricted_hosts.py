@@ -1,0 +1,39 @@
+"""On a host that withholds something, smolder works without it or names the cause."""
+
+import re
+
+import pytest
+from recording import FEW, RATE, assert_call_tree
+
+pytestmark = pytest.mark.guests("x86_64-*")
+
+
+def refusal(guest, *wrapper):
+    """What smolder says when it cannot record under `wrapper`. It must not run the command."""
+    argv = [*wrapper, guest.smolder, "record", "-o", "/tmp/refused.txt", "--", "touch", "/tmp/ran"]
+    message = guest.run(argv, status=1).stderr
+    guest.sh("test ! -e /tmp/ran; test ! -e /tmp/refused.txt")
+    return message
+
+
+def test_hidden_kernel_symbols_cost_only_kernel_names(guest):
+    guest.sh("echo 2 >/proc/sys/kernel/kptr_restrict")
+    try:
+        stacks = guest.record(guest.workload("call_tree.c"), 1, flags=RATE)
+    finally:
+        guest.sh("echo 0 >/proc/sys/kernel/kptr_restrict")
+    assert_call_tree(stacks)
+    assert stacks.where(lambda stack: stack[-1].endswith("_[k]")).total() >= FEW, stacks
+    assert stacks.containing("vfs_read_[k]") or "kptr_restrict" in stacks.log, stacks.log
+    assert not stacks.where(lambda stack: re.search("ffff[0-9a-f]{12}", ";".join(stack)))
+
+
+@pytest.mark.parametrize("capability", ["bpf", "perfmon"])
+def test_missing_capability_is_named(guest, capability):
+    message = refusal(guest, "setpriv", f"--bounding-set=-{capability},-sys_admin")
+    assert f"CAP_{capability.upper()}" in message
+
+
+def test_missing_btf_is_named(guest):
+    hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
+    assert "CONFIG_DEBUG_INFO_BTF" in refusal(guest, "unshare", "--mount", "sh", "-c", hide, "sh")

@@ -1,4 +1,5 @@
 /* The analysis of x86-64 instructions, on real libraries whose CFI is hidden from it. */
+#include "object/unwind/entries.h"
 #include "object/unwind/x86_decode.h"
 #include "tests/unit/support/unwinding.h"
 
@@ -31,14 +32,13 @@ static void compare_with_cfi(const char *path, double most_unknown, double most_
 	if (!bare)
 		return;
 	specimen_hide_cfi(bare);
-	Span text = specimen_section(described, ".text");
+	Entries *entries = entries_from_eh_frame(&described->image);
+	X86Instruction instruction;
+	Fde fde;
 
-	for (guint64 address = text.start, start, end; address < text.end; address = end) {
-		end = address + 1;
-		if (!unwind_table_function(described->table, specimen_offset(described, address),
-					   &start, &end))
-			continue;
-		for (X86Instruction instruction; address < end; address += instruction.length) {
+	for (guint32 i = 0; entries_get(entries, i, &fde); i++) {
+		for (guint64 address = fde.span.start; address < fde.span.end;
+		     address += instruction.length) {
 			struct unwind_rule truth = specimen_rule(described, address);
 
 			instruction = x86_decode(image_at(&described->image, address));
@@ -46,6 +46,7 @@ static void compare_with_cfi(const char *path, double most_unknown, double most_
 				compare_rules(truth, specimen_rule(bare, address), &tally);
 		}
 	}
+	entries_free(entries);
 	g_test_message("%u instructions, %u unknown, %u differ", tally.total, tally.unknown,
 		       tally.wrong);
 	g_assert_cmpuint(tally.total, >, 50000);
@@ -68,19 +69,26 @@ static void test_agrees_with_libc(void)
 static void test_gmp_assembly_has_rules(void)
 {
 	g_autoptr(Specimen) gmp = specimen_open(LIBRARIES "libgmp.so.10");
-	Span text = gmp ? specimen_section(gmp, ".text") : (Span){0};
 	Tally tally = {0};
 	X86Instruction instruction;
+	Fde fde;
 
-	for (guint64 address = text.start, start, end; address < text.end;
-	     address += instruction.length) {
+	if (!gmp)
+		return;
+	Span text = specimen_section(gmp, ".text");
+	Entries *entries = entries_from_eh_frame(&gmp->image);
+
+	for (guint64 address = text.start; address < text.end; address += instruction.length) {
 		instruction = x86_decode(image_at(&gmp->image, address));
 		if (instruction.operation == X86_NOP ||
-		    unwind_table_function(gmp->table, specimen_offset(gmp, address), &start, &end))
+		    (entries_get(entries, entries_find(entries, address), &fde) &&
+		     span_has(fde.span, address)))
 			continue;
 		tally.total++;
 		tally.unknown += specimen_rule(gmp, address).kind == RULE_NONE;
 	}
+	entries_free(entries);
+	g_assert_cmpuint(tally.total, >, 1000);
 	g_test_message("%u instructions, %u unknown", tally.total, tally.unknown);
 	g_assert_cmpuint(tally.unknown, <=, tally.total / 100);
 }

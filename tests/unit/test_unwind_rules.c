@@ -250,7 +250,9 @@ static void test_separate_debug_file(void)
 
 static void test_function_bounds(void)
 {
-	g_autoptr(Specimen) specimen = assemble(X86_64, "-shared", PUSHER "ret");
+	g_autoptr(Specimen) specimen =
+		assemble(X86_64, "-shared",
+			 PUSHER "push %rbx; pop %rbx; ret\nnop\nret\npop %rbx; pop %rbx; ret");
 	guint64 start, end;
 
 	if (!specimen)
@@ -260,7 +262,14 @@ static void test_function_bounds(void)
 	g_assert_true(unwind_table_function(specimen->table, offset + 3, &start, &end));
 	g_assert_cmphex(start, ==, first);
 	g_assert_cmphex(end, ==, first + 4);
-	g_assert_false(unwind_table_function(specimen->table, offset + 4, &start, &end));
+	/* Then come two functions with no entry, padding between them, and code that makes no
+	 * sense. */
+	g_assert_true(unwind_table_function(specimen->table, offset + 6, &start, &end));
+	g_assert_cmphex(start, ==, first + 4);
+	g_assert_cmphex(end, ==, first + 7);
+	g_assert_true(unwind_table_function(specimen->table, offset + 8, &start, &end));
+	g_assert_cmphex(start, ==, first + 8);
+	g_assert_false(unwind_table_function(specimen->table, offset + 10, &start, &end));
 }
 
 static void test_raw_entries(void)

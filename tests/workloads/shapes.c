@@ -1,7 +1,7 @@
 /*
  * shapes NAME SECONDS spends that much CPU time under main > run > NAME, in a stack of one awkward
  * shape. `shapes tour` passes once, briefly, through each shape that only calls and returns.
- * Link it with shapes_x86_64.S.
+ * On x86-64, link it with shapes_x86_64.S.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -75,7 +75,9 @@ KEEP void vdso(void)
 
 KEEP void assembly(void)
 {
+#ifdef __x86_64__
 	asm_outer(spin, rounds);
+#endif
 	STAY();
 }
 

@@ -61,6 +61,8 @@ struct RowSink {
 	Span wanted;
 	/* A NULL row is padding, which never runs. */
 	void (*take)(RowSink *sink, Span span, const Row *row, const guint8 *expressions);
+	/* If set, gets the functions that are found in code with no unwind entries. */
+	void (*take_function)(RowSink *sink, Span span);
 };
 
 static inline void row_emit(RowSink *sink, Span span, const Row *row, const guint8 *expressions)

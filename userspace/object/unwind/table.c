@@ -28,6 +28,7 @@ struct UnwindTable {
 	guint opened; /* a bit per source */
 	Entries *entries[SOURCE_CODE];
 	GArray *starts;
+	GHashTable *found; /* by chunk, the spans of the functions that have no entries */
 	ChunkBuilder builder;
 };
 
@@ -76,6 +77,7 @@ void unwind_table_free(UnwindTable *table)
 	for (Source source = 0; source < SOURCE_CODE; source++)
 		entries_free(table->entries[source]);
 	g_clear_pointer(&table->starts, g_array_unref);
+	g_clear_pointer(&table->found, g_hash_table_unref);
 	chunk_builder_clear(&table->builder);
 	g_free(table);
 }
@@ -133,10 +135,10 @@ static Source find_function(UnwindTable *table, guint64 address, Function *funct
 }
 
 /* A trampoline's own entry, where it has one, may be missing its mark or be plain wrong. */
-static gboolean describe_trampoline(UnwindTable *table, Span span, RowSink *sink)
+static void describe_trampoline(UnwindTable *table, Span span, RowSink *sink)
 {
 	if (span.end - span.start > TRAMPOLINE_MAX)
-		return FALSE;
+		return;
 	Cursor code = image_at(&table->image, span.start);
 	gsize padding = table->cpu->padding(cursor_of(code.at, MIN(cursor_left(&code), 4)));
 
@@ -147,7 +149,6 @@ static gboolean describe_trampoline(UnwindTable *table, Span span, RowSink *sink
 	if (length > 0)
 		cpu_emit_signal(table->cpu,
 				(Span){span.start - !padding, span.start + padding + length}, sink);
-	return length > 0;
 }
 
 static void describe_function(UnwindTable *table, Source source, const Function *function,
@@ -188,7 +189,8 @@ static void probe_take(RowSink *sink, Span span G_GNUC_UNUSED, const Row *row,
 
 static Probe probe_at(const UnwindTable *table, guint64 address)
 {
-	return (Probe){.sink = {{address, address + 1}, probe_take}, .cpu = table->cpu};
+	return (Probe){.sink = {.wanted = {address, address + 1}, .take = probe_take},
+		       .cpu = table->cpu};
 }
 
 static struct unwind_rule gap_rule_at(const Gap *gap, guint64 address)
@@ -326,14 +328,63 @@ CfiRow *unwind_table_row(UnwindTable *table, guint64 offset)
 	return probe.row;
 }
 
+typedef struct {
+	RowSink sink;
+	GArray *spans;
+} Finder;
+
+static void finder_ignore(RowSink *sink G_GNUC_UNUSED, Span span G_GNUC_UNUSED,
+			  const Row *row G_GNUC_UNUSED, const guint8 *expressions G_GNUC_UNUSED)
+{
+}
+
+static void finder_take(RowSink *sink, Span span)
+{
+	g_array_append_val(((Finder *)sink)->spans, span);
+}
+
+/* Following instructions is too slow to do for each address, so it is done once for each block. */
+static gboolean find_in_code(UnwindTable *table, const Segment *segment, guint64 address,
+			     Span *span)
+{
+	Span block = {address & ~(CHUNK_SIZE - 1ULL), (address | (CHUNK_SIZE - 1)) + 1};
+	Finder finder = {{span_common(block, segment->span), finder_ignore, finder_take}, NULL};
+	gpointer key = GSIZE_TO_POINTER(finder.sink.wanted.start);
+
+	if (!table->found)
+		table->found =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	finder.spans = g_hash_table_lookup(table->found, key);
+	if (!finder.spans) {
+		finder.spans = g_array_new(FALSE, FALSE, sizeof(Span));
+		g_hash_table_insert(table->found, key, finder.spans);
+		describe(table, SOURCE_GO, segment->span, &finder.sink);
+	}
+	for (guint i = 0; i < finder.spans->len; i++) {
+		*span = g_array_index(finder.spans, Span, i);
+		if (span_has(*span, address))
+			return TRUE;
+	}
+	return FALSE;
+}
+
 gboolean unwind_table_function(UnwindTable *table, guint64 offset, guint64 *start, guint64 *end)
 {
-	const Segment *segment = image_code_segment(&table->image, offset);
+	const Segment *segment = table->cpu ? image_code_segment(&table->image, offset) : NULL;
 	Function function;
 
-	if (!segment || find_function(table, segment->span.start + (offset - segment->offset),
-				      &function) == SOURCE_CODE)
+	if (!segment)
 		return FALSE;
+	guint64 address = segment->span.start + (offset - segment->offset);
+	gsize trampoline = table->cpu->trampoline(image_at(&table->image, address + 1));
+
+	if (trampoline > 0)
+		function.span = (Span){address + 1, address + 1 + trampoline};
+	else if (find_function(table, address, &function) == SOURCE_CODE &&
+		 !find_in_code(table, segment, address, &function.span))
+		return FALSE;
+	else if (table->cpu->trampoline(image_at(&table->image, function.span.start + 1)) > 0)
+		function.span.start++;
 	*start = function.span.start;
 	*end = function.span.end;
 	return TRUE;

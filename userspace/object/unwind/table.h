@@ -32,5 +32,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnwindTable, unwind_table_free)
 RuleChunk unwind_table_chunk(UnwindTable *table, guint32 chunk);
 /* The full row at one place, or NULL. The caller frees it with g_free(). */
 CfiRow *unwind_table_row(UnwindTable *table, guint64 offset);
-/* The linked addresses, `end` excluded, of the unwind entry that covers a place. */
+/*
+ * The linked addresses, `end` excluded, of the function that covers a place: by its unwind entry,
+ * or else by its instructions. The byte before a signal trampoline stands for the trampoline.
+ */
 gboolean unwind_table_function(UnwindTable *table, guint64 offset, guint64 *start, guint64 *end);

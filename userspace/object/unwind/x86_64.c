@@ -197,6 +197,35 @@ static void emit_rows(const X86Code *code, const X86Flow *flow, RowSink *sink)
 	emit_run(&run, span.end, sink);
 }
 
+/* Code that is reached from one start, as far as nothing but padding lies in between. */
+static void emit_functions(const X86Code *code, const X86Flow *flow, RowSink *sink)
+{
+	Span function = {0};
+	guint32 number = 0;
+
+	for (guint64 address = code->span.start, next; address < code->span.end; address = next) {
+		X86Instruction instruction = x86_code_decode(code, address);
+		guint8 marks = code->marks[address - code->span.start] & (MARK_ENTRY | MARK_SIGNAL);
+		const X86Frame *frame = x86_flow_frame(flow, address);
+		guint32 here = marks ? G_MAXUINT32 - marks : frame ? frame->function : 0;
+
+		next = address + (here ? instruction.length : 1);
+		if (!here && x86_is_padding(code, address, &instruction)) {
+			next = address + instruction.length;
+			continue;
+		}
+		if (here != number) {
+			if (number)
+				sink->take_function(sink, function);
+			function.start = address;
+			number = here;
+		}
+		function.end = next;
+	}
+	if (number)
+		sink->take_function(sink, function);
+}
+
 static void describe_gap(const Gap *gap, RowSink *sink)
 {
 	Span near = {MAX(sink->wanted.start, MARGIN) - MARGIN, sink->wanted.end + MARGIN};
@@ -214,6 +243,8 @@ static void describe_gap(const Gap *gap, RowSink *sink)
 	g_autoptr(X86Flow) flow = x86_flow_new(&code);
 
 	emit_rows(&code, flow, sink);
+	if (sink->take_function)
+		emit_functions(&code, flow, sink);
 }
 
 /*

@@ -402,7 +402,8 @@ static void attempt_unreached(X86Flow *flow)
 			kind = START_OF_FUNCTION;
 			continue;
 		}
-		if (!*id && may_start && !attempt_at(flow, address, x86_frame_at_entry(), kind) &&
+		if (!*id && may_start &&
+		    !attempt_at(flow, address, x86_frame_at_entry(flow->frames->len + 1), kind) &&
 		    at_table)
 			attempt_at(flow, address, *frame_of(flow, at_table), START_OF_CASE);
 		may_start = *id || instruction.operation == X86_INVALID ||
@@ -435,8 +436,8 @@ X86Flow *x86_flow_new(const X86Code *code)
 	flow->after_calls = g_array_new(FALSE, FALSE, sizeof(Place));
 	for (gsize i = 0; i < size; i++)
 		if (code->marks[i] == MARK_CALLED)
-			attempt_at(flow, code->span.start + i, x86_frame_at_entry(),
-				   START_OF_FUNCTION);
+			attempt_at(flow, code->span.start + i,
+				   x86_frame_at_entry(flow->frames->len + 1), START_OF_FUNCTION);
 	attempt_unreached(flow);
 	return flow;
 }

@@ -5,9 +5,10 @@
 /* Others can be overwritten without being named, so they are never relied on. */
 #define TRACKED (X86_PRESERVED | 1U << X86_RSP)
 
-X86Frame x86_frame_at_entry(void)
+X86Frame x86_frame_at_entry(guint32 function)
 {
-	X86Frame frame = {.intact = X86_PRESERVED, .return_register = X86_NO_REGISTER};
+	X86Frame frame = {
+		.intact = X86_PRESERVED, .return_register = X86_NO_REGISTER, .function = function};
 
 	for (guint reg = 0; reg < X86_REGISTERS; reg++)
 		frame.depth[reg] = reg == X86_RSP ? X86_ENTRY_DEPTH : X86_UNKNOWN;

@@ -14,9 +14,10 @@ typedef struct {
 	gint32 slot[X86_REGISTERS];  /* how far below it the caller's value is saved, or 0 */
 	guint16 intact;		     /* a bit per register that holds the caller's value */
 	guint16 return_register;     /* X86_NO_REGISTER while the return address is on the stack */
+	guint32 function;	     /* the same number, never 0, throughout one function */
 } X86Frame;
 
-X86Frame x86_frame_at_entry(void);
+X86Frame x86_frame_at_entry(guint32 function);
 /* FALSE if the CFA or the return address can no longer be found. */
 gboolean x86_frame_execute(X86Frame *frame, const X86Instruction *instruction);
 /* Keeps what holds on both of two paths. FALSE if they disagree about the CFA. */

@@ -1,0 +1,50 @@
+/* Any ELF file: its unwind entries, its instructions, and the full rows that come of them. */
+#include "tests/unit/support/unwinding.h"
+
+static void step(const CfiRow *row)
+{
+	CfiRegisters registers = made_up_registers(0);
+
+	if (row)
+		cfi_row_step(row, &registers, made_up_read, NULL);
+}
+
+static void ask(UnwindTable *table)
+{
+	RuleChunk chunk = unwind_table_chunk(table, 0);
+	guint64 start, end;
+
+	g_assert_true(chunk.row_count > 0 && chunk.rows[0].start == 0);
+	for (guint32 i = 0; i < chunk.row_count; i++) {
+		g_assert_true(i == 0 || chunk.rows[i].start > chunk.rows[i - 1].start);
+		g_assert_true(chunk.rows[i].rule < chunk.rule_count);
+		if (i % (chunk.row_count / 8 + 1) == 0) {
+			g_autofree CfiRow *row = unwind_table_row(table, chunk.rows[i].start);
+
+			step(row);
+			unwind_table_function(table, chunk.rows[i].start, &start, &end);
+		}
+	}
+}
+
+int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
+{
+	g_autofree char *copy = g_memdup2(data, size);
+	g_autofree CfiRow *row = cfi_row_new(data, size);
+
+	step(row);
+	elf_version(EV_CURRENT);
+	Elf *elf = size ? elf_memory(copy, size) : NULL;
+
+	if (!elf)
+		return 0;
+	UnwindTable *table =
+		elf_kind(elf) == ELF_K_ELF
+			? unwind_table_new(elf, NULL)
+			: unwind_table_new_raw(EM_X86_64, data, size, 0x2000, 0, 0x2000);
+
+	ask(table);
+	unwind_table_free(table);
+	elf_end(elf);
+	return 0;
+}

@@ -137,6 +137,24 @@ static void test_stubs(Naming *naming, const void *flags)
 	object_unref(object);
 }
 
+static void test_arm64_stubs(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	g_autofree char *listing = naming_output(
+		naming,
+		"echo 'int near(void), far(void); int f(void) { return near() + far(); }' |"
+		"clang --target=aarch64-linux-gnu -xc - -shared -nostdlib -fuse-ld=lld -o lib.so;"
+		"readelf -SW lib.so | sed -n 's/.* \\.plt  *PROGBITS *[^ ]* \\([^ ]*\\).*/\\1/p'");
+	Object *object = naming_open(naming, "lib.so");
+	guint64 section = g_ascii_strtoull(listing, NULL, 16);
+
+	/* The first 32 bytes call the loader. */
+	g_assert_true(g_str_has_prefix(naming_name(naming, object, section + 8), "lib.so+"));
+	for (guint i = 0; i < 32; i += 4)
+		g_assert_cmpstr(naming_name(naming, object, section + 32 + i), ==,
+				i < 16 ? "near@plt" : "far@plt");
+	object_unref(object);
+}
+
 static void test_symbols(Naming *naming, const void *flags)
 {
 	naming_run(naming, LIBRARY " %s -o lib.so", (const char *)flags);
@@ -309,6 +327,9 @@ int main(int argc, char **argv)
 	naming_add("/inlines/clang-without-aranges", test_inlines,
 		   "clang $S -gdwarf-4 -fuse-ld=lld");
 	naming_add("/inlines/compressed", test_inlines, "gcc $S -gz");
+	naming_add("/inlines/compressed-the-old-way", test_inlines, "gcc $S -gz=zlib-gnu");
+	naming_add("/inlines/compressed-with-zstd", test_inlines,
+		   "gcc $S; objcopy --compress-debug-sections=zstd full program");
 	naming_add("/inlines/debug-link", test_inlines, "gcc $S;" SPLIT);
 	naming_add("/inlines/debug-link-by-checksum", test_inlines,
 		   "gcc $S -Wl,--build-id=none;" SPLIT "; mkdir .debug; mv d .debug");
@@ -323,6 +344,7 @@ int main(int argc, char **argv)
 	naming_add("/stubs/bfd-ibt", test_stubs, "-fcf-protection -Wl,-z,ibtplt,-z,now");
 	naming_add("/stubs/lld", test_stubs, "-fuse-ld=lld");
 	naming_add("/stubs/mold", test_stubs, "-fuse-ld=mold");
+	naming_add("/stubs/arm64", test_arm64_stubs, NULL);
 	naming_add("/symbols/gnu-hash", test_symbols, "-Wl,--hash-style=gnu");
 	naming_add("/symbols/sysv-hash-lld", test_symbols, "-Wl,--hash-style=sysv -fuse-ld=lld");
 	naming_add("/usdt", test_usdt, NULL);

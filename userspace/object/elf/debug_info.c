@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "object/elf/dwarf_names.h"
+#include "object/elf/sections.h"
 
 #define MAX_INFLATED_BYTES (256 << 20)
 #define MAX_DEPTH 256
@@ -16,53 +17,13 @@ typedef struct {
 
 struct DebugInfo {
 	Dwarf *dwarf, *shared;
+	GPtrArray *buffers;	/* of inflated sections */
 	GArray *units;		/* of Range */
 	gboolean has_all_units; /* even those that .debug_aranges leaves out */
 	GHashTable *functions;	/* a unit's offset to its array of Range */
 	GHashTable *names;	/* the address of a function's entry to its name */
 	GPtrArray *paths;	/* of the last answer */
 };
-
-static gboolean is_needed(const char *section)
-{
-	static const char *const needed[] = {
-		"info", "abbrev", "str",     "line",	 "line_str",
-		"addr", "ranges", "aranges", "rnglists", "str_offsets",
-	};
-
-	for (gsize i = 0; i < G_N_ELEMENTS(needed); i++)
-		if (g_str_equal(section, needed[i]))
-			return TRUE;
-	return FALSE;
-}
-
-/* libdw inflates every section that it knows as it starts. Returns the size of those left. */
-static guint64 hide_unneeded_sections(Image *image)
-{
-	guint64 inflated = 0;
-	GElf_Shdr header;
-
-	for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, &header);) {
-		const char *name = image_section_name(image, &header);
-		gboolean is_old_style = g_str_has_prefix(name, ".zdebug_");
-		Cursor bytes = image_section_bytes(image, at);
-		GElf_Chdr packing;
-
-		if (!is_old_style && !g_str_has_prefix(name, ".debug_"))
-			continue;
-		if (!is_needed(strchr(name, '_') + 1)) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(at, &header);
-		} else if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(at, &packing)) {
-			inflated += MIN(packing.ch_size, G_MAXUINT32);
-		} else if (is_old_style && cursor_bytes(&bytes, strlen("ZLIB"))) {
-			guint64 size = cursor_u64(&bytes);
-
-			inflated += MIN(GUINT64_FROM_BE(size), G_MAXUINT32);
-		}
-	}
-	return inflated;
-}
 
 static void add_range(GArray *ranges, Range range)
 {
@@ -145,14 +106,18 @@ static void index_other_units(DebugInfo *info)
 
 DebugInfo *debug_info_new(Image *image, Image *shared, Cause *cause)
 {
-	guint64 inflated =
-		hide_unneeded_sections(image) + (shared ? hide_unneeded_sections(shared) : 0);
-	Dwarf *dwarf = inflated <= MAX_INFLATED_BYTES
-			       ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL)
-			       : NULL;
+	g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
+	gsize room = MAX_INFLATED_BYTES;
+	Cause failure = sections_prepare(image, buffers, &room);
+
+	if (failure == CAUSE_NONE && shared)
+		failure = sections_prepare(shared, buffers, &room);
+
+	Dwarf *dwarf =
+		failure == CAUSE_NONE ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
 
 	if (!dwarf) {
-		*cause = inflated > MAX_INFLATED_BYTES ? CAUSE_TOO_LARGE : CAUSE_MALFORMED;
+		*cause = failure == CAUSE_NONE ? CAUSE_MALFORMED : failure;
 		return NULL;
 	}
 
@@ -160,6 +125,7 @@ DebugInfo *debug_info_new(Image *image, Image *shared, Cause *cause)
 
 	*info = (DebugInfo){
 		.dwarf = dwarf,
+		.buffers = g_steal_pointer(&buffers),
 		.shared = shared ? dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL) : NULL,
 		.units = g_array_new(FALSE, FALSE, sizeof(Range)),
 		.functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
@@ -182,6 +148,7 @@ void debug_info_free(DebugInfo *info)
 	g_ptr_array_unref(info->paths);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
+	g_ptr_array_unref(info->buffers);
 	g_free(info);
 }
 

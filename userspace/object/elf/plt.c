@@ -11,17 +11,9 @@ static gboolean slot_in_section(const Image *image, const char *name, guint64 ad
 	if (!section || !gelf_getshdr(section, &header) ||
 	    address - header.sh_addr >= header.sh_size)
 		return FALSE;
-	/* A stub has 8 or 16 bytes, and not every linker says which. */
-	for (guint64 size = 8; size <= 16; size *= 2) {
-		Cursor code = image_section_bytes(image, section);
-		guint64 start = (address - header.sh_addr) / size * size;
-
-		cursor_seek(&code, start);
-		if (plt_slot_x86_64(cursor_slice(&code, cursor_left(&code)), header.sh_addr + start,
-				    slot))
-			return TRUE;
-	}
-	return FALSE;
+	return (image->header.e_machine == EM_X86_64 ? plt_slot_x86_64 : plt_slot_arm64)(
+		image_section_bytes(image, section), header.sh_addr, address - header.sh_addr,
+		slot);
 }
 
 static gboolean target_in_section(const Image *image, const char *name, guint64 slot,
@@ -51,7 +43,7 @@ gboolean plt_target(const Image *image, guint64 address, PltTarget *target)
 	static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
 	guint64 slot;
 
-	if (image->header.e_machine != EM_X86_64)
+	if (image->header.e_machine != EM_X86_64 && image->header.e_machine != EM_AARCH64)
 		return FALSE;
 	for (gsize i = 0; i < G_N_ELEMENTS(sections); i++)
 		if (slot_in_section(image, sections[i], address, &slot))

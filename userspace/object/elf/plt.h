@@ -10,5 +10,9 @@ typedef struct {
 
 gboolean plt_target(const Image *image, guint64 address, PltTarget *target);
 
-/* For each CPU: the address of the slot that the stub at `code`, linked at `address`, jumps by. */
-gboolean plt_slot_x86_64(Cursor code, guint64 address, guint64 *slot);
+/*
+ * For each CPU: the address of the slot that a stub jumps by. `stubs` is a section that is linked
+ * at `base`, and `place` is an offset into it.
+ */
+gboolean plt_slot_x86_64(Cursor stubs, guint64 base, guint64 place, guint64 *slot);
+gboolean plt_slot_arm64(Cursor stubs, guint64 base, guint64 place, guint64 *slot);

@@ -16,7 +16,7 @@
 #define MAPPED_ALLOWANCE (2 << 20)
 #define OWN_ALLOWANCE (2 << 20)
 /* Past the allowance, a binary is kept for this many times the CPU time that it has taken. */
-#define PATIENCE 250
+#define PATIENCE 1000
 /* Past these, memory is given back at once. */
 #define MAPPED_CEILING (16 << 20)
 #define OWN_CEILING (64 << 20)

@@ -214,7 +214,9 @@ export class App {
       base && this.comparing ? get(this.#sources.base, base) : undefined,
     ]);
     part("viewer").classList.remove("stale");
-    if (data !== this.#viewed[0] || baseData !== this.#viewed[1]) this.viewer.setData(data, baseData);
+    // Without its start, which the viewer would print in the browser's zone, not the chosen one.
+    if (data !== this.#viewed[0] || baseData !== this.#viewed[1])
+      this.viewer.setData({ ...data, start: 0 }, baseData);
     this.#viewed = [data, baseData];
   }
 }

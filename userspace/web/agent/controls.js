@@ -163,8 +163,9 @@ export class PageControls {
         ),
       ),
     );
-    part("range").textContent = clock.rangeText(range);
-    part("base").textContent = state.base ? `against ${clock.rangeText(state.base)}` : "";
+    const [shown, base] = [range, state.base ?? range].map((each) => clock.rangeText(each));
+    part("range").textContent = shown;
+    part("base").textContent = `against ${base.replace(shown.slice(0, 11), "")}`;
     part("base").hidden = !state.base;
     part("zoom").disabled = !state.range;
     part("compare").textContent = state.base ? "Stop comparing" : "Compare";
@@ -177,6 +178,8 @@ export class PageControls {
     if (range.from > status.now_ms) return "That is in the future. Is the time zone right?";
     if (range.to <= (status.store.from_ms ?? 0))
       return `History starts at ${clock.text(status.store.from_ms ?? 0).slice(0, 19)}.`;
+    const ratio = state.base ? (state.base.to - state.base.from) / (range.to - range.from) : 1;
+    if (Math.abs(ratio - 1) > 0.1) return "Their lengths differ: Normalise compares shares.";
     return state.range ? "" : "Drag on either chart to choose a range.";
   }
 

@@ -177,7 +177,9 @@ def test_debuginfod_is_asked_only_when_it_is_configured(tmp_path, spawn):
     def recorded(**settings):
         environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), **settings}
         argv = [*inside, SMOLDER, "record", "-o", "-", "--format", "folded", "--", app, MILLISECONDS]
-        return parse_folded(run(argv, env=environment).stdout)
+        result = run(argv, env=environment)
+        assert ("could not be reached" in result.stderr) == (settings.get("DEBUGINFOD_URLS", url) != url)
+        return parse_folded(result.stdout)
 
     assert_mostly(recorded(), unnamed)
     assert_mostly(recorded(DEBUGINFOD_URLS=url), "main", "hot", *INLINED)

@@ -30,6 +30,8 @@ typedef enum {
 	X(CAUSE_TOO_LARGE, "file_too_large", "a file needed more memory than a worker may take") \
 	X(CAUSE_REFUSED, "debug_file_refused", \
 	  "a debug file was not a regular file, or belonged to another user") \
+	X(CAUSE_NOT_DOWNLOADED, "download_failed", \
+	  "a debuginfod server could not be reached, or its cache not be written") \
 	X(CAUSE_CRASHED, "worker_crashed", "a worker died while it was reading a file") \
 	X(CAUSE_HUNG, "worker_hung", "a file took too long to open or to read") \
 	X(CAUSE_NO_WORKER, "worker_unavailable", "no worker could be started to read a file")

@@ -20,6 +20,8 @@
 /* Past these, memory is given back at once. */
 #define MAPPED_CEILING (16 << 20)
 #define OWN_CEILING (64 << 20)
+/* libdw keeps every unit that it has read, so a busy binary is loaded afresh after this much. */
+#define GROWTH_ALLOWANCE (8 << 20)
 #define TRIM_INTERVAL G_TIME_SPAN_SECOND
 
 typedef struct {
@@ -27,14 +29,16 @@ typedef struct {
 	Binary *binary;
 	gint64 used;
 	GTimeSpan cost;
-	gboolean touched; /* since its pages were last given back */
+	gsize footprint, growth; /* memory taken for its first answers, and since */
+	gboolean had_dwarf;	 /* before the last request */
+	gboolean touched;	 /* since its pages were last given back */
 } Loaded;
 
 typedef struct {
 	Role role;
 	int meter;
 	GQueue loaded; /* the last used is first */
-	MemoryUse baseline;
+	MemoryUse baseline, last;
 	gint64 next_trim; /* or 0 */
 } Reader;
 
@@ -72,6 +76,11 @@ static void unmap_pages(Reader *reader)
 	}
 }
 
+static gboolean has_outgrown(const Loaded *loaded, gsize allowance)
+{
+	return loaded->growth > MAX(allowance, loaded->footprint);
+}
+
 static void trim(Reader *reader, gint64 now)
 {
 	MemoryUse use = memory_use(reader->meter);
@@ -86,7 +95,7 @@ static void trim(Reader *reader, gint64 now)
 					 : MAX_IDLE;
 
 		next = link->next;
-		if (now - loaded->used >= keep)
+		if (now - loaded->used >= keep || has_outgrown(loaded, GROWTH_ALLOWANCE))
 			drop(reader, link);
 		else
 			wait = MIN(wait, loaded->used + keep - now);
@@ -95,6 +104,7 @@ static void trim(Reader *reader, gint64 now)
 		unmap_pages(reader);
 	if (is_over && reader->loaded.length < before)
 		malloc_trim(0);
+	reader->last = memory_use(reader->meter);
 	reader->next_trim = reader->loaded.length ? now + MAX(wait, TRIM_INTERVAL) : 0;
 }
 
@@ -102,16 +112,25 @@ static void enforce_ceilings(Reader *reader)
 {
 	MemoryUse use = memory_use(reader->meter);
 
+	if (reader->loaded.head && use.own > reader->last.own) {
+		Loaded *loaded = reader->loaded.head->data;
+
+		*(loaded->had_dwarf ? &loaded->growth : &loaded->footprint) +=
+			use.own - reader->last.own;
+	}
 	if (reader->loaded.length > MAX_BINARIES)
 		drop(reader, reader->loaded.tail);
 	if (use.mapped > reader->baseline.mapped + MAPPED_CEILING)
 		unmap_pages(reader);
-	/* The one in use stays, whatever it takes: the hard cap deals with that. */
-	while (use.own > reader->baseline.own + OWN_CEILING && reader->loaded.length > 1) {
+	/* The one in use keeps what it cannot do without: the hard cap deals with that. */
+	while (use.own > reader->baseline.own + OWN_CEILING && reader->loaded.head &&
+	       (reader->loaded.length > 1 ||
+		has_outgrown(reader->loaded.head->data, OWN_CEILING))) {
 		drop(reader, reader->loaded.tail);
 		malloc_trim(0);
 		use = memory_use(reader->meter);
 	}
+	reader->last = use;
 }
 
 static GByteArray *reply_need(const Wanted *wanted)
@@ -156,6 +175,7 @@ static GByteArray *handle_ask(Reader *reader, Cursor request, const Descriptors 
 		return reply_need(&(Wanted){.need = NEED_BINARY});
 	}
 	g_queue_push_head(&reader->loaded, loaded);
+	loaded->had_dwarf = loaded->binary->info != NULL;
 
 	GTimeSpan before = cpu_time();
 	Wanted wanted = loaded->binary->need ? binary_wanted(loaded->binary) : (Wanted){0};
@@ -182,6 +202,7 @@ static gboolean serve_one(Reader *reader)
 		while (cursor_left(&cursor))
 			drop(reader, find(reader, cursor_u32(&cursor)));
 		malloc_trim(0);
+		reader->last = memory_use(reader->meter);
 		return TRUE;
 	}
 	if (request.descriptors.length)
@@ -204,6 +225,7 @@ void reader_serve(Role role, int meter)
 	Reader reader = {.role = role, .meter = meter, .baseline = memory_use(meter)};
 	struct pollfd watched = {WORKER_SOCKET, POLLIN, 0};
 
+	reader.last = reader.baseline;
 	/* A fixed threshold: large blocks then always go back to the kernel when they are freed. */
 	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 	for (;;) {

@@ -65,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Receiver(socketserver.ThreadingTCPServer):
-    """A back end of one kind, until `with` ends. It also serves as a proxy for http:// URLs.
+    """A back end of one kind, until `with` ends.
 
     The first requests get the `script`'s answers. Later ones get what rule(request) returns, where
     None accepts the request. `tls` is an ssl.SSLContext.
@@ -77,6 +77,7 @@ class Receiver(socketserver.ThreadingTCPServer):
     def __init__(self, kind, *script, rule=None, tls=None, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
         self.kind, self.script, self.rule = kind, list(script), rule
+        self.read = READERS[kind]
         self.requests, self.accepted = [], []
         if tls:
             self.socket = tls.wrap_socket(self.socket, True, do_handshake_on_connect=False)
@@ -96,7 +97,7 @@ class Receiver(socketserver.ThreadingTCPServer):
     def samples(self):
         """What it has accepted, without the requests that it had already."""
         bodies = dict.fromkeys(request.body for request in self.accepted)
-        return [sample for body in bodies for sample in READERS[self.kind](body)]
+        return [sample for body in bodies for sample in self.read(body)]
 
     def stacks(self):
         counts = Counter()

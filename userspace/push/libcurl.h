@@ -11,8 +11,9 @@
 	X(global_init) \
 	X(version_info) \
 	X(easy_init) \
-	X(easy_cleanup) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) \
-		X(slist_append) X(slist_free_all)
+	X(easy_cleanup) \
+	X(easy_setopt) \
+	X(easy_perform) X(easy_getinfo) X(easy_strerror) X(slist_append) X(slist_free_all)
 
 #define LIBCURL_MEMBER(name) __typeof__(curl_##name) *(name);
 typedef struct {

@@ -1,0 +1,83 @@
+"""A real OpenTelemetry Collector, built from tests/otelcol, receives the profiles."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from harness import ROOT, free_port, need_tool, run, tools, wait_for, wait_for_port
+from harness.pushing import (
+    history,  # noqa: F401
+    names_of,
+    pushing,
+    stored_samples,
+)
+
+pytestmark = [pytest.mark.extra, pytest.mark.timeout(tools.INSTALL_SECONDS)]
+SOURCE = ROOT / "tests/otelcol"
+
+
+def build_collector():
+    def fill(folder):
+        # Unoptimized, it builds in two thirds of the time.
+        flags = ["-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-o", folder / "otelcol"]
+        run([need_tool("go"), "build", *flags], cwd=SOURCE, timeout=tools.INSTALL_SECONDS)
+
+    key = [path.read_bytes() for path in sorted(SOURCE.iterdir())]
+    return tools.install("otelcol", key, fill) / "otelcol"
+
+
+def read_export(path):
+    """(attributes, period, names from the root on, timestamp) for each sample."""
+    for line in path.read_text().split("\n")[:-1]:
+        request = json.loads(line)
+        tables = request["dictionary"]
+        strings = tables["stringTable"]
+        assert all(table[0] in ("", {}, {"value": {}}) for table in tables.values()), tables
+
+        def names(stack, tables=tables, strings=strings):
+            return tuple(
+                strings[tables["functionTable"][line["functionIndex"]]["nameStrindex"]]
+                for index in tables["stackTable"][stack]["locationIndices"]
+                for line in tables["locationTable"][index]["lines"]
+            )[::-1]
+
+        for resource in request["resourceProfiles"]:
+            pairs = resource["resource"]["attributes"]
+            attributes = {pair["key"]: pair["value"]["stringValue"] for pair in pairs}
+            for profile in resource["scopeProfiles"][0]["profiles"]:
+                start = int(profile["timeUnixNano"])
+                assert strings[profile["sampleType"]["typeStrindex"]] == "samples"
+                assert strings[profile["periodType"]["unitStrindex"]] == "nanoseconds"
+                for sample in profile["samples"]:
+                    for time in map(int, sample["timestampsUnixNano"]):
+                        assert start <= time < start + int(profile["durationNano"])
+                        yield attributes, int(profile["period"]), names(sample["stackIndex"]), time
+
+
+def test_each_sample_arrives_with_its_time_names_and_labels(history, spawn, tmp_path):
+    port, export = free_port(), tmp_path / "export.json"
+    config = {
+        "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}},
+        "exporters": {"file": {"path": str(export)}},
+        "service": {"pipelines": {"profiles": {"receivers": ["otlp"], "exporters": ["file"]}}},
+    }
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+    options = [f"--config=file:{tmp_path}/config.yaml", "--feature-gates=service.profilesSupport"]
+    spawn([build_collector(), *options])
+    wait_for_port(port)
+    stored = Counter(
+        (s["labels"]["service"], s["labels"]["host"], s["weight"], names_of(s), s["wall_ns"])
+        for s in stored_samples(history)
+    )
+
+    with pushing(history, tmp_path / "data", f"--push=otlp=http://127.0.0.1:{port}") as agent:
+        agent.wait_for_metric("push_samples_total", stored.total())
+    wait_for(lambda: len(list(read_export(export))) >= stored.total(), "the Collector to write")
+
+    received = Counter(
+        (attributes["service.name"], attributes["host.name"], *rest)
+        for attributes, *rest in read_export(export)
+    )
+    assert received == stored
+    assert any(names[-4:] == ("main", "half", "spin", "inlined") for *_, names, _ in received)

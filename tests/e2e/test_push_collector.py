@@ -43,8 +43,10 @@ def read_export(path):
             )[::-1]
 
         for resource in request["resourceProfiles"]:
-            pairs = resource["resource"]["attributes"]
-            attributes = {pair["key"]: pair["value"]["stringValue"] for pair in pairs}
+            attributes = {
+                strings[pair["keyStrindex"]]: strings[pair["value"]["stringValueStrindex"]]
+                for pair in resource["resource"]["attributes"]
+            }
             for profile in resource["scopeProfiles"][0]["profiles"]:
                 start = int(profile["timeUnixNano"])
                 assert strings[profile["sampleType"]["typeStrindex"]] == "samples"

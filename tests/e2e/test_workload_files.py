@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import struct
+import tempfile
 from pathlib import Path
 
 import pytest
-from harness import SMOLDER, need_root, need_tool, record, run, wait_for, workload
+from harness import SMOLDER, need_root, need_tool, parse_folded, record, run, wait_for, workload
 from naming import (
     INLINED,
     MILLISECONDS,
@@ -264,17 +266,42 @@ def test_a_two_gigabyte_debug_file(tmp_path, beside):
     assert_mostly(beside(f"./app {MILLISECONDS}"), "main", "hot", *INLINED)
 
 
+def children(pid, name):
+    return run(["pgrep", "-P", pid, name], status=None).stdout.split()
+
+
+def workers(pid):
+    found = children(pid, "^smolder-")
+    return found + [grandchild for child in found for grandchild in workers(child)]
+
+
+def cpu_ticks(parent, name):
+    (pid,) = children(parent, name)
+    return int(Path(f"/proc/{pid}/stat").read_text().split()[13])
+
+
+def test_file_capabilities_name_public_files_and_reach_no_worker(spawn):
+    need_root()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
+        folder = Path(name)
+        os.chown(folder, STRANGER, STRANGER)
+        capable = shutil.copy(SMOLDER, folder)
+        granted = "cap_bpf,cap_perfmon,cap_sys_ptrace,cap_dac_read_search,cap_ipc_lock+ep"
+        run([need_tool("setcap", "libcap2-bin"), granted, capable])
+        argv = [capable, "record", "-o", folder / "out.folded", "--", program(folder), "100000"]
+        recorder = spawn(argv, user=STRANGER, group=STRANGER, cwd=folder)
+        for worker in wait_for(lambda: (found := workers(recorder.pid))[3:] and found, "workers"):
+            assert "CapPrm:\t0000000000000000" in Path(f"/proc/{worker}/status").read_text()
+        wait_for(lambda: cpu_ticks(recorder.pid, "app") > 20, "the program to run")
+        recorder.stop()
+        assert_mostly(parse_folded((folder / "out.folded").read_text()), "main", "hot", *INLINED)
+
+
 def test_workers_end_when_smolder_is_killed(tmp_path, spawn):
     need_root()
     app = program(tmp_path)
     recorder = spawn([SMOLDER, "record", "-o", tmp_path / "out.txt", "--", app, "100000"])
-
-    def family(pid):
-        children = run(["ps", "-o", "pid=,comm=", "--ppid", pid], status=None).stdout.split()
-        workers = [child for child, name in zip(children[::2], children[1::2]) if "smolder" in name]
-        return workers + [grandchild for child in workers for grandchild in family(child)]
-
-    workers = wait_for(lambda: (found := family(recorder.pid))[2:] and found, "the workers")
+    started = wait_for(lambda: (found := workers(recorder.pid))[2:] and found, "the workers")
     recorder.kill()
-    alive = ["ps", "-o", "stat=", "-p", ",".join(workers)]
+    alive = ["ps", "-o", "stat=", "-p", ",".join(started)]
     wait_for(lambda: not re.search("^[^Z]", run(alive, status=None).stdout, re.M), "their end")

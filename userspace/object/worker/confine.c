@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <sys/auxv.h>
 #include <sys/capability.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -95,6 +96,22 @@ static gboolean is_capable(cap_t held, cap_value_t capability)
 	return !cap_get_flag(held, capability, CAP_EFFECTIVE, &value) && value == CAP_SET;
 }
 
+static gboolean clear_capabilities(void)
+{
+	cap_t none = cap_init();
+	gboolean done = none && !cap_set_proc(none);
+
+	cap_free(none);
+	return done;
+}
+
+gboolean renounce_file_privileges(void)
+{
+	return !getauxval(AT_SECURE) ||
+	       (!setresgid(getgid(), getgid(), getgid()) &&
+		!setresuid(getuid(), getuid(), getuid()) && clear_capabilities());
+}
+
 static void drop_privileges(gboolean change_user)
 {
 	cap_t held = cap_get_proc();
@@ -107,7 +124,7 @@ static void drop_privileges(gboolean change_user)
 	if (change_user && is_capable(held, CAP_KILL) && is_capable(held, CAP_SETUID) &&
 	    !setgroups(0, NULL) && !setresgid(NOBODY, NOBODY, NOBODY))
 		require(!setresuid(NOBODY, NOBODY, NOBODY) || errno == EINVAL, "setresuid");
-	require(!cap_clear(held) && !cap_set_proc(held), "capset");
+	require(clear_capabilities(), "capset");
 	cap_free(held);
 }
 

@@ -13,6 +13,12 @@
  */
 void confine(Role role, int meter, pid_t parent);
 
+/*
+ * Anyone can run the worker verb and talk to the opener. So what a file capability or a set-id bit
+ * on our binary has given is taken back.
+ */
+gboolean renounce_file_privileges(void);
+
 /* In bytes. */
 typedef struct {
 	gsize mapped; /* resident pages of files */

@@ -105,7 +105,7 @@ int objects_worker_main(void)
 	sigemptyset(&deaths);
 	sigaddset(&deaths, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &deaths, NULL);
-	if (!detach())
+	if (!renounce_file_privileges() || !detach())
 		return 1;
 
 	g_auto(Fd) signals = signalfd(-1, &deaths, SFD_NONBLOCK);

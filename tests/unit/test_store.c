@@ -19,11 +19,18 @@ static Profile *read_range(const char *folder, StoreQuery query, ProfileMode mod
 	return profile;
 }
 
+/* Totals are in no particular order. */
 static void assert_same_samples(const Profile *found, const Profile *expected)
 {
 	g_autofree char *left = samples_as_text(found), *right = samples_as_text(expected);
+	g_auto(GStrv) lines = g_strsplit(left, "\n", -1);
+	g_auto(GStrv) wanted = g_strsplit(right, "\n", -1);
 
-	g_assert_cmpstr(left, ==, right);
+	if (profile_mode(found) == PROFILE_TIMED)
+		g_assert_cmpstr(left, ==, right);
+	g_assert_cmpuint(g_strv_length(lines), ==, g_strv_length(wanted));
+	for (char **line = wanted; *line; line++)
+		g_assert_true(g_strv_contains((const char *const *)lines, *line));
 }
 
 static void assert_same_ids(const Profile *one, const Profile *other)

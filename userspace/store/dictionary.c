@@ -5,7 +5,7 @@
 /* Bytes of memory for an entry with its share of an index. */
 #define STRING_COST 40
 #define FRAME_COST 44
-#define STACK_COST 20
+#define STACK_COST 16
 #define LABELS_COST 160
 #define THREAD_COST 28
 

@@ -12,6 +12,7 @@ typedef struct Transfer Transfer;
  */
 Transfer *transfer_new(Dictionary *dictionary, const Selection *selection, Profile *target,
 		       StoreVisit visit, void *context);
+/* A target of PROFILE_TOTALS is complete only after this. */
 void transfer_free(Transfer *transfer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Transfer, transfer_free)
 

@@ -4,33 +4,47 @@
 
 #define FIRST_SLOTS 64
 
-static guint32 *find_slot(const Interner *interner, const guint8 *key)
+static inline guint64 word_at(const guint8 *bytes)
+{
+	guint64 word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+static guint32 hash_of(const Interner *interner, const guint8 *key)
 {
 	guint64 hash = 0;
 
 	for (guint32 i = 0; i < interner->key_size; i += 8) {
-		guint64 word;
-
-		memcpy(&word, key + i, sizeof(word));
-		hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+		hash = (hash ^ word_at(key + i)) * 0x9e3779b97f4a7c15;
 		hash ^= hash >> 29;
 	}
-	for (guint32 i = (hash * 0xbf58476d1ce4e5b9) >> 32;; i++) {
-		guint32 *slot = &interner->slots[i & interner->mask];
+	return (hash * 0xbf58476d1ce4e5b9) >> 32;
+}
 
-		if (!*slot || !memcmp(interner_at(interner, *slot - 1), key, interner->key_size))
-			return slot;
-	}
+static gboolean same_key(const Interner *interner, const guint8 *one, const guint8 *other)
+{
+	for (guint32 i = 0; i < interner->key_size; i += 8)
+		if (word_at(one + i) != word_at(other + i))
+			return FALSE;
+	return TRUE;
 }
 
 static void resize(Interner *interner, guint32 slots)
 {
+	guint32 mask = interner->mask = slots - 1;
+
 	g_free(interner->slots);
 	interner->slots = g_new0(guint32, slots);
-	interner->mask = slots - 1;
 	interner->records = g_realloc_n(interner->records, slots / 2 + 1, interner->record_size);
-	for (guint32 i = 0; i < interner->length; i++)
-		*find_slot(interner, interner_at(interner, i)) = i + 1;
+	for (guint32 number = 0; number < interner->length; number++) {
+		guint32 hash = hash_of(interner, interner_at(interner, number)), i = hash;
+
+		while (interner->slots[i & mask])
+			i++;
+		interner->slots[i & mask] = (hash & ~mask) | (number + 1);
+	}
 }
 
 void interner_init(Interner *interner, gsize record_size, gsize key_size)
@@ -48,12 +62,14 @@ void interner_clear(Interner *interner)
 
 guint32 interner_add(Interner *interner, const void *record)
 {
-	guint32 *slot = find_slot(interner, record);
+	guint32 hash = hash_of(interner, record), mask = interner->mask, i = hash;
 
-	if (*slot)
-		return *slot - 1;
+	for (guint32 slot; (slot = interner->slots[i & mask]); i++)
+		if (!((slot ^ hash) & ~mask) &&
+		    same_key(interner, interner_at(interner, (slot & mask) - 1), record))
+			return (slot & mask) - 1;
 	memcpy(interner_at(interner, interner->length), record, interner->record_size);
-	*slot = ++interner->length;
+	interner->slots[i & mask] = (hash & ~mask) | ++interner->length;
 	if (interner->length > interner->mask / 2)
 		resize(interner, (interner->mask + 1) * 2);
 	return interner->length - 1;

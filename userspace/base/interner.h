@@ -9,7 +9,9 @@
 
 typedef struct {
 	guint8 *records;
-	guint32 *slots; /* a record's number + 1, or 0 */
+	/* A record's number + 1, or 0; above `mask`, bits of its hash, which spare most visits to
+	 * it. */
+	guint32 *slots;
 	guint32 length, mask;
 	guint32 record_size, key_size;
 } Interner;

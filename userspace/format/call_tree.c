@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/interner.h"
+#include "base/trie.h"
 
 #define UNKNOWN "[unknown]"
 
@@ -12,32 +13,30 @@ typedef struct {
 	TreeFunction function; /* not part of the key */
 } FunctionRecord;
 
+/* A stack of one profile, under one process. A caller's visit comes before its callee's. */
 typedef struct {
-	guint32 parent, function;
-	guint32 first_child, next_sibling, next_alike, position;
-	FrameId site;
-	guint64 site_samples;
-} NodeRecord;
-
-/* A stack of one profile, under one process. */
-typedef struct {
-	guint32 process;
-	StackId stack;
 	guint32 caller, node;
-	guint64 samples;
+	FrameId frame;
+	guint32 samples; /* saturates */
 } Visit;
 
 typedef struct {
 	TreeMerge merge;
 	gboolean by_name;
 	GHashTable *texts;
-	Interner functions, nodes;
+	Interner functions;
+	Trie nodes;	/* keyed by function */
+	FrameId *sites; /* by node, up to `site_count` */
+	guint32 site_count;
 
 	/* For the profile that is being added. */
 	const Profile *profile;
 	const char **text_of;
 	guint32 *function_of;
-	Interner visits;
+	guint32 *visit_of; /* by stack; those below `first_visit` are of other processes */
+	Visit *visits;
+	guint32 first_visit, visit_count, visit_room;
+	StackId *path;
 } Builder;
 
 static const char no_suffix[] = "", kernel_suffix[] = "_[k]", jit_suffix[] = "_[j]",
@@ -118,66 +117,60 @@ static guint32 function_of_frame(Builder *builder, FrameId id)
 
 static guint32 add_node(Builder *builder, guint32 parent, guint32 function)
 {
-	return interner_add(&builder->nodes, &(NodeRecord){.parent = parent, .function = function});
+	return trie_add(&builder->nodes, parent, function);
 }
 
-static Visit *visit_at(const Builder *builder, guint32 index)
+static guint32 add_visit(Builder *builder, Visit visit)
 {
-	return interner_at(&builder->visits, index);
+	if (builder->visit_count == builder->visit_room) {
+		builder->visit_room = builder->visit_room * 2 + 64;
+		builder->visits = g_renew(Visit, builder->visits, builder->visit_room);
+	}
+	builder->visits[builder->visit_count] = visit;
+	return builder->visit_count++;
 }
 
 /* Climbs only until it meets a stack that has been seen, so each is merged once. */
-static Visit *visit_stack(Builder *builder, guint32 process, StackId stack)
+static Visit *visit_stack(Builder *builder, StackId stack)
 {
-	guint32 first = builder->visits.length, known;
+	guint32 depth = 0;
 
-	for (;; stack = profile_stack(builder->profile, stack).caller) {
-		guint32 before = builder->visits.length;
+	for (; builder->visit_of[stack] < builder->first_visit;
+	     stack = profile_stack(builder->profile, stack).caller)
+		builder->path[depth++] = stack;
 
-		known = interner_add(&builder->visits,
-				     &(Visit){.process = process, .stack = stack, .node = process});
-		if (known < before || !stack)
-			break;
+	guint32 at = builder->visit_of[stack];
+
+	while (depth--) {
+		FrameId frame = profile_stack(builder->profile, builder->path[depth]).frame;
+		guint32 node = add_node(builder, builder->visits[at].node,
+					function_of_frame(builder, frame));
+
+		at = builder->visit_of[builder->path[depth]] =
+			add_visit(builder, (Visit){at, node, frame, 0});
 	}
-	for (guint32 i = builder->visits.length; i-- > first;) {
-		Visit *visit = visit_at(builder, i);
-
-		if (!visit->stack)
-			continue;
-
-		FrameId frame = profile_stack(builder->profile, visit->stack).frame;
-
-		visit->caller = known;
-		visit->node = add_node(builder, visit_at(builder, known)->node,
-				       function_of_frame(builder, frame));
-		known = i;
-	}
-	return visit_at(builder, known);
+	return &builder->visits[at];
 }
 
-/* A stack passes its samples to its caller once all of its own callees have done so. */
+static void add_samples(Visit *visit, guint32 samples)
+{
+	visit->samples += MIN(samples, G_MAXUINT32 - visit->samples);
+}
+
 static void choose_sites(Builder *builder)
 {
-	guint32 count = builder->visits.length;
-	g_autofree guint32 *waiting = g_new0(guint32, count + 1);
+	g_autofree guint32 *most = g_new0(guint32, builder->nodes.length);
 
-	for (guint32 i = 0; i < count; i++)
-		if (visit_at(builder, i)->stack)
-			waiting[visit_at(builder, i)->caller]++;
-	for (guint32 i = 0; i < count; i++) {
-		for (guint32 at = i; !waiting[at] && visit_at(builder, at)->stack;) {
-			const Visit *visit = visit_at(builder, at);
-			NodeRecord *node = interner_at(&builder->nodes, visit->node);
+	builder->site_count = builder->nodes.length;
+	builder->sites = g_new0(FrameId, builder->site_count);
+	for (guint32 i = builder->visit_count; --i;) {
+		const Visit *visit = &builder->visits[i];
 
-			if (visit->samples > node->site_samples) {
-				node->site_samples = visit->samples;
-				node->site = profile_stack(builder->profile, visit->stack).frame;
-			}
-			waiting[at] = G_MAXUINT32;
-			at = visit->caller;
-			visit_at(builder, at)->samples += visit->samples;
-			waiting[at]--;
+		if (visit->samples >= most[visit->node]) {
+			most[visit->node] = visit->samples;
+			builder->sites[visit->node] = visit->frame;
 		}
+		add_samples(&builder->visits[visit->caller], visit->samples);
 	}
 }
 
@@ -188,35 +181,69 @@ static guint32 add_process(Builder *builder, const char *name)
 	return *name ? add_node(builder, 0, add_function(builder, function)) : 0;
 }
 
-/* Gives each sample's leaf. */
+/* Chains the samples of each process node: gives each node's first, plus 1, and fills `next`. */
+static guint32 *chain_by_process(Builder *builder, guint32 *next)
+{
+	const Profile *profile = builder->profile;
+	g_autofree guint32 *process_of = g_new0(guint32, profile_labels_count(profile));
+
+	for (guint32 i = 0; i < profile_sample_count(profile); i++) {
+		LabelsId labels = profile_sample(profile, i)->labels;
+
+		if (!process_of[labels])
+			process_of[labels] =
+				add_process(builder, profile_label(profile, labels, LABEL_PROCESS));
+		next[i] = process_of[labels];
+	}
+
+	guint32 *first = g_new0(guint32, builder->nodes.length);
+
+	for (guint32 i = profile_sample_count(profile); i--;) {
+		guint32 process = next[i];
+
+		next[i] = first[process];
+		first[process] = i + 1;
+	}
+	return first;
+}
+
+/* Gives each sample's leaf. Taking one process at a time lets an array find a stack's visit. */
 static guint32 *add_profile(Builder *builder, const Profile *profile, gboolean with_sites)
 {
 	g_autofree const char **text_of = g_new0(const char *, profile_string_count(profile));
 	g_autofree guint32 *function_of = g_new0(guint32, profile_frame_count(profile));
-	g_autofree guint32 *process_of = g_new0(guint32, profile_labels_count(profile));
+	g_autofree guint32 *visit_of = g_new0(guint32, profile_stack_count(profile));
+	g_autofree StackId *path = g_new(StackId, profile_stack_count(profile));
+	g_autofree guint32 *next = g_new(guint32, profile_sample_count(profile));
 	guint32 *leaves = g_new(guint32, profile_sample_count(profile) + 1);
 
 	builder->profile = profile;
 	builder->text_of = text_of;
 	builder->function_of = function_of;
-	interner_init(&builder->visits, sizeof(Visit), G_STRUCT_OFFSET(Visit, caller));
-	for (guint32 i = 0; i < profile_sample_count(profile); i++) {
-		const Sample *sample = profile_sample(profile, i);
-		guint32 *process = &process_of[sample->labels];
+	builder->visit_of = visit_of;
+	builder->path = path;
+	builder->visit_count = builder->visit_room = 0;
+	add_visit(builder, (Visit){0});
 
-		if (!*process)
-			*process = add_process(
-				builder, profile_label(profile, sample->labels, LABEL_PROCESS));
+	g_autofree guint32 *first = chain_by_process(builder, next);
 
-		Visit *visit = visit_stack(builder, *process, sample->stack);
+	for (guint32 process = 0, end = builder->nodes.length; process < end; process++) {
+		if (first[process])
+			builder->first_visit = visit_of[0] =
+				add_visit(builder, (Visit){.node = process});
+		for (guint32 i = first[process]; i--; i = next[i]) {
+			const Sample *sample = profile_sample(profile, i);
+			Visit *visit = visit_stack(builder, sample->stack);
 
-		visit->samples += MAX(sample->count, 1);
-		leaves[i] = visit->node ? visit->node
-					: add_node(builder, 0, function_of_frame(builder, 0));
+			add_samples(visit, MAX(sample->count, 1));
+			leaves[i] = visit->node
+					    ? visit->node
+					    : add_node(builder, 0, function_of_frame(builder, 0));
+		}
 	}
 	if (with_sites)
 		choose_sites(builder);
-	interner_clear(&builder->visits);
+	g_clear_pointer(&builder->visits, g_free);
 	return leaves;
 }
 
@@ -231,58 +258,73 @@ static int compare_functions(const void *a, const void *b, void *functions)
 	return order ? order : strcmp(left->place, right->place);
 }
 
-/* Sorts the functions, which are few, and then deals out the nodes in that order. */
-static void link_siblings(const CallTree *tree, NodeRecord *records)
+/*
+ * Sorts the functions, which are few, and then deals out in that order the nodes that have
+ * siblings. Sets each parent's first child, and gives each node's next sibling.
+ */
+static guint32 *link_siblings(const CallTree *tree, TrieNode *nodes)
 {
 	g_autofree guint32 *order = g_new(guint32, tree->function_count);
 	g_autofree guint32 *first_alike = g_new0(guint32, tree->function_count);
+	guint32 *next = g_new0(guint32, tree->node_count);
 
 	for (guint32 i = 0; i < tree->function_count; i++)
 		order[i] = i;
 	g_qsort_with_data(order, (int)tree->function_count, sizeof(*order), compare_functions,
 			  tree->functions);
-	for (guint32 i = 1; i < tree->node_count; i++) {
-		records[i].next_alike = first_alike[records[i].function];
-		first_alike[records[i].function] = i;
+	/* Going backwards, a first child comes after any sibling has unlinked it. */
+	for (guint32 i = tree->node_count; --i;) {
+		if (nodes[nodes[i].parent].first_child == i)
+			continue;
+		nodes[nodes[i].parent].first_child = 0;
+		next[i] = first_alike[nodes[i].key];
+		first_alike[nodes[i].key] = i;
 	}
 	for (guint32 rank = tree->function_count; rank--;) {
-		for (guint32 i = first_alike[order[rank]]; i; i = records[i].next_alike) {
-			records[i].next_sibling = records[records[i].parent].first_child;
-			records[records[i].parent].first_child = i;
+		for (guint32 i = first_alike[order[rank]], alike; i; i = alike) {
+			alike = next[i];
+			next[i] = nodes[nodes[i].parent].first_child;
+			nodes[nodes[i].parent].first_child = i;
 		}
 	}
+	return next;
 }
 
-static void lay_out(CallTree *tree, NodeRecord *records)
+/* Gives each node's position in the tree. */
+static guint32 *lay_out(CallTree *tree, const Builder *builder)
 {
+	TrieNode *nodes = builder->nodes.nodes;
+	g_autofree guint32 *next_sibling = link_siblings(tree, nodes);
+	guint32 *positions = g_new0(guint32, tree->node_count);
 	guint32 count = 1;
 
 	tree->nodes = g_new0(TreeNode, tree->node_count);
 	tree->nodes[0].end = tree->node_count;
-	for (guint32 at = records[0].first_child; at;) {
-		guint32 parent = records[records[at].parent].position;
+	for (guint32 at = nodes[0].first_child; at;) {
+		guint32 parent = positions[nodes[at].parent];
 
-		records[at].position = count;
+		positions[at] = count;
 		tree->nodes[count++] =
-			(TreeNode){parent, records[at].function, tree->nodes[parent].depth + 1, 0,
-				   records[at].site};
-		if (records[at].first_child) {
-			at = records[at].first_child;
+			(TreeNode){parent, nodes[at].key, tree->nodes[parent].depth + 1, 0,
+				   at < builder->site_count ? builder->sites[at] : 0};
+		if (nodes[at].first_child) {
+			at = nodes[at].first_child;
 			continue;
 		}
-		for (; at; at = records[at].parent) {
-			tree->nodes[records[at].position].end = count;
-			if (records[at].next_sibling)
+		for (; at; at = nodes[at].parent) {
+			tree->nodes[positions[at]].end = count;
+			if (next_sibling[at])
 				break;
 		}
-		at = records[at].next_sibling;
+		at = next_sibling[at];
 	}
+	return positions;
 }
 
-static void move_leaves(guint32 *leaves, const Profile *profile, const NodeRecord *records)
+static void move_leaves(guint32 *leaves, const Profile *profile, const guint32 *positions)
 {
 	for (guint32 i = 0; i < profile_sample_count(profile); i++)
-		leaves[i] = records[leaves[i]].position;
+		leaves[i] = positions[leaves[i]];
 }
 
 CallTree *call_tree_new(const Report *report, TreeMerge merge)
@@ -293,10 +335,9 @@ CallTree *call_tree_new(const Report *report, TreeMerge merge)
 
 	interner_init(&builder.functions, sizeof(FunctionRecord),
 		      G_STRUCT_OFFSET(FunctionRecord, function));
-	interner_init(&builder.nodes, sizeof(NodeRecord), G_STRUCT_OFFSET(NodeRecord, first_child));
+	trie_init(&builder.nodes);
 	interner_add(&builder.functions,
 		     &(FunctionRecord){.function = {"all", "", no_suffix, KIND_PROCESS}});
-	add_node(&builder, 0, 0);
 
 	tree->profile = report->profile;
 	tree->leaves = add_profile(&builder, report->profile, merge == MERGE_FUNCTIONS);
@@ -309,15 +350,14 @@ CallTree *call_tree_new(const Report *report, TreeMerge merge)
 		tree->functions[i] =
 			((FunctionRecord *)interner_at(&builder.functions, i))->function;
 
-	NodeRecord *records = interner_at(&builder.nodes, 0);
+	g_autofree guint32 *positions = lay_out(tree, &builder);
 
-	link_siblings(tree, records);
-	lay_out(tree, records);
-	move_leaves(tree->leaves, report->profile, records);
+	move_leaves(tree->leaves, report->profile, positions);
 	if (report->base)
-		move_leaves(tree->base_leaves, report->base, records);
+		move_leaves(tree->base_leaves, report->base, positions);
 	interner_clear(&builder.functions);
-	interner_clear(&builder.nodes);
+	trie_clear(&builder.nodes);
+	g_free(builder.sites);
 	return tree;
 }
 

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "base/interner.h"
+#include "base/trie.h"
 
-G_STATIC_ASSERT(sizeof(Frame) == 32 && sizeof(StackNode) == 8);
+G_STATIC_ASSERT(sizeof(Frame) == 32);
 #define SAMPLE_KEY_SIZE G_STRUCT_OFFSET(Sample, time)
 
 struct Profile {
@@ -15,7 +16,8 @@ struct Profile {
 	GStringChunk *text;
 	GPtrArray *strings;
 	GHashTable *string_ids;
-	Interner frames, stacks;
+	Interner frames;
+	Trie stacks;
 	GPtrArray *label_sets; /* GBytes of Labels in key order */
 	GHashTable *label_ids;
 	GArray *events;
@@ -39,14 +41,13 @@ Profile *profile_new(ProfileMode mode)
 	profile->timed = g_array_new(FALSE, FALSE, sizeof(Sample));
 	profile->counters = g_array_new(FALSE, TRUE, sizeof(guint64));
 	interner_init(&profile->frames, sizeof(Frame), sizeof(Frame));
-	interner_init(&profile->stacks, sizeof(StackNode), sizeof(StackNode));
+	trie_init(&profile->stacks);
 	interner_init(&profile->totals, sizeof(Sample), SAMPLE_KEY_SIZE);
 
 	g_ptr_array_add(profile->strings, "");
 	g_ptr_array_add(profile->label_sets, g_bytes_new(NULL, 0));
-	/* The empty frame and stack hold keys that no real one has. */
+	/* The empty frame holds a key that no real one has. */
 	profile_add_frame(profile, &(Frame){.kind = FRAME_MARKER});
-	profile_add_call(profile, 0, 0);
 	return profile;
 }
 
@@ -64,7 +65,7 @@ void profile_free(Profile *profile)
 	g_array_unref(profile->timed);
 	g_array_unref(profile->counters);
 	interner_clear(&profile->frames);
-	interner_clear(&profile->stacks);
+	trie_clear(&profile->stacks);
 	interner_clear(&profile->totals);
 	g_free(profile);
 }
@@ -133,12 +134,12 @@ const Frame *profile_frame(const Profile *profile, FrameId id)
 
 StackId profile_add_call(Profile *profile, StackId caller, FrameId frame)
 {
-	return interner_add(&profile->stacks, &(StackNode){caller, frame});
+	return caller || frame ? trie_add(&profile->stacks, caller, frame) : 0;
 }
 
 StackNode profile_stack(const Profile *profile, StackId id)
 {
-	return *(const StackNode *)interner_at(&profile->stacks, id);
+	return (StackNode){profile->stacks.nodes[id].parent, profile->stacks.nodes[id].key};
 }
 
 static int compare_labels(const void *a, const void *b)

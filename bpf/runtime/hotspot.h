@@ -1,9 +1,41 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Steps the frames of HotSpot's code cache: the interpreter, compiled methods and stubs. */
 #pragma once
 
-#include "bpf/step.h"
+#include "bpf/runtime/hotspot_code.h"
 
+#if REGISTER_LR < 0 /* x86-64 */
+#include "bpf/runtime/hotspot_x86_64.h"
+
+WALK_FUNCTION int hotspot_step(walk_handle handle)
+{
+	struct walk *walk = walk_of(handle);
+	int stop;
+
+	if (!walk)
+		return WALK_BAD_FRAME;
+
+	struct hotspot_state *state = HOTSPOT_STATE(walk);
+
+	if (hotspot_is_interpreter(walk, step_address(walk))) {
+		stop = hotspot_step_interpreted(handle);
+	} else if (walk->frame.pc == HOTSPOT_LAYOUT(walk)->call_stub_return) {
+		stop = hotspot_step_call_stub(handle, walk);
+	} else {
+		stop = hotspot_find_blob(handle, step_address(walk));
+		if (stop != WALK_GOING)
+			return stop;
+		stop = state->is_nmethod ? hotspot_step_compiled(handle)
+					 : hotspot_step_stub(handle, walk);
+	}
+	if (stop == WALK_GOING)
+		state->caller_sp = walk->frame.sp;
+	return stop;
+}
+#else
+/* The reader does not attach on other CPUs. */
 WALK_FUNCTION int hotspot_step(walk_handle handle)
 {
 	return step_frame_pointer(handle, 1);
 }
+#endif

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* What HotSpot's walker shares with its reader. */
+#pragma once
+
+#include "bpf/walk.h"
+
+#define HOTSPOT_HEAPS 4
+#define HOTSPOT_MAX_BYTECODES 65536
+
+/* The code cache as a whole is the runtime's first claim. */
+struct hotspot_layout {
+	struct {
+		__u64 start, end, segment_map;
+	} heaps[HOTSPOT_HEAPS];
+	/* In the interpreter, the entries that build frames come before the bytecodes. */
+	__u64 interpreter_start, entries_start, bytecodes_start, interpreter_end;
+	__u64 call_stub_return;
+	__u16 segment_shift;
+	/* Sizes of types. */
+	__u16 block_size, nmethod_size, const_method_size, pool_size;
+	/* Offsets of fields. */
+	__u16 blob_name, blob_size, blob_header_size, blob_frame_size;
+	__u16 nmethod_id, nmethod_stubs, nmethod_original_pc;
+	__u16 method_const, const_pool, const_name, pool_holder, class_name, symbol_hash;
+} __attribute__((may_alias));
+
+_Static_assert(sizeof(struct hotspot_layout) <= sizeof(((struct runtime_entry *)0)->layout),
+	       "it is kept there");
+
+/* A frame is two words: its kind and an address, then a detail. */
+enum hotspot_frame {
+	HOTSPOT_UNKNOWN,
+	/* A Method; its stamp << 32 | the bytecode's offset from the ConstMethod, or 0. */
+	HOTSPOT_INTERPRETED,
+	/* An nmethod; its compile id << 32 | the instruction's offset from it. */
+	HOTSPOT_CALLING,
+	HOTSPOT_RUNNING,
+	HOTSPOT_FRAMELESS, /* in a prologue or an epilogue, where nothing is inlined */
+	/* An instruction; the address of its blob's name, or 0 in the call stub. */
+	HOTSPOT_STUB,
+	/* Stands for the frames of a virtual thread that are still in the Java heap. */
+	HOTSPOT_FROZEN,
+};
+
+#define HOTSPOT_KIND_SHIFT 48
+#define HOTSPOT_KIND(word) (WORD_VALUE(word) >> HOTSPOT_KIND_SHIFT)
+#define HOTSPOT_ADDRESS(word) ((word) & ((1ULL << HOTSPOT_KIND_SHIFT) - 1))
+
+/*
+ * Tells a method from one that gets its address after its class has been unloaded. A class of the
+ * same shape can get all the same addresses, but each new symbol has a random hash.
+ */
+WALK_INLINE __u32 hotspot_stamp(__u64 const_method, __u64 name, __u64 class_name, __u16 class_hash)
+{
+	const __u64 odd = 0x9e3779b97f4a7c15ULL;
+
+	return (((const_method * odd + name) * odd + class_name) * odd + class_hash) * odd >> 32;
+}

@@ -1,0 +1,292 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/*
+ * HotSpot's frames on x86-64. The common shapes are stepped here. For the rest, a step emits the
+ * frame and ends in WALK_COMPLEX, and userspace follows the instructions to the return.
+ */
+#pragma once
+
+#include "bpf/runtime/hotspot_code.h"
+
+/* The interpreter's registers, by DWARF number: rax, rbx and r13. */
+#define HOTSPOT_RETURN_REGISTER 0
+#define HOTSPOT_METHOD_REGISTER 3
+#define HOTSPOT_BYTECODE_REGISTER 13 /* across a call, it holds the caller's stack pointer */
+
+/* An interpreted frame's fixed part, in bytes below its frame pointer. */
+#define HOTSPOT_SENDER_SP 8
+#define HOTSPOT_METHOD 24
+#define HOTSPOT_BYTECODE 64
+#define HOTSPOT_FIXED_PART 72
+#define HOTSPOT_MAX_FRAME (2ULL << 20) /* 65,535 locals and as many operands fit */
+#define HOTSPOT_MAX_STUB_FRAME 4096
+
+/* The first bytes of instructions, as little-endian numbers. */
+#define CODE_PUSH_RBP 0x55
+#define CODE_POP_RBP 0x5d
+#define CODE_RET 0xc3
+#define CODE_CALL_NEAR 0xe8
+#define CODE_MOV_RSP_RBP 0xec8b48
+#define CODE_SUB_RSP_8 0xec8348
+#define CODE_SUB_RSP_32 0xec8148
+#define CODE_SAVE_RBP_0 0x242c8948 /* mov %rbp,n(%rsp) */
+#define CODE_SAVE_RBP_8 0x246c8948
+#define CODE_SAVE_RBP_32 0x24ac8948
+#define CODE_CALL_R10 0xd2ff41
+#define CODE_LEAVE_POP_R13 0x5d41c9
+#define CODE_RSP_FROM_THREAD 0xa78b49 /* mov n(%r15),%rsp */
+
+/* The first eight bytes of blobs' names. */
+#define HOTSPOT_NAME_VTABLE 0x6320656c62617476ULL  /* "vtable c" */
+#define HOTSPOT_NAME_ADAPTER 0x204932432f433249ULL /* "I2C/C2I " */
+
+/* Returns to the generated code whose address is at `slot`. WALK_COMPLEX if there is none. */
+WALK_INLINE int hotspot_return(struct walk *walk, __u64 slot, __u32 is_fp_saved)
+{
+	__u64 fp = is_fp_saved ? walk_stack_word(walk, slot - 8) : walk->frame.fp;
+	__u64 pc = walk_stack_word(walk, slot);
+
+	if (!walk->unreadable && !hotspot_is_code(walk, pc))
+		return WALK_COMPLEX;
+	return walk_return(walk, pc, slot + 8, fp);
+}
+
+/* Whether the instruction before `pc` calls into the current blob, by a fixed address. */
+WALK_FUNCTION int hotspot_is_call_of_blob(walk_handle handle, __u64 pc)
+{
+	struct walk *walk = walk_of(handle);
+
+	if (!walk || !hotspot_is_code(walk, pc))
+		return 0;
+
+	__u64 code = hotspot_peek(walk, pc - 8, 8), target = pc + (__s32)(code >> 32);
+
+	if (code >> 40 == CODE_CALL_R10)
+		target = hotspot_peek(walk, pc - 11, 8);
+	else if ((__u8)(code >> 24) != CODE_CALL_NEAR)
+		return 0;
+	return hotspot_is_in_blob(walk, target);
+}
+
+/*
+ * Moves to the caller of a method whose frame is being built, with the method still in its
+ * register. WALK_COMPLEX if the frame is whole, or belongs to the caller.
+ */
+WALK_INLINE int hotspot_leave_entry(struct walk *walk)
+{
+	__u64 sp = walk->frame.sp, fp = walk->frame.fp;
+	__u64 sender_sp = walk->frame.regs[HOTSPOT_BYTECODE_REGISTER], pc;
+
+	if (fp - sp < HOTSPOT_FIXED_PART) {
+		if (fp != sp)
+			sender_sp = walk_stack_word(walk, fp - HOTSPOT_SENDER_SP);
+		pc = walk_stack_word(walk, fp + 8);
+		fp = walk_stack_word(walk, fp);
+	} else if (hotspot_peek(walk, walk->frame.pc, 3) == CODE_MOV_RSP_RBP) {
+		pc = walk_stack_word(walk, sp + 8);
+	} else {
+		pc = walk_stack_word(walk, sp);
+		/* It is taken off the stack while the locals are pushed. */
+		if (!hotspot_is_code(walk, pc))
+			pc = walk->frame.regs[HOTSPOT_RETURN_REGISTER];
+	}
+	if (sender_sp - sp > HOTSPOT_MAX_FRAME || !hotspot_is_code(walk, pc))
+		return WALK_COMPLEX;
+	return walk_return(walk, pc, sender_sp, fp);
+}
+
+/* Likewise once a return has dropped the frame, and left the caller's stack pointer in rbx. */
+WALK_INLINE int hotspot_leave_return(struct walk *walk)
+{
+	__u64 pc = walk->frame.regs[HOTSPOT_BYTECODE_REGISTER];
+	__u64 sender_sp = walk->frame.regs[HOTSPOT_METHOD_REGISTER];
+
+	if (hotspot_peek(walk, walk->frame.pc - 1, 3) == CODE_LEAVE_POP_R13)
+		pc = walk_stack_word(walk, walk->frame.sp);
+	if (sender_sp - walk->frame.sp > HOTSPOT_MAX_FRAME || !hotspot_is_code(walk, pc))
+		return WALK_COMPLEX;
+	return walk_return(walk, pc, sender_sp, walk->frame.fp);
+}
+
+/* Steps an interpreted leaf that has no whole frame. WALK_COMPLEX if it has one. */
+WALK_FUNCTION int hotspot_step_unframed(walk_handle handle)
+{
+	struct walk *walk = walk_of(handle);
+
+	if (!walk)
+		return WALK_BAD_FRAME;
+	if (walk->frame.pc >= HOTSPOT_LAYOUT(walk)->bytecodes_start)
+		return hotspot_leave_return(walk);
+	if (walk->frame.pc >= HOTSPOT_LAYOUT(walk)->entries_start)
+		return hotspot_leave_entry(walk);
+	return WALK_COMPLEX;
+}
+
+WALK_FUNCTION int hotspot_step_interpreted(walk_handle handle)
+{
+	struct walk *walk = walk_of(handle);
+
+	if (!walk)
+		return WALK_BAD_FRAME;
+
+	__u64 method = walk->frame.regs[HOTSPOT_METHOD_REGISTER], saved = 0, live = 0;
+	__u64 fp = walk->frame.fp;
+	int stop = WALK_COMPLEX;
+
+	if (walk->frame.exact) {
+		if (walk->frame.pc >= HOTSPOT_LAYOUT(walk)->bytecodes_start)
+			live = walk->frame.regs[HOTSPOT_BYTECODE_REGISTER];
+		stop = hotspot_step_unframed(handle);
+		/* The method that is returning can no longer be told. */
+		if (stop != WALK_COMPLEX && live)
+			return stop;
+	}
+	if (stop == WALK_COMPLEX) {
+		if (fp - walk->frame.sp > HOTSPOT_MAX_FRAME)
+			return WALK_BAD_FRAME;
+		saved = walk_stack_word(walk, fp - HOTSPOT_BYTECODE);
+		method = walk_stack_word(walk, fp - HOTSPOT_METHOD);
+
+		__u64 sender_sp = walk_stack_word(walk, fp - HOTSPOT_SENDER_SP);
+		__u64 sender_fp = walk_stack_word(walk, fp);
+		__u64 pc = walk_stack_word(walk, fp + 8);
+
+		if (!walk->unreadable &&
+		    (sender_sp - fp > HOTSPOT_MAX_FRAME || !hotspot_is_code(walk, pc)))
+			return WALK_BAD_FRAME;
+		stop = walk_return(walk, pc, sender_sp, sender_fp);
+	}
+	if (stop != WALK_GOING)
+		return stop;
+	return hotspot_emit_interpreted(handle, walk, method, saved, live) ? WALK_TOO_DEEP : stop;
+}
+
+enum hotspot_shape {
+	HOTSPOT_WHOLE_FRAME,
+	HOTSPOT_RBP_UNSAVED, /* the frame has its size, and rbp is still the caller's */
+	HOTSPOT_RBP_ONLY,
+	HOTSPOT_NO_FRAME,
+};
+
+/* How much of its frame a compiled leaf has. A whole one is aligned, as is rbp on its own. */
+WALK_FUNCTION int hotspot_leaf_shape(walk_handle handle)
+{
+	struct walk *walk = walk_of(handle);
+
+	if (!walk || walk->frame.sp % 16)
+		return HOTSPOT_NO_FRAME;
+
+	__u64 code = hotspot_peek(walk, walk->frame.pc, 8), three = code & 0xffffff;
+	__u64 rest = HOTSPOT_STATE(walk)->frame_size - 16;
+
+	if ((__u8)code == CODE_POP_RBP || three == CODE_MOV_RSP_RBP ||
+	    (three == CODE_SUB_RSP_8 && (__u8)(code >> 24) == rest) ||
+	    (three == CODE_SUB_RSP_32 && (__u32)(code >> 24) == rest))
+		return HOTSPOT_RBP_ONLY;
+	if (((__u32)code == CODE_SAVE_RBP_8 && (__u8)(code >> 32) == rest) ||
+	    ((__u32)code == CODE_SAVE_RBP_32 && code >> 32 == rest) ||
+	    ((__u32)code == CODE_SAVE_RBP_0 && !rest))
+		return HOTSPOT_RBP_UNSAVED;
+	return HOTSPOT_WHOLE_FRAME;
+}
+
+WALK_FUNCTION int hotspot_step_compiled(walk_handle handle)
+{
+	struct walk *walk = walk_of(handle);
+
+	if (!walk)
+		return WALK_BAD_FRAME;
+
+	const struct hotspot_state *state = HOTSPOT_STATE(walk);
+	__u64 slot = walk->frame.sp + state->frame_size - 8, kind = HOTSPOT_CALLING;
+	int shape = HOTSPOT_WHOLE_FRAME;
+
+	if (walk->frame.exact) {
+		shape = hotspot_leaf_shape(handle);
+		kind = shape == HOTSPOT_WHOLE_FRAME ? HOTSPOT_RUNNING : HOTSPOT_FRAMELESS;
+	}
+	if (hotspot_emit_compiled(handle, walk, kind))
+		return WALK_TOO_DEEP;
+	if (shape == HOTSPOT_NO_FRAME || !state->frame_size)
+		return hotspot_return(walk, walk->frame.sp, 0);
+	if (shape == HOTSPOT_RBP_ONLY)
+		slot = walk->frame.sp + 8;
+	/* A collector's barrier saves registers below the frame before it calls into the VM. */
+	if (kind == HOTSPOT_CALLING && walk->frame.sp != state->caller_sp) {
+		__u64 pc = walk_stack_word(walk, slot);
+
+		if (!hotspot_is_interpreter(walk, pc) && !hotspot_is_call_of_blob(handle, pc))
+			return WALK_COMPLEX;
+	}
+	return hotspot_return(walk, slot, shape != HOTSPOT_RBP_UNSAVED);
+}
+
+/*
+ * Below a virtual thread's return barrier are its last frame's arguments, the continuation's entry
+ * of 48 bytes or more, and the carrier thread's frames.
+ */
+WALK_FUNCTION int hotspot_step_barrier(walk_handle handle)
+{
+	struct walk *walk = walk_of(handle);
+
+	if (!walk || hotspot_emit(handle, HOTSPOT_FROZEN, 0, 0))
+		return WALK_TOO_DEEP;
+
+	__u64 slot = (walk->frame.sp + 48) | 8, end = slot + 16 * 16ULL;
+
+#ifdef __bpf__
+#pragma clang loop unroll(disable)
+#endif
+	for (__u32 i = 0; i < 16 && !hotspot_is_code(walk, walk_stack_word(walk, slot)); i++)
+		slot += 16;
+	return slot == end ? WALK_BAD_FRAME : hotspot_return(walk, slot, 1);
+}
+
+/* A stub's frame pointer, or the top of the stack, is believed if it leads to a call of it. */
+WALK_FUNCTION int hotspot_leave_stub(walk_handle handle)
+{
+	struct walk *walk = walk_of(handle);
+
+	if (!walk)
+		return WALK_BAD_FRAME;
+
+	__u64 sp = walk->frame.sp, fp = walk->frame.fp;
+	__u64 code = walk->frame.exact ? hotspot_peek(walk, walk->frame.pc, 3) : 0;
+
+	if (code == CODE_MOV_RSP_RBP)
+		return hotspot_return(walk, sp + 8, 1);
+	if (fp - sp < HOTSPOT_MAX_STUB_FRAME && (__u8)code != CODE_PUSH_RBP &&
+	    (__u8)code != CODE_RET &&
+	    hotspot_is_call_of_blob(handle, walk_stack_word(walk, fp + 8)))
+		return hotspot_return(walk, fp + 8, 1);
+	walk->unreadable = 0;
+	if (walk->frame.exact && hotspot_is_call_of_blob(handle, walk_stack_word(walk, sp)))
+		return hotspot_return(walk, sp, 0);
+	return WALK_COMPLEX;
+}
+
+WALK_INLINE int hotspot_step_stub(walk_handle handle, struct walk *walk)
+{
+	const struct hotspot_state *state = HOTSPOT_STATE(walk);
+	__u64 name = hotspot_peek(walk, state->blob + HOTSPOT_LAYOUT(walk)->blob_name, 8);
+
+	if (!walk->frame.exact && !state->frame_size &&
+	    hotspot_peek(walk, walk->frame.pc, 3) == CODE_RSP_FROM_THREAD)
+		return hotspot_step_barrier(handle);
+	if (hotspot_emit(handle, HOTSPOT_STUB, step_address(walk), name))
+		return WALK_TOO_DEEP;
+	if (!walk->frame.exact && state->frame_size)
+		return hotspot_return(walk, walk->frame.sp + state->frame_size - 8, 1);
+	name = hotspot_peek(walk, name, 8);
+	if (name == HOTSPOT_NAME_VTABLE)
+		return hotspot_return(walk, walk->frame.sp, 0);
+	/* An adapter moves the return address away from its caller's frame. */
+	return name == HOTSPOT_NAME_ADAPTER ? WALK_COMPLEX : hotspot_leave_stub(handle);
+}
+
+/* The stub through which the VM calls Java keeps a frame pointer. */
+WALK_INLINE int hotspot_step_call_stub(walk_handle handle, struct walk *walk)
+{
+	if (hotspot_emit(handle, HOTSPOT_STUB, step_address(walk), 0))
+		return WALK_TOO_DEEP;
+	return step_frame_pointer(handle, 0);
+}

@@ -1,0 +1,82 @@
+#include "runtime/hotspot/cache.h"
+
+/* The table's slots, and what the allocator adds to an entry and its value. */
+#define ENTRY_OVERHEAD 64
+
+typedef struct {
+	JvmKey key; /* first, so that an entry is its key */
+	void *value;
+	GDestroyNotify free;
+	gsize size;
+} Entry;
+
+static guint key_hash(const void *data)
+{
+	const JvmKey *key = data;
+	const guint64 odd = 0x9e3779b97f4a7c15ULL;
+
+	return (key->first * odd + key->second) * odd >> 32;
+}
+
+static gboolean key_equal(const void *one, const void *other)
+{
+	return !memcmp(one, other, sizeof(JvmKey));
+}
+
+static void entry_free(void *data)
+{
+	Entry *entry = data;
+
+	entry->free(entry->value);
+	g_free(entry);
+}
+
+static GHashTable *half_new(void)
+{
+	return g_hash_table_new_full(key_hash, key_equal, entry_free, NULL);
+}
+
+void jvm_cache_init(JvmCache *cache, gsize budget)
+{
+	*cache = (JvmCache){half_new(), half_new(), 0, budget};
+}
+
+void jvm_cache_clear(JvmCache *cache)
+{
+	g_hash_table_unref(cache->young);
+	g_hash_table_unref(cache->old);
+}
+
+static void *keep(JvmCache *cache, Entry *entry)
+{
+	g_hash_table_add(cache->young, entry);
+	cache->young_bytes += entry->size;
+	return entry->value;
+}
+
+void *jvm_cache_find(JvmCache *cache, JvmKey key)
+{
+	void *entry = g_hash_table_lookup(cache->young, &key);
+
+	if (entry)
+		return ((Entry *)entry)->value;
+	return g_hash_table_steal_extended(cache->old, &key, &entry, NULL) ? keep(cache, entry)
+									   : NULL;
+}
+
+void *jvm_cache_add(JvmCache *cache, JvmKey key, void *value, gsize size, GDestroyNotify free)
+{
+	Entry entry = {key, value, free, size + sizeof(Entry) + ENTRY_OVERHEAD};
+
+	return keep(cache, g_memdup2(&entry, sizeof(entry)));
+}
+
+void jvm_cache_trim(JvmCache *cache)
+{
+	if (cache->young_bytes <= cache->budget / 2)
+		return;
+	g_hash_table_unref(cache->old);
+	cache->old = cache->young;
+	cache->young = half_new();
+	cache->young_bytes = 0;
+}

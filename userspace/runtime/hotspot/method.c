@@ -1,0 +1,191 @@
+#include "runtime/hotspot/method.h"
+
+#include "runtime/hotspot/stream.h"
+
+#define MAX_SYMBOL_LENGTH 1024
+#define MAX_LINE_TABLE 65536
+#define HAS_LINE_TABLE 1
+#define LONG_LINE_ENTRY 0xff
+
+gboolean jvm_method_links(const JvmLayout *layout, const JvmMemory *memory, guint64 address,
+			  JvmMethodLinks *links)
+{
+	const struct hotspot_layout *walker = &layout->walker;
+
+	links->const_method = jvm_peek(memory, address + walker->method_const, 8);
+	if (!links->const_method)
+		return FALSE;
+	links->pool = jvm_peek(memory, links->const_method + walker->const_pool, 8);
+
+	guint64 index = jvm_peek(memory, links->const_method + walker->const_name, 2);
+
+	links->name = jvm_peek(memory, links->pool + walker->pool_size + index * 8, 8);
+	links->holder = jvm_peek(memory, links->pool + walker->pool_holder, 8);
+	links->class_name = jvm_peek(memory, links->holder + walker->class_name, 8);
+	links->stamp = hotspot_stamp(links->const_method, links->name, links->class_name,
+				     jvm_peek(memory, links->class_name + walker->symbol_hash, 2));
+	return links->name && links->class_name;
+}
+
+/* Class files spell a character above U+FFFF as two surrogates of three bytes each. */
+static void join_surrogates(GString *text)
+{
+	for (gsize at = 0; at + 6 <= text->len; at++) {
+		const guint8 *bytes = (const guint8 *)text->str + at;
+
+		if (bytes[0] != 0xed || bytes[1] >> 4 != 0xa || bytes[3] != 0xed ||
+		    bytes[4] >> 4 != 0xb)
+			continue;
+
+		gunichar character = 0x10000 + ((bytes[1] & 15) << 16 | (bytes[2] & 63) << 10 |
+						(bytes[4] & 15) << 6 | (bytes[5] & 63));
+
+		g_string_insert_unichar(g_string_erase(text, (gssize)at, 6), (gssize)at, character);
+	}
+}
+
+static GString *read_symbol(const JvmLayout *layout, const JvmMemory *memory, guint64 address)
+{
+	char text[MAX_SYMBOL_LENGTH];
+	gsize length = jvm_peek(memory, address + layout->symbol_length, 2);
+
+	length = MIN(length, sizeof(text));
+	if (!length || !jvm_read(memory, address + layout->symbol_body, text, length) ||
+	    memchr(text, 0, length))
+		return NULL;
+
+	GString *symbol = g_string_new_len(text, (gssize)length);
+
+	join_surrogates(symbol);
+	return symbol;
+}
+
+/*
+ * Drops the address of a hidden class and the serial number of a lambda's, which differ from run to
+ * run. TRUE for a lambda's class or a method handle's, which Java's own traces leave out.
+ */
+static gboolean tidy_class_name(GString *name)
+{
+	const char *lambda = strstr(name->str, "$$Lambda");
+	const char *cut = strstr(name->str, "+0x");
+
+	if (lambda && strchr("$+", lambda[strlen("$$Lambda")]))
+		cut = lambda + strlen("$$Lambda");
+	else
+		lambda = NULL;
+	if (cut)
+		g_string_truncate(name, cut - name->str);
+	g_strdelimit(name->str, "/", '.');
+	return lambda || g_str_has_prefix(name->str, "java.lang.invoke.LambdaForm$") ||
+	       (g_str_has_prefix(name->str, "java.lang.invoke.") &&
+		g_str_has_suffix(name->str, "$Holder"));
+}
+
+static char *read_file_name(const JvmLayout *layout, const JvmMemory *memory,
+			    const JvmMethodLinks *links)
+{
+	guint64 owner = layout->is_source_in_pool ? links->pool : links->holder;
+	guint64 index = jvm_peek(memory, owner + layout->source_index, 2);
+	guint64 slot = links->pool + layout->walker.pool_size + index * 8;
+	GString *file = index ? read_symbol(layout, memory, jvm_peek(memory, slot, 8)) : NULL;
+
+	return file ? g_string_free(file, FALSE) : g_strdup("");
+}
+
+/* The table follows the bytecodes. Its entries are steps in index and line, mostly of one byte. */
+static GArray *read_lines(const JvmLayout *layout, const JvmMemory *memory, guint64 const_method)
+{
+	GArray *lines = g_array_new(FALSE, FALSE, 2 * sizeof(guint16));
+	guint64 start = layout->walker.const_method_size +
+			jvm_peek(memory, const_method + layout->const_code_size, 2);
+	guint64 end = 8 * jvm_peek(memory, const_method + layout->const_total_size, 4);
+
+	if (end <= start ||
+	    !(jvm_peek(memory, const_method + layout->const_flags, 2) & HAS_LINE_TABLE))
+		return lines;
+
+	gsize size = MIN(end - start, MAX_LINE_TABLE);
+	g_autofree guint8 *table = g_malloc(size);
+	Cursor cursor =
+		cursor_of(table, jvm_read(memory, const_method + start, table, size) ? size : 0);
+	guint16 entry[2] = {0, 0};
+
+	for (guint8 byte; (byte = cursor_u8(&cursor));) {
+		entry[0] +=
+			byte == LONG_LINE_ENTRY ? jvm_signed_number(&cursor, layout) : byte >> 3U;
+		entry[1] +=
+			byte == LONG_LINE_ENTRY ? jvm_signed_number(&cursor, layout) : byte & 7U;
+		if (!cursor.failed)
+			g_array_append_vals(lines, entry, 1);
+	}
+	return lines;
+}
+
+JvmMethod *jvm_method_read(const JvmLayout *layout, const JvmMemory *memory, guint64 address,
+			   const JvmMethodLinks *links)
+{
+	g_autoptr(GString) class_name = read_symbol(layout, memory, links->class_name);
+	g_autoptr(GString) name = read_symbol(layout, memory, links->name);
+
+	if (!class_name || !name)
+		return NULL;
+
+	g_autofree char *file = read_file_name(layout, memory, links);
+	g_autoptr(GArray) lines = read_lines(layout, memory, links->const_method);
+	JvmMethodLinks again;
+
+	if (!jvm_method_links(layout, memory, address, &again) || again.stamp != links->stamp)
+		return NULL;
+
+	JvmMethod *method = g_rc_box_alloc0(sizeof(*method) + lines->len * sizeof(*method->lines));
+
+	method->address = address;
+	method->is_plumbing = tidy_class_name(class_name);
+	g_string_append_printf(class_name, ".%s", name->str);
+	method->name = g_ref_string_new_intern(class_name->str);
+	method->file = g_ref_string_new_intern(file);
+	method->line_count = lines->len;
+	if (lines->len)
+		memcpy(method->lines, lines->data, lines->len * sizeof(*method->lines));
+	return method;
+}
+
+JvmMethod *jvm_method_ref(JvmMethod *method)
+{
+	return g_rc_box_acquire(method);
+}
+
+static void method_clear(void *data)
+{
+	JvmMethod *method = data;
+
+	g_ref_string_release(method->name);
+	g_ref_string_release(method->file);
+}
+
+void jvm_method_unref(JvmMethod *method)
+{
+	if (method)
+		g_rc_box_release_full(method, method_clear);
+}
+
+gsize jvm_method_size(const JvmMethod *method)
+{
+	return g_rc_box_get_size((void *)method) + g_ref_string_length(method->name) +
+	       g_ref_string_length(method->file);
+}
+
+guint32 jvm_method_line(const JvmMethod *method, guint32 bytecode)
+{
+	guint32 start = 0, line = 0;
+
+	for (guint i = 0; i < method->line_count; i++) {
+		if (method->lines[i].bytecode == bytecode)
+			return method->lines[i].line;
+		if (method->lines[i].bytecode < bytecode && method->lines[i].bytecode >= start) {
+			start = method->lines[i].bytecode;
+			line = method->lines[i].line;
+		}
+	}
+	return line;
+}

@@ -1,0 +1,312 @@
+#include "runtime/hotspot/reader.h"
+
+#include "runtime/hotspot/cache.h"
+#include "runtime/hotspot/method.h"
+#include "runtime/hotspot/nmethod.h"
+#include "runtime/hotspot/stubs.h"
+
+#define SITES_BUDGET (4 << 20)
+#define METHODS_BUDGET (2 << 20)
+#define MAX_INLINED 128
+
+/* A kind beside the walker's: a frame that has called Java, which it does at a described place. */
+#define CALLING_JAVA 0x80ULL
+
+/* The frames of one word, in runs that are plumbing or not, the innermost first. */
+typedef struct {
+	guint length;
+	struct {
+		Place *place;
+		Plumbing plumbing;
+	} runs[];
+} Site;
+
+struct JvmReader {
+	JvmLayout layout;
+	JvmMemory memory;
+	JvmStubs stubs;
+	/* By a frame's two words. */
+	JvmCache sites;
+	/* By address and stamp; and by nmethod, compile id and index, with 0 for its own method. */
+	JvmCache methods;
+	Place *unknown, *frozen;
+};
+
+JvmReader *jvm_reader_new(const JvmLayout *layout, const JvmMemory *memory)
+{
+	JvmReader *reader = g_new0(JvmReader, 1);
+
+	reader->layout = *layout;
+	reader->memory = *memory;
+	jvm_stubs_init(&reader->stubs, layout->stub_list);
+	jvm_cache_init(&reader->sites, SITES_BUDGET);
+	jvm_cache_init(&reader->methods, METHODS_BUDGET);
+	reader->unknown = place_new(&(PlaceFrame){.name = "[unknown java]", .kind = FRAME_JAVA}, 1);
+	reader->frozen =
+		place_new(&(PlaceFrame){.name = "[frozen frames]", .kind = FRAME_MARKER}, 1);
+	return reader;
+}
+
+void jvm_reader_free(JvmReader *reader)
+{
+	if (!reader)
+		return;
+	place_unref(reader->unknown);
+	place_unref(reader->frozen);
+	jvm_cache_clear(&reader->sites);
+	jvm_cache_clear(&reader->methods);
+	jvm_stubs_clear(&reader->stubs);
+	g_free(reader);
+}
+
+typedef struct {
+	PlaceFrame frames[MAX_INLINED];
+	gboolean is_plumbing[MAX_INLINED];
+	guint length;
+} Chain;
+
+static void chain_add(Chain *chain, const JvmMethod *method, guint32 bytecode, FrameFlags flags)
+{
+	chain->is_plumbing[chain->length] = method->is_plumbing;
+	chain->frames[chain->length++] = (PlaceFrame){
+		method->name, method->file, jvm_method_line(method, bytecode), FRAME_JAVA, flags};
+}
+
+static void site_free(void *data)
+{
+	Site *site = data;
+
+	for (guint i = 0; i < site->length; i++)
+		place_unref(site->runs[i].place);
+	g_free(site);
+}
+
+static const Site *add_site(JvmReader *reader, JvmKey key, const Chain *chain)
+{
+	guint runs = 1;
+
+	for (guint i = 1; i < chain->length; i++)
+		runs += chain->is_plumbing[i] != chain->is_plumbing[i - 1];
+
+	Site *site = g_malloc0(sizeof(*site) + runs * sizeof(*site->runs));
+
+	for (guint start = 0, end = 1; end <= chain->length; end++) {
+		if (end < chain->length && chain->is_plumbing[end] == chain->is_plumbing[start])
+			continue;
+		site->runs[site->length].place = place_new(chain->frames + start, end - start);
+		site->runs[site->length++].plumbing =
+			chain->is_plumbing[start] ? PLUMBING_YES : PLUMBING_NO;
+		start = end;
+	}
+	return jvm_cache_add(&reader->sites, key, site,
+			     (runs + chain->length) * (sizeof(PlaceFrame) + sizeof(guint64)),
+			     site_free);
+}
+
+static JvmMethod *add_method(JvmReader *reader, JvmKey key, JvmMethod *method, gsize size)
+{
+	return jvm_cache_add(&reader->methods, key, method, size, (GDestroyNotify)jvm_method_unref);
+}
+
+/* The method that is at `address` now, if it has the stamp; NULL accepts any. */
+static JvmMethod *read_method(JvmReader *reader, guint64 address, const guint32 *stamp)
+{
+	JvmMethodLinks links;
+
+	if (!jvm_method_links(&reader->layout, &reader->memory, address, &links) ||
+	    (stamp && links.stamp != *stamp))
+		return NULL;
+
+	JvmKey key = {address, links.stamp};
+	JvmMethod *method = jvm_cache_find(&reader->methods, key);
+
+	if (method)
+		return method;
+	method = jvm_method_read(&reader->layout, &reader->memory, address, &links);
+	return method ? add_method(reader, key, method, jvm_method_size(method)) : NULL;
+}
+
+static gboolean read_interpreted(JvmReader *reader, guint64 address, guint64 detail, Chain *chain)
+{
+	guint32 stamp = detail >> 32, offset = detail;
+	const JvmMethod *method = jvm_cache_find(&reader->methods, (JvmKey){address, stamp})
+					  ?: read_method(reader, address, &stamp);
+
+	if (method)
+		chain_add(chain, method,
+			  offset - MIN(offset, reader->layout.walker.const_method_size), 0);
+	return method != NULL;
+}
+
+/* One compilation, which is read only as far as is needed. */
+typedef struct {
+	guint64 blob;
+	guint32 id;
+	JvmNmethod nmethod;
+} Compilation;
+
+static JvmKey key_within(const Compilation *compilation, guint32 index)
+{
+	return (JvmKey){compilation->blob, (guint64)compilation->id << 32 | index};
+}
+
+static gboolean is_still_there(JvmReader *reader, Compilation *compilation)
+{
+	return jvm_nmethod_read(&reader->layout, &reader->memory, compilation->blob,
+				compilation->id, &compilation->nmethod);
+}
+
+/* The JVM frees a method only after the code that it is part of. */
+static const JvmMethod *method_within(JvmReader *reader, Compilation *compilation, guint32 index)
+{
+	JvmKey key = key_within(compilation, index);
+	JvmMethod *method = jvm_cache_find(&reader->methods, key);
+
+	if (method)
+		return method;
+	method = read_method(
+		reader,
+		index ? jvm_nmethod_method(&reader->memory, &compilation->nmethod, index)
+		      : compilation->nmethod.method,
+		NULL);
+	if (!method || !is_still_there(reader, compilation))
+		return NULL;
+	return add_method(reader, key, jvm_method_ref(method), jvm_method_size(method) / 2);
+}
+
+static gboolean read_scopes(JvmReader *reader, Compilation *compilation, guint32 offset,
+			    Chain *chain)
+{
+	const JvmMethod *method = NULL;
+
+	for (JvmScope scope; offset; offset = scope.caller) {
+		if (chain->length == MAX_INLINED ||
+		    !jvm_nmethod_scope(&reader->layout, &reader->memory, &compilation->nmethod,
+				       offset, &scope) ||
+		    !(method = method_within(reader, compilation, scope.method)))
+			return FALSE;
+		chain_add(chain, method, scope.bytecode,
+			  FRAME_COMPILED | (scope.caller ? FRAME_INLINED : 0));
+	}
+	return method && is_still_there(reader, compilation) &&
+	       method->address == compilation->nmethod.method;
+}
+
+static gboolean read_compiled(JvmReader *reader, guint64 kind, guint64 blob, guint64 detail,
+			      Chain *chain)
+{
+	Compilation compilation = {.blob = blob, .id = detail >> 32};
+	gboolean is_next = FALSE;
+
+	if (!is_still_there(reader, &compilation))
+		return FALSE;
+
+	const JvmMethod *own = method_within(reader, &compilation, 0);
+	guint32 scope = 0;
+
+	if (!own)
+		return FALSE;
+	if (kind != HOTSPOT_FRAMELESS)
+		scope = jvm_nmethod_find_scope(&reader->layout, &reader->memory,
+					       &compilation.nmethod, blob + (guint32)detail,
+					       &is_next);
+	/* The wrapper of a native method describes no places. */
+	if (kind == CALLING_JAVA && compilation.nmethod.pc_count && !is_next)
+		return FALSE;
+	if (scope)
+		return read_scopes(reader, &compilation, scope, chain);
+	chain_add(chain, own, 0, FRAME_COMPILED);
+	return TRUE;
+}
+
+static const Site *read_stub(JvmReader *reader, JvmKey key, Chain *chain)
+{
+	guint64 name = jvm_stubs_find(&reader->stubs, &reader->memory, HOTSPOT_ADDRESS(key.first));
+	char text[JVM_STRING_SIZE] = "call_stub";
+
+	if (key.second && !*jvm_string(&reader->memory, name ?: key.second, text))
+		g_strlcpy(text, "[stub]", sizeof(text));
+	chain->is_plumbing[0] = TRUE;
+	chain->frames[chain->length++] = (PlaceFrame){.name = text, .kind = FRAME_JIT};
+	return add_site(reader, key, chain);
+}
+
+static const Site *read_site(JvmReader *reader, JvmKey key)
+{
+	guint64 kind = HOTSPOT_KIND(key.first), address = HOTSPOT_ADDRESS(key.first);
+	Chain chain;
+
+	chain.length = 0;
+	switch (kind) {
+	case HOTSPOT_INTERPRETED:
+		return read_interpreted(reader, address, key.second, &chain)
+			       ? add_site(reader, key, &chain)
+			       : NULL;
+	case HOTSPOT_CALLING:
+	case CALLING_JAVA:
+	case HOTSPOT_RUNNING:
+	case HOTSPOT_FRAMELESS:
+		return read_compiled(reader, kind, address, key.second, &chain)
+			       ? add_site(reader, key, &chain)
+			       : NULL;
+	case HOTSPOT_STUB:
+		return read_stub(reader, key, &chain);
+	default:
+		return NULL;
+	}
+}
+
+/* Once the code is gone, its own method may still be known, though not what was inlined. */
+static void add_unread(JvmReader *reader, JvmKey key, RuntimeStack *stack)
+{
+	Compilation compilation = {.blob = HOTSPOT_ADDRESS(key.first), .id = key.second >> 32};
+	const JvmMethod *own = jvm_cache_find(&reader->methods, key_within(&compilation, 0));
+
+	stack->unnamed++;
+	if (!own || is_still_there(reader, &compilation)) {
+		stack->add_place(stack, reader->unknown, PLUMBING_NO);
+		return;
+	}
+
+	g_autoptr(Place) place =
+		place_new(&(PlaceFrame){own->name, own->file, 0, FRAME_JAVA, FRAME_COMPILED}, 1);
+
+	stack->add_place(stack, place, own->is_plumbing ? PLUMBING_YES : PLUMBING_NO);
+}
+
+static void add_frame(JvmReader *reader, JvmKey key, RuntimeStack *stack)
+{
+	if (HOTSPOT_KIND(key.first) == HOTSPOT_FROZEN) {
+		stack->add_place(stack, reader->frozen, PLUMBING_NO);
+		stack->is_whole = FALSE;
+		return;
+	}
+
+	const Site *site = jvm_cache_find(&reader->sites, key) ?: read_site(reader, key);
+
+	if (!site)
+		add_unread(reader, key, stack);
+	for (guint i = 0; site && i < site->length; i++)
+		stack->add_place(stack, site->runs[i].place, site->runs[i].plumbing);
+}
+
+void jvm_reader_read(JvmReader *reader, const RuntimeSample *sample, RuntimeStack *stack)
+{
+	gboolean is_after_java = FALSE;
+
+	for (guint i = 0; i < sample->word_count; i += word_span(sample->words[i])) {
+		guint64 word = sample->words[i], kind = HOTSPOT_KIND(word);
+
+		if (!WORD_TAG(word)) {
+			stack->add_address(stack, word, PLUMBING_BY_NAME);
+			is_after_java = FALSE;
+		} else if (word_span(word) == 2 && i + 1 < sample->word_count) {
+			if (kind == HOTSPOT_CALLING && is_after_java)
+				word = CALLING_JAVA << HOTSPOT_KIND_SHIFT | HOTSPOT_ADDRESS(word);
+			add_frame(reader, (JvmKey){WORD_VALUE(word), sample->words[i + 1]}, stack);
+			is_after_java = kind != HOTSPOT_STUB;
+			jvm_cache_trim(&reader->sites);
+			jvm_cache_trim(&reader->methods);
+		}
+	}
+}

@@ -1,0 +1,30 @@
+/* HotSpot's compressed numbers, in which line tables and scopes are written. */
+#pragma once
+
+#include "base/cursor.h"
+#include "runtime/hotspot/layout.h"
+
+#define JVM_NUMBER_SIZE 5
+
+/* Up to five bytes, each worth 64 times the one before; a low byte is the last. */
+static inline guint32 jvm_number(Cursor *cursor, const JvmLayout *layout)
+{
+	guint32 sum = 0;
+
+	for (guint i = 0; i < JVM_NUMBER_SIZE; i++) {
+		guint32 byte = cursor_u8(cursor);
+
+		sum += (byte - (layout->streams_skip_zero ? 1 : 0)) << 6 * i;
+		if (byte < 192)
+			break;
+	}
+	return sum;
+}
+
+/* A signed number, in two's complement. Its sign is stored in the lowest bit. */
+static inline guint32 jvm_signed_number(Cursor *cursor, const JvmLayout *layout)
+{
+	guint32 folded = jvm_number(cursor, layout);
+
+	return folded >> 1 ^ -(folded & 1);
+}

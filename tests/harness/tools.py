@@ -55,13 +55,22 @@ def pypi(*specs):
     return install(f"pypi-{specs[0]}", (sys.version, specs), fill)
 
 
+def recent_go():
+    """A `go` of 1.26 or later: the one on PATH, or else conda-forge's. Debian 12 has 1.19."""
+    if path := shutil.which("go"):
+        version = re.search(r"go1\.(\d+)", run([path, "version"]).stdout)
+        if version and int(version[1]) >= 26:
+            return path
+    return conda("go-nocgo=1.26") / "bin/go"
+
+
 def go(spec):
     """A program built by `go install`, as go("github.com/google/pprof@VERSION")."""
 
     def fill(folder):
         environment = {**os.environ, "GOBIN": str(folder)}
         run(
-            [need_tool("go", "golang-go"), "install", spec],
+            [recent_go(), "install", spec],
             env=environment,
             timeout=INSTALL_SECONDS,
         )

@@ -7,6 +7,7 @@ from harness import parse_folded, wait_for
 RATE = ("-F", "199")
 # A busy host takes ticks away from a guest while its clock runs on, so counts have only a floor.
 FEW = 20
+STARTED = "recording until interrupted"
 
 
 def assert_call_tree(stacks, process="call_tree"):
@@ -21,23 +22,14 @@ def assert_call_tree(stacks, process="call_tree"):
     assert not in_user.truncated() and not in_kernel.truncated(), stacks
 
 
-def wait_for_sampling(guest, job):
-    """Waits until a smolder has a BPF program running on a perf event."""
-
-    def sampling():
-        assert not job.ended(), job.read("stderr")
-        return "perf_event" in guest.sh(f"ls -l /proc/{job.pid}/fd", status=None)
-
-    wait_for(sampling, "smolder to start sampling", timeout=300, interval=0.5)
-
-
 @contextlib.contextmanager
 def whole_host(guest):
     """Records the whole guest during the block; the Stacks it yields are filled after that."""
     stacks = parse_folded("")
     argv = [guest.smolder, "record", "-a", *RATE, "-o", "-", "--format", "folded"]
     with guest.start(argv) as job:
-        wait_for_sampling(guest, job)
+        wait_for(lambda: job.ended() or STARTED in job.read("stderr"), STARTED, timeout=300)
+        assert not job.ended(), job.read("stderr")
         yield stacks
         result = job.stop("INT")
     stacks.update(parse_folded(result.stdout))

@@ -1,2 +1,0 @@
-# Debug sections are inflated with libdeflate, which is three times as fast as zlib.
-MODULE_LIBS += -ldeflate

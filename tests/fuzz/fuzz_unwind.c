@@ -18,13 +18,18 @@ static void ask(UnwindTable *table)
 	for (guint32 i = 0; i < chunk.row_count; i++) {
 		g_assert_true(i == 0 || chunk.rows[i].start > chunk.rows[i - 1].start);
 		g_assert_true(chunk.rows[i].rule < chunk.rule_count);
-		if (i % (chunk.row_count / 8 + 1) == 0) {
-			g_autofree CfiRow *row = unwind_table_row(table, chunk.rows[i].start);
-
-			step(row);
-			unwind_table_function(table, chunk.rows[i].start, &start, &end);
-		}
 	}
+	/* Each row of code with no CFI costs an analysis, so ask for one, a complex one if
+	 * possible. */
+	guint32 chosen = chunk.row_count / 2;
+
+	for (guint32 i = 0; i < chunk.row_count; i++)
+		if (chunk.rules[chunk.rows[i].rule].kind == RULE_COMPLEX)
+			chosen = i;
+	g_autofree CfiRow *row = unwind_table_row(table, chunk.rows[chosen].start);
+
+	step(row);
+	unwind_table_function(table, chunk.rows[chosen].start, &start, &end);
 }
 
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)

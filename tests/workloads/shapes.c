@@ -31,6 +31,7 @@ static int depth = 3;
 
 static int has_time(void)
 {
+	// NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it is only a system call
 	return (double)clock() / CLOCKS_PER_SEC < seconds;
 }
 

@@ -98,31 +98,32 @@ static Value rule_of(const Row *row, const Cpu *cpu, guint column)
 	return value;
 }
 
-CfiStep cfi_row_step(const CfiRow *flat, CfiRegisters *registers, CfiRead *read, void *context)
+CfiStep cfi_row_step(const CfiRow *row, CfiRegisters *registers, CfiRead *read, void *context)
 {
-	const Row *row = &flat->row;
-	const Cpu *cpu = cpu_of(flat->machine);
+	const Row *rules = &row->row;
+	const Cpu *cpu = cpu_of(row->machine);
 	const ExpressionFrame frame = {cpu, registers, read, context};
 	CfiRegisters caller = {0};
 	guint64 cfa, result = 1;
 
-	if (row->return_column >= COLUMNS ||
-	    (row->kind == ROW_CLONE && !expression_register(&frame, cpu->result, &result)))
+	if (rules->return_column >= COLUMNS ||
+	    (rules->kind == ROW_CLONE && !expression_register(&frame, cpu->result, &result)))
 		return CFI_FAILED;
-	if (row->kind == ROW_ENTRY || result == 0 ||
-	    row->columns[row->return_column].kind == VALUE_UNDEFINED)
+	if (rules->kind == ROW_ENTRY || result == 0 ||
+	    rules->columns[rules->return_column].kind == VALUE_UNDEFINED)
 		return CFI_ENTRY;
-	if (!evaluate(flat, &frame, row->cfa, NULL, &cfa) ||
-	    !evaluate(flat, &frame, rule_of(row, cpu, row->return_column), &cfa, &caller.pc))
+	if (!evaluate(row, &frame, rules->cfa, NULL, &cfa) ||
+	    !evaluate(row, &frame, rule_of(rules, cpu, rules->return_column), &cfa, &caller.pc))
 		return CFI_FAILED;
 	caller.pc &= cpu->address_mask;
 	/* The register that held the return address says nothing of the caller's own. */
 	for (guint i = 0; i < CFI_REGISTERS; i++)
-		if (i != row->return_column &&
-		    evaluate(flat, &frame, rule_of(row, cpu, i), &cfa, &caller.value[i]))
+		if (i != rules->return_column &&
+		    evaluate(row, &frame, rule_of(rules, cpu, i), &cfa, &caller.value[i]))
 			caller.known |= 1ULL << i;
 	if (!(caller.known >> cpu->sp & 1))
 		return CFI_FAILED;
 	*registers = caller;
-	return row->kind == ROW_INTERRUPT || row->kind == ROW_SIGNAL ? CFI_INTERRUPTED : CFI_CALLER;
+	return rules->kind == ROW_INTERRUPT || rules->kind == ROW_SIGNAL ? CFI_INTERRUPTED
+									 : CFI_CALLER;
 }

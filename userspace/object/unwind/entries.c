@@ -113,7 +113,7 @@ static gboolean read_cie(const Entries *entries, guint64 offset, Cie *cie)
 
 	if (version != 1 && version != 3 && version != 4)
 		return FALSE;
-	if (version == 4 && (cursor_u8(&record) != 8 || cursor_u8(&record) != 0))
+	if (version == 4 && cursor_u16(&record) != 8) /* 8-byte addresses, and no segments */
 		return FALSE;
 	*cie = (Cie){.has_augmentation = letters[0] == 'z'};
 	cie->code_factor = cursor_uleb(&record);

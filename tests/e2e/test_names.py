@@ -7,6 +7,17 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
+from naming import (
+    INLINED,
+    MILLISECONDS,
+    assert_mostly,
+    build_id,
+    build_id_path,
+    makeshift_name,
+    program,
+    split,
+)
+
 from harness import (
     SMOLDER,
     WORKLOADS,
@@ -19,16 +30,6 @@ from harness import (
     workload,
 )
 from harness.needs import need_bpf
-from naming import (
-    INLINED,
-    MILLISECONDS,
-    assert_mostly,
-    build_id,
-    build_id_path,
-    makeshift_name,
-    program,
-    split,
-)
 
 LINKS = {
     "bfd": [],
@@ -50,7 +51,7 @@ def test_any_linker(tmp_path, flags):
 
 
 def test_several_code_segments(tmp_path):
-    header = "-Dnoinline=noinline, section(\".far\")"
+    header = '-Dnoinline=noinline, section(".far")'
     app = program(tmp_path, header, "-Wl,--section-start=.far=0x4000000")
     assert run(["readelf", "-lW", app]).stdout.count(" R E ") == 2
     assert_mostly(record(app, MILLISECONDS), "main", "hot", *INLINED)
@@ -131,7 +132,8 @@ def test_lines_reach_the_profile(tmp_path):
     app = program(tmp_path)
     split(app, tmp_path / "app.debug")
     smolder("record", "-o", tmp_path / "out.pb.gz", "--", app, MILLISECONDS)
-    raw = run([need_tool("go", "golang-go"), "tool", "pprof", "-raw", tmp_path / "out.pb.gz"]).stdout
+    go = need_tool("go", "golang-go")
+    raw = run([go, "tool", "pprof", "-raw", tmp_path / "out.pb.gz"]).stdout
     source = WORKLOADS / "names/inlines.c"
     lines = [line.strip() for line in source.read_text().split("\n")]
     for function, text in [("middle", "inner(rounds);"), ("hot", "middle(rounds);")]:
@@ -157,7 +159,7 @@ def test_mini_debug_info(tmp_path):
 
 
 def test_debuginfod_is_asked_only_when_it_is_configured(tmp_path, spawn):
-    """The server has dwz's file too. It listens on every address, so it gets a network of its own."""
+    """The server has dwz's file too. It listens everywhere, so it gets a network of its own."""
     app, served = program(tmp_path), tmp_path / "served"
     unnamed = makeshift_name(app)
     debug = split(app, served / "app.debug", link=False)
@@ -165,7 +167,7 @@ def test_debuginfod_is_asked_only_when_it_is_configured(tmp_path, spawn):
     shared = build_id(served / "shared")
     (served / "shared").rename(served / "moved")
     need_bpf()
-    serve = f"{need_tool('ip', 'iproute2')} link set lo up; exec {need_tool('debuginfod')} \"$@\""
+    serve = f'{need_tool("ip", "iproute2")} link set lo up; exec {need_tool("debuginfod")} "$@"'
     server = spawn(["unshare", "-n", "sh", "-c", serve, "-", "-d:memory:", "-p8002", "-F", served])
     server.wait_for_output("started http server")
     inside = ["nsenter", f"--net=/proc/{server.pid}/ns/net"]
@@ -176,14 +178,17 @@ def test_debuginfod_is_asked_only_when_it_is_configured(tmp_path, spawn):
 
     def recorded(**settings):
         environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), **settings}
-        argv = [*inside, SMOLDER, "record", "-o", "-", "--format", "folded", "--", app, MILLISECONDS]
+        argv = [*inside, SMOLDER, "record", "-o", "-", "--format=folded", "--", app, MILLISECONDS]
         result = run(argv, env=environment)
-        assert ("could not be reached" in result.stderr) == (settings.get("DEBUGINFOD_URLS", url) != url)
-        return parse_folded(result.stdout)
+        return parse_folded(result.stdout), "could not be reached" in result.stderr
 
-    assert_mostly(recorded(), unnamed)
-    assert_mostly(recorded(DEBUGINFOD_URLS=url), "main", "hot", *INLINED)
-    assert_mostly(recorded(DEBUGINFOD_URLS="http://127.0.0.1:1", HOME=str(served)), unnamed)
+    assert_mostly(recorded()[0], unnamed)
+    stacks, complained = recorded(DEBUGINFOD_URLS=url)
+    assert_mostly(stacks, "main", "hot", *INLINED)
+    assert not complained
+    stacks, complained = recorded(DEBUGINFOD_URLS="http://127.0.0.1:1", HOME=str(served))
+    assert_mostly(stacks, unnamed)
+    assert complained
 
 
 def test_an_unnamed_function_does_not_take_its_neighbours_name(tmp_path):
@@ -241,7 +246,7 @@ def test_kernel_functions():
 def test_awkward_names_are_one_frame_in_every_format(tmp_path):
     need_bpf()
     app = program(tmp_path, "-g0")
-    name = b"a;b\nc \"d\" </script><e&f> \xe2\x82"
+    name = b'a;b\nc "d" </script><e&f> \xe2\x82'
     run(["objcopy", "--redefine-sym", "hot=" + os.fsdecode(name), app])
     outputs = {kind: tmp_path / f"out.{kind}" for kind in ("folded", "svg", "html", "txt", "pb.gz")}
     flags = [word for path in outputs.values() for word in ("-o", path)]

@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import SMOLDER, need_root, need_tool, parse_folded, record, run, wait_for, workload
 from naming import (
     INLINED,
     MILLISECONDS,
@@ -18,6 +17,8 @@ from naming import (
     program,
     split,
 )
+
+from harness import SMOLDER, need_root, need_tool, parse_folded, record, run, wait_for, workload
 
 STRANGER = 12345
 
@@ -86,7 +87,7 @@ def test_one_path_in_two_overlays(tmp_path, beside, xino):
 
 def test_short_processes_on_an_overlay(tmp_path, beside):
     twins(tmp_path)
-    loop = "unshare --root {0}.root /app 50; for i in $(seq 25); do unshare --root {0}.root /app 4; done"
+    loop = "for ms in 50 $(yes 4 | head -25); do unshare --root {0}.root /app $ms; done"
     stacks = beside(OVERLAYS.format("off") + both(loop))
     assert_told_apart(stacks)
     assert "gone before" not in stacks.log

@@ -379,6 +379,29 @@ static void test_confinement(void)
 	g_assert_cmphex(status, ==, 0);
 }
 
+static void test_out_of_memory(void)
+{
+	int ends[2], status;
+	guint8 last_words[6] = {0};
+
+	g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+
+	pid_t child = fork();
+
+	if (!child) {
+		dup2(ends[1], STDIN_FILENO);
+		confine(ROLE_QUICK, open("/proc/self/statm", O_RDONLY), getppid());
+		/* The sanitizer's malloc would abort by itself, so this is GLib's own refusal. */
+		_exit(g_malloc_n(G_MAXSSIZE, getpid()) != NULL);
+	}
+	close(ends[1]);
+	g_assert_cmpint(waitpid(child, &status, 0), ==, child);
+	g_assert_cmpint(read(ends[0], last_words, sizeof(last_words)), ==, sizeof(last_words));
+	g_assert_cmpint(last_words[4], ==, REPLY_DYING);
+	g_assert_cmpint(last_words[5], ==, CAUSE_TOO_LARGE);
+	close(ends[0]);
+}
+
 int main(int argc, char **argv)
 {
 	naming_init(&argc, &argv);
@@ -405,5 +428,6 @@ int main(int argc, char **argv)
 	naming_add("/workers-let-go-of-unused-files", test_lets_go, NULL);
 	naming_add("/workers-are-unprivileged-and-reaped", test_status, NULL);
 	g_test_add_func("/a-reader-can-open-nothing", test_confinement);
+	g_test_add_func("/a-reader-says-when-memory-runs-out", test_out_of_memory);
 	return g_test_run();
 }

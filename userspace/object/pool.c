@@ -46,10 +46,14 @@ struct Pool {
 	Worker workers[ROLE_COUNT][WORKERS_PER_ROLE];
 };
 
-#define FOR_EACH_WORKER(worker, pool, role) \
-	for (Worker *worker = (Worker *)(pool)->workers[role]; \
-	     worker < (pool)->workers[role] + WORKERS_PER_ROLE; worker++) \
-		if (worker->serial)
+/* The first of a role's running workers after `last`, or with NULL the very first. */
+static Worker *next_worker(Pool *pool, Role role, const Worker *last)
+{
+	for (gssize i = last ? last - pool->workers[role] + 1 : 0; i < WORKERS_PER_ROLE; i++)
+		if (pool->workers[role][i].serial)
+			return &pool->workers[role][i];
+	return NULL;
+}
 
 static gboolean watch(Pool *pool, int fd, Worker *worker)
 {
@@ -205,8 +209,8 @@ void pool_free(Pool *pool)
 	if (!pool)
 		return;
 	for (Role role = 0; role < ROLE_COUNT; role++)
-		FOR_EACH_WORKER(worker, pool, role)
-	close_worker(worker);
+		for (Worker *worker = NULL; (worker = next_worker(pool, role, worker));)
+			close_worker(worker);
 	stop_nursery(pool);
 	fd_close(&pool->epoll);
 	fd_close(&pool->timer);
@@ -302,11 +306,10 @@ static void tidy_role(Pool *pool, Role role, gint64 now)
 {
 	const Worker *newest = NULL;
 
-	FOR_EACH_WORKER(worker, pool, role)
-	if (!is_late(worker, now) && (!newest || worker->since > newest->since))
-		newest = worker;
-	FOR_EACH_WORKER(worker, pool, role)
-	{
+	for (Worker *worker = NULL; (worker = next_worker(pool, role, worker));)
+		if (!is_late(worker, now) && (!newest || worker->since > newest->since))
+			newest = worker;
+	for (Worker *worker = NULL; (worker = next_worker(pool, role, worker));) {
 		GTimeSpan limit = worker == newest ? IDLE_TIMEOUT : SPARE_IDLE_TIMEOUT;
 
 		if (worker->job)
@@ -330,8 +333,7 @@ Worker *pool_take(Pool *pool, Role role, guint32 liked, gboolean *failed)
 	Worker *best = NULL;
 
 	*failed = FALSE;
-	FOR_EACH_WORKER(worker, pool, role)
-	{
+	for (Worker *worker = NULL; (worker = next_worker(pool, role, worker));) {
 		if (is_late(worker, now))
 			continue;
 		if (!best || worker->serial == liked || (best->job && !worker->job))
@@ -377,13 +379,13 @@ gboolean worker_give(Worker *worker, void *job, guint64 group, GByteArray *reque
 	return TRUE;
 }
 
-guint pool_count_late(const Pool *pool, Role role, guint64 group)
+guint pool_count_late(Pool *pool, Role role, guint64 group)
 {
 	gint64 now = g_get_monotonic_time();
 	guint count = 0;
 
-	FOR_EACH_WORKER(worker, pool, role)
-	count += worker->group == group && is_late(worker, now);
+	for (Worker *worker = NULL; (worker = next_worker(pool, role, worker));)
+		count += worker->group == group && is_late(worker, now);
 	return count;
 }
 
@@ -391,8 +393,8 @@ void pool_tell(Pool *pool, Role role, GByteArray *request)
 {
 	gint64 now = g_get_monotonic_time();
 
-	FOR_EACH_WORKER(worker, pool, role)
-	if (worker->ready && !is_late(worker, now) &&
-	    !message_send(worker->socket, request, NULL, 0))
-		end_worker(worker, CAUSE_CRASHED);
+	for (Worker *worker = NULL; (worker = next_worker(pool, role, worker));)
+		if (worker->ready && !is_late(worker, now) &&
+		    !message_send(worker->socket, request, NULL, 0))
+			end_worker(worker, CAUSE_CRASHED);
 }

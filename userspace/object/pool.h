@@ -36,6 +36,6 @@ guint32 worker_serial(const Worker *worker);
 gboolean worker_give(Worker *worker, void *job, guint64 group, GByteArray *request, const int *fds,
 		     guint fd_count);
 /* How many of the role's workers are late with a job of this group. */
-guint pool_count_late(const Pool *pool, Role role, guint64 group);
+guint pool_count_late(Pool *pool, Role role, guint64 group);
 /* Sends a request that has no reply to all of the role's workers that are not late. */
 void pool_tell(Pool *pool, Role role, GByteArray *request);

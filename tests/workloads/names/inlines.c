@@ -30,8 +30,9 @@ static __attribute__((noinline)) void HOT(unsigned long rounds)
 int main(int argc, char **argv)
 {
 	long milliseconds = argc > 1 ? strtol(argv[1], NULL, 10) : 100;
+	clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000);
 
-	while (clock() < milliseconds * (CLOCKS_PER_SEC / 1000))
+	while (clock() < end)
 		HOT(500000 + argc);
 	return 0;
 }

@@ -41,14 +41,12 @@ G_NORETURN static void die(Cause cause, const char *text)
 	_exit(write(WORKER_SOCKET, &message, sizeof(message)) < 0 ? 2 : 1);
 }
 
-/* GLib aborts when malloc fails, and libdw exits. */
-static void on_signal(int number)
+static void on_bus_error(G_GNUC_UNUSED int number)
 {
-	if (number == SIGBUS)
-		die(CAUSE_TRUNCATED, "");
-	die(errno == ENOMEM ? CAUSE_TOO_LARGE : CAUSE_CRASHED, "");
+	die(CAUSE_TRUNCATED, "");
 }
 
+/* When malloc fails, GLib logs a fatal error and libdw exits. */
 static void on_fatal_log(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level,
 			 const char *message, G_GNUC_UNUSED void *data)
 {
@@ -62,9 +60,7 @@ static void on_exit_called(void)
 
 static void report_deaths(void)
 {
-	signal(SIGBUS, on_signal);
-	signal(SIGABRT, on_signal);
-	signal(SIGTRAP, on_signal);
+	signal(SIGBUS, on_bus_error);
 	g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_fatal_log, NULL);
 	atexit(on_exit_called);
 }

@@ -9,6 +9,7 @@
 #define MAX_FILE_BYTES 65536
 #define MAX_KEY_LENGTH 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text copied from a web page */
 
 typedef struct {
 	const Options *options;
@@ -154,6 +155,7 @@ GStrv config_parse(const Options *options, const char *name, const char *text, g
 		return NULL;
 	}
 	g_string_replace(copy, BYTE_ORDER_MARK, "", 0);
+	g_string_replace(copy, NO_BREAK_SPACE, " ", 0);
 	g_string_replace(copy, "\r\n", "\n", 0);
 
 	g_auto(GStrv) lines = g_strsplit_set(copy->str, "\r\n", -1);

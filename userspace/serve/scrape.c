@@ -183,7 +183,8 @@ void scrapes_serve(Scrapes *scrapes, Exchange *exchange)
 	if (scrapes->open.length >= MAX_SCRAPES)
 		exchange_say(exchange, 503, "%d profiles are being taken already", MAX_SCRAPES);
 	else if (!jobs_turn_away(scrapes->jobs, exchange) && !start(scrapes, exchange, &error))
-		exchange_fail(exchange, error);
+		exchange_say(exchange, error->code == ERROR_USAGE ? 400 : 503, "%s",
+			     error->message);
 }
 
 Scrapes *scrapes_new(struct event_base *base, Live *live, GError **error)

@@ -24,6 +24,8 @@ import { Timeline } from "./timeline.js";
 /* global smolderViewer */
 
 const REFRESH = 5000;
+// Looking at a week's timeline must not set off a week's flame graph.
+const UNASKED_LENGTH = 36e5;
 
 export class App {
   state = loadState();
@@ -77,7 +79,8 @@ export class App {
 
   /** @returns {Range} what the flame graph covers */
   get range() {
-    return this.state.range ?? this.view;
+    const { from, to } = this.view;
+    return this.state.range ?? { from: Math.max(from, to - UNASKED_LENGTH), to };
   }
 
   /** @returns {Range} what the heat map covers */
@@ -157,7 +160,7 @@ export class App {
     const busy = this.#loading || document.querySelector("canvas:hover, #viewer:hover");
     this.#waited += REFRESH;
     if (this.state.view || document.hidden || busy || part("app").hidden) return;
-    if (this.#waited >= (this.view.to - this.view.from) / 100) this.attempt(() => this.#reload());
+    if (this.#waited >= (this.view.to - this.view.from) / 30) this.attempt(() => this.#reload());
   }
 
   async #reload() {
@@ -178,7 +181,8 @@ export class App {
   }
 
   #marks() {
-    return { clock: this.clock, range: this.state.range, base: this.state.base };
+    const range = this.range.from > this.view.from ? this.range : this.state.range;
+    return { clock: this.clock, range, base: this.state.base };
   }
 
   /** The milliseconds between two samples of one busy CPU, or 0 if the event is not timed. */

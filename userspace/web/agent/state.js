@@ -6,7 +6,7 @@
  * @typedef {object} PageState
  * @property {number} last the seconds up to now that are shown, unless there is a `view`
  * @property {Range | undefined} view
- * @property {Range | undefined} range what the flame graph covers, if not all that is shown
+ * @property {Range | undefined} range what the flame graph covers, if not the last hour that is shown
  * @property {Range | undefined} base what it is compared with
  * @property {number} heat the middle of the heat map, or 0 to follow the range
  * @property {string[]} match

@@ -104,7 +104,7 @@ static void notice(const Store *store, const char *message)
 static gboolean write_oldest(Store *store)
 {
 	const Queued *queued = g_queue_peek_head(&store->queue);
-	gboolean was_failing = store->stats.problem[0];
+	gboolean was_failing = store->stats.problem[0] != '\0';
 	g_autoptr(GError) error = NULL;
 
 	store->writing = TRUE;

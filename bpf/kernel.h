@@ -46,6 +46,7 @@ struct css_set {
 struct task_struct {
 	struct css_set *cgroups;
 	void *stack;
+	unsigned long sas_ss_sp, sas_ss_size;
 	unsigned int flags;
 	struct mm_struct *mm;
 	unsigned in_execve : 1;
@@ -57,7 +58,7 @@ struct task_struct {
 #pragma clang attribute pop
 
 /* Set by userspace before the load. */
-const volatile __u32 has_task_pt_regs;
+const volatile __u32 has_task_pt_regs, has_tai;
 const volatile __u32 kernel_stack_size;
 const volatile __u32 own_pid_namespace; /* its inode number, or 0 for the initial one */
 

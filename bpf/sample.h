@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/perf_map.h"
+#include "bpf/stack_rest.h"
 #include "bpf/user_stack.h"
 
 /* Set by userspace before the load. */
@@ -35,7 +36,7 @@ WALK_FUNCTION int sample_identify(__u32 slot)
 		return 1;
 
 	struct sample_record *record = &scratch->record;
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = bpf_ktime_get_ns(), tai = has_tai ? bpf_ktime_get_tai_ns() : 0;
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
@@ -50,6 +51,7 @@ WALK_FUNCTION int sample_identify(__u32 slot)
 		.cpu = bpf_get_smp_processor_id(),
 		.is_kernel_thread = !!(flags & PF_KTHREAD),
 		.time = now,
+		.tai = tai,
 		.cgroup = task_cgroups(task),
 		.stamp = {BPF_CORE_READ(leader, start_time), BPF_CORE_READ(task, self_exec_id), 0},
 	};

@@ -10,7 +10,7 @@
 #define CACHED_RULES 512U
 #define NOTICED_KEYS 2048U
 /* Frames rarely fill their part, and the stack's copy gets what they leave. */
-#define RECORD_WORDS (2048U + COPY_PAGES * COPY_PAGE / 8)
+#define RECORD_WORDS (4096U + COPY_PAGES * COPY_PAGE / 8)
 
 struct cached_rule {
 	__u64 generation, address;
@@ -32,6 +32,7 @@ struct scratch {
 		__u32 low, high;
 	} search;
 	struct stack_rest rest;
+	__u64 chain; /* how far the frame pointers have been followed, in search of other stacks */
 	__u64 window[WINDOW_SIZE / 8];
 	struct cached_rule rules[CACHED_RULES];
 	__u16 noticed[NOTICED_KEYS];

@@ -84,6 +84,7 @@ struct sample_record {
 	__u16 runtime; /* the enum runtime_kind that the walk was made with */
 	__u16 is_kernel_thread;
 	__u64 time, weight;
+	__u64 tai;	  /* CLOCK_TAI at `time`, or 0 before Linux 6.1 */
 	__u64 cgroup;	  /* the same for tasks that are in the same cgroups, and never shown */
 	__u64 generation; /* of the process_entry that was used, or 0 */
 	struct process_stamp stamp;
@@ -94,13 +95,19 @@ struct sample_record {
 
 #define COPY_PAGE 4096U
 #define COPY_PAGES 32U
+/* A walk may cross to another stack: from a signal's, or between Go's. */
+#define COPY_EXTENTS 4U
 
-/* What userspace needs to finish a walk. `pages` pages of the stack follow it. */
-struct stack_rest {
-	struct frame leaf, missed;
+struct stack_extent {
 	__u64 start;
 	__u32 pages;
 	__u32 absent; /* a bit for each page that could not be read */
+};
+
+/* What userspace needs to finish a walk. The extents' pages follow it, in order. */
+struct stack_rest {
+	struct frame leaf, missed;
+	struct stack_extent extents[COPY_EXTENTS];
 };
 
 /* What became of one source's samples on one CPU. */

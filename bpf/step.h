@@ -45,6 +45,16 @@ WALK_INLINE int step_recover(struct walk *walk, __u32 place, __s64 operand, __s6
 	return step_register(walk, place == PLACE_SAME ? number : operand, value);
 }
 
+/* Moves to a caller that unwind rules have found. */
+WALK_INLINE int step_return(struct walk *walk, __u64 pc, __u64 cfa, __u64 fp)
+{
+	/* PowerPC's entry code is no caller: it clears the link register and ends the back chain.
+	 */
+	if (REGISTER_LR == 32 && !pc && !walk_stack_word(walk, cfa) && !walk->unreadable)
+		return WALK_WHOLE;
+	return walk_return(walk, arch_code_address(pc), cfa, fp);
+}
+
 WALK_INLINE int step_cfa(struct walk *walk, const struct unwind_rule *rule)
 {
 	__u64 cfa, pc, fp;
@@ -63,7 +73,7 @@ WALK_INLINE int step_cfa(struct walk *walk, const struct unwind_rule *rule)
 	if (step_recover(walk, rule->fp_place, rule->fp_operand, REGISTER_FP, cfa, &fp) ||
 	    step_recover(walk, rule->ra_place, rule->ra_operand, REGISTER_LR, cfa, &pc))
 		return WALK_COMPLEX;
-	return walk_return(walk, arch_code_address(pc), cfa, fp);
+	return step_return(walk, pc, cfa, fp);
 }
 
 WALK_FUNCTION int step_frame_pointer(walk_handle handle, __u32 is_declared)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
-/* Walks the current task's user stack, and copies what userspace must finish. */
+/* Walks the current task's user stack. */
 #pragma once
 
 #include "bpf/find_rule.h"
@@ -83,76 +83,4 @@ WALK_FUNCTION int load_leaf(__u32 slot, __u32 for_userspace)
 	frame->exact = 1;
 	/* A task that the kernel started, and that has yet to exec, has no registers. */
 	return frame->pc && !WORD_TAG(frame->pc) ? stop : WALK_NO_USER_STACK;
-}
-
-/* A rule further up may need the leaf's registers, so a copy starts there if the leaf is near. */
-#define NEAR_LEAF (4 * COPY_PAGE)
-#define REST_WORDS (sizeof(struct stack_rest) / 8)
-
-/* How many pages lie between `start` and the end of the stack, as far as can be told. */
-static __always_inline __u64 pages_to_stack_end(__u64 start)
-{
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	__u64 to_main_end = BPF_CORE_READ(task, mm, start_stack) - start;
-	/* C libraries put a thread's own block right above its stack. */
-	__u64 to_thread_end = arch_thread_pointer(task) - start;
-
-	return (to_main_end < to_thread_end ? to_main_end : to_thread_end) / COPY_PAGE + 1;
-}
-
-WALK_FUNCTION int copy_page(__u32 slot, __u32 page)
-{
-	struct scratch *scratch = scratch_of(slot);
-
-	if (!scratch)
-		return 1;
-
-	__u64 at = scratch->length + REST_WORDS + (__u64)page * (COPY_PAGE / 8);
-
-	PIN(at);
-	if (at > RECORD_WORDS - COPY_PAGE / 8)
-		return 1;
-	if (bpf_probe_read_user(&scratch->words[at], COPY_PAGE,
-				(const void *)(scratch->rest.start + (__u64)page * COPY_PAGE)))
-		scratch->rest.absent |= 1U << page;
-	else
-		scratch->rest.pages = page + 1;
-	return 0;
-}
-
-/* Appends a struct stack_rest and at most `limit` pages. Returns the count of pages left out. */
-WALK_FUNCTION int copy_rest(__u32 slot, __u32 limit)
-{
-	struct scratch *scratch = scratch_of(slot);
-
-	if (!scratch)
-		return 0;
-
-	struct stack_rest *rest = &scratch->rest;
-	__u64 sp = scratch->walk.frame.sp;
-
-	load_leaf(slot, 1);
-	if (scratch->record.stop == WALK_COMPLEX || sp - rest->leaf.sp < NEAR_LEAF)
-		sp = rest->leaf.sp;
-	bpf_probe_read_kernel(&rest->missed, sizeof(rest->missed), &scratch->walk.frame);
-	rest->start = (sp - RED_ZONE) & ~(COPY_PAGE - 1ULL);
-	rest->pages = rest->absent = 0;
-
-	__u64 wanted = pages_to_stack_end(rest->start);
-
-	if (wanted > COPY_PAGES)
-		wanted = COPY_PAGES;
-#pragma clang loop unroll(disable)
-	for (__u32 page = 0; page < COPY_PAGES; page++)
-		if (page >= wanted || page >= limit || copy_page(slot, page))
-			break;
-
-	__u64 length = scratch->length;
-
-	PIN(length);
-	if (length > MAX_FRAME_WORDS)
-		return 0;
-	bpf_probe_read_kernel(&scratch->words[length], sizeof(*rest), rest);
-	scratch->length = length + REST_WORDS + rest->pages * (COPY_PAGE / 8);
-	return wanted > limit ? wanted - limit : 0;
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "capture/cpus.h"
 #include "capture/host.h"
@@ -22,6 +23,7 @@ struct Capture {
 	Source *sources[MAX_SOURCES];
 	guint source_count;
 	GError *problem;
+	guint64 reopened;
 };
 
 static int on_record(void *context, void *record, size_t size)
@@ -150,8 +152,10 @@ gboolean capture_drain(Capture *capture)
 
 void capture_tidy(Capture *capture, guint64 now)
 {
-	if (!scope_has_changed(capture->scope) && !capture->problem)
+	if (!scope_has_changed(capture->scope) &&
+	    (!capture->problem || now < capture->reopened + SECOND))
 		return;
+	capture->reopened = now;
 	g_clear_error(&capture->problem);
 	if (sideband_reopen(capture->sideband, capture->scope, now, &capture->problem))
 		start_sources(capture, &capture->problem);

@@ -36,7 +36,7 @@ void capture_end_boost(Capture *capture, guint source);
 /* Hands the waiting records to `on_record`. FALSE if it stopped early, as more kept coming. */
 gboolean capture_drain(Capture *capture);
 
-/* Follows CPUs and the cgroup as they come and go. Call it about once a second. */
+/* Follows CPUs and the cgroup as they come and go. Call it at each tick. */
 void capture_tidy(Capture *capture, guint64 now);
 /* NULL, or why nothing is being sampled. */
 const char *capture_problem(const Capture *capture);

@@ -25,7 +25,8 @@ GArray *cpus_list(const char *which)
 	return cpus_parse(g_file_get_contents(path, &text, NULL, NULL) ? text : "");
 }
 
-guint64 cpus_signature(void)
+/* 0 if it cannot be read. */
+static guint64 read_signature(void)
 {
 	g_autoptr(GArray) cpus = cpus_list("online");
 	guint64 signature = 0;
@@ -41,4 +42,18 @@ guint64 cpus_signature(void)
 		signature = signature * 1000003 + status.st_ino + 1;
 	}
 	return signature;
+}
+
+gboolean cpus_have_changed(CpuWatch *watch)
+{
+	g_autofree char *text = NULL;
+	guint64 events = g_file_get_contents("/sys/kernel/uevent_seqnum", &text, NULL, NULL)
+				 ? g_ascii_strtoull(text, NULL, 10)
+				 : 0;
+	guint64 signature = events && events == watch->device_events ? 0 : read_signature();
+	gboolean has_changed = signature && signature != watch->signature;
+
+	if (signature)
+		*watch = (CpuWatch){events, signature};
+	return has_changed;
 }

@@ -9,5 +9,10 @@ GArray *cpus_list(const char *which);
 /* The numbers in a list such as "0-3,8". */
 GArray *cpus_parse(const char *text);
 
-/* A value that changes when a CPU goes off or comes on, even if it is back by now. 0 if unknown. */
-guint64 cpus_signature(void);
+typedef struct {
+	guint64 device_events; /* how many the kernel had sent at the last look */
+	guint64 signature;
+} CpuWatch;
+
+/* Whether a CPU has gone off or come on since the last call, even if it is back by now. */
+gboolean cpus_have_changed(CpuWatch *watch);

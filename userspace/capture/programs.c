@@ -27,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Skeleton, smolder_bpf__destroy)
 MapSizes programs_choose_sizes(guint cpus, guint hz, gsize budget)
 {
 	/* Room for a second of samples, when one in ten carries a copy of its stack. */
-	guint64 ring = CLAMP((guint64)cpus * hz * 2048, 1 * MIB, 32 * MIB);
+	guint64 ring = CLAMP((guint64)MAX(cpus, 2) * hz * 2048, 1 * MIB, 32 * MIB);
 	guint32 arena = CLAMP(budget / 32, 1 * MIB, 64 * MIB);
 
 	return (MapSizes){
@@ -74,6 +74,8 @@ static void set_constants(const Programs *programs, Skeleton *skeleton, guint so
 	skeleton->rodata->kernel_stack_size = MAX(16384, sysconf(_SC_PAGESIZE));
 	skeleton->rodata->has_task_pt_regs =
 		libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) == 1;
+	skeleton->rodata->has_tai = libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT,
+							    BPF_FUNC_ktime_get_tai_ns, NULL) == 1;
 	if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != INITIAL_PID_NAMESPACE)
 		skeleton->rodata->own_pid_namespace = namespace.st_ino;
 }

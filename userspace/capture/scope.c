@@ -20,7 +20,8 @@ struct Scope {
 	TargetKind kind;
 	GArray *pids;
 	char *cgroup;
-	guint64 signature;
+	ino_t cgroup_inode;
+	CpuWatch cpus;
 };
 
 static gboolean is_cgroup(const char *path)
@@ -100,13 +101,12 @@ gboolean scope_follows_tasks(const Scope *scope)
 
 gboolean scope_has_changed(Scope *scope)
 {
-	guint64 old = scope->signature, cpus = scope_follows_tasks(scope) ? 0 : cpus_signature();
 	struct stat status;
+	ino_t inode = scope->cgroup && !stat(scope->cgroup, &status) ? status.st_ino : 0;
+	gboolean has_changed = inode != scope->cgroup_inode;
 
-	if (cpus)
-		scope->signature =
-			cpus + (scope->cgroup && !stat(scope->cgroup, &status) ? status.st_ino : 0);
-	return scope->signature != old;
+	scope->cgroup_inode = inode;
+	return !scope_follows_tasks(scope) && (cpus_have_changed(&scope->cpus) || has_changed);
 }
 
 int scope_open_one(struct perf_event_attr attr, pid_t pid, int cpu, unsigned long flags)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/timerfd.h>
@@ -11,6 +12,7 @@
 #include "collector/pipeline.h"
 
 #define DEFAULT_BUDGET (64U << 20)
+#define COLLECTOR_NICE (-10)
 #define RECORDING_TICK (100 * MILLISECOND)
 #define CONTINUOUS_TICK (250 * MILLISECOND)
 /*
@@ -80,6 +82,17 @@ static void raise_descriptor_limit(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/*
+ * The collector needs little CPU, but on a saturated host it must get it before the ring fills.
+ * Threads and workers that start later do not inherit this, and a user's own `nice` stands.
+ */
+static void raise_priority(void)
+{
+	if (!getpriority(PRIO_PROCESS, 0) && sched_getscheduler(0) == SCHED_OTHER &&
+	    !sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0}))
+		setpriority(PRIO_PROCESS, 0, COLLECTOR_NICE);
+}
+
 static gboolean start(Collector *collector, const CollectorConfig *config, GError **error)
 {
 	gsize budget = config->max_memory ?: DEFAULT_BUDGET;
@@ -125,6 +138,7 @@ Collector *collector_new(const CollectorConfig *config, Profile *output, GError 
 		return NULL;
 	collector_set_output(collector, output);
 	set_busy(collector, FALSE);
+	raise_priority();
 	return g_steal_pointer(&collector);
 }
 
@@ -167,8 +181,6 @@ static void tidy(Collector *collector, guint64 now)
 	clocks_refresh(collector->clocks);
 	objects_tidy(collector->objects);
 	pipeline_tidy(collector->pipeline, collector->drained);
-	if (!collector->is_stopped)
-		capture_tidy(collector->capture, now);
 }
 
 /* Does all that is due. With `is_tick`, each waiting sample is tried again. */
@@ -181,6 +193,8 @@ static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_
 		is_answered |= jit_frames_dispatch(jit);
 	if (is_tick && now - collector->tidied >= (guint64)(SECOND - collector->tick / 2))
 		tidy(collector, now);
+	if (is_tick && !collector->is_stopped)
+		capture_tidy(collector->capture, now);
 	if (is_tick || is_answered)
 		pipeline_resume_walks(collector->pipeline);
 	if (is_tick || (is_answered && collector->is_stopped))

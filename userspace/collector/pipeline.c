@@ -332,7 +332,7 @@ static void take_sample(Pipeline *pipeline, const struct sample_record *record, 
 
 	Pending *pending = pending_new(record, size, process);
 
-	pending->wall = clocks_wall(pipeline->clocks, record->time);
+	pending->wall = clocks_wall_by_tai(pipeline->clocks, record->time, record->tai);
 	advance(pipeline, pending, NULL, FALSE);
 	bound_backlog(pipeline);
 }

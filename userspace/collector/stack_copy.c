@@ -1,21 +1,42 @@
 #include "collector/stack_copy.h"
 
+/* The word at `address`, or NULL; `is_spanned` says whether an extent reaches it at all. */
+static const __u64 *find_word(const struct stack_rest *rest, guint64 address, gboolean *is_spanned)
+{
+	const __u64 *words = (const __u64 *)(rest + 1);
+
+	*is_spanned = FALSE;
+	for (guint i = 0; i < COPY_EXTENTS; i++) {
+		const struct stack_extent *extent = &rest->extents[i];
+		guint64 at = address - extent->start, size = (guint64)extent->pages * COPY_PAGE;
+
+		if (at < size) {
+			*is_spanned = TRUE;
+			return at % 8 || extent->absent >> at / COPY_PAGE & 1 ? NULL
+									      : words + at / 8;
+		}
+		words += size / 8;
+	}
+	return NULL;
+}
+
 gboolean stack_copy_holds(const StackCopy *copy, guint64 address)
 {
-	return address - copy->rest->start < (guint64)copy->rest->pages * COPY_PAGE;
+	gboolean is_spanned;
+
+	find_word(copy->rest, address, &is_spanned);
+	return is_spanned;
 }
 
 __u64 walk_stack_word(struct walk *walk, __u64 address)
 {
 	StackCopy *copy = (StackCopy *)walk;
-	guint64 at = address - copy->rest->start;
+	gboolean is_spanned;
+	const __u64 *word = find_word(copy->rest, address, &is_spanned);
 
-	if (!stack_copy_holds(copy, address))
-		copy->outrun = TRUE;
-	else if (at % 8 == 0 && !(copy->rest->absent >> at / COPY_PAGE & 1))
-		return ((const __u64 *)(copy->rest + 1))[at / 8];
-	walk->unreadable = 1;
-	return 0;
+	copy->outrun |= !is_spanned;
+	walk->unreadable |= !word;
+	return word ? *word : 0;
 }
 
 long walk_read(struct walk *walk, void *buffer, __u32 size, __u64 address)

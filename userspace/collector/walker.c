@@ -81,9 +81,9 @@ static int step_by_row(Walker *walker, const Mapping *mapping, guint64 address)
 	if (step == CFI_FAILED || step == CFI_ENTRY)
 		return step == CFI_ENTRY ? WALK_WHOLE : WALK_COMPLEX;
 
-	int stop = walk_return(
-		walk, arch_code_address(registers->pc), registers->value[REGISTER_SP],
-		registers->known >> REGISTER_FP & 1 ? registers->value[REGISTER_FP] : 0);
+	int stop = step_return(walk, registers->pc, registers->value[REGISTER_SP],
+			       registers->known >> REGISTER_FP & 1 ? registers->value[REGISTER_FP]
+								   : 0);
 
 	if (step == CFI_INTERRUPTED) {
 		memcpy(walk->frame.regs, registers->value, sizeof(walk->frame.regs));

@@ -76,15 +76,14 @@ def run(history, tmp_path_factory):
         wait_for(caught_up, "the destinations to catch up", timeout=120, interval=0.5)
         metrics, stopping = agent.metrics(), time.monotonic()
         assert agent.stop() == 0
+        lines = agent.output().splitlines()
         return SimpleNamespace(
             to=to,
             started=started,
             seconds_to_stop=time.monotonic() - stopping,
             stored=stored_stacks(history),
             metrics=metrics,
-            log=lambda name, text=agent.output(): [
-                line for line in text.splitlines() if f"push to {name}:" in line
-            ],
+            log=lambda name: [line for line in lines if f"push to {name}:" in line],
         )
 
 

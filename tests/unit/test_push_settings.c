@@ -126,9 +126,7 @@ static Credentials *read_file(const char *setting, const char *contents, gssize 
 
 static void test_token_reads_as_editors_save_it(void)
 {
-	static const char *const spellings[] = {"abc", "abc\n",
-						"\xef\xbb\xbf"
-						"abc\r\n",
+	static const char *const spellings[] = {"abc", "abc\n", "\357\273\277abc\r\n",
 						"\n  abc \r\r\n\n", "bearer abc\n"};
 
 	for (guint i = 0; i < G_N_ELEMENTS(spellings); i++) {

@@ -19,7 +19,8 @@ ExecStart=/opt/smolder agent --config /opt/agent.conf -F 99 --push otlp=http://1
 StandardOutput=append:/var/log/smolder
 END
 printf '[Unit]\\nWants=smolder.service\\n' >/opt/units/default.target
-container=test SYSTEMD_UNIT_PATH=/opt/units exec unshare --pid --fork --mount-proc /lib/systemd/systemd
+export container=test SYSTEMD_UNIT_PATH=/opt/units
+exec unshare --pid --fork --mount-proc /lib/systemd/systemd
 """
 
 

@@ -19,10 +19,10 @@ typedef struct {
 } PushConfig;
 
 /*
- * Call it once the store has been created. With no destination it starts nothing, and `*pusher` is
+ * Call it once the store has been created. With no destination it starts nothing, and `*result` is
  * NULL. The threads inherit the caller's capabilities and signal mask, and need no capability.
  */
-gboolean pusher_start(const PushConfig *config, Pusher **pusher, GError **error);
+gboolean pusher_start(const PushConfig *config, Pusher **result, GError **error);
 
 /* Gives what is stored up to two seconds to leave; the rest waits for the next start. */
 void pusher_free(Pusher *pusher);

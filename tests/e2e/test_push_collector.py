@@ -1,11 +1,12 @@
 """A real OpenTelemetry Collector, built from tests/otelcol, receives the profiles."""
 
 import json
+import os
 from collections import Counter
 
 import pytest
 
-from harness import ROOT, free_port, need_tool, run, tools, wait_for, wait_for_port
+from harness import ROOT, free_port, run, tools, wait_for, wait_for_port
 from harness.pushing import (
     history,  # noqa: F401
     names_of,
@@ -21,7 +22,8 @@ def build_collector():
     def fill(folder):
         # Unoptimized, it builds in two thirds of the time.
         flags = ["-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-o", folder / "otelcol"]
-        run([need_tool("go"), "build", *flags], cwd=SOURCE, timeout=tools.INSTALL_SECONDS)
+        options = {"env": os.environ | {"CGO_ENABLED": "0"}, "timeout": tools.INSTALL_SECONDS}
+        run([tools.recent_go(), "build", *flags], cwd=SOURCE, **options)
 
     key = [path.read_bytes() for path in sorted(SOURCE.iterdir())]
     return tools.install("otelcol", key, fill) / "otelcol"

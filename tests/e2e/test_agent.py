@@ -179,7 +179,8 @@ def test_the_token_is_private_lasting_and_shown_only_on_a_terminal(start_agent, 
 def test_a_configuration_file_takes_the_flags_keys(start_agent, spawn, cgroup, tmp_path):
     config = tmp_path / "agent.conf"
     config.write_bytes(
-        b"\xef\xbb\xbf# saved on Windows\r\n[Agent]\r\n\r\nFrequency =\xc2\xa050 ; Hz\r\nno_auth = Yes\r\n"
+        b"\xef\xbb\xbf# saved on Windows\r\n[Agent]\r\n\r\n"
+        b"Frequency =\xc2\xa050 ; Hz\r\nno_auth = Yes\r\n"
         b'label = region=eu\r\nlabel = "host=node #1"\r\nlabel=tier=file\r\n'
     )
     agent = start_agent("--config", config, "--label", "tier=flag")

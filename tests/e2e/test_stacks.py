@@ -113,10 +113,9 @@ def test_recursion_beyond_the_limit_keeps_the_leaf_end():
 
 @pytest.mark.parametrize("program", ["plain", "musl"], indirect=True)
 def test_nested_signal_handlers_on_two_stacks(program):
-    stacks = record_shape("signals", seconds=0.3, program=program)
-    # Until the rules are in the kernel, only the stack that is in use is copied.
-    whole = stacks.where(lambda stack: stack[1] != "[truncated]")
-    inside = whole.containing("spin")
+    stacks = record_shape("signals", program=program)
+    assert_whole(stacks)
+    inside = stacks.containing("spin")
     assert inside.total() > stacks.total() / 3
     for stack in inside:
         assert re.search(

@@ -1,7 +1,6 @@
 """Stripped Go programs have whole stacks, named from their own table."""
 
 import os
-import re
 
 import pytest
 
@@ -27,13 +26,10 @@ def program(request):
 
 
 def record_shape(program, name):
-    """Until a stretch of code has its rules in the kernel, a walk cannot leave its first stack."""
     stacks = record(program, name, 0.4, flags=["-F", "2000"])
     user = stacks.user()
-    beyond_copy = sum(map(int, re.findall(r"(\d+) beyond_copy", stacks.log)))
     assert user.total() > 200
-    assert user.truncated().total() - beyond_copy <= user.total() / 200, stacks.log
-    assert user.whole_share() >= 0.75, stacks.log
+    assert user.whole_share() >= 0.99, f"{stacks.log}{user.truncated()}"
     return user
 
 
@@ -77,4 +73,4 @@ def test_go_called_back_from_c(program):
     inside = (
         stacks.containing(*CALLS[1:]).containing("crosscall2").containing(*MAIN, "main.throughC")
     )
-    assert inside.total() > 0.7 * stacks.containing("main.leaf").total() > 0, stacks
+    assert inside.total() > 0.95 * stacks.containing("main.leaf").total() > 0, stacks

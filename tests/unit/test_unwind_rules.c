@@ -102,7 +102,7 @@ static const Case cases[] = {
 	 "ret => entry\n"
 	 ".cfi_endproc"},
 	{"signal-trampoline", X86_64, "-shared",
-	 "nop => signal\nmov $15, %rax => signal\nsyscall => signal\n"
+	 "nop => signal\nmov $15, %rax => signal\nsyscall => signal\nnop => signal\n"
 	 ".cfi_startproc; .cfi_signal_frame\n"
 	 "ret => complex\n"
 	 ".cfi_endproc"},
@@ -325,7 +325,7 @@ static void test_full_rows(void)
 		"nop; .cfi_escape 0xf, 3, 0x2f, 0xfd, 0xff\n" /* an endless loop */
 		"nop; .cfi_escape 0xf, 3, 0x31, 0x30, 0x1b\n" /* 1 / 0 */
 		"nop; .cfi_def_cfa rax, 8\n"
-		"nop; .cfi_endproc");
+		"ret; .cfi_endproc");
 	const CfiRegisters before = made_up_registers(0);
 	CfiRegisters registers = before;
 

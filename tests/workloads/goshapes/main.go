@@ -18,7 +18,10 @@ var kept [64][]*int
 
 //go:noinline
 func leaf(value int) int {
-	return value*3 + 1
+	for i := 0; i < 8; i++ {
+		value = value*value + i
+	}
+	return value
 }
 
 func inner(value int) int {

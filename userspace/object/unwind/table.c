@@ -145,10 +145,13 @@ static void describe_trampoline(UnwindTable *table, Span span, RowSink *sink)
 	cursor_bytes(&code, padding);
 	gsize length = table->cpu->trampoline(code);
 
-	/* A walker looks a return address up by the byte before it. */
+	/* Return addresses are looked up a byte early; in x86's system call, the PC is past the
+	 * end. */
+	Span covered = {span.start - !padding,
+			span.start + padding + length + !table->cpu->has_link};
+
 	if (length > 0)
-		cpu_emit_signal(table->cpu,
-				(Span){span.start - !padding, span.start + padding + length}, sink);
+		cpu_emit_signal(table->cpu, covered, sink);
 }
 
 static void describe_function(UnwindTable *table, Source source, const Function *function,

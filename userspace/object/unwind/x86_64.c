@@ -124,10 +124,14 @@ static void mark_syscall(const X86Code *code, guint64 address)
 {
 	const Image *image = code->gap->image;
 
+	/* During the system call the PC is past it, which must not hide a function that is there.
+	 */
+	guint64 end = address + 2 + (padding(image_at(image, address + 2)) > 0);
+
 	/* A walker looks a return address up by the byte before it. */
 	for (guint length = 7; length <= 9; length += 2)
 		if (trampoline(image_at(image, address + 2 - length)) == length)
-			mark(code, (Span){address + 1 - length, address + 2}, MARK_SIGNAL);
+			mark(code, (Span){address + 1 - length, end}, MARK_SIGNAL);
 	if (is_clone(image, address))
 		mark_clone(code, address + 2);
 }

@@ -128,6 +128,12 @@ static gboolean same_code(const Mapping *a, const Mapping *b)
 	       (!a->object || a->start - a->offset == b->start - b->offset);
 }
 
+/* A JIT's memory file is a new object each time that it has grown. */
+static gboolean displaces(const Mapping *mapping, const Mapping *old)
+{
+	return old->object != mapping->object && !(old->in_memory && mapping->in_memory);
+}
+
 void space_map(Space *space, const Mapping *mapping)
 {
 	const Mapping *old = space_after(space, mapping->start);
@@ -140,7 +146,7 @@ void space_map(Space *space, const Mapping *mapping)
 	Mapping *added = mapping_copy(mapping);
 
 	for (; old && old->start < mapping->end; old = space_after(space, old->end))
-		added->usurper |= old->usurper || old->object != mapping->object;
+		added->usurper |= old->usurper || displaces(mapping, old);
 	space_unmap(space, mapping->start, mapping->end, mapping->born);
 	insert(space, added);
 }

@@ -131,7 +131,8 @@ static void map(ProcessTable *table, Process *process, const ProcessEvent *event
 		mapping.object = objects_open(table->objects, &origin);
 		mapping.offset = event->offset;
 		mapping.in_memory = g_str_has_prefix(event->path, "/memfd:") ||
-				    g_str_has_prefix(event->path, "/dev/shm/");
+				    g_str_has_prefix(event->path, "/dev/shm/") ||
+				    g_str_has_suffix(event->path, ".dll");
 	}
 	process->space = space_unshare(process->space);
 	space_map(process->space, &mapping);

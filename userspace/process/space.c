@@ -116,7 +116,10 @@ void space_unmap(Space *space, guint64 start, guint64 end, guint64 time)
 		if (above)
 			insert(space, above);
 		gone->died = time;
-		g_queue_push_head(&space->past, gone);
+		if (gone->born < time)
+			g_queue_push_head(&space->past, gone);
+		else
+			mapping_free(gone);
 		if (space->past.length > MAX_PAST)
 			mapping_free(g_queue_pop_tail(&space->past));
 	}

@@ -255,6 +255,9 @@ static void on_map(ProcessTable *table, const ProcessEvent *event)
 	/* The kernel maps the program before its loader. */
 	if (process->is_known && !process->executable && is_file(event->path))
 		process->executable = g_strdup(event->path);
+	process->space = space_unshare(process->space);
+	if (is_file(event->path))
+		distrust_scan(process, event, event->start, event->end);
 	map(table, process, event, event->time);
 }
 
@@ -307,8 +310,10 @@ void process_table_apply(ProcessTable *table, const ProcessEvent *event)
 		on_thread_exit(table, event);
 }
 
-static gboolean is_another(const Process *process, const struct process_stamp *stamp)
+static gboolean is_another(const Process *process, guint64 time, const struct process_stamp *stamp)
 {
+	if (process->ended && time > process->ended)
+		return TRUE;
 	if (process->is_stamped)
 		return stamp->start_time != process->stamp.start_time ||
 		       stamp->exec_id != process->stamp.exec_id;
@@ -331,12 +336,14 @@ Process *process_table_find(ProcessTable *table, pid_t pid, guint64 time,
 		process->space = space_new();
 		process->ended = time;
 	}
-	if (stamp && is_another(process, stamp)) {
+	if (stamp && is_another(process, time, stamp)) {
 		/* It forked or called exec where we get no events, such as in another cgroup. */
-		if (process == latest(table, pid))
+		if (process == latest(table, pid)) {
 			process = begin(table, pid, time, space_new());
-		else
+		} else {
+			process->space = space_unshare(process->space);
 			space_unmap(process->space, 0, G_MAXUINT64, time);
+		}
 	}
 	process->active = MAX(process->active, time);
 	if (stamp) {

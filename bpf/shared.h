@@ -137,6 +137,7 @@ enum runtime_kind {
 enum runtime_flags {
 	RUNTIME_CLAIMS_GENERATED = 1, /* it steps all code that is in no file */
 	RUNTIME_WANTS_SP = 2,	      /* each native frame is followed by a TAG_SP word */
+	RUNTIME_CLAIMS_BARE = 4,      /* it steps all code that is in a file and has no rules */
 };
 
 #define RUNTIME_CLAIMS 2

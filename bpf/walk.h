@@ -19,6 +19,7 @@ struct walk {
 	struct runtime_entry runtime;
 	__u64 runtime_state[16]; /* the runtime's own, and zero when a walk starts or resumes */
 	__u32 unreadable;	 /* set by a failed walk_stack_word() */
+	__u32 is_bare;		 /* the runtime has this frame by RUNTIME_CLAIMS_BARE */
 };
 
 #ifdef __bpf__

@@ -115,8 +115,12 @@ void pending_itemize(Pending *pending, const __u64 *words, guint count, void *st
 	g_array_set_clear_func(pending->items, item_clear);
 	add_kernel_items(pending);
 	if (pending->runtime) {
-		RuntimeSample sample = {pending->body + record->kernel_words, words,
-					record->side_words, count, record->time};
+		RuntimeSample sample = {pending->body + record->kernel_words,
+					words,
+					record->side_words,
+					count,
+					record->time,
+					record->tid};
 
 		pending->runtime->read(state, &sample, &builder.stack);
 	}

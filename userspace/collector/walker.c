@@ -147,6 +147,7 @@ static int step(Walker *walker, const WalkerTools *tools, gboolean hurry)
 	Pending *pending = walker->pending;
 	guint64 address = step_address(walk);
 
+	walk->is_bare = FALSE;
 	if (step_is_claimed(&walk->runtime, address))
 		return step_by_runtime(walker);
 
@@ -161,13 +162,16 @@ static int step(Walker *walker, const WalkerTools *tools, gboolean hurry)
 
 	if (answer == ANSWER_READY && walk->runtime.flags & RUNTIME_CLAIMS_GENERATED)
 		return step_by_runtime(walker);
-	if (step_emit(walk))
-		return WALK_TOO_DEEP;
 	if (answer == ANSWER_READY)
 		answer = jit_frames_rule(tools->jit, pending->process, &pending->record, address,
 					 hurry, &rule);
 	else if (answer == ANSWER_NONE)
 		answer = find_file_rule(tools->rules, mapping, address, &rule);
+	walk->is_bare = rule.kind == RULE_NONE && walk->runtime.flags & RUNTIME_CLAIMS_BARE;
+	if (walk->is_bare)
+		return step_by_runtime(walker);
+	if (step_emit(walk))
+		return WALK_TOO_DEEP;
 	return answer == ANSWER_PENDING ? WALK_WAITING
 					: step_by_either(walker, mapping, address, &rule);
 }

@@ -26,6 +26,7 @@ typedef struct {
 	const __u64 *side, *words; /* as bpf/shared.h describes them */
 	guint side_count, word_count;
 	guint64 time;
+	guint32 tid;
 } RuntimeSample;
 
 typedef enum {

@@ -50,7 +50,8 @@ struct task_struct {
 	unsigned int flags;
 	struct mm_struct *mm;
 	unsigned in_execve : 1;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
+	int tgid;
 	struct pid *thread_pid;
 	__u64 start_time, self_exec_id;
 	char comm[16];

@@ -27,6 +27,22 @@ static __always_inline const struct process_entry *find_process(const struct sam
 	return entry;
 }
 
+/* The parent's entry, if the current task still runs its program, and its runtime allows that. */
+static __always_inline const struct process_entry *find_forker(const struct sample_record *record)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct task_struct *parent = BPF_CORE_READ(task, real_parent, group_leader);
+	__u32 pid =
+		own_pid_namespace ? task_own_id((__u64)parent) : (__u32)BPF_CORE_READ(parent, tgid);
+	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &pid);
+
+	if (!entry || !(entry->runtime.flags & RUNTIME_SURVIVES_FORK) ||
+	    entry->stamp.start_time != BPF_CORE_READ(parent, start_time) ||
+	    entry->stamp.exec_id != record->stamp.exec_id)
+		return NULL;
+	return entry;
+}
+
 /* Fills in whose sample this is. Non-zero if that process is excluded. */
 WALK_FUNCTION int sample_identify(__u32 slot)
 {
@@ -106,7 +122,7 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 		record->user_words = !walk_emit(&scratch->walk, scratch->walk.frame.pc);
 	if (stop != WALK_GOING)
 		return stop;
-	start_walk(scratch, entry);
+	start_walk(scratch, entry ?: find_forker(record));
 	runtime_walk_side(slot, record->runtime);
 	record->side_words = scratch->length - record->kernel_words;
 	scratch->walk.unreadable = 0;

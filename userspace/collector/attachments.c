@@ -11,6 +11,7 @@ struct Attachments {
 	GPtrArray *wanted;
 	Notices *notices;
 	GHashTable *verdicts; /* an object's id to its runtime, or to NULL */
+	GData *common;
 };
 
 typedef struct {
@@ -54,7 +55,8 @@ Attachments *attachments_new(char **names, Notices *notices, GError **error)
 		if (!add_wanted(wanted, *names, error))
 			return NULL;
 
-	Attachments attachments = {g_steal_pointer(&wanted), notices, g_hash_table_new(NULL, NULL)};
+	Attachments attachments = {g_steal_pointer(&wanted), notices, g_hash_table_new(NULL, NULL),
+				   NULL};
 
 	return g_memdup2(&attachments, sizeof(attachments));
 }
@@ -65,6 +67,7 @@ void attachments_free(Attachments *attachments)
 		return;
 	g_ptr_array_unref(attachments->wanted);
 	g_hash_table_unref(attachments->verdicts);
+	g_datalist_clear(&attachments->common);
 	g_free(attachments);
 }
 
@@ -127,8 +130,9 @@ static Answer find_runtime(Attachments *attachments, Process *process, Search *s
 			answer = object_address(at->object, at->offset, &linked);
 		if (answer == ANSWER_READY) {
 			search->attachment.runtime = runtime;
-			search->subject = (RuntimeSubject){process, object_ref(at->object),
-							   at->start - linked};
+			search->subject =
+				(RuntimeSubject){process, object_ref(at->object),
+						 at->start - linked, &attachments->common};
 			return answer;
 		}
 		if (answer == ANSWER_PENDING)
@@ -179,7 +183,9 @@ Answer attachments_examine(Attachments *attachments, Process *process, guint64 n
 		if (found != ANSWER_READY)
 			return found;
 	}
-	return process->ended ? ANSWER_NONE : attach(attachments, search, now);
+	if (process->ended && !search->attachment.runtime->reads_ended)
+		return ANSWER_NONE;
+	return attach(attachments, search, now);
 }
 
 Attachment *attachment_of(const Process *process)

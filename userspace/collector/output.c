@@ -9,9 +9,10 @@
 typedef struct {
 	guint64 address;
 	guint32 object, kernel_epoch;
-	guint32 first;		       /* in Output.site_frames */
-	guint16 length;		       /* 0 while it has no final name */
-	guint8 judged_by, is_plumbing; /* a runtime's kind, and what that said */
+	guint32 first;	  /* in Output.site_frames */
+	guint16 length;	  /* 0 while it has no final name */
+	guint8 judged_by; /* a runtime's kind */
+	guint8 is_plumbing : 1, is_unnamed : 1;
 } Site;
 
 typedef struct {
@@ -106,17 +107,19 @@ static void name_file_site(Output *output, Site *site, Object *object, const Sou
 
 static gboolean is_plumbing(Output *output, const Runtime *runtime, const Item *item, Site *site)
 {
-	if (item->plumbing != PLUMBING_BY_NAME)
+	if (item->plumbing < PLUMBING_BY_NAME)
 		return item->plumbing == PLUMBING_YES;
 	if (site->judged_by != runtime->kind) {
 		FrameId id =
 			g_array_index(output->site_frames, FrameId, site->first + site->length - 1);
+		const char *name =
+			profile_string(output->profile, profile_frame(output->profile, id)->name);
 
 		site->judged_by = runtime->kind;
-		site->is_plumbing = runtime->is_plumbing(
-			profile_string(output->profile, profile_frame(output->profile, id)->name));
+		site->is_plumbing = runtime->is_plumbing(name);
+		site->is_unnamed = strstr(name, "+0x") != NULL;
 	}
-	return site->is_plumbing;
+	return site->is_plumbing || (site->is_unnamed && item->plumbing == PLUMBING_IF_UNNAMED);
 }
 
 static gboolean add_site(Output *output, Pending *pending, const Item *item, gboolean may_hide,

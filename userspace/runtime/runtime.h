@@ -13,6 +13,7 @@ typedef struct {
 	Process *process; /* outlives the reader's state, which must not hold a reference */
 	Object *object;	  /* the file that has the runtime's marker */
 	guint64 bias;	  /* a symbol's address in the process, less its address as linked */
+	GData **common;	  /* where a reader keeps what all its processes share; outlives them */
 } RuntimeSubject;
 
 typedef enum {
@@ -31,8 +32,9 @@ typedef struct {
 
 typedef enum {
 	PLUMBING_NO,
-	PLUMBING_YES,	  /* left out, unless it is the leaf or the user asks for it */
-	PLUMBING_BY_NAME, /* as Runtime.is_plumbing() says of its function */
+	PLUMBING_YES,	     /* left out, unless it is the leaf or the user asks for it */
+	PLUMBING_BY_NAME,    /* as Runtime.is_plumbing() says of its function */
+	PLUMBING_IF_UNNAMED, /* likewise, and also if its function has no name */
 } Plumbing;
 
 /* Takes a sample's frames, leaf first. */
@@ -52,6 +54,7 @@ typedef struct {
 	const char *name;   /* as --runtimes spells it */
 	const char *marker; /* a symbol that the runtime's own file exports, and no other */
 	enum runtime_kind kind;
+	gboolean reads_ended; /* attach() is tried even if the process has ended */
 	/*
 	 * Fills in `entry`, but for its kind. `*state` starts as NULL and is kept between tries.
 	 * Whatever the result, detach() gets it if it is set.

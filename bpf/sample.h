@@ -137,6 +137,31 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 	return stop;
 }
 
+/*
+ * Userspace must hurry to open the files of a process that may soon be gone, and to page rules in.
+ * But for one more process like those of the last second, it has all that already.
+ */
+WALK_FUNCTION int sample_notice_miss(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	if (!scratch)
+		return 0;
+
+	const struct sample_record *record = &scratch->record;
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	__u64 key = record->stamp.start_time + (scratch->walk.frame.pc >> CHUNK_SHIFT);
+
+	if (record->stop == WALK_NO_PROCESS) {
+		struct inode *program = BPF_CORE_READ(task, mm, exe_file, f_inode);
+
+		key = record->cgroup + record->stamp.exec_pages +
+		      (BPF_CORE_READ(program, i_ino) << 16) + BPF_CORE_READ(program, i_generation);
+	}
+	scratch_notice(scratch, key + (record->time >> 30) * 0x1000193);
+	return 0;
+}
+
 /* As the ring fills, copies get shorter, so that every sample still fits. */
 static __always_inline __u32 copy_limit(__u64 waiting)
 {
@@ -180,7 +205,7 @@ static __always_inline void sample_send(struct scratch *scratch, __u32 slot)
 	if (scratch->record.stop == WALK_GOING)
 		scratch->record.stop = sample_walk(slot);
 	if (WALK_IS_MISS(scratch->record.stop)) {
-		scratch->wake = 1;
+		sample_notice_miss(slot);
 		if (copy_rest(slot, copy_limit(waiting)))
 			tally->shortened++;
 	}

@@ -126,12 +126,19 @@ WALK_SUPPLIED int walk_emit_runtime(struct walk *walk, __u64 value, const __u64 
 	return 0;
 }
 
-WALK_SUPPLIED void walk_notice(struct walk *walk, __u64 key)
+/* Has this sample wake userspace if this CPU has not seen `key` lately. */
+static __always_inline void scratch_notice(struct scratch *scratch, __u64 key)
 {
-	struct scratch *scratch = (struct scratch *)walk;
-	__u64 hash = scratch_hash(key ^ scratch->record.stamp.start_time);
+	__u64 hash = scratch_hash(key);
 	__u16 *seen = &scratch->noticed[hash % NOTICED_KEYS];
 
 	scratch->wake |= *seen ^ (__u16)(hash >> 16);
 	*seen = hash >> 16;
+}
+
+WALK_SUPPLIED void walk_notice(struct walk *walk, __u64 key)
+{
+	struct scratch *scratch = (struct scratch *)walk;
+
+	scratch_notice(scratch, key ^ scratch->record.stamp.start_time);
 }

@@ -67,7 +67,7 @@ static gboolean map_shared_memory(Capture *capture, GError **error)
 	struct epoll_event wanted = {EPOLLIN | EPOLLET, {.u64 = capture->config.token}};
 
 	capture->ring = ring_buffer__new(ring, on_record, capture, NULL);
-	if (!capture->ring || epoll_ctl(capture->config.epoll, EPOLL_CTL_ADD, ring, &wanted))
+	if (!capture->ring || epoll_ctl(capture->config.ring_epoll, EPOLL_CTL_ADD, ring, &wanted))
 		return error_failed(error, "cannot map the ring of samples: %s", g_strerror(errno));
 	capture->rules =
 		rule_cache_new(programs_map(capture->programs, "arena"), sizes.arena_blocks,
@@ -86,7 +86,8 @@ Capture *capture_new(const CaptureConfig *config, GError **error)
 	if (!add_sources(capture, error) || !(capture->scope = scope_new(config->target, error)) ||
 	    !host_check(error))
 		return NULL;
-	capture->sideband = sideband_new(capture->scope, config->epoll, config->token, error);
+	capture->sideband =
+		sideband_new(capture->scope, config->events_epoll, config->token, error);
 	if (!capture->sideband || !start_sources(capture, error) ||
 	    !map_shared_memory(capture, error))
 		return NULL;

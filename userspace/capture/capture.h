@@ -13,7 +13,7 @@ typedef struct {
 	const Sampling *sampling;
 	gboolean continuous;
 	gsize budget;
-	int epoll; /* woken, with `token`, when there are records or process events */
+	int ring_epoll, events_epoll; /* woken for urgent records, and for process events */
 	guint64 token;
 	void (*on_record)(void *context, const void *record, gsize size);
 	void *context;

@@ -16,25 +16,28 @@
 #define RECORDING_TICK (100 * MILLISECOND)
 #define CONTINUOUS_TICK (250 * MILLISECOND)
 /*
- * One process makes about ten reports within a few milliseconds. So once woken, the collector looks
- * at this interval for as long as there is news, which still finds a 5 ms process alive.
+ * One process makes about ten reports within a few milliseconds, and waking costs more than reading
+ * them. So while they keep coming they are read on a timer that slows down. A sample that cannot
+ * wait, such as the first of a new program, wakes the collector by itself.
  */
-#define BUSY_TICK (2 * MILLISECOND)
+#define FIRST_BUSY_TICK (2 * MILLISECOND)
+#define LAST_BUSY_TICK (32 * MILLISECOND)
 /* A sample is stamped a little before it reaches the ring. */
 #define RING_MARGIN (5 * MILLISECOND)
 
 enum {
-	WOKEN_BY_KERNEL = 1,
+	WOKEN_BY_REPORT = 1,
 	WOKEN_BY_WORKER = 2,
 	WOKEN_BY_TIMER = 4,
 	WOKEN_BY_CLOCK = 8,
 	WOKEN_BY_JIT = 16,
+	WOKEN_BY_SAMPLE = 32,
 };
 
 struct Collector {
 	Fd epoll, timer;
-	Fd kernel; /* an epoll of the rings, which is muted while the timer runs at BUSY_TICK */
-	gboolean is_busy;
+	Fd reports; /* an epoll of the rings of process events, muted while `busy_tick` is set */
+	gint64 busy_tick;
 	guint64 ticked;
 	gint64 tick;
 	Clocks *clocks;
@@ -54,15 +57,15 @@ static gboolean watch(const Collector *collector, int fd, guint64 token)
 			  &(struct epoll_event){EPOLLIN, {.u64 = token}});
 }
 
-static void set_busy(Collector *collector, gboolean is_busy)
+static void set_busy_tick(Collector *collector, gint64 tick)
 {
-	struct timespec interval = {0, is_busy ? BUSY_TICK : collector->tick};
-	struct epoll_event once = {EPOLLIN | EPOLLONESHOT, {.u64 = WOKEN_BY_KERNEL}};
+	struct timespec interval = {0, tick ?: collector->tick};
+	struct epoll_event once = {EPOLLIN | EPOLLONESHOT, {.u64 = WOKEN_BY_REPORT}};
 
-	collector->is_busy = is_busy;
+	collector->busy_tick = tick;
 	timerfd_settime(collector->timer, 0, &(struct itimerspec){interval, interval}, NULL);
-	if (!is_busy)
-		epoll_ctl(collector->epoll, EPOLL_CTL_MOD, collector->kernel, &once);
+	if (!tick)
+		epoll_ctl(collector->epoll, EPOLL_CTL_MOD, collector->reports, &once);
 }
 
 /* Takes the rings' wake-ups, and says whether there were any. */
@@ -70,7 +73,7 @@ static gboolean take_wakeups(const Collector *collector)
 {
 	struct epoll_event events[64];
 
-	return epoll_wait(collector->kernel, events, G_N_ELEMENTS(events), 0) > 0;
+	return epoll_wait(collector->reports, events, G_N_ELEMENTS(events), 0) > 0;
 }
 
 /* Each thread of a target takes a descriptor for each CPU, and each mapped file takes one. */
@@ -101,7 +104,7 @@ static gboolean start(Collector *collector, const CollectorConfig *config, GErro
 	if (!collector->objects)
 		return FALSE;
 	if (!watch(collector, collector->timer, WOKEN_BY_TIMER) ||
-	    !watch(collector, collector->kernel, WOKEN_BY_KERNEL) ||
+	    !watch(collector, collector->reports, WOKEN_BY_REPORT) ||
 	    !watch(collector, objects_fd(collector->objects), WOKEN_BY_WORKER) ||
 	    !watch(collector, clocks_fd(collector->clocks), WOKEN_BY_CLOCK))
 		return error_failed(error, "cannot make an event loop: %s", g_strerror(errno));
@@ -110,9 +113,9 @@ static gboolean start(Collector *collector, const CollectorConfig *config, GErro
 	if (!collector->pipeline)
 		return FALSE;
 
-	CaptureConfig capture = {&config->target, &config->sampling,  config->continuous,
-				 budget,	  collector->kernel,  WOKEN_BY_KERNEL,
-				 pipeline_take,	  collector->pipeline};
+	CaptureConfig capture = {&config->target, &config->sampling, config->continuous,
+				 budget,	  collector->epoll,  collector->reports,
+				 WOKEN_BY_SAMPLE, pipeline_take,     collector->pipeline};
 
 	collector->capture = capture_new(&capture, error);
 	if (!collector->capture || !pipeline_start(collector->pipeline, collector->capture, error))
@@ -127,7 +130,7 @@ Collector *collector_new(const CollectorConfig *config, Profile *output, GError 
 
 	raise_descriptor_limit();
 	collector->epoll = epoll_create1(EPOLL_CLOEXEC);
-	collector->kernel = epoll_create1(EPOLL_CLOEXEC);
+	collector->reports = epoll_create1(EPOLL_CLOEXEC);
 	collector->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	collector->tick = config->continuous ? CONTINUOUS_TICK : RECORDING_TICK;
 	collector->clocks = clocks_new();
@@ -137,7 +140,7 @@ Collector *collector_new(const CollectorConfig *config, Profile *output, GError 
 	if (!start(collector, config, error))
 		return NULL;
 	collector_set_output(collector, output);
-	set_busy(collector, FALSE);
+	set_busy_tick(collector, 0);
 	raise_priority();
 	return g_steal_pointer(&collector);
 }
@@ -151,7 +154,7 @@ void collector_free(Collector *collector)
 	objects_free(collector->objects);
 	clocks_free(collector->clocks);
 	fd_close(&collector->epoll);
-	fd_close(&collector->kernel);
+	fd_close(&collector->reports);
 	fd_close(&collector->timer);
 	g_array_unref(collector->unnamed_info);
 	g_array_unref(collector->unnamed);
@@ -173,6 +176,18 @@ static gboolean drain_ring(Collector *collector)
 	collector->drained =
 		MAX(collector->drained, collector->is_stopped ? now : now - RING_MARGIN);
 	return TRUE;
+}
+
+static void drain_and_pace(Collector *collector, gboolean is_reported)
+{
+	gint64 tick = 0;
+
+	if (take_wakeups(collector) || is_reported)
+		tick = CLAMP(2 * collector->busy_tick, FIRST_BUSY_TICK, LAST_BUSY_TICK);
+	if (!drain_ring(collector))
+		tick = FIRST_BUSY_TICK;
+	if (tick != collector->busy_tick)
+		set_busy_tick(collector, tick);
 }
 
 static void tidy(Collector *collector, guint64 now)
@@ -220,14 +235,11 @@ void collector_dispatch(Collector *collector)
 	/* A perf ring shows as readable only once, and the caller's poll may have been that once.
 	 */
 	if (!woken)
-		woken = WOKEN_BY_KERNEL;
-	if (woken & (WOKEN_BY_KERNEL | WOKEN_BY_TIMER) || !collector->is_busy) {
-		gboolean has_news = take_wakeups(collector) || woken & WOKEN_BY_KERNEL;
-
-		has_news |= !drain_ring(collector);
-		if (has_news != collector->is_busy)
-			set_busy(collector, has_news);
-	}
+		woken = WOKEN_BY_REPORT;
+	if (woken & (WOKEN_BY_REPORT | WOKEN_BY_TIMER))
+		drain_and_pace(collector, woken & WOKEN_BY_REPORT);
+	else if (woken & WOKEN_BY_SAMPLE && !drain_ring(collector))
+		set_busy_tick(collector, FIRST_BUSY_TICK);
 	serve(collector, woken, now, now - collector->ticked >= (guint64)collector->tick * 3 / 4);
 }
 

@@ -84,10 +84,10 @@ WALK_INLINE int hotspot_leave_entry(struct walk *walk)
 	} else if (hotspot_peek(walk, walk->frame.pc, 3) == CODE_MOV_RSP_RBP) {
 		pc = walk_stack_word(walk, sp + 8);
 	} else {
-		pc = walk_stack_word(walk, sp);
 		/* It is taken off the stack while the locals are pushed. */
+		pc = walk->frame.regs[HOTSPOT_RETURN_REGISTER];
 		if (!hotspot_is_code(walk, pc))
-			pc = walk->frame.regs[HOTSPOT_RETURN_REGISTER];
+			pc = walk_stack_word(walk, sp);
 	}
 	if (sender_sp - sp > HOTSPOT_MAX_FRAME || !hotspot_is_code(walk, pc))
 		return WALK_COMPLEX;

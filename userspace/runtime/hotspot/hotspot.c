@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "runtime/hotspot/reader.h"
 #include "runtime/hotspot/stubs.h"
-#include "runtime/hotspot/x86_64.h"
+#include "runtime/hotspot/x86_64_step.h"
 
 #ifdef __x86_64__
 #define IS_CPU_KNOWN TRUE

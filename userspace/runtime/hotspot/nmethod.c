@@ -2,8 +2,7 @@
 
 #include "runtime/hotspot/stream.h"
 
-/* As many bytes of places as are read at once. */
-#define PCS_WINDOW 4096
+#define MAX_MARKS 65536
 
 static guint64 field(Cursor *fields, guint64 offset, gsize size)
 {
@@ -25,6 +24,7 @@ gboolean jvm_nmethod_read(const JvmLayout *layout, const JvmMemory *memory, guin
 	guint64 pcs = field(&header, layout->nmethod_pcs, 4);
 
 	nmethod->method = field(&header, layout->nmethod_method, 8);
+	nmethod->code_end = blob + field(&header, layout->walker.nmethod_stubs, 4);
 	nmethod->pc_count =
 		(guint32)(field(&header, layout->nmethod_pcs_end, 4) - pcs) / layout->pc_size;
 	if (layout->debug_form == DEBUG_IN_BLOB) {
@@ -52,44 +52,62 @@ gboolean jvm_nmethod_read(const JvmLayout *layout, const JvmMemory *memory, guin
 	return nmethod->method && !header.failed;
 }
 
-guint32 jvm_nmethod_find_scope(const JvmLayout *layout, const JvmMemory *memory,
-			       const JvmNmethod *nmethod, guint64 address, gboolean *is_next)
+GArray *jvm_nmethod_marks(const JvmLayout *layout, const JvmMemory *memory,
+			  const JvmNmethod *nmethod)
 {
-	gint64 offset = (gint32)(address - nmethod->code);
-	guint64 low = 0, high = nmethod->pc_count, size = layout->pc_size;
-	guint8 window[PCS_WINDOW];
+	if (nmethod->pc_count > MAX_MARKS)
+		return NULL;
 
-	*is_next = FALSE;
-	while ((high - low) * size > sizeof(window)) {
-		guint64 middle = (low + high) / 2;
-		guint64 at = nmethod->pcs + (middle - 1) * size + layout->pc_offset;
+	gsize size = nmethod->pc_count * layout->pc_size;
+	g_autofree guint8 *bytes = g_malloc(size);
+	Cursor table = cursor_of(bytes, size);
+	guint length = 0;
 
-		if ((gint32)jvm_peek(memory, at, 4) > offset)
-			high = middle;
+	if (size && !jvm_read(memory, nmethod->pcs, bytes, size))
+		return NULL;
+
+	GArray *marks = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(JvmMark)),
+					 (guint)nmethod->pc_count);
+
+	for (gsize at = 0; at < size; at += layout->pc_size) {
+		JvmMark mark = {nmethod->code + field(&table, at + layout->pc_offset, 4),
+				field(&table, at + layout->pc_scope, 4)};
+
+		/* The table has entries without a scope at both ends. */
+		if (mark.scope)
+			g_array_index(marks, JvmMark, length++) = mark;
+	}
+	return g_array_set_size(marks, length);
+}
+
+guint jvm_marks_search(const GArray *marks, guint64 address)
+{
+	guint low = 0, high = marks->len;
+
+	while (low < high) {
+		guint middle = (low + high) / 2;
+
+		if (g_array_index(marks, JvmMark, middle).address < address)
+			low = middle + 1;
 		else
-			low = middle;
+			high = middle;
 	}
-	if (low == high ||
-	    !jvm_read(memory, nmethod->pcs + low * size, window, (high - low) * size))
-		return 0;
+	return low;
+}
 
-	Cursor places = cursor_of(window, (high - low) * size);
+const JvmMark *jvm_marks_at(const GArray *marks, guint64 address)
+{
+	guint index = jvm_marks_search(marks, address);
 
-	for (guint64 at = 0; at < (high - low) * size; at += size) {
-		gint64 place = (gint32)field(&places, at + layout->pc_offset, 4);
-
-		if (place > offset) {
-			*is_next = place == offset + 1;
-			return field(&places, at + layout->pc_scope, 4);
-		}
-	}
-	return 0;
+	return index < marks->len && g_array_index(marks, JvmMark, index).address == address
+		       ? &g_array_index(marks, JvmMark, index)
+		       : NULL;
 }
 
 gboolean jvm_nmethod_scope(const JvmLayout *layout, const JvmMemory *memory,
 			   const JvmNmethod *nmethod, guint32 offset, JvmScope *scope)
 {
-	guint8 bytes[3 * JVM_NUMBER_SIZE];
+	guint8 bytes[5 * JVM_NUMBER_SIZE];
 
 	if (offset >= nmethod->scopes_size)
 		return FALSE;
@@ -102,6 +120,7 @@ gboolean jvm_nmethod_scope(const JvmLayout *layout, const JvmMemory *memory,
 	/* The stream counts from the method's entry, which comes before its first bytecode. */
 	scope->bytecode = jvm_number(&cursor, layout);
 	scope->bytecode -= scope->bytecode > 0;
+	scope->has_values = jvm_number(&cursor, layout) || jvm_number(&cursor, layout);
 	/* A caller is written first, so a chain cannot loop. */
 	return !cursor.failed && scope->method && scope->caller < offset;
 }

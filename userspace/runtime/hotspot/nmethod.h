@@ -4,7 +4,8 @@
 #include "runtime/hotspot/layout.h"
 
 typedef struct {
-	guint64 method, code;
+	guint64 method;
+	guint64 code, code_end; /* without its stubs */
 	guint64 pcs, pc_count;
 	guint64 scopes, scopes_size;
 	guint64 metadata;
@@ -14,17 +15,25 @@ typedef struct {
 gboolean jvm_nmethod_read(const JvmLayout *layout, const JvmMemory *memory, guint64 blob,
 			  guint32 id, JvmNmethod *nmethod);
 
-/*
- * The innermost scope of the first described place after `address`, or 0. `is_next` tells whether
- * that place directly follows it, as the return address of a call does.
- */
-guint32 jvm_nmethod_find_scope(const JvmLayout *layout, const JvmMemory *memory,
-			       const JvmNmethod *nmethod, guint64 address, gboolean *is_next);
+/* A place in the code that the JVM has described: by default, only calls and safepoint polls. */
+typedef struct {
+	guint64 address; /* of a poll, or after a call or a stretch of other instructions */
+	guint32 scope;	 /* the innermost */
+} JvmMark;
+
+/* Its JvmMarks in address order, or NULL if they cannot be read. */
+GArray *jvm_nmethod_marks(const JvmLayout *layout, const JvmMemory *memory,
+			  const JvmNmethod *nmethod);
+/* The index of the first that is at or after `address`; their count if there is none. */
+guint jvm_marks_search(const GArray *marks, guint64 address);
+/* The one at `address`, or NULL. */
+const JvmMark *jvm_marks_at(const GArray *marks, guint64 address);
 
 typedef struct {
 	guint32 caller; /* the scope that this one is inlined into, or 0 */
 	guint32 method; /* an index into the metadata, from 1 */
 	guint32 bytecode;
+	gboolean has_values; /* where locals and operands are, which only a safepoint says */
 } JvmScope;
 
 gboolean jvm_nmethod_scope(const JvmLayout *layout, const JvmMemory *memory,

@@ -2,12 +2,11 @@
 
 #include "runtime/hotspot/cache.h"
 #include "runtime/hotspot/method.h"
-#include "runtime/hotspot/nmethod.h"
+#include "runtime/hotspot/scopes.h"
 #include "runtime/hotspot/stubs.h"
 
 #define SITES_BUDGET (4 << 20)
 #define METHODS_BUDGET (2 << 20)
-#define MAX_INLINED 128
 
 /* A kind beside the walker's: a frame that has called Java, which it does at a described place. */
 #define CALLING_JAVA 0x80ULL
@@ -60,8 +59,8 @@ void jvm_reader_free(JvmReader *reader)
 }
 
 typedef struct {
-	PlaceFrame frames[MAX_INLINED];
-	gboolean is_plumbing[MAX_INLINED];
+	PlaceFrame frames[JVM_MAX_SCOPES];
+	gboolean is_plumbing[JVM_MAX_SCOPES];
 	guint length;
 } Chain;
 
@@ -174,49 +173,35 @@ static const JvmMethod *method_within(JvmReader *reader, Compilation *compilatio
 	return add_method(reader, key, jvm_method_ref(method), jvm_method_size(method) / 2);
 }
 
-static gboolean read_scopes(JvmReader *reader, Compilation *compilation, guint32 offset,
-			    Chain *chain)
-{
-	const JvmMethod *method = NULL;
-
-	for (JvmScope scope; offset; offset = scope.caller) {
-		if (chain->length == MAX_INLINED ||
-		    !jvm_nmethod_scope(&reader->layout, &reader->memory, &compilation->nmethod,
-				       offset, &scope) ||
-		    !(method = method_within(reader, compilation, scope.method)))
-			return FALSE;
-		chain_add(chain, method, scope.bytecode,
-			  FRAME_COMPILED | (scope.caller ? FRAME_INLINED : 0));
-	}
-	return method && is_still_there(reader, compilation) &&
-	       method->address == compilation->nmethod.method;
-}
-
 static gboolean read_compiled(JvmReader *reader, guint64 kind, guint64 blob, guint64 detail,
 			      Chain *chain)
 {
 	Compilation compilation = {.blob = blob, .id = detail >> 32};
-	gboolean is_next = FALSE;
+	JvmScopes scopes;
 
 	if (!is_still_there(reader, &compilation))
 		return FALSE;
 
-	const JvmMethod *own = method_within(reader, &compilation, 0);
-	guint32 scope = 0;
+	const JvmMethod *method = method_within(reader, &compilation, 0);
+	JvmPosition position = kind == CALLING_JAVA	 ? AT_JAVA_CALL
+			       : kind == HOTSPOT_CALLING ? AT_CALL
+							 : AT_INSTRUCTION;
 
-	if (!own)
+	scopes.length = 0;
+	if (!method || (kind != HOTSPOT_FRAMELESS &&
+			!jvm_scopes_find(&reader->layout, &reader->memory, &compilation.nmethod,
+					 blob + (guint32)detail, position, &scopes)))
 		return FALSE;
-	if (kind != HOTSPOT_FRAMELESS)
-		scope = jvm_nmethod_find_scope(&reader->layout, &reader->memory,
-					       &compilation.nmethod, blob + (guint32)detail,
-					       &is_next);
-	/* The wrapper of a native method describes no places. */
-	if (kind == CALLING_JAVA && compilation.nmethod.pc_count && !is_next)
-		return FALSE;
-	if (scope)
-		return read_scopes(reader, &compilation, scope, chain);
-	chain_add(chain, own, 0, FRAME_COMPILED);
-	return TRUE;
+	if (!scopes.length)
+		chain_add(chain, method, 0, FRAME_COMPILED);
+	for (guint i = 0; i < scopes.length; i++) {
+		method = method_within(reader, &compilation, scopes.at[i].method);
+		if (!method)
+			return FALSE;
+		chain_add(chain, method, scopes.at[i].bytecode,
+			  FRAME_COMPILED | (i + 1 < scopes.length ? FRAME_INLINED : 0));
+	}
+	return is_still_there(reader, &compilation) && method->address == compilation.nmethod.method;
 }
 
 static const Site *read_stub(JvmReader *reader, JvmKey key, Chain *chain)

@@ -2,7 +2,7 @@
  * Generated code has no unwind rules. Where its frame has no common shape, this follows its
  * instructions to one that leaves it, and keeps track of the stack on the way.
  */
-#include "runtime/hotspot/x86_64.h"
+#include "runtime/hotspot/x86_64_step.h"
 
 #include "bpf/runtime/hotspot.h"
 #include "bpf/runtime/hotspot_x86_64.h"

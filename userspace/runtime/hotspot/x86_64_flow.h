@@ -1,0 +1,14 @@
+/* Follows compiled code from an instruction to the places that the JVM has described. */
+#pragma once
+
+#include "runtime/hotspot/nmethod.h"
+
+typedef struct {
+	/* The first on the likely path. NULL if that returns, or cannot be followed. */
+	const JvmMark *next;
+	/* The poll of a loop that the instruction is part of, with no mark between them; or NULL. */
+	const JvmMark *loop_poll;
+} JvmFlow;
+
+JvmFlow jvm_x86_64_flow(const JvmMemory *memory, const JvmNmethod *nmethod, const GArray *marks,
+			guint64 address);

@@ -24,6 +24,7 @@ typedef struct {
 /* The machine, part of the way along one path. */
 typedef struct {
 	guint64 pc;
+	guint64 return_slot; /* from which an address in generated code was last popped */
 	Value registers[X86_NO_REGISTER + 1]; /* those past the real ones are never known */
 	guint store_count;
 	struct {
@@ -95,6 +96,8 @@ static void pop(struct walk *walk, Path *path, guint number)
 {
 	Value value = load(walk, path, path->registers[X86_RSP]);
 
+	if (value.is_known && hotspot_is_code(walk, value.number))
+		path->return_slot = path->registers[X86_RSP].number;
 	path->registers[X86_RSP].number += 8;
 	set(path, number, value);
 }
@@ -138,27 +141,33 @@ static void execute(struct walk *walk, Path *path, const X86Instruction *instruc
 	}
 }
 
-/* Moves the walk to the caller, if the path has its address on top of the stack. */
+/* Moves the walk to the caller, if the path has come to its frame. */
 static gboolean leave(struct walk *walk, const Path *path, gboolean is_return, guint32 code)
 {
 	Value sp = path->registers[X86_RSP], fp = path->registers[X86_RBP];
 	Value pc = load(walk, path, sp), sender_sp = path->registers[HOTSPOT_BYTECODE_REGISTER];
+	gboolean is_code = pc.is_known && hotspot_is_code(walk, pc.number);
+	gboolean is_aligned = sp.number % 16 == 8, is_found;
 
-	if (!pc.is_known)
-		return FALSE;
-	if (HOTSPOT_STATE(walk)->is_nmethod && sp.number % 16 != 8)
-		return FALSE;
-	/* Only stubs are called from native code. */
-	if (!hotspot_is_code(walk, pc.number) && (!is_return || HOTSPOT_STATE(walk)->is_nmethod))
-		return FALSE;
-	sp.number += 8;
-	/* This is how an adapter enters the interpreter, with arguments below its caller's frame.
-	 */
-	if ((guint16)code == CODE_JUMP_RCX && sender_sp.is_known &&
-	    sender_sp.number - sp.number < HOTSPOT_MAX_STUB_FRAME)
-		sp = sender_sp;
-	return sp.number >= walk->frame.sp &&
-	       walk_return(walk, pc.number, sp.number, fp.is_known ? fp.number : 0) == WALK_GOING;
+	if (HOTSPOT_STATE(walk)->is_nmethod) {
+		is_found = is_code && is_aligned;
+	} else if (is_return) {
+		is_found = pc.is_known; /* native code calls stubs too */
+	} else if ((guint16)code == CODE_JUMP_RCX && is_code && sender_sp.is_known &&
+		   sender_sp.number - sp.number < HOTSPOT_MAX_STUB_FRAME) {
+		/* An adapter enters the interpreter, with arguments below its caller's frame. */
+		sp = plus(sender_sp, -8);
+		is_found = TRUE;
+	} else if (sp.is_known && sp.number == path->return_slot + 8) {
+		/* An exception takes the return address, and goes to a handler in that frame. */
+		sp.number -= 8;
+		pc = load(walk, path, sp);
+		is_found = pc.is_known;
+	} else {
+		is_found = is_code && (is_aligned || hotspot_is_interpreter(walk, pc.number));
+	}
+	return is_found && walk_return(walk, pc.number, sp.number + 8,
+				       fp.is_known ? fp.number : 0) == WALK_GOING;
 }
 
 static Cursor code_at(Search *search, guint64 pc)

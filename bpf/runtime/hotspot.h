@@ -5,7 +5,7 @@
 #include "bpf/runtime/hotspot_code.h"
 
 #if REGISTER_LR < 0 /* x86-64 */
-#include "bpf/runtime/hotspot_x86_64.h"
+#include "bpf/runtime/hotspot_x86_64_virtual.h"
 
 WALK_FUNCTION int hotspot_step(walk_handle handle)
 {
@@ -17,19 +17,24 @@ WALK_FUNCTION int hotspot_step(walk_handle handle)
 
 	struct hotspot_state *state = HOTSPOT_STATE(walk);
 
-	if (hotspot_is_interpreter(walk, step_address(walk))) {
+	if (state->chunk) {
+		stop = hotspot_step_frozen(handle, walk);
+	} else if (hotspot_is_interpreter(walk, step_address(walk))) {
 		stop = hotspot_step_interpreted(handle);
 	} else if (walk->frame.pc == HOTSPOT_LAYOUT(walk)->call_stub_return) {
-		stop = hotspot_step_call_stub(handle, walk);
+		return hotspot_step_call_stub(handle, walk);
+	} else if ((stop = hotspot_find_blob(handle, step_address(walk))) != WALK_GOING) {
+		return stop;
+	} else if (state->is_nmethod) {
+		stop = hotspot_step_compiled(handle, walk);
+	} else if (hotspot_is_barrier(walk)) {
+		stop = hotspot_step_barrier(handle, walk);
 	} else {
-		stop = hotspot_find_blob(handle, step_address(walk));
-		if (stop != WALK_GOING)
-			return stop;
-		stop = state->is_nmethod ? hotspot_step_compiled(handle)
-					 : hotspot_step_stub(handle, walk);
+		stop = hotspot_step_stub(handle, walk);
+		state->stub_caller_sp = walk->frame.sp;
+		return stop;
 	}
-	if (stop == WALK_GOING)
-		state->caller_sp = walk->frame.sp;
+	state->caller_sp = walk->frame.sp;
 	return stop;
 }
 #else

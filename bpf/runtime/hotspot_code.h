@@ -18,7 +18,12 @@
 struct hotspot_state {
 	__u64 blob;	  /* the one that holds the current frame's code */
 	__u64 frame_size; /* in bytes, with the return address; 0 if the blob gives none */
-	__u64 caller_sp;  /* where the last step in generated code arrived */
+	/* Where the last step out of a Java method arrived, and the last out of a stub. */
+	__u64 caller_sp, stub_caller_sp;
+	/* While in a virtual thread's chunks; `chunk` is 0 otherwise. */
+	__u64 continuation, chunk, chunk_end;
+	__u64 link;	    /* the frame pointer slot of the frame that was called */
+	__u64 carrier_slot; /* the return address that leads on to the carrier thread's frames */
 	__u32 is_nmethod;
 } __attribute__((may_alias));
 
@@ -150,9 +155,13 @@ WALK_FUNCTION __u32 hotspot_read_stamp(walk_handle handle, __u64 const_method)
 }
 
 /* `saved` is the frame's bytecode pointer, and `live` may be a later one. Either may be 0. */
-WALK_INLINE int hotspot_emit_interpreted(walk_handle handle, struct walk *walk, __u64 method,
-					 __u64 saved, __u64 live)
+WALK_FUNCTION int hotspot_emit_interpreted(walk_handle handle, __u64 method, __u64 saved, __u64 live)
 {
+	struct walk *walk = walk_of(handle);
+
+	if (!walk)
+		return 1;
+
 	const struct hotspot_layout *layout = HOTSPOT_LAYOUT(walk);
 	__u64 const_method = hotspot_peek(walk, method + layout->method_const, 8);
 	__u64 reach = layout->const_method_size + HOTSPOT_MAX_BYTECODES;
@@ -168,8 +177,13 @@ WALK_INLINE int hotspot_emit_interpreted(walk_handle handle, struct walk *walk, 
 }
 
 /* Emits the current frame, whose nmethod has been found. */
-WALK_INLINE int hotspot_emit_compiled(walk_handle handle, struct walk *walk, __u64 kind)
+WALK_FUNCTION int hotspot_emit_compiled(walk_handle handle, __u64 kind)
 {
+	struct walk *walk = walk_of(handle);
+
+	if (!walk)
+		return 1;
+
 	const struct hotspot_layout *layout = HOTSPOT_LAYOUT(walk);
 	__u64 blob = HOTSPOT_STATE(walk)->blob;
 	__u64 offset = step_address(walk) - blob;

@@ -7,6 +7,17 @@
 #define HOTSPOT_HEAPS 4
 #define HOTSPOT_MAX_BYTECODES 65536
 
+/* How to find the frames that a virtual thread has in the Java heap, in chunks of stack. */
+struct hotspot_chunks {
+	__u64 enter_method; /* the address of a pointer to the nmethod that enters a continuation */
+	__u64 heap_base;
+	__u8 is_compressed, is_coloured, shift; /* the form of a reference */
+	/* Offsets: in a continuation, then in a chunk. `tail` is 0 while they are unknown. */
+	__u16 tail, parent, owner, sp, stack;
+	/* The last frame ends at `bottom`, less the `arguments` field if there is one. */
+	__u16 bottom, arguments;
+};
+
 /* The code cache as a whole is the runtime's first claim. */
 struct hotspot_layout {
 	struct {
@@ -15,6 +26,7 @@ struct hotspot_layout {
 	/* In the interpreter, the entries that build frames come before the bytecodes. */
 	__u64 interpreter_start, entries_start, bytecodes_start, interpreter_end;
 	__u64 call_stub_return;
+	struct hotspot_chunks chunks;
 	__u16 segment_shift;
 	/* Sizes of types. */
 	__u16 block_size, nmethod_size, const_method_size, pool_size;
@@ -38,7 +50,7 @@ enum hotspot_frame {
 	HOTSPOT_FRAMELESS, /* in a prologue or an epilogue, where nothing is inlined */
 	/* An instruction; the address of its blob's name, or 0 in the call stub. */
 	HOTSPOT_STUB,
-	/* Stands for the frames of a virtual thread that are still in the Java heap. */
+	/* Stands for the frames of a virtual thread that are in the Java heap and were not read. */
 	HOTSPOT_FROZEN,
 };
 

@@ -15,6 +15,7 @@
 /* An interpreted frame's fixed part, in bytes below its frame pointer. */
 #define HOTSPOT_SENDER_SP 8
 #define HOTSPOT_METHOD 24
+#define HOTSPOT_LOCALS 56
 #define HOTSPOT_BYTECODE 64
 #define HOTSPOT_FIXED_PART 72
 #define HOTSPOT_MAX_FRAME (2ULL << 20) /* 65,535 locals and as many operands fit */
@@ -23,6 +24,8 @@
 /* The first bytes of instructions, as little-endian numbers. */
 #define CODE_PUSH_RBP 0x55
 #define CODE_POP_RBP 0x5d
+#define CODE_POP_POP 0x5858
+#define CODE_POP_POP_HIGH 0x58415841
 #define CODE_RET 0xc3
 #define CODE_CALL_NEAR 0xe8
 #define CODE_MOV_RSP_RBP 0xec8b48
@@ -33,7 +36,6 @@
 #define CODE_SAVE_RBP_32 0x24ac8948
 #define CODE_CALL_R10 0xd2ff41
 #define CODE_LEAVE_POP_R13 0x5d41c9
-#define CODE_RSP_FROM_THREAD 0xa78b49 /* mov n(%r15),%rsp */
 
 /* The first eight bytes of blobs' names. */
 #define HOTSPOT_NAME_VTABLE 0x6320656c62617476ULL  /* "vtable c" */
@@ -157,7 +159,7 @@ WALK_FUNCTION int hotspot_step_interpreted(walk_handle handle)
 	}
 	if (stop != WALK_GOING)
 		return stop;
-	return hotspot_emit_interpreted(handle, walk, method, saved, live) ? WALK_TOO_DEEP : stop;
+	return hotspot_emit_interpreted(handle, method, saved, live) ? WALK_TOO_DEEP : stop;
 }
 
 enum hotspot_shape {
@@ -189,13 +191,33 @@ WALK_FUNCTION int hotspot_leaf_shape(walk_handle handle)
 	return HOTSPOT_WHOLE_FRAME;
 }
 
-WALK_FUNCTION int hotspot_step_compiled(walk_handle handle)
+/*
+ * Around a call of something other than Java, there may be more below a frame. Returns where the
+ * return address is, given where it would be otherwise; 0 if that is in doubt.
+ */
+WALK_FUNCTION __u64 hotspot_find_slot(walk_handle handle, __u64 slot)
 {
 	struct walk *walk = walk_of(handle);
 
 	if (!walk)
-		return WALK_BAD_FRAME;
+		return 0;
 
+	__u32 code = hotspot_peek(walk, walk->frame.pc, 4);
+
+	/* C1 passes two classes to its subtype check, and pops twice. */
+	if ((code & 0xf8f8) == CODE_POP_POP || (code & 0xf8fff8ff) == CODE_POP_POP_HIGH)
+		return slot + 16;
+	if (walk->frame.exact || walk->frame.sp == HOTSPOT_STATE(walk)->stub_caller_sp)
+		return slot;
+
+	/* A collector's barrier saves registers before it calls into the VM. */
+	__u64 pc = walk_stack_word(walk, slot);
+
+	return hotspot_is_interpreter(walk, pc) || hotspot_is_call_of_blob(handle, pc) ? slot : 0;
+}
+
+WALK_INLINE int hotspot_step_compiled(walk_handle handle, struct walk *walk)
+{
 	const struct hotspot_state *state = HOTSPOT_STATE(walk);
 	__u64 slot = walk->frame.sp + state->frame_size - 8, kind = HOTSPOT_CALLING;
 	int shape = HOTSPOT_WHOLE_FRAME;
@@ -204,41 +226,15 @@ WALK_FUNCTION int hotspot_step_compiled(walk_handle handle)
 		shape = hotspot_leaf_shape(handle);
 		kind = shape == HOTSPOT_WHOLE_FRAME ? HOTSPOT_RUNNING : HOTSPOT_FRAMELESS;
 	}
-	if (hotspot_emit_compiled(handle, walk, kind))
+	if (hotspot_emit_compiled(handle, kind))
 		return WALK_TOO_DEEP;
 	if (shape == HOTSPOT_NO_FRAME || !state->frame_size)
 		return hotspot_return(walk, walk->frame.sp, 0);
 	if (shape == HOTSPOT_RBP_ONLY)
 		slot = walk->frame.sp + 8;
-	/* A collector's barrier saves registers below the frame before it calls into the VM. */
-	if (kind == HOTSPOT_CALLING && walk->frame.sp != state->caller_sp) {
-		__u64 pc = walk_stack_word(walk, slot);
-
-		if (!hotspot_is_interpreter(walk, pc) && !hotspot_is_call_of_blob(handle, pc))
-			return WALK_COMPLEX;
-	}
-	return hotspot_return(walk, slot, shape != HOTSPOT_RBP_UNSAVED);
-}
-
-/*
- * Below a virtual thread's return barrier are its last frame's arguments, the continuation's entry
- * of 48 bytes or more, and the carrier thread's frames.
- */
-WALK_FUNCTION int hotspot_step_barrier(walk_handle handle)
-{
-	struct walk *walk = walk_of(handle);
-
-	if (!walk || hotspot_emit(handle, HOTSPOT_FROZEN, 0, 0))
-		return WALK_TOO_DEEP;
-
-	__u64 slot = (walk->frame.sp + 48) | 8, end = slot + 16 * 16ULL;
-
-#ifdef __bpf__
-#pragma clang loop unroll(disable)
-#endif
-	for (__u32 i = 0; i < 16 && !hotspot_is_code(walk, walk_stack_word(walk, slot)); i++)
-		slot += 16;
-	return slot == end ? WALK_BAD_FRAME : hotspot_return(walk, slot, 1);
+	else if (shape == HOTSPOT_WHOLE_FRAME && walk->frame.sp != state->caller_sp)
+		slot = hotspot_find_slot(handle, slot);
+	return slot ? hotspot_return(walk, slot, shape != HOTSPOT_RBP_UNSAVED) : WALK_COMPLEX;
 }
 
 /* A stub's frame pointer, or the top of the stack, is believed if it leads to a call of it. */
@@ -269,9 +265,6 @@ WALK_INLINE int hotspot_step_stub(walk_handle handle, struct walk *walk)
 	const struct hotspot_state *state = HOTSPOT_STATE(walk);
 	__u64 name = hotspot_peek(walk, state->blob + HOTSPOT_LAYOUT(walk)->blob_name, 8);
 
-	if (!walk->frame.exact && !state->frame_size &&
-	    hotspot_peek(walk, walk->frame.pc, 3) == CODE_RSP_FROM_THREAD)
-		return hotspot_step_barrier(handle);
 	if (hotspot_emit(handle, HOTSPOT_STUB, step_address(walk), name))
 		return WALK_TOO_DEEP;
 	if (!walk->frame.exact && state->frame_size)

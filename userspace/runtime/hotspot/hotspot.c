@@ -1,5 +1,6 @@
 /* Attaches to a HotSpot JVM. */
 #include "base/error.h"
+#include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/reader.h"
 #include "runtime/hotspot/stubs.h"
 #include "runtime/hotspot/x86_64_step.h"
@@ -14,8 +15,11 @@
 #define MAX_TRIES 150
 
 typedef struct {
+	JvmMemory memory;
+	guint64 table_symbols[TABLE_SYMBOLS], chunk_symbols[CHUNK_SYMBOLS], stub_list;
 	guint64 start_flag;
 	guint tries;
+	JvmLayout layout;
 	JvmReader *reader;
 } Jvm;
 
@@ -24,45 +28,57 @@ static gboolean read_process(const void *process, guint64 address, void *buffer,
 	return process_read(process, address, buffer, size);
 }
 
-static Answer find_symbols(const RuntimeSubject *subject, guint64 *addresses, guint64 *stub_list)
+/* Leaves 0 for a symbol that is not there. Yields the worst of the answers. */
+static Answer find_symbols(const RuntimeSubject *subject,
+			   Answer (*find)(Object *, const char *, Symbol *),
+			   const char *const *names, guint count, guint64 *addresses)
 {
-	Symbol symbol;
-	Answer result = object_symbol(subject->object, JVM_STUB_LIST_SYMBOL, &symbol);
+	Answer result = ANSWER_READY;
 
-	*stub_list = result == ANSWER_READY ? subject->bias + symbol.address : 0;
-	if (result == ANSWER_NONE)
-		result = ANSWER_READY;
-	for (guint i = 0; i < TABLE_SYMBOLS; i++) {
-		Answer answer = object_export(subject->object, jvm_table_symbols[i], &symbol);
+	for (guint i = 0; i < count; i++) {
+		Symbol symbol;
+		Answer answer = find(subject->object, names[i], &symbol);
 
-		if (answer == ANSWER_READY)
-			addresses[i] = subject->bias + symbol.address;
+		addresses[i] = answer == ANSWER_READY ? subject->bias + symbol.address : 0;
 		result = MIN(result, answer);
 	}
 	return result;
 }
 
-/* The tables are filled in while the library is loaded, and what they point to later. */
-static Attach read_layout(Jvm *jvm, const JvmMemory *memory, const guint64 *symbols,
-			  JvmLayout *layout, GError **error)
+static Attach find_all_symbols(Jvm *jvm, const RuntimeSubject *subject, GError **error)
 {
-	gboolean is_started = jvm->start_flag && jvm_peek(memory, jvm->start_flag, 8);
+	Answer tables = find_symbols(subject, object_export, jvm_table_symbols, TABLE_SYMBOLS,
+				     jvm->table_symbols);
+	Answer chunks = find_symbols(subject, object_symbol, jvm_chunk_symbols, CHUNK_SYMBOLS,
+				     jvm->chunk_symbols);
+	Answer stubs = find_symbols(subject, object_symbol, &(const char *){JVM_STUB_LIST_SYMBOL},
+				    1, &jvm->stub_list);
+
+	if (tables == ANSWER_PENDING || chunks == ANSWER_PENDING || stubs == ANSWER_PENDING)
+		return ATTACH_WAITING;
+	if (tables == ANSWER_READY)
+		return ATTACH_DONE;
+	(void)error_failed(error, "%s lacks some of HotSpot's tables, so its frames have no names",
+			   object_path(subject->object));
+	return ATTACH_FAILED;
+}
+
+/* The tables are filled in while the library is loaded, and what they point to later. */
+static Attach read_layout(Jvm *jvm, GError **error)
+{
 	g_auto(JvmTables) tables = {0};
-
-	if (!jvm->start_flag) {
-		jvm_tables_init(&tables, memory, symbols);
-		jvm->start_flag = jvm_layout_start_flag(&tables);
-		jvm_tables_clear(&tables);
-		is_started = jvm->start_flag && jvm_peek(memory, jvm->start_flag, 8);
-	}
-	if (jvm->start_flag && !is_started)
-		return ATTACH_LATER;
-
 	Attach result = ATTACH_LATER;
 
-	if (is_started) {
-		jvm_tables_init(&tables, memory, symbols);
-		result = jvm_layout_read(layout, &tables, memory, error);
+	if (!jvm->start_flag) {
+		jvm_tables_init(&tables, &jvm->memory, jvm->table_symbols);
+		jvm->start_flag = jvm_layout_start_flag(&tables);
+		jvm_tables_clear(&tables);
+	}
+	if (jvm->start_flag) {
+		if (!jvm_peek(&jvm->memory, jvm->start_flag, 8))
+			return ATTACH_LATER;
+		jvm_tables_init(&tables, &jvm->memory, jvm->table_symbols);
+		result = jvm_layout_read(&jvm->layout, &tables, &jvm->memory, error);
 	}
 	if (result != ATTACH_LATER || ++jvm->tries < MAX_TRIES)
 		return result;
@@ -70,40 +86,40 @@ static Attach read_layout(Jvm *jvm, const JvmMemory *memory, const guint64 *symb
 	return ATTACH_FAILED;
 }
 
+/* The JVM lays out its stack chunks a little after it has made its interpreter. */
+static gboolean update(void *state, struct runtime_entry *entry)
+{
+	Jvm *jvm = state;
+
+	if (!jvm_chunks_complete(&jvm->layout, &jvm->memory, jvm->chunk_symbols))
+		return FALSE;
+	memcpy(entry->layout, &jvm->layout.walker, sizeof(jvm->layout.walker));
+	return TRUE;
+}
+
 static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
 		     GError **error)
 {
-	JvmMemory memory = {read_process, subject->process};
-	guint64 symbols[TABLE_SYMBOLS] = {0}, stub_list;
-	JvmLayout layout;
-
 	if (!IS_CPU_KNOWN) {
 		(void)error_failed(error, "a JVM's own frames are read on x86-64 only; here, give "
 					  "it -XX:+PreserveFramePointer and the JVMTI agent");
 		return ATTACH_FAILED;
 	}
 
-	Answer answer = find_symbols(subject, symbols, &stub_list);
-
-	if (answer == ANSWER_PENDING)
-		return ATTACH_WAITING;
-	if (answer == ANSWER_NONE) {
-		(void)error_failed(error,
-				   "%s lacks some of HotSpot's tables, so its frames have no names",
-				   object_path(subject->object));
-		return ATTACH_FAILED;
-	}
-
 	Jvm *jvm = *state = *state ?: g_new0(Jvm, 1);
-	Attach result = read_layout(jvm, &memory, symbols, &layout, error);
+	Attach result = find_all_symbols(jvm, subject, error);
 
+	jvm->memory = (JvmMemory){read_process, subject->process};
+	if (result == ATTACH_DONE)
+		result = read_layout(jvm, error);
 	if (result != ATTACH_DONE)
 		return result;
-	layout.stub_list = stub_list;
-	jvm->reader = jvm_reader_new(&layout, &memory);
-	entry->claims[0].start = layout.code_start;
-	entry->claims[0].end = layout.code_end;
-	memcpy(entry->layout, &layout.walker, sizeof(layout.walker));
+	jvm->layout.stub_list = jvm->stub_list;
+	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory);
+	jvm_chunks_complete(&jvm->layout, &jvm->memory, jvm->chunk_symbols);
+	entry->claims[0].start = jvm->layout.code_start;
+	entry->claims[0].end = jvm->layout.code_end;
+	memcpy(entry->layout, &jvm->layout.walker, sizeof(jvm->layout.walker));
 	return ATTACH_DONE;
 }
 
@@ -132,6 +148,7 @@ const Runtime hotspot_runtime = {
 	.kind = RUNTIME_HOTSPOT,
 	.attach = attach,
 	.detach = detach,
+	.update = update,
 	.step = jvm_x86_64_step,
 	.read = read_sample,
 	.is_plumbing = is_plumbing,

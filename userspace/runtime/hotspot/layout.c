@@ -153,7 +153,12 @@ Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const JvmMemory *me
 
 	guint version = jvm_peek(memory, NEED("Abstract_VM_Version::_vm_major_version"), 4);
 
-	*layout = (JvmLayout){.streams_skip_zero = version >= 20};
+	*layout = (JvmLayout){.version = version};
+	if (HAS("InstanceStackChunkKlass")) {
+		layout->heap_base = NEED("CompressedOops::_base CompressedOops::_narrow_oop._base");
+		layout->heap_shift =
+			NEED("CompressedOops::_shift CompressedOops::_narrow_oop._shift");
+	}
 	find_symbol_fields(layout, tables);
 	find_method_fields(layout, tables);
 	find_code_fields(layout, tables);
@@ -168,7 +173,7 @@ Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const JvmMemory *me
 
 	if (!version)
 		return ATTACH_LATER; /* the process has ended */
-	/* The VM's own versions ran up to 25, in Java 8, before they became those of Java. */
+	/* In Java 8, which has a single code heap, the VM's own version was 25. */
 	if (version < JVM_OLDEST_VERSION || !HAS("CodeCache::_heaps"))
 		(void)error_failed(error,
 				   "a JVM is older than Java %d, so its frames have no names",

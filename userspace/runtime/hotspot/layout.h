@@ -16,10 +16,11 @@ typedef enum {
 
 typedef struct {
 	struct hotspot_layout walker;
+	guint version;
+	guint64 heap_base, heap_shift; /* the addresses of those, for compressed references, or 0 */
 	guint64 code_start, code_end;
 	guint64 stub_list; /* the address of StubCodeDesc::_list, or 0 */
 	JvmDebugForm debug_form;
-	gboolean streams_skip_zero; /* from 20, no byte of a compressed number is 0 */
 	gboolean is_source_in_pool; /* and not in the class */
 	/* The rest are offsets of fields, and a size. */
 	guint16 symbol_length, symbol_body;

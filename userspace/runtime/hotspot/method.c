@@ -24,6 +24,7 @@ gboolean jvm_method_links(const JvmLayout *layout, const JvmMemory *memory, guin
 	links->class_name = jvm_peek(memory, links->holder + walker->class_name, 8);
 	links->stamp = hotspot_stamp(links->const_method, links->name, links->class_name,
 				     jvm_peek(memory, links->class_name + walker->symbol_hash, 2));
+	links->blind_stamp = hotspot_stamp(links->const_method, links->name, links->class_name, 0);
 	return links->name && links->class_name;
 }
 

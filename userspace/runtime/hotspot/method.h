@@ -6,7 +6,8 @@
 /* The addresses that lead from a Method to its names. */
 typedef struct {
 	guint64 const_method, pool, holder, name, class_name;
-	guint32 stamp; /* as the walker works it out */
+	guint32 stamp;	     /* as the walker works it out */
+	guint32 blind_stamp; /* likewise when the class's name is on a page that is not resident */
 } JvmMethodLinks;
 
 /* FALSE if there is no method at `address`. */

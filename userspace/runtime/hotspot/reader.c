@@ -113,7 +113,7 @@ static JvmMethod *read_method(JvmReader *reader, guint64 address, const guint32 
 	JvmMethodLinks links;
 
 	if (!jvm_method_links(&reader->layout, &reader->memory, address, &links) ||
-	    (stamp && links.stamp != *stamp))
+	    (stamp && *stamp != links.stamp && *stamp != links.blind_stamp))
 		return NULL;
 
 	JvmKey key = {address, links.stamp};

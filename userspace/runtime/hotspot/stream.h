@@ -6,7 +6,7 @@
 
 #define JVM_NUMBER_SIZE 5
 
-/* Up to five bytes, each worth 64 times the one before; a low byte is the last. */
+/* Up to five bytes, each worth 64 times the one before; a low byte is the last. From 20, none is 0. */
 static inline guint32 jvm_number(Cursor *cursor, const JvmLayout *layout)
 {
 	guint32 sum = 0;
@@ -14,7 +14,7 @@ static inline guint32 jvm_number(Cursor *cursor, const JvmLayout *layout)
 	for (guint i = 0; i < JVM_NUMBER_SIZE; i++) {
 		guint32 byte = cursor_u8(cursor);
 
-		sum += (byte - (layout->streams_skip_zero ? 1 : 0)) << 6 * i;
+		sum += (byte - (layout->version >= 20)) << 6 * i;
 		if (byte < 192)
 			break;
 	}

@@ -262,6 +262,6 @@ int jvm_x86_64_step(struct walk *walk)
 		stop = WALK_GOING;
 	else if (state->is_nmethod && state->frame_size && walk->frame.sp % 16 == 0)
 		stop = hotspot_return(walk, walk->frame.sp + state->frame_size - 8, 1);
-	state->caller_sp = walk->frame.sp;
+	*(state->is_nmethod ? &state->caller_sp : &state->stub_caller_sp) = walk->frame.sp;
 	return stop == WALK_COMPLEX ? WALK_BAD_FRAME : stop;
 }

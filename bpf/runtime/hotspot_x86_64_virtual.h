@@ -122,8 +122,13 @@ WALK_INLINE int hotspot_step_barrier(walk_handle handle, struct walk *walk)
 	}
 	if (!HOTSPOT_READS_CHUNKS || !layout->chunks.tail)
 		return hotspot_return_to_carrier(handle, walk, 1);
-	state->continuation = walk_stack_word(walk, state->carrier_slot - entry_size +
-							    HOTSPOT_ENTRY_CONTINUATION);
+
+	__u64 field = state->carrier_slot - entry_size + HOTSPOT_ENTRY_CONTINUATION;
+
+	/* An entry may start a word later. This is then its link to an outer one, or null. */
+	state->continuation = walk_stack_word(walk, field);
+	if (!state->continuation || state->continuation - field < HOTSPOT_MAX_FRAME)
+		state->continuation = walk_stack_word(walk, field + 8);
 	return hotspot_enter_chunk(handle, state->continuation + layout->chunks.tail);
 }
 

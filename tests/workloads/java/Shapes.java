@@ -159,16 +159,21 @@ public class Shapes {
 
     static void mounted(boolean yields) {
         if (yields) Thread.yield();
-        burn(2_000_000);
+        burn(20_000);
     }
 
-    /** Virtual threads have no CPU clock, so this counts rounds. */
+    static void nested(int depth, boolean yields, long a, long b, long c, long d, long e, long f) {
+        if (depth == 0) mounted(yields);
+        else nested(depth - 1, yields, b, c, d, e, f, a);
+    }
+
+    /** Virtual threads have no CPU clock, so this counts rounds. Some arguments go on the stack. */
     static void virtual(double seconds, boolean yields) throws Exception {
         Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
         ThreadFactory factory = (ThreadFactory)
                 Class.forName("java.lang.Thread$Builder").getMethod("factory").invoke(builder);
         Thread thread = factory.newThread(() -> {
-            for (int i = 0; i < seconds * 400; i++) mounted(yields);
+            for (int i = 0; i < seconds * 40_000; i++) nested(5, yields, i, 1, 2, 3, 4, 5);
         });
         thread.start();
         thread.join();

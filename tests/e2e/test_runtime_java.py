@@ -1,0 +1,254 @@
+"""Java frames from JVMs that were started with no flag for the profiler's sake."""
+
+import re
+import shlex
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import WORKLOADS, Stacks, assert_share, need_tool, record, record_samples, tools
+from harness.jdks import VERSIONS, classes, jdk, jni_library
+
+SHARES = {"half": 0.5, "third": 0.3, "fifth": 0.2}
+KINDS = "dispatch,adapters,handles,intrinsics,garbage,exceptions,deoptimized,jni,deep"
+# The second flag makes calls between compiled and interpreted code go on for ever.
+SHAPE_FLAGS = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,demo.Shapes::pong"]
+FAST = ["-F", "1999"]
+
+
+@pytest.fixture(scope="module", params=VERSIONS)
+def version(request):
+    return request.param
+
+
+def java(version, *arguments):
+    return [jdk(version) / "bin/java", "-cp", classes(), *arguments]
+
+
+def stacks_of(samples, thread):
+    """The user stacks of the threads whose names start with `thread`, by bare names."""
+    return Stacks(
+        Counter(
+            (thread, *(frame["name"] for frame in sample["stack"] if frame["kind"] != "kernel"))
+            for sample in samples
+            if sample["thread"].startswith(thread)
+        )
+    ).user()
+
+
+def own(*names):
+    return [f"demo.Shapes.{name}" for name in names]
+
+
+def assert_most(part, whole, share):
+    assert whole.total() >= 100
+    assert part.total() >= share * whole.total(), Stacks(whole - part)
+
+
+def assert_split(samples):
+    # A thread's first 100 ms are 100 samples at the least.
+    work = [sample for sample in samples if sample["thread"] == "work"]
+    stacks = stacks_of(sorted(work, key=lambda sample: sample["monotonic_ns"])[100:], "work")
+    root = ["java.lang.Thread.run"]
+    whole = stacks.where(lambda stack: stack[1] != "[truncated]").containing(*root)
+    outer = [f"demo.Split.{name}" for name in ("lambda$main$0", "spin", "round")]
+    expected = Stacks()
+    for name, share in SHARES.items():
+        chain = whole.ending(*outer, f"demo.Split.{name}", "demo.Split.burn")
+        assert_share(chain, stacks, share, slack=0.02)
+        expected.update(chain)
+    assert_most(expected, stacks, 0.98)
+
+
+def line_of(marker):
+    lines = (WORKLOADS / "java/Split.java").read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"// {marker}"))
+
+
+def assert_lines(samples, is_compiled):
+    places = Counter(
+        (frame["name"], frame["file"], frame["line"], frame["kind"], frame.get("compiled", False))
+        for sample in samples
+        for frame in sample["stack"]
+        if any(other["name"] == "demo.Split.half" for other in sample["stack"])
+    )
+    for name in ("round", "half", "burn"):
+        found = Counter({key: n for key, n in places.items() if key[0] == f"demo.Split.{name}"})
+        expected = (f"demo.Split.{name}", "Split.java", line_of(f"in {name}"), "java", is_compiled)
+        assert found.most_common(1)[0][0] == expected
+
+
+def test_a_known_call_tree_has_its_shares_and_lines(version):
+    samples = record_samples(*java(version, "demo.Split", "1", "4000"), flags=FAST)
+    assert_split(samples)
+    assert_lines(samples, is_compiled=True)
+    assert any(
+        frame["kind"] == "java" and frame.get("inlined")
+        for sample in samples
+        for frame in sample["stack"]
+    )
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-Xint",
+        "-XX:TieredStopAtLevel=1",
+        "-XX:+PreserveFramePointer -XX:-Inline",
+        "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -XX:-TieredCompilation",
+    ],
+)
+def test_every_way_of_running_gives_the_same_tree(flags):
+    command = java("debian", *flags.split(), "demo.Split", "0.5", "4000")
+    samples = record_samples(*command, flags=FAST)
+    assert_split(samples)
+    if flags == "-Xint":
+        assert_lines(samples, is_compiled=False)
+
+
+def record_running(process):
+    process.wait_for_output("started")
+    samples = []
+    while sum(sample["thread"] == "work" for sample in samples) < 600:
+        samples += record_samples(flags=[*FAST, "-d", "1s", "-p", process.pid])
+    return samples
+
+
+def test_a_jvm_that_is_already_running(version, spawn):
+    assert_split(record_running(spawn(java(version, "demo.Split", "600", "4000"))))
+
+
+def test_a_jvm_in_a_container(version, tmp_path):
+    """It has its own pids, and its JDK is at a path where the host has nothing."""
+    mount = shlex.join(["mount", "--bind", str(jdk(version).parents[1]), str(tmp_path)])
+    home = tmp_path / jdk(version).relative_to(jdk(version).parents[1])
+    command = [home / "bin/java", "-cp", classes(), "demo.Split", "0.5", "4000"]
+    script = f"{mount} && exec {shlex.join(map(str, command))}"
+    unshare = [need_tool("unshare", "util-linux"), "--pid", "--fork", "--mount-proc"]
+    assert_split(record_samples(*unshare, "sh", "-c", script, flags=FAST))
+
+
+@pytest.fixture(scope="module")
+def shapes(version):
+    flags = [*SHAPE_FLAGS, f"-Dlibrary={jni_library()}"]
+    return record_samples(*java(version, *flags, "demo.Shapes", "0.25", KINDS), flags=FAST)
+
+
+@pytest.mark.parametrize("kind", KINDS.split(","))
+def test_stacks_are_whole_through(shapes, kind):
+    stacks = stacks_of(shapes, kind)
+    whole = stacks.where(lambda stack: stack[1] != "[truncated]" and "[unknown java]" not in stack)
+    assert_most(whole.containing(*own("repeat")), stacks, 0.97)
+    assert_most(whole.containing(*own("repeat", kind)), stacks, 0.8)
+
+
+def test_prologues_and_dispatch_stubs_keep_their_caller(shapes):
+    stacks = stacks_of(shapes, "dispatch")
+    callees = stacks.where(
+        lambda stack: re.fullmatch(r"demo.Shapes\$[ABC].(take|more)|vtable chunks", stack[-1])
+    )
+    assert_most(callees, stacks, 0.2)
+    assert_most(callees.where(lambda stack: stack[-2] == "demo.Shapes.dispatch"), callees, 0.99)
+
+
+def test_no_frame_is_skipped_between_compiled_and_interpreted_code(shapes):
+    stacks = stacks_of(shapes, "adapters").containing(*own("adapters", "ping"))
+
+    def alternates(stack):
+        calls = [name for name in stack if name in own("ping", "pong")]
+        return calls == (own("ping", "pong") * 4)[: len(calls)]
+
+    assert_most(stacks.where(alternates), stacks, 0.995)
+
+
+def test_the_machinery_of_lambdas_and_method_handles_is_left_out(shapes):
+    stacks = stacks_of(shapes, "handles").ending(*own("burn"))
+    chain = own("handles", "lambda$handles$0", "handled", "burn")
+    assert_most(stacks.ending(*chain), stacks, 0.99)
+
+
+def test_plumbing_is_shown_on_request():
+    stacks = record(*java("debian", "demo.Shapes", "0.2", "handles"), flags=["--show-plumbing"])
+    names = {re.sub(r"_\[.\]$", "", name) for stack in stacks for name in stack}
+    assert {"call_stub", "JavaCalls::call_helper", "demo.Shapes$$Lambda.applyAsLong"} <= names
+    assert any(name.startswith("java.lang.invoke.LambdaForm$MH.") for name in names)
+
+
+def test_an_intrinsic_has_its_own_name_and_the_right_caller(shapes):
+    copies = stacks_of(shapes, "intrinsics").where(lambda stack: "_arraycopy" in stack[-1])
+    direct = copies.where(lambda stack: stack[-2] == "demo.Shapes.intrinsics")
+    assert direct.total() >= max(10, 0.8 * copies.total()), copies
+
+
+def test_a_deoptimized_frame_keeps_its_inlined_methods(shapes):
+    stacks = stacks_of(shapes, "deoptimized").containing(*own("invalidate"))
+    chain = [*own("deoptimized", "optimistic", "inlined"), "demo.Shapes$Only.act"]
+    assert_most(stacks.containing(*chain, *own("invalidate")), stacks, 0.99)
+
+
+def test_jni_in_both_directions(shapes):
+    stacks = stacks_of(shapes, "jni")
+    native = [*own("jni", "down"), "Java_demo_Shapes_down"]
+    assert_most(stacks.ending(*native, "native_burn"), stacks, 0.25)
+    assert_most(stacks.ending(*native, "jni_CallStaticVoidMethod", *own("up", "burn")), stacks, 0.25)
+
+
+def test_every_frame_of_a_deep_recursion_is_there(shapes):
+    stacks = stacks_of(shapes, "deep").ending(*own("burn"))
+    assert_most(stacks.where(lambda stack: stack.count("demo.Shapes.deep") == 601), stacks, 0.99)
+
+
+def test_the_vms_own_threads_are_whole(shapes):
+    stacks = stacks_of(shapes, "C2 Compiler")
+    assert stacks.containing("C2Compiler::compile_method")
+    assert stacks.whole_share() >= 0.98
+
+
+def test_a_resumed_virtual_thread_has_its_frames_in_the_heap_too(version):
+    if version == "debian" or int(version.split(".")[0]) < 20:
+        pytest.skip("this version has no virtual threads")
+    command = java(version, "--enable-preview", "demo.Shapes", "0.4", "yielding")
+    stacks = stacks_of(record_samples(*command, flags=FAST), "ForkJoinPool").ending(*own("burn"))
+    entry = [f"jdk.internal.vm.Continuation.{name}" for name in ("run", "enter")]
+    whole = stacks.where(lambda stack: stack[1] != "[truncated]").containing(*entry)
+    chain = own("lambda$virtual$1", *["nested"] * 6, "mounted", "burn")
+    assert_most(whole.ending(*chain), stacks, 0.95)
+
+
+@pytest.mark.parametrize("flags", ["-Xint -Dsteps=3000", "-Xbatch -Dsteps=15000"])
+def test_names_stay_right_when_classes_are_unloaded_and_code_is_reused(version, flags):
+    small = ["-XX:+UseSerialGC", "-Xmx16m", "-XX:ReservedCodeCacheSize=4m"]
+    samples = record_samples(*java(version, *small, *flags.split(), "demo.Churn", "40"), flags=FAST)
+    seen = Counter(
+        (sample["thread"], number)
+        for sample in samples
+        for frame in sample["stack"]
+        if sample["thread"].isdigit() and frame["name"].startswith("demo.Churn$Guest")
+        for number in re.findall(r"\d+", frame["name"])
+    )
+    assert len(seen) >= 30
+    assert not [pair for pair in seen if pair[0] != pair[1]]
+
+
+def test_a_perf_map_adds_no_second_name():
+    samples = record_samples(
+        *java(
+            "debian",
+            "-XX:+UnlockDiagnosticVMOptions",
+            "-XX:+DumpPerfMapAtExit",
+            "demo.Split",
+            "0.5",
+            "4000",
+        ),
+        flags=FAST,
+    )
+    Path(f"/tmp/perf-{samples[0]['pid']}.map").unlink()
+    assert_split(samples)
+
+
+@pytest.mark.runtimes
+def test_java_8_gives_native_stacks_and_one_message():
+    home = tools.conda("openjdk=8.0.472")
+    stacks = record(home / "bin/java", "-Xcomp", "-version")
+    assert stacks.log.count("older than Java 11") == 1
+    assert stacks.containing("JavaMain")

@@ -1,0 +1,43 @@
+"""The JDKs that Java's tests run on, and the programs in tests/workloads/java/."""
+
+from pathlib import Path
+
+import pytest
+
+from . import tools
+from .cache import cached
+from .needs import need_tool
+from .paths import BUILD, WORKLOADS
+from .processes import run
+from .workloads import workload
+
+OLDEST, NEWEST = "11.0.30", "25.0.2"
+OTHERS = ["17.0.18", "20.0.2", "21.0.10", "22.0.1", "23.0.2", "24.0.2"]
+VERSIONS = [
+    "debian",
+    *(pytest.param(version, marks=pytest.mark.extra) for version in (OLDEST, NEWEST)),
+    *(pytest.param(version, marks=pytest.mark.runtimes) for version in OTHERS),
+]
+
+
+def jdk(version="debian"):
+    """The home of Debian's JDK, or of one from conda-forge."""
+    if version == "debian":
+        return Path(need_tool("javac", "openjdk-17-jdk-headless")).resolve().parents[1]
+    return tools.conda(f"openjdk={version}") / "lib/jvm"
+
+
+def classes():
+    """A class path with the workloads, for any version."""
+    sources = sorted((WORKLOADS / "java").glob("*.java"))
+
+    def compile_into(folder):
+        run([jdk() / "bin/javac", "-encoding", "UTF-8", "--release", "11", "-d", folder, *sources])
+
+    return cached(BUILD / "workloads", "java", [path.read_bytes() for path in sources], compile_into)
+
+
+def jni_library():
+    include = jdk() / "include"
+    flags = ["-shared", "-fPIC", f"-I{include}", f"-I{include}/linux"]
+    return workload("java/shapes.c", *flags, name="libshapes.so")

@@ -189,6 +189,9 @@ WALK_FUNCTION int hotspot_emit_compiled(walk_handle handle, __u64 kind)
 	__u64 offset = step_address(walk) - blob;
 	__u64 stubs = hotspot_peek(walk, blob + layout->nmethod_stubs, 4);
 
+	/* The method has called one of its own stubs, on the way to the interpreter. */
+	if (kind == HOTSPOT_FRAMELESS && offset >= stubs)
+		return 0;
 	/* A deoptimized frame returns to a handler among the stubs, and keeps its own address. */
 	if (kind == HOTSPOT_CALLING && offset + 1 >= stubs) {
 		__u64 slot = hotspot_peek(walk, blob + layout->nmethod_original_pc, 4);

@@ -155,7 +155,8 @@ WALK_FUNCTION __u32 hotspot_read_stamp(walk_handle handle, __u64 const_method)
 }
 
 /* `saved` is the frame's bytecode pointer, and `live` may be a later one. Either may be 0. */
-WALK_FUNCTION int hotspot_emit_interpreted(walk_handle handle, __u64 method, __u64 saved, __u64 live)
+WALK_FUNCTION int hotspot_emit_interpreted(walk_handle handle, __u64 method, __u64 saved,
+					   __u64 live)
 {
 	struct walk *walk = walk_of(handle);
 

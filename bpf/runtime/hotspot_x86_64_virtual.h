@@ -38,7 +38,9 @@ WALK_FUNCTION __u64 hotspot_reference(walk_handle handle, __u64 address)
 	__u64 value = hotspot_peek(walk, address, 8), colour = value >> 12 & 15;
 
 	if (chunks->is_compressed)
-		return (__u32)value ? chunks->heap_base + ((__u64)(__u32)value << (chunks->shift & 63)) : 0;
+		return (__u32)value
+			       ? chunks->heap_base + ((__u64)(__u32)value << (chunks->shift & 63))
+			       : 0;
 	/* ZGC sets one of four bits, and the address starts above that one. */
 	if (chunks->is_coloured)
 		return colour ? (value >> 13) / colour : 0;
@@ -80,7 +82,8 @@ WALK_FUNCTION int hotspot_enter_chunk(walk_handle handle, __u64 field)
 #endif
 	for (__u32 i = 0; i < 2; i++) {
 		chunk = hotspot_reference(handle, field);
-		if (!chunk || hotspot_reference(handle, chunk + chunks->owner) != state->continuation)
+		if (!chunk ||
+		    hotspot_reference(handle, chunk + chunks->owner) != state->continuation)
 			break;
 
 		__u64 sp = chunk + chunks->stack + 8 * hotspot_peek(walk, chunk + chunks->sp, 4);
@@ -157,7 +160,8 @@ WALK_INLINE int hotspot_step_frozen(walk_handle handle, struct walk *walk)
 		end = sp + 16;
 	}
 	if (end >= state->chunk_end)
-		return hotspot_enter_chunk(handle, state->chunk + HOTSPOT_LAYOUT(walk)->chunks.parent);
+		return hotspot_enter_chunk(handle,
+					   state->chunk + HOTSPOT_LAYOUT(walk)->chunks.parent);
 	return hotspot_enter_frozen(walk, top, sp) ? WALK_GOING
 						   : hotspot_return_to_carrier(handle, walk, 1);
 }

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+
 from harness import WORKLOADS, Stacks, assert_share, need_tool, record, record_samples, tools
 from harness.jdks import VERSIONS, classes, jdk, jni_library
 
@@ -190,7 +191,9 @@ def test_jni_in_both_directions(shapes):
     stacks = stacks_of(shapes, "jni")
     native = [*own("jni", "down"), "Java_demo_Shapes_down"]
     assert_most(stacks.ending(*native, "native_burn"), stacks, 0.25)
-    assert_most(stacks.ending(*native, "jni_CallStaticVoidMethod", *own("up", "burn")), stacks, 0.25)
+    assert_most(
+        stacks.ending(*native, "jni_CallStaticVoidMethod", *own("up", "burn")), stacks, 0.25
+    )
 
 
 def test_every_frame_of_a_deep_recursion_is_there(shapes):

@@ -34,7 +34,9 @@ def classes():
     def compile_into(folder):
         run([jdk() / "bin/javac", "-encoding", "UTF-8", "--release", "11", "-d", folder, *sources])
 
-    return cached(BUILD / "workloads", "java", [path.read_bytes() for path in sources], compile_into)
+    return cached(
+        BUILD / "workloads", "java", [path.read_bytes() for path in sources], compile_into
+    )
 
 
 def jni_library():

@@ -1,6 +1,6 @@
 #include "runtime/hotspot/reader.h"
 
-#include "runtime/hotspot/cache.h"
+#include "runtime/cache.h"
 #include "runtime/hotspot/method.h"
 #include "runtime/hotspot/scopes.h"
 #include "runtime/hotspot/stubs.h"
@@ -25,9 +25,9 @@ struct JvmReader {
 	JvmMemory memory;
 	JvmStubs stubs;
 	/* By a frame's two words. */
-	JvmCache sites;
+	NameCache sites;
 	/* By address and stamp; and by nmethod, compile id and index, with 0 for its own method. */
-	JvmCache methods;
+	NameCache methods;
 	Place *unknown, *frozen;
 };
 
@@ -38,8 +38,8 @@ JvmReader *jvm_reader_new(const JvmLayout *layout, const JvmMemory *memory)
 	reader->layout = *layout;
 	reader->memory = *memory;
 	jvm_stubs_init(&reader->stubs, layout->stub_list);
-	jvm_cache_init(&reader->sites, SITES_BUDGET);
-	jvm_cache_init(&reader->methods, METHODS_BUDGET);
+	name_cache_init(&reader->sites, SITES_BUDGET);
+	name_cache_init(&reader->methods, METHODS_BUDGET);
 	reader->unknown = place_new(&(PlaceFrame){.name = "[unknown java]", .kind = FRAME_JAVA}, 1);
 	reader->frozen =
 		place_new(&(PlaceFrame){.name = "[frozen frames]", .kind = FRAME_MARKER}, 1);
@@ -52,8 +52,8 @@ void jvm_reader_free(JvmReader *reader)
 		return;
 	place_unref(reader->unknown);
 	place_unref(reader->frozen);
-	jvm_cache_clear(&reader->sites);
-	jvm_cache_clear(&reader->methods);
+	name_cache_clear(&reader->sites);
+	name_cache_clear(&reader->methods);
 	jvm_stubs_clear(&reader->stubs);
 	g_free(reader);
 }
@@ -80,7 +80,7 @@ static void site_free(void *data)
 	g_free(site);
 }
 
-static const Site *add_site(JvmReader *reader, JvmKey key, const Chain *chain)
+static const Site *add_site(JvmReader *reader, NameKey key, const Chain *chain)
 {
 	guint runs = 1;
 
@@ -97,14 +97,15 @@ static const Site *add_site(JvmReader *reader, JvmKey key, const Chain *chain)
 			chain->is_plumbing[start] ? PLUMBING_YES : PLUMBING_NO;
 		start = end;
 	}
-	return jvm_cache_add(&reader->sites, key, site,
-			     (runs + chain->length) * (sizeof(PlaceFrame) + sizeof(guint64)),
-			     site_free);
+	return name_cache_add(&reader->sites, key, site,
+			      (runs + chain->length) * (sizeof(PlaceFrame) + sizeof(guint64)),
+			      site_free);
 }
 
-static JvmMethod *add_method(JvmReader *reader, JvmKey key, JvmMethod *method, gsize size)
+static JvmMethod *add_method(JvmReader *reader, NameKey key, JvmMethod *method, gsize size)
 {
-	return jvm_cache_add(&reader->methods, key, method, size, (GDestroyNotify)jvm_method_unref);
+	return name_cache_add(&reader->methods, key, method, size,
+			      (GDestroyNotify)jvm_method_unref);
 }
 
 /* The method that is at `address` now, if it has the stamp; NULL accepts any. */
@@ -116,8 +117,8 @@ static JvmMethod *read_method(JvmReader *reader, guint64 address, const guint32 
 	    (stamp && *stamp != links.stamp && *stamp != links.blind_stamp))
 		return NULL;
 
-	JvmKey key = {address, links.stamp};
-	JvmMethod *method = jvm_cache_find(&reader->methods, key);
+	NameKey key = {address, links.stamp};
+	JvmMethod *method = name_cache_find(&reader->methods, key);
 
 	if (method)
 		return method;
@@ -128,7 +129,7 @@ static JvmMethod *read_method(JvmReader *reader, guint64 address, const guint32 
 static gboolean read_interpreted(JvmReader *reader, guint64 address, guint64 detail, Chain *chain)
 {
 	guint32 stamp = detail >> 32, offset = detail;
-	const JvmMethod *method = jvm_cache_find(&reader->methods, (JvmKey){address, stamp})
+	const JvmMethod *method = name_cache_find(&reader->methods, (NameKey){address, stamp})
 					  ?: read_method(reader, address, &stamp);
 
 	if (method)
@@ -144,9 +145,9 @@ typedef struct {
 	JvmNmethod nmethod;
 } Compilation;
 
-static JvmKey key_within(const Compilation *compilation, guint32 index)
+static NameKey key_within(const Compilation *compilation, guint32 index)
 {
-	return (JvmKey){compilation->blob, (guint64)compilation->id << 32 | index};
+	return (NameKey){compilation->blob, (guint64)compilation->id << 32 | index};
 }
 
 static gboolean is_still_there(JvmReader *reader, Compilation *compilation)
@@ -158,8 +159,8 @@ static gboolean is_still_there(JvmReader *reader, Compilation *compilation)
 /* The JVM frees a method only after the code that it is part of. */
 static const JvmMethod *method_within(JvmReader *reader, Compilation *compilation, guint32 index)
 {
-	JvmKey key = key_within(compilation, index);
-	JvmMethod *method = jvm_cache_find(&reader->methods, key);
+	NameKey key = key_within(compilation, index);
+	JvmMethod *method = name_cache_find(&reader->methods, key);
 
 	if (method)
 		return method;
@@ -201,10 +202,11 @@ static gboolean read_compiled(JvmReader *reader, guint64 kind, guint64 blob, gui
 		chain_add(chain, method, scopes.at[i].bytecode,
 			  FRAME_COMPILED | (i + 1 < scopes.length ? FRAME_INLINED : 0));
 	}
-	return is_still_there(reader, &compilation) && method->address == compilation.nmethod.method;
+	return is_still_there(reader, &compilation) &&
+	       method->address == compilation.nmethod.method;
 }
 
-static const Site *read_stub(JvmReader *reader, JvmKey key, Chain *chain)
+static const Site *read_stub(JvmReader *reader, NameKey key, Chain *chain)
 {
 	guint64 name = jvm_stubs_find(&reader->stubs, &reader->memory, HOTSPOT_ADDRESS(key.first));
 	char text[JVM_STRING_SIZE] = "call_stub";
@@ -216,7 +218,7 @@ static const Site *read_stub(JvmReader *reader, JvmKey key, Chain *chain)
 	return add_site(reader, key, chain);
 }
 
-static const Site *read_site(JvmReader *reader, JvmKey key)
+static const Site *read_site(JvmReader *reader, NameKey key)
 {
 	guint64 kind = HOTSPOT_KIND(key.first), address = HOTSPOT_ADDRESS(key.first);
 	Chain chain;
@@ -242,10 +244,10 @@ static const Site *read_site(JvmReader *reader, JvmKey key)
 }
 
 /* Once the code is gone, its own method may still be known, though not what was inlined. */
-static void add_unread(JvmReader *reader, JvmKey key, RuntimeStack *stack)
+static void add_unread(JvmReader *reader, NameKey key, RuntimeStack *stack)
 {
 	Compilation compilation = {.blob = HOTSPOT_ADDRESS(key.first), .id = key.second >> 32};
-	const JvmMethod *own = jvm_cache_find(&reader->methods, key_within(&compilation, 0));
+	const JvmMethod *own = name_cache_find(&reader->methods, key_within(&compilation, 0));
 
 	stack->unnamed++;
 	if (!own || is_still_there(reader, &compilation)) {
@@ -259,7 +261,7 @@ static void add_unread(JvmReader *reader, JvmKey key, RuntimeStack *stack)
 	stack->add_place(stack, place, own->is_plumbing ? PLUMBING_YES : PLUMBING_NO);
 }
 
-static void add_frame(JvmReader *reader, JvmKey key, RuntimeStack *stack)
+static void add_frame(JvmReader *reader, NameKey key, RuntimeStack *stack)
 {
 	if (HOTSPOT_KIND(key.first) == HOTSPOT_FROZEN) {
 		stack->add_place(stack, reader->frozen, PLUMBING_NO);
@@ -267,7 +269,7 @@ static void add_frame(JvmReader *reader, JvmKey key, RuntimeStack *stack)
 		return;
 	}
 
-	const Site *site = jvm_cache_find(&reader->sites, key) ?: read_site(reader, key);
+	const Site *site = name_cache_find(&reader->sites, key) ?: read_site(reader, key);
 
 	if (!site)
 		add_unread(reader, key, stack);
@@ -288,10 +290,10 @@ void jvm_reader_read(JvmReader *reader, const RuntimeSample *sample, RuntimeStac
 		} else if (word_span(word) == 2 && i + 1 < sample->word_count) {
 			if (kind == HOTSPOT_CALLING && is_after_java)
 				word = CALLING_JAVA << HOTSPOT_KIND_SHIFT | HOTSPOT_ADDRESS(word);
-			add_frame(reader, (JvmKey){WORD_VALUE(word), sample->words[i + 1]}, stack);
+			add_frame(reader, (NameKey){WORD_VALUE(word), sample->words[i + 1]}, stack);
 			is_after_java = kind != HOTSPOT_STUB;
-			jvm_cache_trim(&reader->sites);
-			jvm_cache_trim(&reader->methods);
+			name_cache_trim(&reader->sites);
+			name_cache_trim(&reader->methods);
 		}
 	}
 }

@@ -78,7 +78,8 @@ JvmFlow jvm_x86_64_flow(const JvmMemory *memory, const JvmNmethod *nmethod, cons
 
 	explore(&onward, address);
 	for (guint i = 0; i < onward.poll_count; i++) {
-		Search back = {.memory = memory, .nmethod = nmethod, .marks = marks, .goal = address};
+		Search back = {
+			.memory = memory, .nmethod = nmethod, .marks = marks, .goal = address};
 
 		explore(&back, onward.polls[i]->address);
 		if (back.is_goal_reached)

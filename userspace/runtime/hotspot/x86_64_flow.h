@@ -6,7 +6,8 @@
 typedef struct {
 	/* The first on the likely path. NULL if that returns, or cannot be followed. */
 	const JvmMark *next;
-	/* The poll of a loop that the instruction is part of, with no mark between them; or NULL. */
+	/* The poll of a loop that the instruction is part of, with no mark between them; or NULL.
+	 */
 	const JvmMark *loop_poll;
 } JvmFlow;
 

@@ -1,10 +1,10 @@
-#include "runtime/hotspot/cache.h"
+#include "runtime/cache.h"
 
 /* The table's slots, and what the allocator adds to an entry and its value. */
 #define ENTRY_OVERHEAD 64
 
 typedef struct {
-	JvmKey key; /* first, so that an entry is its key */
+	NameKey key; /* first, so that an entry is its key */
 	void *value;
 	GDestroyNotify free;
 	gsize size;
@@ -12,7 +12,7 @@ typedef struct {
 
 static guint key_hash(const void *data)
 {
-	const JvmKey *key = data;
+	const NameKey *key = data;
 	const guint64 odd = 0x9e3779b97f4a7c15ULL;
 
 	return (key->first * odd + key->second) * odd >> 32;
@@ -20,7 +20,7 @@ static guint key_hash(const void *data)
 
 static gboolean key_equal(const void *one, const void *other)
 {
-	return !memcmp(one, other, sizeof(JvmKey));
+	return !memcmp(one, other, sizeof(NameKey));
 }
 
 static void entry_free(void *data)
@@ -36,25 +36,25 @@ static GHashTable *half_new(void)
 	return g_hash_table_new_full(key_hash, key_equal, entry_free, NULL);
 }
 
-void jvm_cache_init(JvmCache *cache, gsize budget)
+void name_cache_init(NameCache *cache, gsize budget)
 {
-	*cache = (JvmCache){half_new(), half_new(), 0, budget};
+	*cache = (NameCache){half_new(), half_new(), 0, budget};
 }
 
-void jvm_cache_clear(JvmCache *cache)
+void name_cache_clear(NameCache *cache)
 {
 	g_hash_table_unref(cache->young);
 	g_hash_table_unref(cache->old);
 }
 
-static void *keep(JvmCache *cache, Entry *entry)
+static void *keep(NameCache *cache, Entry *entry)
 {
 	g_hash_table_add(cache->young, entry);
 	cache->young_bytes += entry->size;
 	return entry->value;
 }
 
-void *jvm_cache_find(JvmCache *cache, JvmKey key)
+void *name_cache_find(NameCache *cache, NameKey key)
 {
 	void *entry = g_hash_table_lookup(cache->young, &key);
 
@@ -64,14 +64,14 @@ void *jvm_cache_find(JvmCache *cache, JvmKey key)
 									   : NULL;
 }
 
-void *jvm_cache_add(JvmCache *cache, JvmKey key, void *value, gsize size, GDestroyNotify free)
+void *name_cache_add(NameCache *cache, NameKey key, void *value, gsize size, GDestroyNotify free)
 {
 	Entry entry = {key, value, free, size + sizeof(Entry) + ENTRY_OVERHEAD};
 
 	return keep(cache, g_memdup2(&entry, sizeof(entry)));
 }
 
-void jvm_cache_trim(JvmCache *cache)
+void name_cache_trim(NameCache *cache)
 {
 	if (cache->young_bytes <= cache->budget / 2)
 		return;

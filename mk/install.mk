@@ -17,13 +17,19 @@ install:
 install-files: to = $(DESTDIR)$(PREFIX)
 install-files: installable
 	install -Dt '$(to)/bin' $(BUILD)/smolder
-	[ ! -e $(BUILD)/libsmolder-jvmti.so ] || install -m644 -Dt '$(to)/lib/smolder' $(BUILD)/libsmolder-jvmti.so
-	cd $(BUILD)/share && find . -mindepth 2 -type f -exec install -m644 -D {} '$(abspath $(to))/share/{}' ';'
-	install -m644 -Dt '$(to)/share/doc/smolder' $(wildcard README.md)
-	install -m644 -Dt '$(to)/share/doc/smolder/docs' $(wildcard docs/*.*)
-	sed 's|/usr/bin/smolder|$(PREFIX)/bin/smolder|' deploy/systemd/smolder.service >$(BUILD)/smolder.service
+	[ ! -e $(BUILD)/libsmolder-jvmti.so ] || \
+		install -m644 -Dt '$(to)/lib/smolder' $(BUILD)/libsmolder-jvmti.so
+	for file in $$(find $(BUILD)/share -mindepth 2 -type f -printf '%P\n'); do \
+		install -m644 -D $(BUILD)/share/$$file '$(to)'/share/$$file || exit; \
+	done
+	for file in $$(find $(wildcard README.md docs) -type f); do \
+		install -m644 -D $$file '$(to)'/share/doc/smolder/$$file || exit; \
+	done
+	sed 's|/usr/bin/smolder|$(PREFIX)/bin/smolder|' deploy/systemd/smolder.service \
+		>$(BUILD)/smolder.service
 	install -m644 -Dt '$(to)/lib/systemd/system' $(BUILD)/smolder.service
-	[ -e '$(DESTDIR)/etc/smolder/agent.conf' ] || install -m644 -Dt '$(DESTDIR)/etc/smolder' deploy/systemd/agent.conf
+	[ -e '$(DESTDIR)/etc/smolder/agent.conf' ] || \
+		install -m644 -Dt '$(DESTDIR)/etc/smolder' deploy/systemd/agent.conf
 
 # The configuration and the agent's history are the user's, and stay.
 uninstall: to = $(DESTDIR)$(PREFIX)

@@ -38,7 +38,7 @@ if [ "$action" = install ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/nul
 	# One broken third-party source fails the update, though Debian's own lists are in.
 	apt-get -qq update || true
 	# shellcheck disable=SC2086 # one word for each package
-	DEBIAN_FRONTEND=noninteractive exec apt-get -qq -o DPkg::Lock::Timeout=600 \
+	DEBIAN_FRONTEND=noninteractive exec apt-get -qq -o DPkg::Lock::Timeout=600 -o DPkg::Use-Pty=0 \
 		install --no-install-recommends $missing
 fi
 cat >&2 <<EOF

@@ -7,6 +7,12 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell PATH="$$PATH:/usr/sbin" command -v bpftool) bpftool)
 PKG_CONFIG ?= pkg-config
 
+# Checked before any job starts. The other goals install what they lack, and then come here.
+ifeq ($(filter-out all unit install lint,$(MAKECMDGOALS)),)
+$(shell CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' mk/packages.sh check libraries build)
+$(if $(filter 0,$(.SHELLSTATUS)),,$(error Nothing was built))
+endif
+
 MODULES := $(patsubst module:%,%,$(filter module:%,$(shell grep ^libraries mk/packages.txt)))
 MODULE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
 MODULE_LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null) -liberty -lm
@@ -27,7 +33,7 @@ SANITIZED = $(filter-out %/cli/main.o,$(OBJECTS:$(BUILD)/obj/%=$(BUILD)/asan/%))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/unit/support/*.c))
 
-.PHONY: all packages generated unit clean
+.PHONY: all generated unit clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 all: $(BUILD)/smolder
@@ -35,11 +41,7 @@ all: $(BUILD)/smolder
 # A fragment may add to GENERATED, which is made before any C file is compiled.
 include $(sort $(wildcard mk/*.mk))
 
-generated: packages $(GENERATED)
-$(GENERATED): | packages
-
-packages:
-	@CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' mk/packages.sh check libraries build
+generated: $(GENERATED)
 
 $(BUILD)/smolder: $(OBJECTS)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(MODULE_LIBS)

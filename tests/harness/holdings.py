@@ -1,0 +1,56 @@
+"""What a running agent holds, as the kernel tells it and not as the agent does."""
+
+import contextlib
+import ctypes
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from .costs import memory_bytes, own_processes
+
+HASH_MAP_TYPES = {"1", "9"}
+
+
+class Holdings(NamedTuple):
+    megabytes: float
+    descriptors: int
+    map_entries: int
+
+
+def _keys_in(map_id, key_size):
+    libbpf = ctypes.CDLL("libbpf.so.1")
+    descriptor = libbpf.bpf_map_get_fd_by_id(map_id)
+    assert descriptor >= 0, os.strerror(-descriptor)
+    # The walk starts over when its key is deleted, so keys can come twice.
+    keys, key = set(), ctypes.create_string_buffer(key_size)
+    while not libbpf.bpf_map_get_next_key(descriptor, key if keys else None, key):
+        keys.add(key.raw)
+    os.close(descriptor)
+    return len(keys)
+
+
+def map_entries(pid):
+    """The entries in a process's BPF hash maps."""
+    key_sizes = {}
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if "bpf-map" in os.readlink(descriptor):
+                info = Path(f"/proc/{pid}/fdinfo/{descriptor.name}").read_text()
+                fields = dict(re.findall(r"(\w+):\s+(\S+)", info))
+                if fields["map_type"] in HASH_MAP_TYPES:
+                    key_sizes[int(fields["map_id"])] = int(fields["key_size"])
+    return sum(_keys_in(*pair) for pair in key_sizes.items())
+
+
+def descriptors(pid):
+    """The open files of a profiler and its workers."""
+    count = 0
+    for member in own_processes(pid):
+        with contextlib.suppress(OSError):
+            count += len(os.listdir(f"/proc/{member}/fd"))
+    return count
+
+
+def holdings(pid):
+    return Holdings(memory_bytes(pid) / 1e6, descriptors(pid), map_entries(pid))

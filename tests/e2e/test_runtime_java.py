@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, Stacks, assert_share, need_tool, record, record_samples, tools
-from harness.jdks import VERSIONS, classes, jdk, jni_library
+from harness.jdks import NEWEST, VERSIONS, classes, jdk, jni_library
 
 SHARES = {"half": 0.5, "third": 0.3, "fifth": 0.2}
 KINDS = "dispatch,adapters,handles,intrinsics,garbage,exceptions,deoptimized,jni,deep"
@@ -216,6 +216,23 @@ def test_a_resumed_virtual_thread_has_its_frames_in_the_heap_too(version):
     whole = stacks.where(lambda stack: stack[1] != "[truncated]").containing(*entry)
     chain = own("lambda$virtual$1", *["nested"] * 6, "mounted", "burn")
     assert_most(whole.ending(*chain), stacks, 0.95)
+
+
+@pytest.mark.extra
+@pytest.mark.parametrize("collector", ["Z", "Shenandoah", "Parallel"])
+def test_other_collectors_barriers_and_references(collector):
+    flags = [f"-XX:+Use{collector}GC", "-Xmx128m"]
+    command = java(NEWEST, *flags, "demo.Shapes", "0.3", "garbage,yielding")
+    samples = record_samples(*command, flags=FAST)
+    for thread, frames in ("garbage", ["repeat"]), ("ForkJoinPool", ["lambda$virtual$1"]):
+        stacks = stacks_of(samples, thread)
+        whole = stacks.where(lambda stack: stack[1] != "[truncated]")
+        assert_most(whole.containing(*own(*frames)), stacks, 0.97 if thread == "garbage" else 0.5)
+
+
+def test_names_beyond_ascii():
+    stacks = record(*java("debian", "-Xint", "demo.Names"))
+    assert stacks.containing("demo.Names.main", "demo.Names.größe\U00010400")
 
 
 @pytest.mark.parametrize("flags", ["-Xint -Dsteps=3000", "-Xbatch -Dsteps=15000"])

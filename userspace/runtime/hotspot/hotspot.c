@@ -13,6 +13,7 @@
 
 /* The tries grow rarer, so this many take over a minute. A JVM needs some milliseconds. */
 #define MAX_TRIES 150
+#define NAMES_BUDGET (12 << 20) /* for all JVMs together; one alone gets half */
 
 typedef struct {
 	JvmMemory memory;
@@ -21,6 +22,7 @@ typedef struct {
 	guint tries;
 	JvmLayout layout;
 	JvmReader *reader;
+	GPtrArray *readers; /* of all attached JVMs */
 } Jvm;
 
 static gboolean read_process(const void *process, guint64 address, void *buffer, gsize size)
@@ -97,6 +99,25 @@ static gboolean update(void *state, struct runtime_entry *entry)
 	return TRUE;
 }
 
+/* The shares change only when the count of JVMs passes a power of two. */
+static void share_budget(GPtrArray *readers)
+{
+	for (guint i = 0; i < readers->len; i++)
+		jvm_reader_set_budget(readers->pdata[i],
+				      NAMES_BUDGET >> g_bit_storage(readers->len - 1));
+}
+
+static void add_reader(Jvm *jvm, GData **common)
+{
+	if (!g_datalist_get_data(common, "java"))
+		g_datalist_set_data_full(common, "java", g_ptr_array_new(),
+					 (GDestroyNotify)g_ptr_array_unref);
+	jvm->readers = g_datalist_get_data(common, "java");
+	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory, NAMES_BUDGET);
+	g_ptr_array_add(jvm->readers, jvm->reader);
+	share_budget(jvm->readers);
+}
+
 static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
 		     GError **error)
 {
@@ -115,7 +136,7 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	if (result != ATTACH_DONE)
 		return result;
 	jvm->layout.stub_list = jvm->stub_list;
-	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory);
+	add_reader(jvm, subject->common);
 	jvm_chunks_complete(&jvm->layout, &jvm->memory, jvm->chunk_symbols);
 	entry->claims[0].start = jvm->layout.code_start;
 	entry->claims[0].end = jvm->layout.code_end;
@@ -125,8 +146,14 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 
 static void detach(void *state)
 {
-	jvm_reader_free(((Jvm *)state)->reader);
-	g_free(state);
+	Jvm *jvm = state;
+
+	if (jvm->reader) {
+		g_ptr_array_remove_fast(jvm->readers, jvm->reader);
+		share_budget(jvm->readers);
+	}
+	jvm_reader_free(jvm->reader);
+	g_free(jvm);
 }
 
 static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *stack)

@@ -3,8 +3,6 @@
 #include "base/error.h"
 
 #define MAX_CODELETS 1024 /* there are about 280 */
-#define MAX_NMETHOD_SIZE 1024
-#define MAX_PC_SIZE 64
 
 #define NEED(names) jvm_tables_need(tables, names)
 #define HAS(names) jvm_tables_has(tables, names)
@@ -168,8 +166,8 @@ Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const JvmMemory *me
 
 	gboolean is_generated = read_interpreter(&layout->walker, tables, memory);
 	gboolean is_sound = read_heaps(layout, tables, memory) &&
-			    layout->walker.nmethod_size <= MAX_NMETHOD_SIZE && layout->pc_size &&
-			    layout->pc_size <= MAX_PC_SIZE;
+			    layout->walker.nmethod_size <= JVM_MAX_NMETHOD_SIZE && layout->pc_size &&
+			    layout->pc_size <= JVM_MAX_PC_SIZE;
 
 	if (!version)
 		return ATTACH_LATER; /* the process has ended */

@@ -6,6 +6,8 @@
 #include "runtime/runtime.h"
 
 #define JVM_OLDEST_VERSION 11
+#define JVM_MAX_NMETHOD_SIZE 1024
+#define JVM_MAX_PC_SIZE 64
 
 /* Where an nmethod's debug information lies. */
 typedef enum {

@@ -5,8 +5,6 @@
 #include "runtime/hotspot/scopes.h"
 #include "runtime/hotspot/stubs.h"
 
-#define SITES_BUDGET (4 << 20)
-#define METHODS_BUDGET (2 << 20)
 
 /* A kind beside the walker's: a frame that has called Java, which it does at a described place. */
 #define CALLING_JAVA 0x80ULL
@@ -31,15 +29,26 @@ struct JvmReader {
 	Place *unknown, *frozen;
 };
 
-JvmReader *jvm_reader_new(const JvmLayout *layout, const JvmMemory *memory)
+static void init_caches(JvmReader *reader, gsize budget)
+{
+	name_cache_init(&reader->sites, budget / 3 * 2);
+	name_cache_init(&reader->methods, budget / 3);
+}
+
+static void clear_caches(JvmReader *reader)
+{
+	name_cache_clear(&reader->sites);
+	name_cache_clear(&reader->methods);
+}
+
+JvmReader *jvm_reader_new(const JvmLayout *layout, const JvmMemory *memory, gsize budget)
 {
 	JvmReader *reader = g_new0(JvmReader, 1);
 
 	reader->layout = *layout;
 	reader->memory = *memory;
 	jvm_stubs_init(&reader->stubs, layout->stub_list);
-	name_cache_init(&reader->sites, SITES_BUDGET);
-	name_cache_init(&reader->methods, METHODS_BUDGET);
+	init_caches(reader, budget);
 	reader->unknown = place_new(&(PlaceFrame){.name = "[unknown java]", .kind = FRAME_JAVA}, 1);
 	reader->frozen =
 		place_new(&(PlaceFrame){.name = "[frozen frames]", .kind = FRAME_MARKER}, 1);
@@ -52,10 +61,19 @@ void jvm_reader_free(JvmReader *reader)
 		return;
 	place_unref(reader->unknown);
 	place_unref(reader->frozen);
-	name_cache_clear(&reader->sites);
-	name_cache_clear(&reader->methods);
+	clear_caches(reader);
 	jvm_stubs_clear(&reader->stubs);
 	g_free(reader);
+}
+
+void jvm_reader_set_budget(JvmReader *reader, gsize budget)
+{
+	if (budget / 3 < reader->methods.budget) {
+		clear_caches(reader);
+		init_caches(reader, budget);
+	}
+	reader->sites.budget = budget / 3 * 2;
+	reader->methods.budget = budget / 3;
 }
 
 typedef struct {

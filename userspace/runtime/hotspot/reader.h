@@ -5,8 +5,11 @@
 
 typedef struct JvmReader JvmReader;
 
-/* Copies `layout` and `memory`. */
-JvmReader *jvm_reader_new(const JvmLayout *layout, const JvmMemory *memory);
+/* Copies `layout` and `memory`. `budget` is the bytes that its names may take. */
+JvmReader *jvm_reader_new(const JvmLayout *layout, const JvmMemory *memory, gsize budget);
 void jvm_reader_free(JvmReader *reader);
+
+/* With a smaller one, it forgets its names. */
+void jvm_reader_set_budget(JvmReader *reader, gsize budget);
 
 void jvm_reader_read(JvmReader *reader, const RuntimeSample *sample, RuntimeStack *stack);

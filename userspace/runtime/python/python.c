@@ -1,0 +1,193 @@
+/* Attaches to CPython. */
+#include "bpf/runtime/python.h"
+
+#include "base/error.h"
+#include "runtime/python/plumbing.h"
+#include "runtime/python/reader.h"
+
+#ifdef __x86_64__
+#define IS_CPU_KNOWN TRUE
+#define STEPS_GENERATED TRUE
+#else
+#define IS_CPU_KNOWN FALSE
+#define STEPS_GENERATED FALSE
+#endif
+
+#define LOOP_SYMBOL "_PyEval_EvalFrameDefault"
+#define FIRST_WITH_TRAMPOLINES 12
+
+enum {
+	LOOP,
+	RUNTIME,
+	CODE_TYPE,
+	VERSION,
+	NEW_IN_3_10,
+	NEW_IN_3_9,
+	SYMBOL_COUNT
+};
+
+static const char *const symbol_names[SYMBOL_COUNT] = {
+	LOOP_SYMBOL,	   "_PyRuntime", "PyCode_Type", "Py_Version", "PyModule_AddObjectRef",
+	"PyFrame_GetCode",
+};
+
+/* What holds for every process that runs one file. Its addresses are as linked. */
+typedef struct {
+	PythonLayout layout;
+	PythonRange loop;
+} Build;
+
+static gboolean read_process(const void *process, guint64 address, void *buffer, gsize size)
+{
+	return process_read(process, address, buffer, size);
+}
+
+/* Those that are missing stay zero. FALSE while an answer is awaited. */
+static gboolean find_symbols(Object *object, Symbol *symbols)
+{
+	gboolean is_answered = TRUE;
+
+	for (guint i = 0; i < SYMBOL_COUNT; i++) {
+		Answer answer = object_export(object, symbol_names[i], &symbols[i]);
+
+		is_answered &= answer != ANSWER_PENDING;
+		if (answer != ANSWER_READY)
+			symbols[i] = (Symbol){0};
+	}
+	return is_answered;
+}
+
+static gboolean read_linked(const RuntimeSubject *subject, guint64 address, void *buffer,
+			    gsize size)
+{
+	return process_read(subject->process, subject->bias + address, buffer, size);
+}
+
+static Attach refuse(const RuntimeSubject *subject, guint32 version, GError **error)
+{
+	g_autofree char *name = version ? g_strdup_printf("Python %u.%u (0x%08x)", version >> 24,
+							  version >> 16 & 0xff, version)
+					: g_strdup_printf("a Python before 3.%d", PYTHON_OLDEST);
+
+	(void)error_failed(error,
+			   "%s is %s, so its stacks are native: frames are read in ordinary "
+			   "builds of the releases 3.%d to 3.%d",
+			   object_path(subject->object), name, PYTHON_OLDEST, PYTHON_NEWEST);
+	return ATTACH_FAILED;
+}
+
+/* All that is read here is there once the loader has relocated the file. */
+static Attach read_build(const RuntimeSubject *subject, Build *build, GError **error)
+{
+	struct python_layout *walker = &build->layout.walker;
+	PythonDebugOffsets published = {0};
+	Symbol symbols[SYMBOL_COUNT];
+	char type_name[sizeof("code")];
+
+	if (!find_symbols(subject->object, symbols))
+		return ATTACH_WAITING;
+
+	/* Py_Version came with 3.11. */
+	guint32 version = symbols[NEW_IN_3_10].address	? 0x030a00f0
+			  : symbols[NEW_IN_3_9].address ? 0x030900f0
+							: 0;
+
+	if (!version || !symbols[RUNTIME].address || !symbols[CODE_TYPE].address)
+		return refuse(subject, version, error);
+	if ((symbols[VERSION].address &&
+	     !read_linked(subject, symbols[VERSION].address, &version, sizeof(version))) ||
+	    !read_linked(subject, symbols[RUNTIME].address, &published,
+			 MIN(sizeof(published), symbols[RUNTIME].size)))
+		return ATTACH_LATER;
+	if (!python_layout_init(&build->layout, version, &published))
+		return refuse(subject, version, error);
+	walker->code_type = symbols[CODE_TYPE].address;
+	if (!read_linked(subject, walker->code_type + walker->type_name, &walker->code_type_name,
+			 8) ||
+	    !process_read(subject->process, walker->code_type_name, type_name, sizeof(type_name)))
+		return ATTACH_LATER;
+	/* A build that traces references has longer object headers. */
+	if (memcmp(type_name, "code", sizeof(type_name)) != 0)
+		return refuse(subject, version, error);
+	walker->code_type_name -= subject->bias;
+	walker->first_interpreter = symbols[RUNTIME].address + build->layout.runtime_interpreters;
+	build->loop = (PythonRange){symbols[LOOP].address, symbols[LOOP].size};
+	return ATTACH_DONE;
+}
+
+static PythonShared *shared_of(const RuntimeSubject *subject)
+{
+	if (!g_datalist_get_data(subject->common, "python"))
+		g_datalist_set_data_full(subject->common, "python", python_shared_new(),
+					 python_shared_free);
+	return g_datalist_get_data(subject->common, "python");
+}
+
+static PythonReader *reader_new(const RuntimeSubject *subject, const Build *build)
+{
+	PythonReader *reader = g_new0(PythonReader, 1);
+	struct python_layout *walker = &reader->layout.walker;
+	guint64 loop = subject->bias + build->loop.start;
+	const Mapping *mapping = space_after(subject->process->space, loop);
+
+	reader->shared = shared_of(subject);
+	reader->layout = build->layout;
+	reader->memory = (PythonMemory){read_process, subject->process};
+	reader->loop = (PythonRange){loop, build->loop.size};
+	if (mapping_holds(mapping, loop))
+		reader->code = (PythonRange){mapping->start, mapping->end - mapping->start};
+	walker->first_interpreter += subject->bias;
+	walker->code_type += subject->bias;
+	walker->code_type_name += subject->bias;
+	return reader;
+}
+
+static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
+		     GError **error)
+{
+	if (!IS_CPU_KNOWN) {
+		(void)error_failed(error,
+				   "Python's own frames are not read on this CPU; from 3.12, "
+				   "run it with -X perf");
+		return ATTACH_FAILED;
+	}
+
+	/* A short-lived process of a known build is never read. No code object lies at 0. */
+	NameCache *cache = &shared_of(subject)->cache;
+	NameKey key = {0, object_id(subject->object)};
+	Build *build = name_cache_find(cache, key), fresh;
+
+	if (!build) {
+		Attach result = read_build(subject, &fresh, error);
+
+		if (result != ATTACH_DONE)
+			return result;
+		build = name_cache_add(cache, key, g_memdup2(&fresh, sizeof(fresh)), sizeof(fresh),
+				       g_free);
+	}
+
+	PythonReader *reader = *state = reader_new(subject, build);
+
+	entry->flags = RUNTIME_WANTS_SP | RUNTIME_SURVIVES_FORK;
+	if (STEPS_GENERATED && reader->layout.minor >= FIRST_WITH_TRAMPOLINES)
+		entry->flags |= RUNTIME_CLAIMS_GENERATED;
+	memcpy(entry->layout, &reader->layout.walker, sizeof(reader->layout.walker));
+	return ATTACH_DONE;
+}
+
+static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *stack)
+{
+	python_reader_read(state, sample, stack);
+}
+
+const Runtime python_runtime = {
+	.name = "python",
+	.marker = LOOP_SYMBOL,
+	.kind = RUNTIME_PYTHON,
+	.reads_ended = TRUE,
+	.attach = attach,
+	.detach = g_free,
+	.step = python_step,
+	.read = read_sample,
+	.is_plumbing = python_is_plumbing,
+};

@@ -1,0 +1,35 @@
+/* Merges a sample's Python frames with its native ones, in the order of the calls. */
+#pragma once
+
+#include "runtime/cache.h"
+#include "runtime/python/layout.h"
+#include "runtime/runtime.h"
+
+/* What all Python processes share. */
+typedef struct {
+	NameCache cache;
+	Place *unknown, *trampoline;
+	GArray *calls, *natives; /* of the sample in hand */
+} PythonShared;
+
+PythonShared *python_shared_new(void);
+void python_shared_free(void *shared);
+
+typedef struct {
+	guint64 start, size;
+} PythonRange;
+
+#define PYTHON_CALL_SITES 16
+
+/* One process's. Start it with the last three fields zero. */
+typedef struct {
+	PythonShared *shared;
+	PythonLayout layout;
+	PythonMemory memory;
+	PythonRange code, loop; /* the interpreter's machine code, and _PyEval_EvalFrameDefault */
+	/* What has been seen of the loop: the size of its frame, and who calls it. */
+	guint64 loop_frame_size, call_sites[PYTHON_CALL_SITES];
+	guint call_site_count;
+} PythonReader;
+
+void python_reader_read(PythonReader *reader, const RuntimeSample *sample, RuntimeStack *stack);

@@ -15,7 +15,9 @@ from harness import (
     record_samples,
     run,
     tools,
+    wait_for,
 )
+from harness.agent import Agent
 from harness.jits import (
     NO_WALKERS,
     generated_leaves,
@@ -172,3 +174,17 @@ def test_python(sample, version, option):
     assert_split(stacks, "main", "heavy", "light")
     assert stacks.containing("<module>", "main", "heavy", "count").total() > stacks.total() / 2
     assert commonest_place(samples, "heavy") == (str(script), 0)
+
+
+def test_the_agent_names_generated_code_with_its_few_capabilities(cgroup, spawn, tmp_path):
+    with Agent(cgroup, tmp_path / "data", "-F", "99", *NO_WALKERS) as agent:
+        spawn([*java_split(), "60"], cgroup=cgroup)
+        script = WORKLOADS / "jit_split.js"
+        spawn(["node", *NODE, "--perf-prof", script, "60"], cgroup=cgroup, cwd=tmp_path)
+
+        def has_both():
+            assert "cannot" not in agent.output()
+            stacks = agent.stacks()
+            return stacks.containing(f"{JAVA[1]}_[j]") and stacks.containing("heavy_[j]")
+
+        wait_for(has_both, "names from both runtimes", interval=0.5)

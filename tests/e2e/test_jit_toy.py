@@ -38,6 +38,7 @@ def record_toy(tmp_path):
         "memfd map open",
         "descriptors 300 map open",
         "dump monotonic",
+        "dump raw",
         "dump tsc",
         "dump zero",
         "memfd dump monotonic",

@@ -1,7 +1,11 @@
 /* Steps, slews and suspend change the whole kernel, and are in tests/vm/test_clocks.py. */
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <poll.h>
 #include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -112,6 +116,39 @@ static void test_scale_inverts_the_kernels_formula(void)
 	g_assert_cmpuint(tsc_scale_ticks(&scale, ticks / 2 - 1000), ==, ticks);
 }
 
+/* Renaming a thread leaves a record, which ends in a stamp. */
+static void test_perfs_own_clock(void)
+{
+	g_autoptr(Clocks) clocks = clocks_new();
+	struct perf_event_attr attr = {.size = sizeof(attr),
+				       .type = PERF_TYPE_SOFTWARE,
+				       .config = PERF_COUNT_SW_DUMMY,
+				       .sample_type = PERF_SAMPLE_TIME,
+				       .exclude_kernel = 1,
+				       .comm = 1,
+				       .sample_id_all = 1};
+	g_auto(Fd) fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+	gsize page = getpagesize();
+	guint64 time;
+
+	if (!clocks_convert(clocks, CLOCK_ID_PERF, NULL, 0, &time)) {
+		g_test_skip("this kernel withholds the scale of its clock");
+		return;
+	}
+
+	const char *ring = mmap(NULL, 2 * page, PROT_READ, MAP_SHARED, fd, 0);
+	const struct perf_event_header *record = (const void *)(ring + page);
+	guint64 before = clocks_now(clocks);
+
+	g_assert_no_errno(prctl(PR_SET_NAME, "renamed"));
+
+	guint64 after = clocks_now(clocks), stamp = ((const guint64 *)record)[record->size / 8 - 1];
+
+	g_assert_true(clocks_convert(clocks, CLOCK_ID_PERF, NULL, stamp, &time));
+	g_assert_cmpuint(time, >=, before - SLACK);
+	g_assert_cmpuint(time, <=, after + SLACK);
+}
+
 static void check_inside_namespace(guint64 outside)
 {
 	g_autoptr(Clocks) clocks = clocks_new();
@@ -163,6 +200,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/clock/stamps-from-before-the-start", test_stamps_from_before_the_start);
 	g_test_add_func("/clock/tsc-rate-matches-the-counter", test_tsc_rate_matches_the_counter);
 	g_test_add_func("/clock/scale-inverts", test_scale_inverts_the_kernels_formula);
+	g_test_add_func("/clock/perfs-own-clock", test_perfs_own_clock);
 	g_test_add_func("/clock/time-namespace", test_time_namespace);
 	return g_test_run();
 }

@@ -6,7 +6,8 @@
  *	descriptors N		opens N other files
  *	map MODE		starts a perf map: open, append (to what is there), reopen (per
  *line) odd			lines have "0x" and CRLF dump STAMPS		starts a jitdump
- *here: monotonic, tsc, zero or late frameless		code keeps no frame pointer, and has an
+ *here: monotonic, raw, tsc, zero or late frameless		code keeps no frame pointer, and has
+ *an
  *unwinding record load NAME AT		generates code at an offset, and describes it move NAME FROM
  *TO	moves it run NAME AT MS		runs it for this much CPU time
  *	hold, half, flush	buffers what is written; writes half of the buffer; writes the rest
@@ -124,6 +125,8 @@ static JitdumpPrefix prefix(uint32_t id, size_t size)
 
 	if (strcmp(toy.stamps, "tsc") == 0)
 		stamp = __rdtsc();
+	else if (strcmp(toy.stamps, "raw") == 0)
+		stamp = read_clock(CLOCK_MONOTONIC_RAW);
 	else if (strcmp(toy.stamps, "zero") == 0)
 		stamp = 0;
 	else if (strcmp(toy.stamps, "late") == 0)
@@ -148,6 +151,8 @@ static void start_dump(const char *stamps)
 				sizeof(header),	 62,
 				.pid = getpid(), .flags = strcmp(stamps, "tsc") == 0};
 
+	if (strcmp(stamps, "raw") == 0)
+		header.pad = JITDUMP_PAD_CLOCK | CLOCK_MONOTONIC_RAW;
 	snprintf(toy.path, sizeof(toy.path), "jit-%d.dump", getpid());
 	toy.stamps = stamps;
 	toy.fd = open(toy.path, O_RDWR | O_CREAT | O_TRUNC, 0644);

@@ -13,8 +13,9 @@ typedef struct {
 	GMutex *lock;	/* guards the epoch, and is never held while the file is read */
 	Clocks *clocks; /* this thread's own */
 	ClockShift shift;
-	guint64 since; /* no record of this process is older */
-	guint64 ended; /* or 0 */
+	guint64 since;	      /* no record of this process is older */
+	guint64 ended;	      /* or 0 */
+	guint64 stale_before; /* a map last written before this is not the process's; or 0 */
 } JitReading;
 
 typedef struct JitBlocks JitBlocks;

@@ -79,6 +79,22 @@ static gint64 modified_at(const struct stat *status)
 	       status->st_mtim.tv_nsec;
 }
 
+/*
+ * Whether the last write was before one monotonic time or after another; 0 leaves either open. If
+ * the wall clock has been stepped since, that must hold by its old and its new setting.
+ */
+static gboolean is_outside(const JitReading *reading, const struct stat *status, guint64 from,
+			   guint64 to)
+{
+	const Clocks *clocks = reading->clocks;
+	guint64 now = clocks_now(clocks);
+	gint64 ahead = clocks_wall(clocks, now) - (gint64)now, modified = modified_at(status);
+
+	return (from &&
+		modified + TIME_LAG < MIN(clocks_wall(clocks, from), (gint64)from + ahead)) ||
+	       (to && modified > MAX(clocks_wall(clocks, to), (gint64)to + ahead));
+}
+
 static gboolean was_rewritten(const JitFile *file, const struct stat *status)
 {
 	if ((guint64)status->st_size == file->size && modified_at(status) == file->modified &&
@@ -90,8 +106,7 @@ static gboolean was_rewritten(const JitFile *file, const struct stat *status)
 static void begin_epoch(JitFile *file, const JitReading *reading, const struct stat *status)
 {
 	gboolean first = !file->blocks;
-	gboolean stale = !file->is_dump && modified_at(status) + TIME_LAG <
-						   clocks_wall(reading->clocks, reading->since);
+	gboolean stale = !file->is_dump && is_outside(reading, status, reading->stale_before, 0);
 	gboolean empty = !first && jit_blocks_are_empty(file->blocks);
 
 	if (stale)
@@ -151,8 +166,7 @@ static gboolean open_file(JitFile *file, const JitOrigin *origin, const JitReadi
 
 	if (refused)
 		refuse(file);
-	if (fd >= 0 && reading->ended && !fstat(fd, &status) &&
-	    modified_at(&status) > clocks_wall(reading->clocks, reading->ended)) {
+	if (fd >= 0 && !fstat(fd, &status) && is_outside(reading, &status, 0, reading->ended)) {
 		jit_count(file->shared, JIT_STALE);
 		return FALSE;
 	}

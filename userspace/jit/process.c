@@ -48,7 +48,7 @@ struct JitProcess {
 	guint64 latest_time;
 	guint64 newest_fork;
 	guint64 oldest_fork; /* among the children, as they report it for each settling */
-	gboolean identified, is_reading;
+	gboolean was_seen_born, identified, is_reading;
 	gboolean is_wanted[FILE_COUNT];
 	Request request;
 	guint64 read_at, rested_at;
@@ -61,6 +61,7 @@ JitProcess *jit_process_new(JitShared *shared, pid_t pid, guint64 since)
 	process->shared = g_rc_box_acquire(shared);
 	process->link.data = process;
 	process->since = since;
+	process->was_seen_born = since != 0;
 	process->oldest_fork = G_MAXUINT64;
 	g_mutex_init(&process->lock);
 	for (guint i = 0; i < FILE_COUNT; i++) {
@@ -366,8 +367,12 @@ gboolean jit_process_begin_read(JitProcess *process, guint64 now)
 		return FALSE;
 	process->is_reading = TRUE;
 	process->read_at = now;
-	process->reading = (JitReading){process->shared, &process->lock, NULL,
-					process->shift,	 process->since, process->ended};
+	process->reading = (JitReading){process->shared, &process->lock, .shift = process->shift,
+					.since = process->since, .ended = process->ended};
+	/* The wall clock may have been stepped before we began, so a hold on the map counts for
+	 * more. */
+	if (process->was_seen_born || !process->origins[MAP].held_inode)
+		process->reading.stale_before = process->since;
 	for (guint i = 0; i < FILE_COUNT; i++)
 		if (process->is_wanted[i])
 			jit_origin_copy(&process->reading_from[i], &process->origins[i]);

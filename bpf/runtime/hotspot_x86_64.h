@@ -39,6 +39,7 @@
 
 /* The first eight bytes of blobs' names. */
 #define HOTSPOT_NAME_VTABLE 0x6320656c62617476ULL  /* "vtable c" */
+#define HOTSPOT_NAME_UPCALL 0x735f6c6c61637075ULL  /* "upcall_s" */
 #define HOTSPOT_NAME_ADAPTER 0x204932432f433249ULL /* "I2C/C2I " */
 
 /* Returns to the generated code whose address is at `slot`. WALK_COMPLEX if there is none. */
@@ -272,6 +273,8 @@ WALK_INLINE int hotspot_step_stub(walk_handle handle, struct walk *walk)
 	name = hotspot_peek(walk, name, 8);
 	if (name == HOTSPOT_NAME_VTABLE)
 		return hotspot_return(walk, walk->frame.sp, 0);
+	if (name == HOTSPOT_NAME_UPCALL)
+		return step_frame_pointer(handle, 0);
 	/* An adapter moves the return address away from its caller's frame. */
 	return name == HOTSPOT_NAME_ADAPTER ? WALK_COMPLEX : hotspot_leave_stub(handle);
 }

@@ -37,7 +37,10 @@ struct unwind_rule {
 	__u8 cfa_register;
 	__u8 ra_place, fp_place;
 	__s32 cfa_offset;
-	__s16 cfa_addend;
+	union {
+		__s16 cfa_addend;
+		__s16 is_inferred; /* of a RULE_CFA: it comes from the instructions, not a table */
+	};
 	__s16 ra_operand;
 	__s32 fp_operand;
 };

@@ -137,7 +137,7 @@ enum runtime_kind {
 enum runtime_flags {
 	RUNTIME_CLAIMS_GENERATED = 1, /* it steps all code that is in no file */
 	RUNTIME_WANTS_SP = 2,	      /* each native frame is followed by a TAG_SP word */
-	RUNTIME_CLAIMS_BARE = 4,      /* it steps all code that is in a file and has no rules */
+	RUNTIME_CLAIMS_BARE = 4,      /* it steps the code in files that step_is_bare() */
 	RUNTIME_SURVIVES_FORK = 8, /* its side walk serves a forked child that has no entry yet */
 };
 

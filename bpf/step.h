@@ -140,3 +140,16 @@ WALK_INLINE int step_is_claimed(const struct runtime_entry *runtime, __u64 addre
 			return 1;
 	return 0;
 }
+
+/*
+ * Whether the runtime steps code that no table describes. What was inferred is kept, unless it is a
+ * frame pointer's rule, or has lost track of a return address that was popped and pushed elsewhere.
+ */
+WALK_INLINE int step_is_bare(const struct runtime_entry *runtime, const struct unwind_rule *rule)
+{
+	if (!(runtime->flags & RUNTIME_CLAIMS_BARE))
+		return 0;
+	if (rule->kind == RULE_CFA && rule->is_inferred)
+		return rule->cfa_register == REGISTER_FP || rule->ra_place == PLACE_REGISTER;
+	return rule->kind == RULE_NONE;
+}

@@ -23,7 +23,7 @@ WALK_FUNCTION int walk_frame(__u32 slot)
 		if (stop != WALK_GOING)
 			return stop;
 	}
-	walk->is_bare = cached->rule.kind == RULE_NONE && walk->runtime.flags & RUNTIME_CLAIMS_BARE;
+	walk->is_bare = step_is_bare(&walk->runtime, &cached->rule);
 	if (cached->rule.kind == RULE_RUNTIME || walk->is_bare) {
 		scratch->saw_generated = 1;
 		stop = runtime_step(slot, walk->runtime.kind);

@@ -167,7 +167,7 @@ static int step(Walker *walker, const WalkerTools *tools, gboolean hurry)
 					 hurry, &rule);
 	else if (answer == ANSWER_NONE)
 		answer = find_file_rule(tools->rules, mapping, address, &rule);
-	walk->is_bare = rule.kind == RULE_NONE && walk->runtime.flags & RUNTIME_CLAIMS_BARE;
+	walk->is_bare = step_is_bare(&walk->runtime, &rule);
 	if (walk->is_bare)
 		return step_by_runtime(walker);
 	if (step_emit(walk))

@@ -54,6 +54,8 @@ static void take_row(RowSink *sink, Span span, const Row *row, const guint8 *exp
 	if (row) {
 		struct unwind_rule rule = row_compact(row, expressions, builder->cpu);
 
+		if (rule.kind == RULE_CFA)
+			rule.is_inferred = (gint16)sink->is_inferring;
 		append(builder, end, &rule);
 	} else if (builder->rows->len > 0) {
 		builder->end = end; /* padding costs no row */

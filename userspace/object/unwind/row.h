@@ -63,6 +63,7 @@ struct RowSink {
 	void (*take)(RowSink *sink, Span span, const Row *row, const guint8 *expressions);
 	/* If set, gets the functions that are found in code with no unwind entries. */
 	void (*take_function)(RowSink *sink, Span span);
+	gboolean is_inferring; /* no table describes the code whose rows it is being given */
 };
 
 static inline void row_emit(RowSink *sink, Span span, const Row *row, const guint8 *expressions)

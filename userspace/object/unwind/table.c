@@ -276,7 +276,9 @@ static void describe_gap(UnwindTable *table, Source next, Span span, RowSink *si
 static void describe(UnwindTable *table, Source source, Span span, RowSink *sink)
 {
 	if (source == SOURCE_CODE) {
+		sink->is_inferring = TRUE;
 		describe_code(table, span, sink);
+		sink->is_inferring = FALSE;
 		return;
 	}
 	Span wanted = sink->wanted;
@@ -351,7 +353,8 @@ static gboolean find_in_code(UnwindTable *table, const Segment *segment, guint64
 			     Span *span)
 {
 	Span block = {address & ~(CHUNK_SIZE - 1ULL), (address | (CHUNK_SIZE - 1)) + 1};
-	Finder finder = {{span_common(block, segment->span), finder_ignore, finder_take}, NULL};
+	Finder finder = {{span_common(block, segment->span), finder_ignore, finder_take, FALSE},
+			 NULL};
 	gpointer key = GSIZE_TO_POINTER(finder.sink.wanted.start);
 
 	if (!table->found)

@@ -310,6 +310,16 @@ Clocks *collector_clocks(const Collector *collector)
 	return collector->clocks;
 }
 
+Objects *collector_objects(const Collector *collector)
+{
+	return collector->objects;
+}
+
+void collector_shed_processes(Collector *collector)
+{
+	pipeline_shed(collector->pipeline);
+}
+
 static Counters gather_unnamed(Collector *collector, const PipelineCounts *counts)
 {
 	static const CounterInfo own[] = {UNNAMED(COUNTER_INFO)};

@@ -11,6 +11,7 @@
 #include "base/counter.h"
 #include "capture/sampling.h"
 #include "capture/target.h"
+#include "object/object.h"
 #include "profile/profile.h"
 
 typedef struct Collector Collector;
@@ -65,6 +66,9 @@ guint collector_boost(Collector *collector, guint hz, Profile *output, GError **
 void collector_end_boost(Collector *collector, guint id);
 
 Clocks *collector_clocks(const Collector *collector);
+Objects *collector_objects(const Collector *collector);
+/* Forgets the processes that have not just run. One that runs again is read from /proc. */
+void collector_shed_processes(Collector *collector);
 
 /* For the main output, taken = delivered + waiting + the sum of `lost`. */
 typedef struct {

@@ -394,6 +394,11 @@ void pipeline_tidy(Pipeline *pipeline, guint64 drained)
 	jit_frames_tidy(pipeline->naming.jit, pipeline_settled(pipeline, drained));
 }
 
+void pipeline_shed(Pipeline *pipeline)
+{
+	process_table_shed(pipeline->processes);
+}
+
 void pipeline_stop(Pipeline *pipeline)
 {
 	jit_frames_stop(pipeline->naming.jit);

@@ -39,6 +39,7 @@ void pipeline_hurry(Pipeline *pipeline);
 guint64 pipeline_settled(const Pipeline *pipeline, guint64 drained);
 void pipeline_tidy(Pipeline *pipeline, guint64 drained);
 /* Sampling has stopped. */
+void pipeline_shed(Pipeline *pipeline);
 void pipeline_stop(Pipeline *pipeline);
 
 /* Of the configured sources' samples, but for `strain`. */

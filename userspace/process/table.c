@@ -6,6 +6,7 @@
 #define EXIT_GRACE SECOND
 /* An idle process is dropped, and read from /proc if it wakes. That also covers a missed exit. */
 #define IDLE_LIMIT (60 * SECOND)
+#define SHED_IDLE_LIMIT (2 * SECOND)
 #define SCAN_INTERVAL SECOND
 
 struct ProcessTable {
@@ -403,6 +404,18 @@ void process_table_tidy(ProcessTable *table, guint64 settled)
 			process = process->earlier;
 		g_clear_pointer(&process->earlier, release_chain);
 	}
+}
+
+void process_table_shed(ProcessTable *table)
+{
+	guint64 now = clocks_now(table->clocks);
+	GHashTableIter iterator;
+	Process *process;
+
+	g_hash_table_iter_init(&iterator, table->by_pid);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&process))
+		if (now > process->active + SHED_IDLE_LIMIT && !process->slots[SLOT_JIT].data)
+			end(table, process, process->active);
 }
 
 guint process_table_length(const ProcessTable *table)

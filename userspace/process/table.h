@@ -46,4 +46,7 @@ guint64 process_table_scanned(const ProcessTable *table);
 /* Drops the processes and mappings that no sample from `settled` on can need. */
 void process_table_tidy(ProcessTable *table, guint64 settled);
 
+/* When memory is short: drops the processes that have been idle even for a moment. */
+void process_table_shed(ProcessTable *table);
+
 guint process_table_length(const ProcessTable *table);

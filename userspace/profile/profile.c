@@ -310,3 +310,10 @@ guint32 profile_sample_count(const Profile *profile)
 {
 	return profile->mode == PROFILE_TIMED ? profile->timed->len : profile->totals.length;
 }
+
+gsize profile_size(const Profile *profile)
+{
+	return 32768 + profile_sample_count(profile) * sizeof(Sample) +
+	       (gsize)profile_stack_count(profile) * 20 + (gsize)profile_frame_count(profile) * 44 +
+	       (gsize)profile_string_count(profile) * 80;
+}

@@ -144,3 +144,6 @@ guint32 profile_stack_count(const Profile *profile);
 guint32 profile_labels_count(const Profile *profile);
 guint32 profile_event_count(const Profile *profile);
 guint32 profile_sample_count(const Profile *profile);
+
+/* About how much memory it holds. */
+gsize profile_size(const Profile *profile);

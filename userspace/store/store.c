@@ -48,14 +48,6 @@ static void queued_release(void *queued)
 	g_atomic_rc_box_release_full(queued, queued_clear);
 }
 
-/* About how much memory a profile holds. */
-static gsize profile_size(const Profile *profile)
-{
-	return 32768 + profile_sample_count(profile) * sizeof(Sample) +
-	       (gsize)profile_stack_count(profile) * 20 + (gsize)profile_frame_count(profile) * 44 +
-	       (gsize)profile_string_count(profile) * 80;
-}
-
 static void dequeue(Store *store, guint position)
 {
 	Queued *queued = g_queue_pop_nth(&store->queue, position);

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ from harness import (
     SMOLDER,
     assert_share,
     need_bpf,
+    parse_folded,
     parse_jsonl,
     record,
     record_samples,
@@ -174,3 +176,27 @@ def test_inside_pid_and_time_namespaces(nested):
     assert sum("north_branch" in json.dumps(sample["stack"]) for sample in samples) >= 150
     assert all(started < sample["wall_ns"] < time.time_ns() for sample in samples)
     assert "100.0% whole" in result.stderr
+
+
+def test_lost_process_events_do_not_cost_a_steady_process_its_names(spawn, cgroup, tmp_path):
+    need_bpf()
+    north, _ = twins()
+    steady = spawn([north, 100], cgroup=cgroup)
+    output = tmp_path / "x.folded"
+    recorder = spawn([SMOLDER, "record", "--cgroup", cgroup, "-F", 199, "-o", output])
+    recorder.wait_for_output("recording")
+
+    def work():
+        before = steady.cpu_seconds()
+        wait_for(lambda: steady.cpu_seconds() > before + 0.3, "it to work")
+
+    work()
+    recorder.send_signal(signal.SIGSTOP)
+    run(cgroup.wrap([lives(), "mappings", 20000, twins("-shared", "-fPIC")[1]]))
+    work()
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.stop() == 0
+    assert "process_events" in recorder.output()
+    stacks = parse_folded(output.read_text()).of_process("north")
+    assert stacks.containing("main", "north_branch", "north_leaf").total() >= 100
+    assert not stacks.truncated()

@@ -27,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Skeleton, smolder_bpf__destroy)
 MapSizes programs_choose_sizes(guint cpus, guint hz, gsize budget)
 {
 	/* Room for a second of samples, when one in ten carries a copy of its stack. */
-	guint64 ring = CLAMP((guint64)MAX(cpus, 2) * hz * 2048, 1 * MIB, 32 * MIB);
+	guint64 ring = CLAMP((guint64)MAX(cpus, 2) * hz * 2048, 2 * MIB, 32 * MIB);
 	guint32 arena = CLAMP(budget / 32, 1 * MIB, 64 * MIB);
 
 	return (MapSizes){

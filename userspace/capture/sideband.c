@@ -11,7 +11,7 @@
 #include "base/fd.h"
 #include "capture/cpus.h"
 
-#define ALL_RINGS_BYTES (512U << 10)
+#define ALL_RINGS_BYTES (1U << 20)
 #define LEAST_RING_BYTES (64U << 10)
 #define LARGEST_RECORD (PATH_MAX + 128)
 
@@ -31,6 +31,7 @@ struct Sideband {
 	int epoll;
 	guint64 token;
 	gsize ring_bytes;
+	gboolean is_crowded;
 	GHashTable *by_cpu;
 	GPtrArray *rings;
 	GArray *events;
@@ -116,7 +117,7 @@ Sideband *sideband_new(Scope *scope, int epoll, guint64 token, GError **error)
 	sideband->epoll = epoll;
 	sideband->token = token;
 	sideband->ring_bytes =
-		MAX(ALL_RINGS_BYTES >> g_bit_nth_msf(cpus->len | 1, -1), LEAST_RING_BYTES);
+		MAX(ALL_RINGS_BYTES >> g_bit_nth_msf(cpus->len | 2, -1), LEAST_RING_BYTES);
 	sideband->by_cpu = g_hash_table_new(NULL, NULL);
 	sideband->rings = g_ptr_array_new_with_free_func(ring_free);
 	sideband->queue = g_ptr_array_new_with_free_func(g_free);
@@ -209,6 +210,7 @@ static void drain(Sideband *sideband, Ring *ring)
 	gboolean lost = size - (head - tail) < LARGEST_RECORD;
 	guint64 lost_from = G_MAXUINT64;
 
+	sideband->is_crowded |= head - tail > size / 16;
 	while (tail < head) {
 		const guint8 *record = data + tail % size;
 		const struct perf_event_header header = *(const struct perf_event_header *)record;
@@ -259,6 +261,14 @@ void sideband_read(Sideband *sideband, guint64 now,
 	for (; done < queue->len && ((Queued *)queue->pdata[done])->event.time <= now; done++)
 		apply(context, &((Queued *)queue->pdata[done])->event);
 	g_ptr_array_remove_range(queue, 0, done);
+}
+
+gboolean sideband_was_crowded(Sideband *sideband)
+{
+	gboolean was_crowded = sideband->is_crowded;
+
+	sideband->is_crowded = FALSE;
+	return was_crowded;
 }
 
 gsize sideband_bytes(const Sideband *sideband)

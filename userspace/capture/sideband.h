@@ -21,4 +21,7 @@ gboolean sideband_reopen(Sideband *sideband, Scope *scope, guint64 now, GError *
 void sideband_read(Sideband *sideband, guint64 now,
 		   void (*apply)(void *context, const ProcessEvent *event), void *context);
 
+/* Whether a ring has filled fast enough, since the last call, to be read more often. */
+gboolean sideband_was_crowded(Sideband *sideband);
+
 gsize sideband_bytes(const Sideband *sideband);

@@ -184,7 +184,7 @@ static void drain_and_pace(Collector *collector, gboolean is_reported)
 
 	if (take_wakeups(collector) || is_reported)
 		tick = CLAMP(2 * collector->busy_tick, FIRST_BUSY_TICK, LAST_BUSY_TICK);
-	if (!drain_ring(collector))
+	if (!drain_ring(collector) || sideband_was_crowded(capture_sideband(collector->capture)))
 		tick = FIRST_BUSY_TICK;
 	if (tick != collector->busy_tick)
 		set_busy_tick(collector, tick);

@@ -43,6 +43,7 @@ struct Process {
 	guint64 scanned; /* when /proc was last read, for it or the ancestor it has its space from
 			  */
 	guint scanned_length;
+	guint64 doubted; /* from when events may have been lost, until /proc has been read again */
 	guint64 active;
 };
 

@@ -137,15 +137,27 @@ static gboolean displaces(const Mapping *mapping, const Mapping *old)
 	return old->object != mapping->object && !(old->in_memory && mapping->in_memory);
 }
 
+gboolean space_has(const Space *space, const Mapping *mapping)
+{
+	guint64 start = mapping->start;
+	const Mapping *old = space_after(space, start);
+
+	while (mapping_holds(old, start) && same_code(old, mapping)) {
+		if (old->end >= mapping->end)
+			return TRUE;
+		start = old->end;
+		old = space_after(space, start);
+	}
+	return FALSE;
+}
+
 void space_map(Space *space, const Mapping *mapping)
 {
-	const Mapping *old = space_after(space, mapping->start);
-
 	/* JITs make the same memory executable again and again. */
-	if (mapping_holds(old, mapping->start) && old->end >= mapping->end &&
-	    same_code(old, mapping))
+	if (space_has(space, mapping))
 		return;
 
+	const Mapping *old = space_after(space, mapping->start);
 	Mapping *added = mapping_copy(mapping);
 
 	for (; old && old->start < mapping->end; old = space_after(space, old->end))

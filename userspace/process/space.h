@@ -28,6 +28,8 @@ Space *space_unshare(Space *space);
 
 /* Maps over whatever is there, from `mapping->born` on. Takes a reference to the object. */
 void space_map(Space *space, const Mapping *mapping);
+/* Whether all of its range is mapped to the same code now. */
+gboolean space_has(const Space *space, const Mapping *mapping);
 /* Ends the mappings, or the parts of them, in a range. */
 void space_unmap(Space *space, guint64 start, guint64 end, guint64 time);
 /* Forgets the mappings that ended before `time`. */

@@ -136,6 +136,8 @@ static void map(ProcessTable *table, Process *process, const ProcessEvent *event
 				    g_str_has_suffix(event->path, ".dll");
 	}
 	process->space = space_unshare(process->space);
+	if (process->doubted && !event->time && !space_has(process->space, &mapping))
+		space_unmap(process->space, mapping.start, mapping.end, process->doubted);
 	space_map(process->space, &mapping);
 	if (mapping.object)
 		object_unref(mapping.object);
@@ -156,9 +158,9 @@ static void on_scanned(void *context, const ProcessEvent *event)
 	const Mapping *known = space_after(process->space, event->start);
 
 	/* munmap() leaves no event. */
-	space_unmap(process->space, scan->reached, event->start, scan->started);
+	space_unmap(process->space, scan->reached, event->start, process->doubted ?: scan->started);
 	scan->reached = event->end;
-	if (!known || known->start >= event->end)
+	if (!known || known->start >= event->end || process->doubted)
 		map(scan->table, process, event,
 		    process->is_known ? scan->started : scan->table->gap_end);
 	else if (!is_file(event->path) && !known->object)
@@ -169,12 +171,13 @@ void process_table_scan(ProcessTable *table, Process *process)
 {
 	Scan scan = {table, process, clocks_now(table->clocks), 0};
 
-	if (process->ended ||
-	    (process->is_known && scan.started < process->scanned + SCAN_INTERVAL))
+	if (process->is_known &&
+	    (process->ended || scan.started < process->scanned + SCAN_INTERVAL))
 		return;
 
-	pid_t thread = procfs_live_thread(process->pid);
+	pid_t thread = process->ended ? 0 : procfs_live_thread(process->pid);
 
+	process->space = space_unshare(process->space);
 	if (thread) {
 		g_autofree char *link = g_strdup_printf("/proc/%d/exe", thread);
 
@@ -183,9 +186,11 @@ void process_table_scan(ProcessTable *table, Process *process)
 		if (!process->executable)
 			process->executable = g_file_read_link(link, NULL);
 		find_root(table, process);
-		process->space = space_unshare(process->space);
 		procfs_scan(process->pid, thread, on_scanned, &scan);
 	}
+	if (process->doubted)
+		space_unmap(process->space, scan.reached, G_MAXUINT64, process->doubted);
+	process->doubted = 0;
 	/* With no descriptor to spare, the reading fails: try again at the next sample. */
 	process->is_known |= scan.reached || !thread;
 	process->scanned = table->scanned = clocks_now(table->clocks);
@@ -277,6 +282,7 @@ static void on_thread_exit(ProcessTable *table, const ProcessEvent *event)
 	}
 }
 
+/* A mapping that /proc shows unchanged after the gap is taken to have lasted through it. */
 static void on_lost(ProcessTable *table, guint64 time)
 {
 	GHashTableIter iterator;
@@ -287,7 +293,7 @@ static void on_lost(ProcessTable *table, guint64 time)
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&process)) {
 		if (process->ended)
 			continue;
-		space_unmap(process->space, 0, G_MAXUINT64, time);
+		process->doubted = MIN(process->doubted ?: time, time) ?: 1;
 		process->is_known = FALSE;
 		process->threads = 0;
 		process->main_thread_exited = TRUE; /* or so it may have */

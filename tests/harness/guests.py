@@ -32,10 +32,20 @@ KERNELS = {
     "ppc64le-6.12": ("bookworm", "6.12-powerpc64le-64k"),
 }
 # CPU: the emulator, its options, and the kernel's. pauth-impdef and x-vof halve the boot time.
+# With a thread for each CPU, QEMU 7.2 can run a breakpoint that x86's kernel has already taken out
+# again while patching itself, and the guest panics.
 MACHINES = {
-    "x86_64": ("qemu-system-x86_64", "-cpu max", "console=ttyS0 tsc=reliable no_timer_check"),
-    "aarch64": ("qemu-system-aarch64", "-M virt -cpu max,pauth-impdef=on", "console=ttyAMA0"),
-    "ppc64le": ("qemu-system-ppc64", "-M pseries,x-vof=on -cpu power9", "console=hvc0"),
+    "x86_64": (
+        "qemu-system-x86_64",
+        "-accel tcg,thread=single -cpu max",
+        "console=ttyS0 tsc=reliable no_timer_check",
+    ),
+    "aarch64": (
+        "qemu-system-aarch64",
+        "-accel tcg -M virt -cpu max,pauth-impdef=on",
+        "console=ttyAMA0",
+    ),
+    "ppc64le": ("qemu-system-ppc64", "-accel tcg -M pseries,x-vof=on -cpu power9", "console=hvc0"),
 }
 COMPILERS = {"aarch64": "aarch64-linux-gnu-gcc", "ppc64le": "powerpc64le-linux-gnu-gcc"}
 PATH = "/usr/sbin:/usr/bin:/busybox"
@@ -144,7 +154,7 @@ class Guest:
         return [
             # The emulator must not outlive a test run that is killed.
             *("setpriv", "--pdeathsig", "KILL", need_tool(emulator, "qemu-system")),
-            *f"{machine} -accel tcg -smp {cpus} -m 2048 -nodefaults -no-reboot".split(),
+            *f"{machine} -smp {cpus} -m 2048 -nodefaults -no-reboot".split(),
             *("-nic", "none", "-display", "none", "-serial", "stdio"),
             *("-virtfs", f"local,path=/,mount_tag=host,readonly=on,{share}"),
             *("-virtfs", f"local,path={self.shared},mount_tag=shared,{share}"),

@@ -5,6 +5,8 @@ import contextlib
 from harness import parse_folded, wait_for
 
 RATE = ("-F", "199")
+# On the whole host smolder samples itself too, and emulated it falls behind at much more than this.
+HOST_RATE = ("-F", "47")
 # A busy host takes ticks away from a guest while its clock runs on, so counts have only a floor.
 FEW = 20
 STARTED = "recording until interrupted"
@@ -22,11 +24,17 @@ def assert_call_tree(stacks, process="call_tree"):
     assert not in_user.truncated() and not in_kernel.truncated(), stacks
 
 
+def assert_mostly_call_tree(stacks, process="call_tree"):
+    """As assert_call_tree, for a recording in which some stacks may rightly be marked as cut."""
+    assert_call_tree(stacks.where(lambda stack: stack[1:2] != ("[truncated]",)), process)
+    assert stacks.of_process(process).whole_share() > 0.5, stacks.of_process(process)
+
+
 @contextlib.contextmanager
 def whole_host(guest):
     """Records the whole guest during the block; the Stacks it yields are filled after that."""
     stacks = parse_folded("")
-    argv = [guest.smolder, "record", "-a", *RATE, "-o", "-", "--format", "folded"]
+    argv = [guest.smolder, "record", "-a", *HOST_RATE, "-o", "-", "--format", "folded"]
     with guest.start(argv) as job:
         wait_for(lambda: job.ended() or STARTED in job.read("stderr"), STARTED, timeout=300)
         assert not job.ended(), job.read("stderr")

@@ -1,7 +1,7 @@
 """Sampling goes on while CPUs come and go."""
 
 import pytest
-from recording import RATE, assert_call_tree, whole_host
+from recording import RATE, assert_call_tree, assert_mostly_call_tree, whole_host
 
 pytestmark = pytest.mark.guests("x86_64-*")
 
@@ -18,7 +18,7 @@ def set_online(guest):
 
 
 def pinned(guest, cpu, name="call_tree"):
-    return ["taskset", "-c", cpu, guest.workload("call_tree.c", name=name), 1]
+    return ["taskset", "-c", cpu, guest.workload("call_tree.c", name=name), 2]
 
 
 def test_cpu_after_a_gap_is_sampled(guest, set_online):
@@ -34,7 +34,8 @@ def test_cpu_taken_off_and_on_is_sampled_again(guest, set_online):
         set_online(True)
         guest.run(pinned(guest, 1, "afterwards"))
     assert_call_tree(stacks, "meanwhile")
-    assert_call_tree(stacks, "afterwards")
+    # Until smolder notices the CPU, nothing reports what is mapped there.
+    assert_mostly_call_tree(stacks, "afterwards")
 
 
 def test_cpu_that_was_off_at_the_start_is_sampled(guest, set_online):
@@ -42,4 +43,4 @@ def test_cpu_that_was_off_at_the_start_is_sampled(guest, set_online):
     with whole_host(guest) as stacks:
         set_online(True)
         guest.run(pinned(guest, 1))
-    assert_call_tree(stacks)
+    assert_mostly_call_tree(stacks)

@@ -10,6 +10,7 @@
 
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -49,7 +50,16 @@ struct cgroup_subsys_state {
 	__u64 serial_nr;
 };
 
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
 struct css_set {
+	struct cgroup *dfl_cgrp;
 	struct cgroup_subsys_state *subsys[2];
 };
 
@@ -61,7 +71,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	unsigned in_execve : 1;
 	struct task_struct *group_leader, *real_parent;
-	int tgid;
+	int pid, tgid;
 	struct pid *thread_pid;
 	__u64 start_time, self_exec_id;
 	char comm[16];
@@ -73,22 +83,39 @@ const volatile __u32 has_task_pt_regs, has_tai;
 const volatile __u32 kernel_stack_size;
 const volatile __u32 own_pid_namespace; /* its inode number, or 0 for the initial one */
 
+/* The verifier allows no arithmetic on a typed pointer, nor passing one to a global function. */
+static __always_inline __u64 as_number(const void *pointer)
+{
+	__u64 number = 0;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
 /* Where the kernel saved the task's user registers, which take `size` bytes. */
 static __always_inline const void *task_user_registers(struct task_struct *task, __u32 size)
 {
-	if (has_task_pt_regs) /* from Linux 5.15 */
-		return (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	return (const char *)BPF_CORE_READ(task, stack) + kernel_stack_size - size;
+	if (!has_task_pt_regs) /* before Linux 5.15 */
+		return (const char *)BPF_CORE_READ(task, stack) + kernel_stack_size - size;
+
+	struct task_struct *current = (struct task_struct *)bpf_get_current_task();
+	const void *own = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+	if (task == current)
+		return own;
+	/* They lie alike in every task's stack. */
+	return (const char *)BPF_CORE_READ(task, stack) +
+	       (as_number(own) - (__u64)BPF_CORE_READ(current, stack));
 }
 
 /*
  * Stands for the task's place in all cgroup hierarchies, v1 too. Tasks with the same places share a
  * css_set. Its address can be reused, so two numbers that never are go in as well.
  */
-static __always_inline __u64 task_cgroups(struct task_struct *task)
+static __always_inline __u64 task_cgroups(struct task_struct *task, __u64 unified_id)
 {
 	struct css_set *set = BPF_CORE_READ(task, cgroups);
-	__u64 key = bpf_get_current_cgroup_id() * 0x9e3779b97f4a7c15ULL + (__u64)set;
+	__u64 key = unified_id * 0x9e3779b97f4a7c15ULL + (__u64)set;
 
 	return key * 0xbf58476d1ce4e5b9ULL + BPF_CORE_READ(set, subsys[1], serial_nr);
 }
@@ -109,6 +136,11 @@ __attribute__((noinline)) __u32 task_own_id(__u64 task)
 			return BPF_CORE_READ(upid, nr);
 	}
 	return 0;
+}
+
+static __always_inline __u32 task_id(struct task_struct *task)
+{
+	return own_pid_namespace ? task_own_id((__u64)task) : (__u32)BPF_CORE_READ(task, pid);
 }
 
 /* The current task's process id << 32 | its thread id, as our pid namespace has them. */

@@ -10,6 +10,9 @@
 const volatile __u32 source_id;
 const volatile __u64 ring_size;
 
+/* A probe's program can be preempted by itself. */
+#define TALLY(count) __sync_fetch_and_add(&(count), 1)
+
 static __always_inline struct tally *own_tally(void)
 {
 	__u32 key = source_id;
@@ -43,21 +46,14 @@ static __always_inline const struct process_entry *find_forker(const struct samp
 	return entry;
 }
 
-/* Fills in whose sample this is. Non-zero if that process is excluded. */
-WALK_FUNCTION int sample_identify(__u32 slot)
+/* `ids` is the task's process id << 32 | its thread id. */
+static __always_inline void describe_task(struct sample_record *record, struct task_struct *task,
+					  __u64 ids, __u64 cgroup_id)
 {
-	struct scratch *scratch = scratch_of(slot);
-
-	if (!scratch)
-		return 1;
-
-	struct sample_record *record = &scratch->record;
 	__u64 now = bpf_ktime_get_ns(), tai = has_tai ? bpf_ktime_get_tai_ns() : 0;
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	__u32 flags = BPF_CORE_READ(task, flags);
-	__u64 ids = task_own_ids(task);
 
 	*record = (struct sample_record){
 		.type = RECORD_SAMPLE,
@@ -68,10 +64,9 @@ WALK_FUNCTION int sample_identify(__u32 slot)
 		.is_kernel_thread = !!(flags & PF_KTHREAD),
 		.time = now,
 		.tai = tai,
-		.cgroup = task_cgroups(task),
+		.cgroup = task_cgroups(task, cgroup_id),
 		.stamp = {BPF_CORE_READ(leader, start_time), BPF_CORE_READ(task, self_exec_id), 0},
 	};
-	scratch->began = now;
 	BPF_CORE_READ_INTO(&record->process, leader, comm);
 	BPF_CORE_READ_INTO(&record->thread, task, comm);
 	/* Inside exec, the saved registers are the old program's and the memory may be the new. */
@@ -82,6 +77,23 @@ WALK_FUNCTION int sample_identify(__u32 slot)
 		record->stop = WALK_OTHER_NAMESPACE;
 	else
 		record->stamp.exec_pages = BPF_CORE_READ(mm, exec_vm);
+}
+
+/* Fills in whose sample this is, and its weight. Non-zero if that process is excluded. */
+WALK_FUNCTION int sample_identify(__u32 slot, __u64 weight, __u32 thinning)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	if (!scratch)
+		return 1;
+
+	struct sample_record *record = &scratch->record;
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+
+	describe_task(record, task, task_own_ids(task), bpf_get_current_cgroup_id());
+	record->weight = weight << thinning % 64;
+	record->thinning = thinning;
+	scratch->began = record->time;
 
 	const struct process_entry *entry = find_process(record);
 
@@ -170,17 +182,42 @@ static __always_inline __u32 copy_limit(__u64 waiting)
 	return waiting < ring_size / 4 * 3 ? COPY_PAGES / 8 : 0;
 }
 
-/* Starts a sample in `slot`, with its kernel stack. NULL if there is to be none. */
-static __always_inline struct scratch *sample_begin(void *context, __u32 slot)
+#define MAX_THINNING 10
+
+/*
+ * Counts a sample as taken, and returns its `thinning`, or -1 if it is to be left out. Through the
+ * ring's last quarter ever fewer are kept, at random, and each weighs as much as all it stands for.
+ */
+WALK_FUNCTION int sample_admit(__u32 may_thin)
+{
+	struct tally *tally = own_tally();
+	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), quarter = ring_size / 4;
+
+	if (!tally)
+		return -1;
+	TALLY(tally->taken);
+	if (!may_thin || waiting < 3 * quarter)
+		return 0;
+
+	__u64 thinning = 1 + (waiting - 3 * quarter) * MAX_THINNING / quarter;
+
+	if (!(bpf_get_prandom_u32() & ((1ULL << thinning % 32) - 1)))
+		return thinning;
+	TALLY(tally->thinned);
+	return -1;
+}
+
+/* Starts an admitted sample in `slot`, with its kernel stack. NULL if there is to be none. */
+static __always_inline struct scratch *sample_begin(void *context, __u32 slot, __u64 weight,
+						    __u32 thinning)
 {
 	struct scratch *scratch = scratch_of(slot);
 	struct tally *tally = own_tally();
 
 	if (!scratch || !tally)
 		return NULL;
-	tally->taken++;
-	if (sample_identify(slot)) {
-		tally->excluded++;
+	if (sample_identify(slot, weight, thinning)) {
+		TALLY(tally->excluded);
 		return NULL;
 	}
 
@@ -190,14 +227,14 @@ static __always_inline struct scratch *sample_begin(void *context, __u32 slot)
 	return scratch;
 }
 
-/* Adds the user stack to a sample that was begun, and sends it. */
-static __always_inline void sample_send(struct scratch *scratch, __u32 slot)
+/* Adds the user stack to a sample that was begun, and sends it. 0 if the ring was full. */
+static __always_inline int sample_send(struct scratch *scratch, __u32 slot)
 {
 	struct tally *tally = own_tally();
 	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 
 	if (!tally)
-		return;
+		return 0;
 	scratch->slot = slot;
 	scratch->length = scratch->record.kernel_words;
 	/* A whole sample can wait for userspace's next tick. */
@@ -207,7 +244,7 @@ static __always_inline void sample_send(struct scratch *scratch, __u32 slot)
 	if (WALK_IS_MISS(scratch->record.stop)) {
 		sample_notice_miss(slot);
 		if (copy_rest(slot, copy_limit(waiting)))
-			tally->shortened++;
+			TALLY(tally->shortened);
 	}
 
 	__u64 size = sizeof(scratch->record) + scratch->length * sizeof(__u64);
@@ -215,7 +252,10 @@ static __always_inline void sample_send(struct scratch *scratch, __u32 slot)
 	PIN(size);
 	if (size > sizeof(scratch->record) + sizeof(scratch->words) ||
 	    bpf_ringbuf_output(&ring, &scratch->record, size,
-			       scratch->wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-		tally->ring_full++;
+			       scratch->wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)) {
+		TALLY(tally->ring_full);
+		return 0;
+	}
 	tally->nanoseconds += bpf_ktime_get_ns() - scratch->began;
+	return 1;
 }

@@ -23,6 +23,7 @@ struct scratch {
 	__u32 wake;
 	__u32 length; /* of `words` */
 	__u32 saw_generated;
+	__u64 claims; /* on a probe's slot */
 	__u64 began;
 	__u64 window_start;
 	struct mapping_entry mapping; /* the last one found, and likewise for the chunk */
@@ -40,7 +41,8 @@ struct scratch {
 	__u64 words[RECORD_WORDS];
 };
 
-/* An ordinary array with a slot for each CPU: a per-CPU value cannot be this large. */
+/* An ordinary array with a slot for each CPU, and more for probes: a per-CPU value cannot be this
+ * large. */
 MAP(scratches, BPF_MAP_TYPE_ARRAY, __u32, struct scratch, 0);
 
 static __always_inline struct scratch *scratch_of(__u32 slot)

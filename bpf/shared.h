@@ -66,6 +66,13 @@ struct process_stamp {
 enum record_type {
 	RECORD_SAMPLE,
 	RECORD_JIT,
+	RECORD_WAIT_END,
+};
+
+/* Which wait a stack belongs to. */
+struct wait_id {
+	__u64 task, since;
+	__u64 from; /* when the time that this stack accounts for begins */
 };
 
 /*
@@ -82,14 +89,19 @@ struct sample_record {
 	__u32 pid, tid;
 	__u32 cpu;
 	__u16 runtime; /* the enum runtime_kind that the walk was made with */
-	__u16 is_kernel_thread;
-	__u64 time, weight;
+	__u8 is_kernel_thread;
+	__u8 thinning; /* it stands for 2 to this power samples, as the ring was nearly full */
+	__u64 time;
+	__u64 weight;	  /* of a wait, how many like it this one stands for */
 	__u64 tai;	  /* CLOCK_TAI at `time`, or 0 before Linux 6.1 */
 	__u64 cgroup;	  /* the same for tasks that are in the same cgroups, and never shown */
 	__u64 generation; /* of the process_entry that was used, or 0 */
 	struct process_stamp stamp;
 	struct perf_map_version perf_map;
-	__u64 counters[MAX_COUNTERS];
+	union {
+		__u64 counters[MAX_COUNTERS];
+		struct wait_id wait;
+	};
 	char process[16], thread[16];
 };
 
@@ -112,7 +124,8 @@ struct stack_rest {
 
 /* What became of one source's samples on one CPU. */
 struct tally {
-	__u64 taken, ring_full, excluded, busy;
+	__u64 taken, ring_full, excluded, busy, thinned, crowded;
+	__u64 throttled;   /* samples after which the kernel stopped the event for a while */
 	__u64 nanoseconds; /* spent on the samples that were sent */
 	__u64 shortened;   /* copies cut short because the ring was filling */
 };

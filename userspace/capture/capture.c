@@ -11,6 +11,14 @@
 #include "capture/host.h"
 
 #define MAX_BOOSTS 4
+#define RATE_LIMIT_FILE "/proc/sys/kernel/perf_event_max_sample_rate"
+/* The kernel lets no timer event run faster. */
+#define TIMER_RATE_LIMIT 100000U
+#define REVIEW_INTERVAL (30 * SECOND)
+/* What the ring is sized for, when an event has no bound on its rate. */
+#define UNBOUNDED_RATE 100000
+#define RECORDING_SPARE_SLOTS 64
+#define CONTINUOUS_SPARE_SLOTS 4
 
 struct Capture {
 	CaptureConfig config;
@@ -23,7 +31,8 @@ struct Capture {
 	Source *sources[MAX_SOURCES];
 	guint source_count;
 	GError *problem;
-	guint64 reopened;
+	guint64 reopened, reviewed;
+	gboolean is_explained[MAX_SOURCES], is_throttled[MAX_SOURCES]; /* the user has been told */
 };
 
 static int on_record(void *context, void *record, size_t size)
@@ -35,19 +44,105 @@ static int on_record(void *context, void *record, size_t size)
 	return capture->drained > programs_sizes(capture->programs).ring_bytes ? -EAGAIN : 0;
 }
 
+G_GNUC_PRINTF(2, 3)
+static void say(const Capture *capture, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	g_autofree char *message = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+	if (capture->config.notice)
+		capture->config.notice(capture->config.notice_context, message);
+}
+
+/* Samples a second on one CPU. The kernel lowers it by itself when interrupts take too long. */
+static guint rate_limit(void)
+{
+	g_autofree char *text = NULL;
+
+	g_file_get_contents(RATE_LIMIT_FILE, &text, NULL, NULL);
+	return text ? CLAMP(g_ascii_strtoull(text, NULL, 10), 1, TIMER_RATE_LIMIT)
+		    : TIMER_RATE_LIMIT;
+}
+
+static gboolean add_source(Capture *capture, Source *source, GError **error)
+{
+	if (capture->source_count == MAX_SOURCES - MAX_BOOSTS) {
+		source_free(source);
+		return error_usage(error,
+				   "at most %d events can be sampled at once, and wall is two",
+				   MAX_SOURCES - MAX_BOOSTS);
+	}
+	capture->sources[capture->source_count++] = source;
+	return TRUE;
+}
+
+static gboolean add_event(Capture *capture, const char *name, const SourceConfig *config,
+			  GError **error)
+{
+	g_autoptr(Source) source = source_new(name, config, error);
+
+	for (guint id = 0; source && id < capture->source_count; id++)
+		if (g_str_equal(capture_event(capture, id)->name, source_event(source)->name))
+			return error_usage(error, "the event %s is given twice", name);
+	if (source && source_kind(source) == EVENT_KIND_WALL &&
+	    !add_source(capture, source_new_on_cpu(source, config), error))
+		return FALSE;
+	return source && add_source(capture, g_steal_pointer(&source), error);
+}
+
 static gboolean add_sources(Capture *capture, GError **error)
 {
 	char *fallback[] = {EVENT_CPU_CLOCK, NULL};
-	char **names = capture->config.sampling->events ?: fallback;
+	Sampling sampling = *capture->config.sampling;
+	guint limit = rate_limit();
+	SourceConfig config = {&sampling, SECOND / limit, capture->config.continuous};
+	gboolean is_too_fast = !sampling.period && sampling.hz > limit, has_counters = FALSE;
 
-	if (g_strv_length(names) > MAX_SOURCES - MAX_BOOSTS)
-		return error_usage(error, "at most %d events can be sampled at once",
-				   MAX_SOURCES - MAX_BOOSTS);
-	for (; *names; names++)
-		if (!(capture->sources[capture->source_count++] =
-			      source_new(*names, capture->config.sampling, error)))
+	sampling.hz = MIN(sampling.hz, limit);
+	for (char **name = sampling.events && *sampling.events ? sampling.events : fallback; *name;
+	     name++)
+		if (!add_event(capture, *name, &config, error))
 			return FALSE;
+	for (guint id = 0; id < capture->source_count; id++) {
+		has_counters |= capture_event(capture, id)->counter_count != 0;
+		is_too_fast |= source_kind(capture->sources[id]) == EVENT_KIND_CLOCK &&
+			       sampling.period && sampling.period < config.least_interval;
+	}
+	if (sampling.read && !has_counters)
+		return error_usage(
+			error,
+			"--read needs a hardware or software event to be read with: add -e cpu-clock");
+	if (is_too_fast)
+		say(capture,
+		    "sampling at %u Hz, the most that the kernel allows: see the sysctl kernel.perf_event_max_sample_rate",
+		    limit);
 	return TRUE;
+}
+
+static MapSizes choose_sizes(const Capture *capture)
+{
+	const CaptureConfig *config = &capture->config;
+	g_autoptr(GArray) cpus = cpus_list("online");
+	gboolean has_probes = FALSE;
+	guint rate = 0;
+
+	for (guint id = 0; id < capture->source_count; id++) {
+		const Source *source = capture->sources[id];
+
+		rate += config->continuous ? config->sampling->hz : source_rate(source) ?: UNBOUNDED_RATE;
+		has_probes |= event_kind_is_probe(source_kind(source));
+	}
+
+	MapSizes sizes = programs_choose_sizes(cpus->len, rate, config->budget);
+
+	if (has_probes)
+		sizes.spare_slots =
+			config->continuous ? CONTINUOUS_SPARE_SLOTS : RECORDING_SPARE_SLOTS;
+	return sizes;
 }
 
 static gboolean start_sources(Capture *capture, GError **error)
@@ -78,14 +173,12 @@ static gboolean map_shared_memory(Capture *capture, GError **error)
 Capture *capture_new(const CaptureConfig *config, GError **error)
 {
 	g_autoptr(Capture) capture = g_new0(Capture, 1);
-	g_autoptr(GArray) cpus = cpus_list("online");
 
 	capture->config = *config;
-	capture->programs = programs_new(
-		programs_choose_sizes(cpus->len, config->sampling->hz, config->budget));
 	if (!add_sources(capture, error) || !(capture->scope = scope_new(config->target, error)) ||
 	    !host_check(error))
 		return NULL;
+	capture->programs = programs_new(choose_sizes(capture));
 	capture->sideband =
 		sideband_new(capture->scope, config->events_epoll, config->token, error);
 	if (!capture->sideband || !start_sources(capture, error) ||
@@ -121,14 +214,20 @@ const Event *capture_event(const Capture *capture, guint source)
 		       : NULL;
 }
 
+Source *capture_source(const Capture *capture, guint source)
+{
+	return source < MAX_SOURCES ? capture->sources[source] : NULL;
+}
+
 guint capture_boost(Capture *capture, guint hz, GError **error)
 {
+	SourceConfig config = {&(Sampling){.hz = hz}, SECOND / rate_limit(), FALSE};
+
 	for (guint id = MAX_SOURCES - MAX_BOOSTS; id < MAX_SOURCES; id++) {
 		if (capture->sources[id])
 			continue;
 
-		g_autoptr(Source) source =
-			source_new(EVENT_CPU_CLOCK, &(Sampling){.hz = hz}, error);
+		g_autoptr(Source) source = source_new(EVENT_CPU_CLOCK, &config, error);
 
 		if (!source || !source_start(source, id, capture->programs, capture->scope, error))
 			return 0;
@@ -151,8 +250,57 @@ gboolean capture_drain(Capture *capture)
 	return ring_buffer__consume(capture->ring) >= 0;
 }
 
+static void add_tally(const Capture *capture, guint32 id, struct tally *sum)
+{
+	int cpus = libbpf_num_possible_cpus();
+	g_autofree struct tally *each = g_new0(struct tally, cpus);
+	guint64 missed = source_missed(capture->sources[id]);
+
+	bpf_map_lookup_elem(programs_map(capture->programs, "tallies"), &id, each);
+	sum->taken += missed;
+	sum->busy += missed;
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		sum->taken += each[cpu].taken;
+		sum->ring_full += each[cpu].ring_full;
+		sum->excluded += each[cpu].excluded;
+		sum->busy += each[cpu].busy;
+		sum->thinned += each[cpu].thinned;
+		sum->crowded += each[cpu].crowded;
+		sum->throttled += each[cpu].throttled;
+		sum->nanoseconds += each[cpu].nanoseconds;
+		sum->shortened += each[cpu].shortened;
+	}
+}
+
+static void review_source(Capture *capture, guint id)
+{
+	struct tally tally = {0};
+
+	add_tally(capture, id, &tally);
+
+	g_autofree char *silence =
+		tally.taken ? NULL : source_explain_silence(capture->sources[id]);
+
+	if (silence && !capture->is_explained[id]) {
+		capture->is_explained[id] = TRUE;
+		say(capture, "%s", silence);
+	}
+	if (tally.throttled && !capture->is_throttled[id]) {
+		capture->is_throttled[id] = TRUE;
+		say(capture,
+		    "the kernel throttled %s, so its totals fall short: lower -F, raise -c, or raise the sysctl kernel.perf_event_max_sample_rate, which is %u",
+		    capture_event(capture, id)->name, rate_limit());
+	}
+}
+
 void capture_tidy(Capture *capture, guint64 now)
 {
+	capture->reviewed = capture->reviewed ?: now;
+	if (now >= capture->reviewed + REVIEW_INTERVAL) {
+		capture->reviewed = now;
+		for (guint id = 0; id < capture->source_count; id++)
+			review_source(capture, id);
+	}
 	if (!scope_has_changed(capture->scope) &&
 	    (!capture->problem || now < capture->reopened + SECOND))
 		return;
@@ -172,26 +320,16 @@ void capture_stop(Capture *capture)
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		if (capture->sources[id])
 			source_stop(capture->sources[id]);
+	for (guint id = 0; id < capture->source_count; id++)
+		review_source(capture, id);
 }
 
 struct tally capture_tally(const Capture *capture)
 {
-	int cpus = libbpf_num_possible_cpus();
-	g_autofree struct tally *each = g_new0(struct tally, cpus);
 	struct tally sum = {0};
 
-	for (guint32 id = 0; id < capture->source_count; id++) {
-		if (bpf_map_lookup_elem(programs_map(capture->programs, "tallies"), &id, each))
-			continue;
-		for (int cpu = 0; cpu < cpus; cpu++) {
-			sum.taken += each[cpu].taken;
-			sum.ring_full += each[cpu].ring_full;
-			sum.excluded += each[cpu].excluded;
-			sum.nanoseconds += each[cpu].nanoseconds;
-			sum.busy += each[cpu].busy;
-			sum.shortened += each[cpu].shortened;
-		}
-	}
+	for (guint id = 0; id < capture->source_count; id++)
+		add_tally(capture, id, &sum);
 	return sum;
 }
 

@@ -17,6 +17,9 @@ typedef struct {
 	guint64 token;
 	void (*on_record)(void *context, const void *record, gsize size);
 	void *context;
+	/* Something that the user should hear. May be NULL. */
+	void (*notice)(void *context, const char *message);
+	void *notice_context;
 } CaptureConfig;
 
 /* Checks the host and the target, and starts sampling. */
@@ -28,6 +31,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
 guint capture_source_count(const Capture *capture);
 /* NULL if no source has this id. */
 const Event *capture_event(const Capture *capture, guint source);
+Source *capture_source(const Capture *capture, guint source);
 
 /* Adds a source of CPU time. Returns its id, or 0. */
 guint capture_boost(Capture *capture, guint hz, GError **error);
@@ -36,7 +40,8 @@ void capture_end_boost(Capture *capture, guint source);
 /* Hands the waiting records to `on_record`. FALSE if it stopped early, as more kept coming. */
 gboolean capture_drain(Capture *capture);
 
-/* Follows CPUs and the cgroup as they come and go. Call it at each tick. */
+/* Follows CPUs and the cgroup as they come and go, and tells of an event that is throttled or
+ * silent. Call it at each tick. */
 void capture_tidy(Capture *capture, guint64 now);
 /* NULL, or why nothing is being sampled. */
 const char *capture_problem(const Capture *capture);

@@ -80,21 +80,45 @@ static void set_constants(const Programs *programs, Skeleton *skeleton, guint so
 		skeleton->rodata->own_pid_namespace = namespace.st_ino;
 }
 
-static void set_maps(const Programs *programs, Skeleton *skeleton)
+static gboolean is_listed(const char *name, const char *list)
 {
+	g_autofree char *word = g_strconcat(name, " ", NULL);
+
+	return list && strstr(list, word);
+}
+
+static gboolean is_shared(const struct bpf_map *map)
+{
+	return !bpf_map__is_internal(map) && !g_str_has_prefix(bpf_map__name(map), "own_");
+}
+
+static void set_maps(const Programs *programs, Skeleton *skeleton, const Recipe *recipe)
+{
+	guint cpus = libbpf_num_possible_cpus(), spare = programs->sizes.spare_slots;
 	struct bpf_map *map;
 
-	if (programs->first) {
-		bpf_object__for_each_map(map, skeleton->obj) if (!bpf_map__is_internal(map))
+	skeleton->rodata->settings = recipe->settings;
+	skeleton->rodata->settings.cpus = cpus;
+	skeleton->rodata->settings.spare_slots = spare;
+	bpf_object__for_each_map(map, skeleton->obj)
+	{
+		if (is_shared(map) && programs->first) {
 			bpf_map__reuse_fd(map, programs_map(programs, bpf_map__name(map)));
-		return;
+		} else if (!is_shared(map) && !bpf_map__is_internal(map)) {
+			bpf_map__set_autocreate(map, is_listed(bpf_map__name(map), recipe->maps));
+			bpf_map__set_max_entries(map, 1);
+		}
 	}
+	bpf_map__set_max_entries(skeleton->maps.own_waits, MAX_WAITING_THREADS);
+	bpf_map__set_max_entries(skeleton->maps.own_counters, cpus * MAX_COUNTERS);
+	if (programs->first)
+		return;
 	bpf_map__set_max_entries(skeleton->maps.ring, programs->sizes.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.processes, programs->sizes.processes);
 	bpf_map__set_max_entries(skeleton->maps.chunks, programs->sizes.chunks);
 	bpf_map__set_max_entries(skeleton->maps.arena, programs->sizes.arena_blocks);
 	bpf_map__set_max_entries(skeleton->maps.tallies, MAX_SOURCES);
-	bpf_map__set_max_entries(skeleton->maps.scratches, libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(skeleton->maps.scratches, spare ? 2 * cpus + spare : cpus);
 }
 
 static int open_kernel_types(void)
@@ -104,7 +128,7 @@ static int open_kernel_types(void)
 	return skeleton ? kernel_types_open(bpf_object__btf(skeleton->obj)) : -1;
 }
 
-static Skeleton *load(const Programs *programs, const char *name, guint source, GError **error)
+static Skeleton *load(const Programs *programs, const Recipe *recipe, guint source, GError **error)
 {
 	g_auto(Fd) types = open_kernel_types();
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", types);
@@ -114,9 +138,9 @@ static Skeleton *load(const Programs *programs, const char *name, guint source, 
 
 	if (skeleton) {
 		bpf_object__for_each_program(program, skeleton->obj) bpf_program__set_autoload(
-			program, g_str_equal(bpf_program__name(program), name));
+			program, is_listed(bpf_program__name(program), recipe->programs));
 		set_constants(programs, skeleton, source);
-		set_maps(programs, skeleton);
+		set_maps(programs, skeleton, recipe);
 		if (!smolder_bpf__load(skeleton))
 			return g_steal_pointer(&skeleton);
 	}
@@ -128,16 +152,16 @@ static Skeleton *load(const Programs *programs, const char *name, guint source, 
 	return NULL;
 }
 
-int programs_load(Programs *programs, const char *name, guint source, GError **error)
+struct bpf_object *programs_load(Programs *programs, const Recipe *recipe, guint source,
+				 GError **error)
 {
 	if (!programs->by_source[source])
-		programs->by_source[source] = load(programs, name, source, error);
+		programs->by_source[source] = load(programs, recipe, source, error);
 	if (!programs->by_source[source])
-		return -1;
+		return NULL;
 	if (!programs->first)
 		programs->first = programs->by_source[source];
-	return bpf_program__fd(
-		bpf_object__find_program_by_name(programs->by_source[source]->obj, name));
+	return programs->by_source[source]->obj;
 }
 
 int programs_map(const Programs *programs, const char *name)
@@ -150,20 +174,28 @@ MapSizes programs_sizes(const Programs *programs)
 	return programs->sizes;
 }
 
+static guint64 bytes_of(const struct bpf_map *map)
+{
+	guint64 entry = bpf_map__value_size(map);
+
+	if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
+		entry = 1;
+	else if (bpf_map__type(map) == BPF_MAP_TYPE_HASH)
+		entry += HASH_ENTRY_OVERHEAD;
+	return bpf_map__autocreate(map) ? entry * bpf_map__max_entries(map) : 0;
+}
+
 guint64 programs_map_bytes(const Programs *programs)
 {
 	struct bpf_map *map;
 	guint64 total = 0;
 
-	bpf_object__for_each_map(map, programs->first->obj)
-	{
-		guint64 entry = bpf_map__value_size(map);
+	for (guint i = 0; i < MAX_SOURCES; i++) {
+		const Skeleton *skeleton = programs->by_source[i];
 
-		if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
-			entry = 1;
-		else if (bpf_map__type(map) == BPF_MAP_TYPE_HASH)
-			entry += HASH_ENTRY_OVERHEAD;
-		total += entry * bpf_map__max_entries(map);
+		for (map = NULL; skeleton && (map = bpf_object__next_map(skeleton->obj, map));)
+			if (skeleton == programs->first || !is_shared(map))
+				total += bytes_of(map);
 	}
 	return total;
 }

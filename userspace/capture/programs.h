@@ -3,11 +3,16 @@
 
 #include <glib.h>
 
+#include "bpf/event_types.h"
+
+struct bpf_object;
+
 typedef struct Programs Programs;
 
 typedef struct {
 	guint32 ring_bytes;
 	guint32 processes, chunks, arena_blocks;
+	guint32 spare_slots; /* for probes that overlap; 0 if there are no probes */
 } MapSizes;
 
 /* Sizes that suit this many CPUs and samples a second on each, within a memory budget. */
@@ -18,8 +23,16 @@ Programs *programs_new(MapSizes sizes);
 void programs_free(Programs *programs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
 
-/* The descriptor of program `name` for one source, which `programs` owns; or -1. */
-int programs_load(Programs *programs, const char *name, guint source, GError **error);
+/* What one source needs of the object. */
+typedef struct {
+	const char *programs; /* names, each followed by a space */
+	const char *maps;     /* those that are not shared, likewise */
+	struct source_settings settings;
+} Recipe;
+
+/* The object for one source, which `programs` owns. It is loaded at the first call. */
+struct bpf_object *programs_load(Programs *programs, const Recipe *recipe, guint source,
+				 GError **error);
 
 /* The descriptor of a shared map, once a program has been loaded. */
 int programs_map(const Programs *programs, const char *name);

@@ -99,6 +99,21 @@ gboolean scope_follows_tasks(const Scope *scope)
 	return scope->kind == TARGET_COMMAND || scope->kind == TARGET_PIDS;
 }
 
+TargetKind scope_kind(const Scope *scope)
+{
+	return scope->kind;
+}
+
+const GArray *scope_pids(const Scope *scope)
+{
+	return scope->pids;
+}
+
+const char *scope_cgroup(const Scope *scope)
+{
+	return scope->cgroup;
+}
+
 gboolean scope_has_changed(Scope *scope)
 {
 	struct stat status;
@@ -138,10 +153,28 @@ static int open_on_cpus(struct perf_event_attr attr, pid_t pid, const GArray *cp
 	return 0;
 }
 
-static GHashTable *list_threads(const Scope *scope)
+static void add_cgroup_threads(GHashTable *all, const char *path) // NOLINT(misc-no-recursion)
+{
+	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+
+	for (const char *name; directory && (name = g_dir_read_name(directory));) {
+		g_autofree char *child = g_build_filename(path, name, NULL), *text = NULL;
+
+		if (g_file_test(child, G_FILE_TEST_IS_DIR))
+			add_cgroup_threads(all, child);
+		else if (g_str_equal(name, "cgroup.threads") || g_str_equal(name, "tasks"))
+			g_file_get_contents(child, &text, NULL, NULL);
+		for (char *at = text; at && g_ascii_isdigit(*at); at += *at == '\n')
+			g_hash_table_add(all, GINT_TO_POINTER(g_ascii_strtoll(at, &at, 10)));
+	}
+}
+
+GHashTable *scope_threads(const Scope *scope)
 {
 	GHashTable *all = g_hash_table_new(NULL, NULL);
 
+	if (scope->cgroup)
+		add_cgroup_threads(all, scope->cgroup);
 	for (guint i = 0; i < scope->pids->len; i++) {
 		g_autoptr(GArray) threads = procfs_threads(g_array_index(scope->pids, pid_t, i));
 
@@ -164,7 +197,7 @@ static int open_on_threads(const Scope *scope, struct perf_event_attr attr, cons
 			   GArray *events)
 {
 	for (guint try = 1;; try++) {
-		g_autoptr(GHashTable) threads = list_threads(scope);
+		g_autoptr(GHashTable) threads = scope_threads(scope);
 		GHashTableIter iterator;
 		void *tid;
 		int failure = 0;
@@ -173,7 +206,7 @@ static int open_on_threads(const Scope *scope, struct perf_event_attr attr, cons
 		while (!failure && g_hash_table_iter_next(&iterator, &tid, NULL))
 			failure = open_on_cpus(attr, GPOINTER_TO_INT(tid), cpus, 0, events);
 
-		g_autoptr(GHashTable) now = list_threads(scope);
+		g_autoptr(GHashTable) now = scope_threads(scope);
 
 		if (failure || try == THREAD_LIST_TRIES ||
 		    !g_hash_table_find(now, is_missing_from, threads))
@@ -206,7 +239,7 @@ static const char *remedy(const Scope *scope, int failure)
 		return ": the cgroup has been removed";
 	if (scope->cgroup && (failure == EBADF || failure == ENOENT))
 		return ": the cgroup must be in the hierarchy that has the perf_event controller, which is cgroup v2 unless /sys/fs/cgroup/perf_event is mounted";
-	return "";
+	return ": see whether `perf record` can open it";
 }
 
 GArray *scope_open(Scope *scope, struct perf_event_attr attr, gboolean per_cpu, const char *name,

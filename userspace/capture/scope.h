@@ -15,6 +15,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scope, scope_free)
 /* TRUE if events follow tasks; FALSE if they sit on CPUs. */
 gboolean scope_follows_tasks(const Scope *scope);
 
+TargetKind scope_kind(const Scope *scope);
+/* Of pid_t: the command, or the processes that were named. */
+const GArray *scope_pids(const Scope *scope);
+/* The cgroup's directory, or NULL. */
+const char *scope_cgroup(const Scope *scope);
+/* A new set of the ids of the threads that those processes, or the cgroup, have now. */
+GHashTable *scope_threads(const Scope *scope);
+
 /* TRUE, once, if events must be opened again: a CPU came on, or the cgroup was made anew. */
 gboolean scope_has_changed(Scope *scope);
 

@@ -1,34 +1,123 @@
 #include "capture/source.h"
 
-#include <errno.h>
-#include <sys/ioctl.h>
-
 #include "base/clock.h"
 #include "base/error.h"
+#include "capture/probe.h"
+#include "capture/sampler.h"
+
+/* Waits and a probe's hits come in bursts, and are cheap beside a timer's interrupt. */
+#define QUOTA_PER_HZ 10
 
 struct Source {
+	EventSpec *spec;
 	Event event;
-	struct perf_event_attr attr;
-	GArray *events;
+	Recipe recipe;
+	guint rate;
+	GPtrArray *counters; /* of EventSpecs */
+	Sampler *sampler;
+	Waits *waits;
+	Hooks probe;
 };
 
-Source *source_new(const char *name, const Sampling *sampling, GError **error)
+static gboolean is_wait(EventKind kind)
 {
-	if (!g_str_equal(name, EVENT_CPU_CLOCK)) {
-		(void)error_usage(error, "there is no event \"%s\"", name);
-		return NULL;
+	return kind == EVENT_KIND_OFF_CPU || kind == EVENT_KIND_WALL;
+}
+
+static gboolean add_counters(Source *source, char **names, GError **error)
+{
+	if (names && g_strv_length(names) > MAX_COUNTERS)
+		return error_usage(error, "--read takes at most %d events", MAX_COUNTERS);
+	for (; names && *names; names++) {
+		EventSpec *spec = event_spec_parse(*names, error);
+
+		if (!spec)
+			return FALSE;
+		g_ptr_array_add(source->counters, spec);
+		if (!event_kind_is_counted(spec->kind) || spec->precise)
+			return error_usage(
+				error,
+				"%s is not a counter: give --read events such as instructions",
+				spec->name);
+		source->event.counters[source->event.counter_count++] = spec->name;
 	}
+	source->recipe.settings.counter_count = source->counters->len;
+	return TRUE;
+}
 
-	Source *source = g_new0(Source, 1);
-	gint64 period = sampling->period ?: (guint64)SECOND / sampling->hz;
+/* Returns the perf event's period, or 0 for the kernel to adjust it. */
+static guint64 plan_counted(Source *source, const SourceConfig *config)
+{
+	guint64 period = config->sampling->period;
+	guint hz = config->sampling->hz;
 
-	source->event = (Event){EVENT_CPU_CLOCK, "cpu", "nanoseconds", .period = period};
-	source->attr = (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = period,
-		.exclude_idle = 1,
-	};
+	source->rate = hz;
+	source->recipe.programs = "on_perf_event ";
+	source->recipe.maps = source->counters->len ? "own_state own_counters " : NULL;
+	if (source->spec->kind == EVENT_KIND_CLOCK) {
+		period = MAX(period ?: (guint64)SECOND / hz, config->least_interval);
+		source->rate = MAX(SECOND / period, 1);
+	} else if (period) {
+		source->rate = 0;
+	}
+	source->event.period = (gint64)period;
+	if (period || source->spec->kind != EVENT_KIND_SOFTWARE)
+		return period;
+	/* The kernel's own adjusting misses all that follows a burst. Ours is exact while it can
+	 * be. */
+	source->recipe.maps = source->recipe.maps ?: "own_state ";
+	source->recipe.settings.quota = hz;
+	return 1;
+}
+
+static gboolean plan(Source *source, const SourceConfig *config, GError **error)
+{
+	const Sampling *sampling = config->sampling;
+	struct source_settings *settings = &source->recipe.settings;
+	EventKind kind = source->spec->kind;
+	guint64 period = 1;
+
+	if (event_kind_is_probe(kind)) {
+		settings->period = sampling->period ?: 1;
+		source->rate = settings->quota =
+			config->continuous ? sampling->hz * QUOTA_PER_HZ : 0;
+		source->event.period = config->continuous ? 0 : (gint64)settings->period;
+		return TRUE;
+	}
+	if (is_wait(kind)) {
+		waits_plan(kind == EVENT_KIND_WALL, &source->recipe);
+		source->rate = settings->quota = sampling->hz * QUOTA_PER_HZ;
+	} else if (add_counters(source, sampling->read, error)) {
+		period = plan_counted(source, config);
+	} else {
+		return FALSE;
+	}
+	source->sampler = sampler_new(source->spec, period, sampling->hz, source->counters, error);
+	return source->sampler != NULL;
+}
+
+Source *source_new(const char *name, const SourceConfig *config, GError **error)
+{
+	g_autoptr(Source) source = g_new0(Source, 1);
+	const EventSpec *spec = source->spec = event_spec_parse(name, error);
+
+	source->counters = g_ptr_array_new_with_free_func((GDestroyNotify)event_spec_free);
+	if (!spec)
+		return NULL;
+	source->event = (Event){spec->name, spec->type,
+				.unit = spec->kind == EVENT_KIND_CLOCK || is_wait(spec->kind)
+						? "nanoseconds"
+						: "count"};
+	return plan(source, config, error) ? g_steal_pointer(&source) : NULL;
+}
+
+Source *source_new_on_cpu(const Source *wall, const SourceConfig *config)
+{
+	Sampling sampling = {.hz = config->sampling->hz, .period = config->sampling->period};
+	Source *source = source_new(
+		EVENT_CPU_CLOCK, &(SourceConfig){&sampling, config->least_interval, FALSE}, NULL);
+
+	source->event = wall->event;
 	return source;
 }
 
@@ -36,33 +125,117 @@ void source_free(Source *source)
 {
 	if (!source)
 		return;
-	source_stop(source);
+	sampler_free(source->sampler);
+	waits_free(source->waits);
+	hooks_detach(&source->probe);
+	g_ptr_array_unref(source->counters);
+	event_spec_free(source->spec);
 	g_free(source);
+}
+
+static gboolean start_waits(Source *source, struct bpf_object *object, Scope *scope, GError **error)
+{
+	gboolean is_first = !source->waits;
+
+	if (is_first)
+		source->waits = waits_new(object, source->spec->kind == EVENT_KIND_WALL, error);
+	if (!source->waits ||
+	    !sampler_start(source->sampler, object, "on_switch_out", scope, error))
+		return FALSE;
+	if (is_first)
+		waits_expect_old(source->waits, scope);
+	return TRUE;
 }
 
 gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope, GError **error)
 {
-	int program = programs_load(programs, "on_perf_event", id, error);
+	EventKind kind = source->spec->kind;
 
-	source_stop(source);
-	if (program < 0 ||
-	    !(source->events = scope_open(scope, source->attr, FALSE, source->event.name, error)))
+	if (source->counters->len && scope_follows_tasks(scope))
+		return error_usage(
+			error,
+			"--read needs --cgroup or -a, since BPF cannot read counters that follow tasks: give the program a cgroup, as `systemd-run --scope --unit=NAME COMMAND` does, and use --cgroup /system.slice/NAME.scope");
+	if (event_kind_is_probe(kind) && !probe_plan(source->spec, scope, &source->recipe, error))
 		return FALSE;
-	for (guint i = 0; i < source->events->len; i++)
-		if (ioctl(g_array_index(source->events, OpenEvent, i).fd, PERF_EVENT_IOC_SET_BPF,
-			  program))
-			return error_failed(error, "cannot attach to the %s event: %s",
-					    source->event.name, g_strerror(errno));
-	scope_enable(scope, source->events);
+
+	struct bpf_object *object = programs_load(programs, &source->recipe, id, error);
+
+	if (!object)
+		return FALSE;
+	if (event_kind_is_probe(kind)) {
+		source->probe.object = object;
+		return probe_start(source->spec, scope, &source->probe, error);
+	}
+	if (is_wait(kind))
+		return start_waits(source, object, scope, error);
+	if (!sampler_start(source->sampler, object, "on_perf_event", scope, error))
+		return FALSE;
+	source->event.precise = sampler_precise(source->sampler);
 	return TRUE;
 }
 
 void source_stop(Source *source)
 {
-	g_clear_pointer(&source->events, g_array_unref);
+	if (source->sampler)
+		sampler_stop(source->sampler);
+	if (source->waits)
+		waits_stop(source->waits);
+	hooks_detach(&source->probe);
 }
 
 const Event *source_event(const Source *source)
 {
 	return &source->event;
+}
+
+EventKind source_kind(const Source *source)
+{
+	return source->spec->kind;
+}
+
+guint source_rate(const Source *source)
+{
+	return source->rate;
+}
+
+Waits *source_waits(const Source *source)
+{
+	return source->waits;
+}
+
+guint64 source_scale(Source *source, guint64 time, guint64 weight)
+{
+	return source->sampler ? sampler_scale(source->sampler, time, weight) : weight;
+}
+
+guint64 source_missed(const Source *source)
+{
+	return source->probe.object ? probe_missed(source->spec, &source->probe) : 0;
+}
+
+static const char *why_hardware_is_silent(struct reading totals)
+{
+	if (!totals.enabled)
+		return "as the target did not run: record while it is busy";
+	if (!totals.running)
+		return "as others held all the counters: end other profilers, or set kernel.nmi_watchdog to 0";
+	return "though the target ran, and in a virtual machine it may never: lower -c or raise -F if the event is rare, or else use cpu-clock";
+}
+
+char *source_explain_silence(Source *source)
+{
+	const EventSpec *spec = source->spec;
+	const char *reason = "as the target did not cause it: record for longer, or lower -c";
+
+	if (spec->kind == EVENT_KIND_CLOCK || spec->kind == EVENT_KIND_WALL ||
+	    (source->waits && waits_has_found(source->waits)))
+		return NULL;
+	if (spec->kind == EVENT_KIND_HARDWARE)
+		reason = why_hardware_is_silent(sampler_totals(source->sampler));
+	else if (spec->kind == EVENT_KIND_OFF_CPU)
+		reason = "as the target did not block: `wall` includes time on the CPU";
+	else if (spec->kind == EVENT_KIND_UPROBE || spec->kind == EVENT_KIND_USDT)
+		reason =
+			"as the target did not get there: check that it maps this very file, and that the compiler has not inlined the calls";
+	return g_strdup_printf("%s opened but never fired, %s", spec->name, reason);
 }

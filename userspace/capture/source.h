@@ -1,15 +1,22 @@
-/* One stream of samples: an event, opened on the whole scope, with a BPF program attached. */
+/* One stream of samples: an event, on the whole scope, with its BPF programs attached. */
 #pragma once
 
-#include "capture/programs.h"
+#include "capture/event_spec.h"
 #include "capture/sampling.h"
-#include "capture/scope.h"
+#include "capture/waits.h"
 #include "profile/profile.h"
 
 typedef struct Source Source;
 
-/* Opens nothing yet. */
-Source *source_new(const char *name, const Sampling *sampling, GError **error);
+typedef struct {
+	const Sampling *sampling; /* with a rate that the kernel allows */
+	guint64 least_interval;	  /* between a timer's samples, in nanoseconds */
+	gboolean continuous;
+} SourceConfig;
+
+/* Opens nothing yet. For `wall` it gives the waits; source_new_on_cpu() gives the rest. */
+Source *source_new(const char *name, const SourceConfig *config, GError **error);
+Source *source_new_on_cpu(const Source *wall, const SourceConfig *config);
 void source_free(Source *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
 
@@ -18,3 +25,15 @@ gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope
 void source_stop(Source *source);
 
 const Event *source_event(const Source *source);
+EventKind source_kind(const Source *source);
+/* The most samples that it takes in a second on one CPU, or 0 if there is no bound. */
+guint source_rate(const Source *source);
+/* NULL unless its samples are the beginnings of waits. */
+Waits *source_waits(const Source *source);
+
+/* What a sample weighs, if the event has had to share a counter. */
+guint64 source_scale(Source *source, guint64 time, guint64 weight);
+/* Samples that the kernel skipped without running the program. */
+guint64 source_missed(const Source *source);
+/* A new message for a source that has given no samples; NULL if that needs no explaining. */
+char *source_explain_silence(Source *source);

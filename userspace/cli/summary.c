@@ -88,8 +88,12 @@ void summary_print(const Profile *profile, const CollectorStats *stats)
 	for (guint32 event = 0; event < profile_event_count(profile); event++)
 		print_hottest(profile, event);
 	if (!stats->taken) {
-		cli_say("0 samples in %s: the target hardly ran; for a short command, raise -F or run it in a loop",
-			duration);
+		/* Other events have explained their silence already. */
+		cli_say("0 samples in %s%s", duration,
+			g_str_equal(profile_event(profile, 0)->unit, "nanoseconds") &&
+					!g_str_equal(profile_event(profile, 0)->name, "off-cpu")
+				? ": the target hardly ran; for a short command, raise -F or run it in a loop"
+				: "");
 		return;
 	}
 	cli_say("%" G_GUINT64_FORMAT " samples in %s, %.1f%% whole stacks, %" G_GUINT64_FORMAT

@@ -5,6 +5,11 @@
 
 #define LOSSES(X) \
 	X(LOST_RING_FULL, "ring_full", "the ring was full, as the collector fell behind") \
+	X(LOST_THINNED, "thinned", \
+	  "the ring was nearly full, so others weigh more in their place") \
+	X(LOST_CROWDED, "too_many_threads", \
+	  "more than 32,768 threads have waited and still exist") \
+	X(LOST_WAIT_END, "wait_end", "the ring was full when a wait ended") \
 	X(LOST_BUSY, "busy", "another sample was being built on that CPU") \
 	X(LOST_EXCLUDED, "excluded", "an include or exclude rule left the process out")
 
@@ -28,6 +33,8 @@
 
 #define STRAINS(X) \
 	X(STRAIN_SHORT_COPY, "short_copies", "stack copies cut short, as the ring was filling") \
+	X(STRAIN_THROTTLED, "throttled", \
+	  "pauses that the kernel imposed on an event that was too fast") \
 	X(STRAIN_BACKLOG, "backlog", "samples delivered early, as too many were waiting") \
 	X(STRAIN_EVENTS, "process_events", "gaps in the kernel's reports of fork, exec and mmap") \
 	X(STRAIN_RULES, "rules_evicted", "chunks of unwind rules that made room for others") \

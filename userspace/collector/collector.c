@@ -115,7 +115,8 @@ static gboolean start(Collector *collector, const CollectorConfig *config, GErro
 
 	CaptureConfig capture = {&config->target, &config->sampling, config->continuous,
 				 budget,	  collector->epoll,  collector->reports,
-				 WOKEN_BY_SAMPLE, pipeline_take,     collector->pipeline};
+				 WOKEN_BY_SAMPLE, pipeline_take,     collector->pipeline,
+				 config->notice,  config->context};
 
 	collector->capture = capture_new(&capture, error);
 	if (!collector->capture || !pipeline_start(collector->pipeline, collector->capture, error))
@@ -142,6 +143,8 @@ Collector *collector_new(const CollectorConfig *config, Profile *output, GError 
 	collector_set_output(collector, output);
 	set_busy_tick(collector, 0);
 	raise_priority();
+	pipeline_sweep(collector->pipeline);
+	objects_flush(collector->objects);
 	return g_steal_pointer(&collector);
 }
 
@@ -196,6 +199,8 @@ static void tidy(Collector *collector, guint64 now)
 	clocks_refresh(collector->clocks);
 	objects_tidy(collector->objects);
 	pipeline_tidy(collector->pipeline, collector->drained);
+	if (!collector->is_stopped)
+		pipeline_sweep(collector->pipeline);
 }
 
 /* Does all that is due. With `is_tick`, each waiting sample is tried again. */
@@ -265,12 +270,15 @@ void collector_stop(Collector *collector)
 {
 	if (collector->is_stopped)
 		return;
+
+	guint64 now = clocks_now(collector->clocks);
+
 	collector->is_stopped = TRUE;
 	capture_stop(collector->capture);
 	pipeline_sync(collector->pipeline);
 	while (!capture_drain(collector->capture))
 		continue;
-	pipeline_stop(collector->pipeline);
+	pipeline_stop(collector->pipeline, now);
 	collector_drain(collector);
 }
 
@@ -345,13 +353,18 @@ const CollectorStats *collector_stats(Collector *collector)
 	const PipelineCounts *counts = pipeline_counts(collector->pipeline);
 	struct tally tally = capture_tally(collector->capture);
 	guint64 accounted = counts->delivered + counts->excluded + tally.ring_full + tally.busy +
-			    tally.excluded;
+			    tally.excluded + tally.thinned + tally.crowded + counts->unended;
 
+	tally.taken += counts->made;
+	collector->lost[LOST_THINNED] = tally.thinned;
+	collector->lost[LOST_CROWDED] = tally.crowded;
+	collector->lost[LOST_WAIT_END] = counts->unended;
 	collector->lost[LOST_RING_FULL] = tally.ring_full;
 	collector->lost[LOST_BUSY] = tally.busy;
 	collector->lost[LOST_EXCLUDED] = tally.excluded + counts->excluded;
 	memcpy(collector->strain, counts->strain, sizeof(collector->strain));
 	collector->strain[STRAIN_SHORT_COPY] = tally.shortened;
+	collector->strain[STRAIN_THROTTLED] = tally.throttled;
 	collector->stats = (CollectorStats){
 		.taken = tally.taken,
 		.delivered = counts->delivered,

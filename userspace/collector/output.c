@@ -196,6 +196,45 @@ static gboolean add_items(Output *output, Pending *pending, Patience patience)
 	return is_named;
 }
 
+gboolean output_pin(Output *output, Pending *pending, Patience patience)
+{
+	gboolean is_pinned = TRUE;
+
+	g_array_set_size(output->frames, 0);
+	for (guint i = 0; i < pending->items->len; i++)
+		if (g_array_index(pending->items, Item, i).kind == ITEM_GENERATED)
+			is_pinned &= add_item(output, pending, i, patience);
+	return is_pinned;
+}
+
+static gboolean is_hook(const Output *output, guint index)
+{
+	static const char *const prefixes[] = {"bpf_prog_",
+					       "bpf_trace_run",
+					       "__bpf_trace_",
+					       "__traceiter_",
+					       "bpf_get_stack",
+					       "__perf_event_task_sched_out",
+					       "perf_event_task_sched_out"};
+	const Frame *frame =
+		profile_frame(output->profile, g_array_index(output->frames, FrameId, index));
+
+	for (gsize i = 0; frame->kind == FRAME_KERNEL && i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(profile_string(output->profile, frame->name), prefixes[i]))
+			return TRUE;
+	return FALSE;
+}
+
+/* How many frames at the leaf are ours or lead to our program. The first may have no name. */
+static guint count_hooks(const Output *output)
+{
+	guint count = output->frames->len > 1 && is_hook(output, 1);
+
+	while (count < output->frames->len && is_hook(output, count))
+		count++;
+	return count;
+}
+
 static StackId add_marker(Profile *profile, StackId caller, const char *name)
 {
 	Frame frame = {.name = profile_add_string(profile, name), .kind = FRAME_MARKER};
@@ -206,6 +245,7 @@ static StackId add_marker(Profile *profile, StackId caller, const char *name)
 static StackId add_stack(Output *output, const Pending *pending)
 {
 	const GArray *items = pending->items;
+	guint hooks = pending->has_hooks ? count_hooks(output) : 0;
 	StackId stack = 0;
 
 	if (pending->cut != CUT_NONE) {
@@ -213,7 +253,7 @@ static StackId add_stack(Output *output, const Pending *pending)
 		if (!items->len || g_array_index(items, Item, items->len - 1).kind == ITEM_KERNEL)
 			stack = add_marker(output->profile, stack, UNKNOWN_FRAME);
 	}
-	for (guint i = output->frames->len; i--;)
+	for (guint i = output->frames->len; i-- > hooks;)
 		stack = profile_add_call(output->profile, stack,
 					 g_array_index(output->frames, FrameId, i));
 	return stack;
@@ -277,7 +317,7 @@ gboolean output_add(Output *output, Pending *pending, const Event *event, Patien
 		.time = record->time,
 		.wall = pending->wall,
 		.weight = (gint64)record->weight,
-		.count = 1,
+		.count = 1U << record->thinning,
 	};
 
 	G_STATIC_ASSERT(MAX_COUNTERS == EVENT_MAX_COUNTERS);

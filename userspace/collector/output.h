@@ -27,5 +27,8 @@ typedef enum {
 	PATIENCE_NONE,
 } Patience;
 
+/* Finds the generated code that a sample ran in, which is soon forgotten. FALSE if it must wait. */
+gboolean output_pin(Output *output, Pending *pending, Patience patience);
+
 /* FALSE, with nothing added, if a name is still to come. */
 gboolean output_add(Output *output, Pending *pending, const Event *event, Patience patience);

@@ -49,7 +49,8 @@ static gboolean was_misread(const Pending *pending, const Mapping *mapping, guin
 {
 	const __u64 *words = pending_user_words(pending);
 
-	if (mapping->born <= pending->record.generation || (!mapping->object && !mapping->usurper))
+	if (mapping->born <= pending->record.generation ||
+	    (mapping_is_generated(mapping) == ANSWER_READY && !mapping->usurper))
 		return FALSE;
 	for (guint i = 0; i < pending->record.user_words; i += word_span(words[i]))
 		if (words[i] == address)

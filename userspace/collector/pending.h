@@ -30,6 +30,15 @@ typedef struct {
 	const Runtime *runtime; /* that read its frames, or NULL */
 	struct sample_record record;
 	gint64 wall;
+	gboolean has_hooks; /* its kernel stack begins in the code that called our program */
+	/* A wait's stack is delivered for each stretch of it, with that time as the weight. */
+	struct {
+		gboolean is_wait, is_open;
+		gboolean is_pinned; /* its names no longer depend on its time */
+		gboolean is_parked; /* it is in no queue, until more time is due */
+		gboolean was_delivered;
+		guint64 due; /* when the undelivered stretch ended */
+	} wait;
 	/* Until the walk has ended: */
 	__u64 *body; /* what follows the record in the ring */
 	gsize body_size;

@@ -2,6 +2,7 @@
 
 #include "collector/attachments.h"
 #include "collector/identity.h"
+#include "collector/open_waits.h"
 #include "collector/output.h"
 #include "collector/roster.h"
 #include "collector/walker.h"
@@ -10,14 +11,14 @@
 /* How long a sample waits for each thing. */
 typedef struct {
 	guint64 runtime, rules, full_names, any_names;
-} Waits;
+} Deadlines;
 
-static const Waits recording_waits = {5 * SECOND, 30 * SECOND, 120 * SECOND, 120 * SECOND};
-static const Waits continuous_waits = {SECOND, 5 * SECOND, SECOND / 2, 5 * SECOND};
+static const Deadlines recording_waits = {5 * SECOND, 30 * SECOND, 120 * SECOND, 120 * SECOND};
+static const Deadlines continuous_waits = {SECOND, 5 * SECOND, SECOND / 2, 5 * SECOND};
 
 struct Pipeline {
 	const CollectorConfig *config;
-	const Waits *waits;
+	const Deadlines *waits;
 	Clocks *clocks;
 	Capture *capture;
 	Notices *notices;
@@ -25,6 +26,7 @@ struct Pipeline {
 	Identities *identities;
 	Attachments *attachments;
 	Roster *roster;
+	OpenWaits *open_waits;
 	WalkerTools tools;
 	Naming naming;
 	Output *outputs[MAX_SOURCES];
@@ -34,6 +36,9 @@ struct Pipeline {
 	guint64 synced;
 	PipelineCounts counts;
 };
+
+static void resume_wait(void *context, Pending *pending);
+static gboolean take_found(void *context, const struct sample_record *record, gsize size);
 
 static void publish(Pipeline *pipeline, Process *process)
 {
@@ -104,6 +109,7 @@ void pipeline_free(Pipeline *pipeline)
 	if (!pipeline)
 		return;
 	roster_free(pipeline->roster);
+	open_waits_free(pipeline->open_waits);
 	while (pipeline->walking.head)
 		discard(g_queue_pop_head_link(&pipeline->walking)->data);
 	while (pipeline->unnamed.head)
@@ -129,6 +135,8 @@ gboolean pipeline_start(Pipeline *pipeline, Capture *capture, GError **error)
 	if (!jit)
 		return FALSE;
 	pipeline->capture = capture;
+	pipeline->open_waits = open_waits_new(capture, pipeline->clocks,
+					      (WaitObserver){take_found, resume_wait, pipeline});
 	pipeline->naming.jit = jit;
 	pipeline->tools = (WalkerTools){capture_rules(capture), jit};
 	pipeline->roster = roster_new(programs_map(programs, "processes"),
@@ -188,6 +196,7 @@ static guint64 age_of(const Pipeline *pipeline, const Pending *pending)
 static void count_delivery(PipelineCounts *counts, const Pending *pending)
 {
 	counts->delivered++;
+	counts->made += pending->wait.was_delivered;
 	counts->unnamed[UNNAMED_LATE] += pending->late_names;
 	counts->unnamed[UNNAMED_RUNTIME] += pending->unnamed_by_runtime;
 	if (pending->record.stop == WALK_NO_USER_STACK)
@@ -212,10 +221,21 @@ static gboolean deliver(Pipeline *pipeline, Pending *pending, gboolean hurry)
 		return TRUE;
 	if (hurry || age > pipeline->waits->any_names)
 		patience = PATIENCE_NONE;
+	if (pending->wait.is_wait) {
+		if (!pending->wait.is_pinned &&
+		    !(pending->wait.is_pinned = output_pin(output, pending, patience)))
+			return FALSE;
+		if (!pending->record.weight)
+			return TRUE;
+		pending->record.time = pending->wait.due;
+		pending->wall = clocks_wall(pipeline->clocks, pending->wait.due);
+	}
 	if (!output_add(output, pending, capture_event(pipeline->capture, source), patience))
 		return FALSE;
 	if (!is_boost(pipeline, source))
 		count_delivery(&pipeline->counts, pending);
+	pending->record.weight = 0;
+	pending->wait.was_delivered = TRUE;
 	return TRUE;
 }
 
@@ -279,10 +299,20 @@ static void advance(Pipeline *pipeline, Pending *pending, GQueue *queue, gboolea
 	pipeline->backlog += pending->bytes;
 	if (queue && queue != next)
 		g_queue_unlink(queue, &pending->link);
-	if (!next)
+	pending->wait.is_parked = !next;
+	if (!next && !pending->wait.is_open)
 		pending_free(pending);
-	else if (queue != next)
+	else if (next && queue != next)
 		g_queue_push_tail_link(next, &pending->link);
+}
+
+static void resume_wait(void *context, Pending *pending)
+{
+	if (!pending->wait.is_parked)
+		return;
+	/* Its patience for names starts anew. */
+	pending->record.time = pending->wait.due;
+	advance(context, pending, NULL, FALSE);
 }
 
 /* Gives up on names before stacks, and on the oldest samples first. */
@@ -331,10 +361,26 @@ static void take_sample(Pipeline *pipeline, const struct sample_record *record, 
 		publish(pipeline, process);
 
 	Pending *pending = pending_new(record, size, process);
+	Source *source = capture_source(pipeline->capture, record->source);
 
 	pending->wall = clocks_wall_by_tai(pipeline->clocks, record->time, record->tai);
+	if (source && source_waits(source))
+		open_waits_begin(pipeline->open_waits, pending);
+	else if (source)
+		pending->record.weight = source_scale(source, record->time, record->weight);
+	pending->has_hooks = source && source_kind(source) != EVENT_KIND_CLOCK &&
+			     source_kind(source) != EVENT_KIND_HARDWARE;
 	advance(pipeline, pending, NULL, FALSE);
 	bound_backlog(pipeline);
+}
+
+static gboolean take_found(void *context, const struct sample_record *record, gsize size)
+{
+	Pipeline *pipeline = context;
+
+	pipeline->counts.made++;
+	take_sample(pipeline, record, size);
+	return pipeline->backlog < pipeline->max_backlog / 2;
 }
 
 void pipeline_take(void *context, const void *record, gsize size)
@@ -344,6 +390,8 @@ void pipeline_take(void *context, const void *record, gsize size)
 
 	if (header->type == RECORD_SAMPLE)
 		take_sample(pipeline, record, size);
+	else if (header->type == RECORD_WAIT_END)
+		open_waits_end(pipeline->open_waits, record);
 	else
 		jit_frames_record(pipeline->naming.jit,
 				  find_process(pipeline, (pid_t)header->pid, header->time, NULL),
@@ -399,8 +447,14 @@ void pipeline_shed(Pipeline *pipeline)
 	process_table_shed(pipeline->processes);
 }
 
-void pipeline_stop(Pipeline *pipeline)
+void pipeline_sweep(Pipeline *pipeline)
 {
+	open_waits_sweep(pipeline->open_waits);
+}
+
+void pipeline_stop(Pipeline *pipeline, guint64 time)
+{
+	open_waits_stop(pipeline->open_waits, time);
 	jit_frames_stop(pipeline->naming.jit);
 }
 
@@ -410,6 +464,7 @@ const PipelineCounts *pipeline_counts(Pipeline *pipeline)
 
 	counts->strain[STRAIN_RULES] = rule_cache_evictions(pipeline->tools.rules);
 	counts->strain[STRAIN_PROCESSES] = roster_evictions(pipeline->roster);
+	counts->unended = open_waits_unended(pipeline->open_waits);
 	counts->jit = jit_frames_counters(pipeline->naming.jit);
 	counts->processes = process_table_length(pipeline->processes);
 	counts->kernel_processes = roster_length(pipeline->roster);

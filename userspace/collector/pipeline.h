@@ -38,13 +38,17 @@ void pipeline_hurry(Pipeline *pipeline);
 /* The time of the oldest waiting sample, or `drained` if that is earlier. */
 guint64 pipeline_settled(const Pipeline *pipeline, guint64 drained);
 void pipeline_tidy(Pipeline *pipeline, guint64 drained);
-/* Sampling has stopped. */
+/* Forgets idle processes, to save memory. */
 void pipeline_shed(Pipeline *pipeline);
-void pipeline_stop(Pipeline *pipeline);
+/* Finds waits that have no stack yet, and delivers the time of the long ones so far. */
+void pipeline_sweep(Pipeline *pipeline);
+/* Sampling stopped at `time`, and the ring has been drained. */
+void pipeline_stop(Pipeline *pipeline, guint64 time);
 
 /* Of the configured sources' samples, but for `strain`. */
 typedef struct {
-	guint64 delivered, excluded;
+	guint64 delivered, excluded, unended;
+	guint64 made; /* samples that did not come through the ring */
 	guint64 with_user_stack, whole, walked_in_kernel;
 	guint64 truncated[TRUNCATION_COUNT];
 	guint64 unnamed[UNNAMED_COUNT];

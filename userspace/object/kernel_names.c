@@ -76,7 +76,7 @@ const char *kernel_names_problem(const KernelNames *names)
 {
 	if (!names->table_tried || names->table)
 		return NULL;
-	return "kernel functions have no names, because " SYMBOLS " shows no addresses; set the "
+	return "kernel functions have no names, because " SYMBOLS " shows no addresses: set the "
 	       "sysctl kernel.kptr_restrict to 0 or 1, and give smolder CAP_SYSLOG";
 }
 

@@ -123,9 +123,17 @@ typedef struct {
  */
 Answer object_frames(Object *object, guint64 offset, gboolean hurry, SourceFrames *frames);
 
+typedef enum {
+	SYMBOL_OTHER,
+	SYMBOL_DATA,
+	SYMBOL_INDIRECT, /* a function that only picks the one that calls will reach */
+} SymbolKind;
+
 typedef struct {
 	guint64 address, size; /* as linked */
 	guint64 offset;	       /* in the file, or 0 for one in .bss */
+	guint32 entry; /* how far in every call passes: on PowerPC, local calls skip the start */
+	SymbolKind kind;
 } Symbol;
 
 /*

@@ -159,8 +159,16 @@ static void answer_symbol(const Image *image, const Question *question, GHashTab
 					 ? NULL
 					 : image_segment(image, symbol->st_value);
 	Symbol answer = {symbol->st_value, symbol->st_size,
-			 segment ? symbol->st_value - segment->address + segment->offset : 0};
+			 segment ? symbol->st_value - segment->address + segment->offset : 0,
+			 image->header.e_machine == EM_PPC64
+				 ? PPC64_LOCAL_ENTRY_OFFSET(symbol->st_other)
+				 : 0,
+			 SYMBOL_OTHER};
 
+	if (GELF_ST_TYPE(symbol->st_info) == STT_OBJECT)
+		answer.kind = SYMBOL_DATA;
+	else if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+		answer.kind = SYMBOL_INDIRECT;
 	message_put(reply, &answer, sizeof(answer));
 }
 

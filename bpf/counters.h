@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Samples on a perf event, with the growth of other counters. */
+#pragma once
+
+#include "bpf/sample.h"
+#include "bpf/source.h"
+
+#define SCALE_SHIFT 10
+#define THROTTLED (~0ULL)
+
+/* struct bpf_perf_event_data, whose first member is the CPU's own set of registers. */
+struct perf_context {
+	__u64 registers[PERF_CONTEXT_REGISTERS];
+	__u64 period;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct hw_perf_event {
+	__u64 interrupts;
+};
+
+struct perf_event {
+	struct hw_perf_event hw;
+};
+
+/* What a context really points to. */
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+};
+#pragma clang attribute pop
+
+/* MAX_COUNTERS for each CPU. */
+MAP(own_counters, BPF_MAP_TYPE_PERF_EVENT_ARRAY, __u32, __u32, 0);
+
+/* What a counter has counted since this CPU's last sample, had it been running all along. */
+WALK_FUNCTION __u64 counter_growth(__u32 number)
+{
+	if (!settings.counter_count)
+		return 0;
+
+	struct source_state *state = only_value(&own_state);
+	struct bpf_perf_event_value now;
+
+	if (!state || bpf_perf_event_read_value(&own_counters,
+						bpf_get_smp_processor_id() * MAX_COUNTERS + number,
+						&now, sizeof(now)))
+		return 0;
+
+	struct reading *last = &state->readings[number % MAX_COUNTERS];
+
+	if (now.counter < last->count) /* it has been opened anew */
+		*last = (struct reading){0};
+
+	__u64 growth = now.counter - last->count;
+	__s64 enabled = now.enabled - last->enabled, running = now.running - last->running;
+
+	/* The time that it has spent waiting for its turn goes to the next reading. */
+	if (!growth && running <= 0)
+		return 0;
+	*last = (struct reading){now.counter, now.enabled, now.running};
+	if (running <= 0 || enabled <= running)
+		return growth;
+	return growth * (((__u64)enabled << SCALE_SHIFT) / (__u64)running) >> SCALE_SHIFT;
+}
+
+WALK_FUNCTION int read_counters(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	for (__u32 i = 0; scratch && i < MAX_COUNTERS && i < settings.counter_count; i++)
+		scratch->record.counters[i] = counter_growth(i);
+	return 0;
+}
+
+/* The kernel stops an event that fires too often until its next tick, and tells only a perf ring.
+ */
+static __always_inline void note_throttling(struct perf_context *context)
+{
+	struct tally *tally = own_tally();
+
+	if (tally && BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event,
+				   hw.interrupts) == THROTTLED)
+		tally->throttled++;
+}
+
+/* The kernel runs at most one perf event's program on a CPU at a time, so they share its slot. */
+SEC("perf_event")
+int on_perf_event(struct perf_context *context)
+{
+	__u32 slot = bpf_get_smp_processor_id();
+
+	if (!bpf_get_current_pid_tgid()) /* the idle task */
+		return 0;
+	note_throttling(context);
+
+	__u64 odds = pace(PACE_ALIKE);
+	int thinning = odds ? sample_admit(1) : -1;
+
+	if (thinning < 0)
+		return 0;
+
+	struct scratch *scratch = sample_begin(context, slot, context->period * odds, thinning);
+
+	/* Even for an excluded process, whose share must not go to the next. */
+	if (settings.counter_count)
+		read_counters(slot);
+	if (scratch)
+		sample_send(scratch, slot);
+	return 0;
+}

@@ -1,0 +1,18 @@
+/*
+ * Uprobes, USDT probes and tracepoints. The kernel runs their programs for every task that gets
+ * there, whatever perf event they hang on, so the program itself keeps to the target.
+ */
+#pragma once
+
+#include "capture/event_spec.h"
+#include "capture/hooks.h"
+#include "capture/scope.h"
+
+/* Adds to a recipe that has the rate. */
+gboolean probe_plan(const EventSpec *spec, const Scope *scope, Recipe *recipe, GError **error);
+
+/* Attaches the loaded programs, or if they are attached, follows a cgroup that was made anew. */
+gboolean probe_start(const EventSpec *spec, const Scope *scope, Hooks *hooks, GError **error);
+
+/* Hits for which the kernel did not run the program, as it was running on that CPU already. */
+guint64 probe_missed(const EventSpec *spec, const Hooks *hooks);

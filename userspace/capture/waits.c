@@ -1,0 +1,147 @@
+#include "capture/waits.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "process/procfs.h"
+
+/* The most that any CPU's code keeps below the stack pointer. */
+#define LARGEST_RED_ZONE 512
+
+struct Waits {
+	Hooks hooks;
+	struct bpf_link *iterator;
+	int table;
+	gboolean expects_old, has_found;
+};
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Waits, waits_free)
+
+void waits_plan(gboolean counts_runnable, Recipe *recipe)
+{
+	recipe->programs = "on_switch_out on_switch on_wakeup on_task_exit on_task ";
+	recipe->maps = "own_state own_members own_waits own_glimpse ";
+	recipe->settings.counts_runnable = counts_runnable;
+}
+
+Waits *waits_new(struct bpf_object *object, gboolean counts_runnable, GError **error)
+{
+	g_autoptr(Waits) waits = g_new0(Waits, 1);
+	Hooks *hooks = &waits->hooks;
+
+	hooks->object = object;
+	waits->table = hooks_map(hooks, "own_waits");
+	if (!hooks_attach(hooks, "on_task_exit", error) ||
+	    !hooks_attach(hooks, "on_switch", error) ||
+	    (!counts_runnable && !hooks_attach(hooks, "on_wakeup", error)) ||
+	    !hooks_attach(hooks, "on_task", error))
+		return NULL;
+	waits->iterator = hooks->links->pdata[hooks->links->len - 1];
+	return g_steal_pointer(&waits);
+}
+
+void waits_free(Waits *waits)
+{
+	if (waits)
+		waits_stop(waits);
+	g_free(waits);
+}
+
+void waits_expect_old(Waits *waits, const Scope *scope)
+{
+	if (scope_kind(scope) == TARGET_COMMAND)
+		return;
+
+	g_autoptr(GHashTable) threads =
+		scope_kind(scope) == TARGET_HOST ? NULL : scope_threads(scope);
+
+	hooks_set_members(&waits->hooks, threads);
+	waits->expects_old = TRUE;
+}
+
+void waits_stop(Waits *waits)
+{
+	hooks_detach(&waits->hooks);
+	waits->iterator = NULL;
+}
+
+gboolean waits_has_found(const Waits *waits)
+{
+	return waits->has_found;
+}
+
+gboolean waits_is_open(const Waits *waits, const struct wait_id *wait)
+{
+	struct wait found;
+
+	return !bpf_map_lookup_elem(waits->table, &wait->task, &found) &&
+	       found.since == wait->since;
+}
+
+/* Appends what the kernel would after a miss at the leaf. */
+static void copy_stack(const struct glimpse *glimpse, GByteArray *sample)
+{
+	struct stack_rest rest = {glimpse->frame, glimpse->frame, {{0}}};
+	struct stack_extent *extent = &rest.extents[0];
+	guint at = sample->len;
+
+	extent->start = (glimpse->frame.sp - LARGEST_RED_ZONE) & ~(COPY_PAGE - 1ULL);
+
+	guint64 wanted = MIN((glimpse->stack_end - extent->start) / COPY_PAGE + 1, COPY_PAGES);
+
+	g_byte_array_set_size(sample, at + sizeof(rest) + wanted * COPY_PAGE);
+	for (guint page = 0; page < wanted; page++) {
+		if (procfs_read_memory(
+			    (pid_t)glimpse->record.tid, extent->start + (guint64)page * COPY_PAGE,
+			    sample->data + at + sizeof(rest) + (gsize)page * COPY_PAGE, COPY_PAGE))
+			extent->pages = page + 1;
+		else if (page)
+			break;
+		else
+			extent->absent = 1;
+	}
+	g_byte_array_set_size(sample, at + sizeof(rest) + (gsize)extent->pages * COPY_PAGE);
+	memcpy(sample->data + at, &rest, sizeof(rest));
+}
+
+static GByteArray *sample_of(struct glimpse *glimpse)
+{
+	struct sample_record *record = &glimpse->record;
+	GByteArray *sample = g_byte_array_new();
+
+	if (record->stop == WALK_GOING)
+		record->stop = glimpse->frame.pc ? WALK_NO_PROCESS : WALK_NO_USER_STACK;
+	g_byte_array_append(sample, (const guint8 *)record, sizeof(*record));
+	g_byte_array_append(sample, (const guint8 *)glimpse->kernel_words,
+			    record->kernel_words * sizeof(__u64));
+	if (record->stop == WALK_NO_PROCESS)
+		copy_stack(glimpse, sample);
+	return sample;
+}
+
+void waits_find(Waits *waits, WaitTaker take, void *context)
+{
+	g_auto(Fd) tasks = waits->iterator ? bpf_iter_create(bpf_link__fd(waits->iterator)) : -1;
+	struct glimpse glimpse;
+	gssize size;
+
+	/* The iterator goes no further than it must to fill a read. */
+	while ((size = read(tasks, &glimpse, sizeof(glimpse))) == sizeof(glimpse)) {
+		g_autoptr(GByteArray) sample = sample_of(&glimpse);
+
+		waits->has_found = TRUE;
+		/* If it is the same wait still, the thread has not run while its stack was copied.
+		 */
+		if (waits_is_open(waits, &glimpse.record.wait) &&
+		    !take(context, (const struct sample_record *)sample->data, sample->len))
+			return;
+	}
+	/* Their ids may pass to other tasks. */
+	if (!size && waits->expects_old) {
+		g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL);
+
+		hooks_set_members(&waits->hooks, none);
+		waits->expects_old = FALSE;
+	}
+}

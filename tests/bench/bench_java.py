@@ -1,5 +1,6 @@
-"""javac on the sources of java.xml, under smolder and under async-profiler, at 999 Hz.
+"""javac on the sources of java.xml, under smolder and async-profiler at once, at 999 Hz.
 
+Two runs would differ by more than the profilers do, as the JIT's timing moves the shares.
 An argument narrows the sources to one folder, such as javax/xml.
 """
 
@@ -48,11 +49,9 @@ def total_shares(path):
     return {name: 100 * n / totals[ROOT] for name, n in totals.items() if "$$Lambda" not in name}
 
 
-def cpu_seconds(command):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run(command, timeout=1800)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def print_shares(ours, theirs):
@@ -69,11 +68,13 @@ def print_shares(ours, theirs):
 def main(folder, part):
     need_bpf()
     javac, ours, theirs = javac_command(folder, part), folder / "a.folded", folder / "b.folded"
-    cost = cost_of([SMOLDER, "record", "-o", ours, "--"], javac)
     options = f"start,event=cpu,interval=1001001,collapsed,file={theirs}"
-    seconds = cpu_seconds([javac[0], f"-J-agentpath:{peer_library()}={options}", *javac[1:]])
+    javac.insert(1, f"-J-agentpath:{peer_library()}={options}")
+    before = children_seconds()
+    cost = cost_of([SMOLDER, "record", "-o", ours, "--"], javac)
+    seconds = children_seconds() - before - cost.seconds
     print_shares(total_shares(ours), total_shares(theirs))
-    print("\n| smolder's CPU s | Ratio to javac under async-profiler | Peak MB | Whole stacks |")
+    print("\n| smolder's CPU s | Ratio to javac's | Peak MB | Whole stacks |")
     whole = re.search(r"([\d.]+%) whole", cost.log)[1]
     print("|---|---|---|---|")
     print(f"| {cost.seconds:.2f} | {cost.seconds / seconds:.3f} | {cost.megabytes:.0f} | {whole} |")

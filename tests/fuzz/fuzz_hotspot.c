@@ -18,8 +18,12 @@ static gboolean read_page(const void *context, guint64 address, void *buffer, gs
 {
 	if (size > 4UL * COPY_PAGE || address >> 60 == 15)
 		return FALSE;
-	for (gsize i = 0; i < size; i++)
-		((guint8 *)buffer)[i] = ((const Input *)context)->page[(address + i) % COPY_PAGE];
+	for (gsize done = 0, part; done < size; done += part) {
+		gsize offset = (address + done) % COPY_PAGE;
+
+		part = MIN(size - done, COPY_PAGE - offset);
+		memcpy((guint8 *)buffer + done, ((const Input *)context)->page + offset, part);
+	}
 	return TRUE;
 }
 
@@ -41,8 +45,9 @@ static void read_words(const Input *input, const JvmMemory *memory)
 	RuntimeSample sample = {.words = input->words, .word_count = G_N_ELEMENTS(input->words)};
 
 	for (guint i = 0; i < 2; i++)
-		jvm_reader_read(reader, &sample,
-				&(RuntimeStack){.add_address = add_address, .add_place = add_place});
+		jvm_reader_read(
+			reader, &sample,
+			&(RuntimeStack){.add_address = add_address, .add_place = add_place});
 	jvm_reader_free(reader);
 }
 

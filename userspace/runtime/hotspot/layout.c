@@ -166,8 +166,8 @@ Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const JvmMemory *me
 
 	gboolean is_generated = read_interpreter(&layout->walker, tables, memory);
 	gboolean is_sound = read_heaps(layout, tables, memory) &&
-			    layout->walker.nmethod_size <= JVM_MAX_NMETHOD_SIZE && layout->pc_size &&
-			    layout->pc_size <= JVM_MAX_PC_SIZE;
+			    layout->walker.nmethod_size <= JVM_MAX_NMETHOD_SIZE &&
+			    layout->pc_size && layout->pc_size <= JVM_MAX_PC_SIZE;
 
 	if (!version)
 		return ATTACH_LATER; /* the process has ended */

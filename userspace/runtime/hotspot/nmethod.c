@@ -120,7 +120,10 @@ gboolean jvm_nmethod_scope(const JvmLayout *layout, const JvmMemory *memory,
 	/* The stream counts from the method's entry, which comes before its first bytecode. */
 	scope->bytecode = jvm_number(&cursor, layout);
 	scope->bytecode -= scope->bytecode > 0;
-	scope->has_values = jvm_number(&cursor, layout) || jvm_number(&cursor, layout);
+
+	guint32 locals = jvm_number(&cursor, layout), operands = jvm_number(&cursor, layout);
+
+	scope->has_values = locals || operands;
 	/* A caller is written first, so a chain cannot loop. */
 	return !cursor.failed && scope->method && scope->caller < offset;
 }

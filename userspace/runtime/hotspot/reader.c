@@ -5,7 +5,6 @@
 #include "runtime/hotspot/scopes.h"
 #include "runtime/hotspot/stubs.h"
 
-
 /* A kind beside the walker's: a frame that has called Java, which it does at a described place. */
 #define CALLING_JAVA 0x80ULL
 

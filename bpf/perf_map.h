@@ -11,9 +11,9 @@
 #define PERF_MAP_SEARCHES 512
 #define DESCRIPTORS_PER_LOOP 32
 #define DESCRIPTORS_PER_SEARCH (DESCRIPTORS_PER_LOOP * DESCRIPTORS_PER_LOOP)
-/* After a search in vain, each open file beyond these few buys a millisecond without one. */
 #define FREE_DESCRIPTORS 32
 #define REST_PER_DESCRIPTOR 1000000ULL
+#define MAX_REST_FOR_AGE 1000000000ULL
 
 /* The suffix keeps these apart from other headers' views of the same structs. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -70,7 +70,7 @@ struct perf_map_search {
 	__u32 pid, exec_pages;
 	__u32 descriptor; /* where the map was, or where to go on */
 	__u32 is_found;
-	__u64 rest_until;
+	__u64 began, rest_until;
 };
 
 struct {
@@ -186,6 +186,15 @@ WALK_FUNCTION __u32 perf_map_try_many(__u32 slot, __u64 table, __u32 first, __u3
 	return sum;
 }
 
+/* The longer a process has gone without a map, and the more files it has, the rarer the search. */
+static __always_inline __u64 perf_map_rest(__u64 age, __u32 open)
+{
+	__u64 rest = age / 8 < MAX_REST_FOR_AGE ? age / 8 : MAX_REST_FOR_AGE;
+
+	return rest +
+	       (open > FREE_DESCRIPTORS ? (open - FREE_DESCRIPTORS) * REST_PER_DESCRIPTOR : 0);
+}
+
 WALK_FUNCTION int perf_map_find(__u32 slot)
 {
 	struct scratch *scratch = scratch_of(slot);
@@ -220,13 +229,17 @@ WALK_FUNCTION int perf_map_find(__u32 slot)
 
 	__u32 open = perf_map_try_many(slot, table, first, size);
 
-	search = (struct perf_map_search){record->pid, record->stamp.exec_pages,
-					  record->perf_map.descriptor, open >= PERF_MAP_FOUND, 0};
+	__u64 began = search.pid == record->pid && !search.is_found ? search.began : record->time;
+
+	search = (struct perf_map_search){record->pid,
+					  record->stamp.exec_pages,
+					  record->perf_map.descriptor,
+					  open >= PERF_MAP_FOUND,
+					  began,
+					  0};
 	if (!search.is_found) {
 		search.descriptor = first + DESCRIPTORS_PER_SEARCH;
-		if (open > FREE_DESCRIPTORS)
-			search.rest_until =
-				record->time + (open - FREE_DESCRIPTORS) * REST_PER_DESCRIPTOR;
+		search.rest_until = record->time + perf_map_rest(record->time - began, open);
 	}
 	*saved = search;
 	return 0;
@@ -236,6 +249,9 @@ WALK_FUNCTION int perf_map_find(__u32 slot)
 static __always_inline void perf_map_stamp(__u32 slot, struct scratch *scratch,
 					   const struct process_entry *entry)
 {
+	/* HotSpot's walker names all of its code. */
+	if (entry && entry->runtime.kind == RUNTIME_HOTSPOT)
+		return;
 	/* Without a generation, the process is new or has new code, which may be a JIT's. */
 	if (!entry || !scratch->record.generation || entry->perf_map.has_generated_code)
 		perf_map_find(slot);

@@ -7,9 +7,11 @@
 
 #define RECORDING_BUDGET (64U << 20)
 #define CONTINUOUS_BUDGET (8U << 20)
-#define RECORDING_PATIENCE (10 * SECOND)
 #define RULE_PATIENCE (500 * MILLISECOND)
 #define CACHED_SITES 1024
+
+static const JitPatience recording_patience = {10 * SECOND, G_MAXUINT64, 10 * SECOND};
+static const JitPatience continuous_patience = {0, SECOND / 2, SECOND / 2};
 
 /* What has been worked out for one address in one piece of code. */
 typedef struct {
@@ -45,7 +47,7 @@ JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gb
 			  GError **error)
 {
 	Jit *names = jit_new(clocks, continuous ? CONTINUOUS_BUDGET : RECORDING_BUDGET,
-			     continuous ? 0 : RECORDING_PATIENCE, error);
+			     continuous ? continuous_patience : recording_patience, error);
 
 	if (!names)
 		return NULL;

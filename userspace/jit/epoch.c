@@ -151,7 +151,7 @@ static JitFinding epoch_find(JitEpoch *epoch, const JitQuestion *question)
 	if (match.disputed) {
 		finding.cause = JIT_UNCONFIRMED;
 	} else if (may_be_behind(epoch, question)) {
-		finding.tentative = epoch->last.time < question->time + JIT_CONFIRM_TIME;
+		finding.tentative = epoch->last.time < question->confirm_by;
 		/* Silence confirms a name, unless the file has the look of a buffered one. */
 		if (epoch->last.whole < epoch->last.size || epoch->last.size % STDIO_BLOCK == 0)
 			finding.cause = JIT_UNCONFIRMED;

@@ -10,9 +10,6 @@
 
 #define JIT_NO_LENGTH G_MAXUINT64
 
-/* How long a name waits for a record that would replace it. */
-#define JIT_CONFIRM_TIME (2 * SECOND)
-
 /* One look at the file. Times are monotonic. */
 typedef struct {
 	guint64 time; /* just before it */
@@ -49,6 +46,7 @@ typedef struct {
 	/* For a forked child, whose `time` is the fork's: `length` is only a lower bound. */
 	gboolean inherited;
 	guint64 now;
+	guint64 confirm_by; /* until when a name waits for a record that would replace it */
 } JitQuestion;
 
 /* Its code is borrowed from the index. */

@@ -63,7 +63,7 @@ static gboolean wake_on(const Jit *jit, int fd)
 	return !epoll_ctl(jit->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {0}});
 }
 
-Jit *jit_new(Clocks *clocks, gsize budget, guint64 patience, GError **error)
+Jit *jit_new(Clocks *clocks, gsize budget, JitPatience patience, GError **error)
 {
 	g_autoptr(Jit) jit = g_new(Jit, 1);
 

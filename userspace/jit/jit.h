@@ -9,11 +9,8 @@
 
 typedef struct Jit Jit;
 
-/*
- * `budget` is the bytes that names may take. Code that nothing describes stays pending for
- * `patience`, since a process may write its map late, even at exit. No thread starts until needed.
- */
-Jit *jit_new(Clocks *clocks, gsize budget, guint64 patience, GError **error);
+/* `budget` is the bytes that names may take. No thread starts until one is needed. */
+Jit *jit_new(Clocks *clocks, gsize budget, JitPatience patience, GError **error);
 void jit_free(Jit *jit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Jit, jit_free)
 

@@ -222,6 +222,7 @@ void jit_process_note_version(JitProcess *process, guint64 time,
 
 /* What the sources say together. It owns its references. */
 typedef struct {
+	guint64 age; /* of the sample */
 	JitCode *current, *next;
 	JitCause cause;
 	gboolean unread, tentative;
@@ -266,6 +267,7 @@ static JitFinding ask_probes(const JitProcess *process, const JitQuestion *quest
 static JitFinding ask_file(JitProcess *process, guint kind, const JitQuestion *question,
 			   Verdict *verdict)
 {
+	const JitPatience *patience = &process->shared->patience;
 	JitFile *file = process->files[kind];
 
 	if (!process->origins[kind].path)
@@ -278,10 +280,10 @@ static JitFinding ask_file(JitProcess *process, guint kind, const JitQuestion *q
 		request(process, REQUEST_READ);
 	if (end_of(process) && jit_file_checked(file) >= end_of(process))
 		finding.tentative = FALSE;
-	else if (jit_file_exists(file) ||
-		 (!question->inherited &&
-		  question->now < question->time + process->shared->patience))
-		verdict->growing = TRUE;
+	else if (jit_file_exists(file))
+		verdict->growing |= verdict->age < patience->for_name;
+	else if (!question->inherited)
+		verdict->growing |= verdict->age < patience->for_file;
 	return finding;
 }
 
@@ -304,22 +306,27 @@ static void ask_own(JitProcess *process, const JitQuestion *question, Verdict *v
 	}
 }
 
-static JitQuestion question_of(const JitQuery *query, guint64 time,
+static JitQuestion question_of(const JitProcess *process, const JitQuery *query, guint64 time,
 			       const struct perf_map_version *version)
 {
-	return (JitQuestion){query->address, time, version->inode ? version->length : JIT_NO_LENGTH,
-			     version->inode, .now = query->now};
+	return (JitQuestion){query->address,
+			     time,
+			     version->inode ? version->length : JIT_NO_LENGTH,
+			     version->inode,
+			     .now = query->now,
+			     .confirm_by = time + process->shared->patience.for_confirmation};
 }
 
 Answer jit_process_find(JitProcess *process, const JitQuery *query, JitCode **code, JitCause *cause)
 {
-	g_auto(Verdict) verdict = {.cause = JIT_NO_CAUSE};
-	JitQuestion question = question_of(query, query->time, &query->version);
+	g_auto(Verdict) verdict = {.age = query->now - MIN(query->now, query->time),
+				   .cause = JIT_NO_CAUSE};
+	JitQuestion question = question_of(process, query, query->time, &query->version);
 
 	ask_own(process, &question, &verdict);
 	for (JitProcess *child = process; child->parent && !verdict.current;
 	     child = child->parent) {
-		question = question_of(query, child->since, &child->at_fork);
+		question = question_of(process, query, child->since, &child->at_fork);
 		question.inherited = TRUE;
 		ask_own(child->parent, &question, &verdict);
 	}

@@ -24,6 +24,13 @@ typedef enum {
 	JIT_NO_CAUSE = JIT_COUNTER_COUNT,
 } JitCause;
 
+/* How long after a sample its writer is waited for. */
+typedef struct {
+	guint64 for_file;	  /* a map that does not exist yet, and may be written at exit */
+	guint64 for_name;	  /* code that an existing file does not describe yet */
+	guint64 for_confirmation; /* a name that a buffered record could replace */
+} JitPatience;
+
 typedef struct {
 	JitBudget budget;
 	guint64 counts[JIT_COUNTER_COUNT];
@@ -31,8 +38,8 @@ typedef struct {
 	int stopping;
 	/* Only for the collector's thread. */
 	GQueue processes;
-	guint64 patience; /* for a map that does not exist yet */
-	guint64 stopped;  /* when sampling did, or 0 */
+	JitPatience patience;
+	guint64 stopped; /* when sampling did, or 0 */
 	gboolean has_requests;
 } JitShared;
 

@@ -28,7 +28,7 @@
 #include <unistd.h>
 #include <x86intrin.h>
 
-#include "../../userspace/jit/jitdump_format.h"
+#include "../../userspace/jvmti/jitdump_format.h"
 
 #define MEMORY (1 << 20)
 #define CODE_SIZE 64

@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "jit/jitdump_format.h"
 #include "jit/scan.h"
+#include "jvmti/jitdump_format.h"
 
 #define MAX_HEADER 4096
 #define MAX_RECORD_ID 255

@@ -1,5 +1,6 @@
 #include "jvmti/dump.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,8 +13,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/machine.h"
-#include "jit/jitdump_format.h"
+#include "jvmti/jitdump_format.h"
+
+/* This library's ELF header, which the linker names. */
+extern const Elf64_Ehdr own_header __asm__("__ehdr_start") __attribute__((visibility("hidden")));
 
 struct Dump {
 	pthread_mutex_t lock;
@@ -57,7 +60,7 @@ static int start(Dump *dump)
 		.magic = JITDUMP_MAGIC,
 		.version = 1,
 		.size = sizeof(header),
-		.machine = HOST_MACHINE,
+		.machine = own_header.e_machine,
 		.pad = JITDUMP_PAD_CLOCK | dump->clock,
 		.pid = getpid(),
 		.stamp = stamp(dump),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jit/jit.h"
-#include "jit/jitdump_format.h"
+#include "jvmti/jitdump_format.h"
 
 typedef struct {
 	Clocks *clocks;

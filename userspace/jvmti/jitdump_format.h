@@ -1,4 +1,4 @@
-/* The layout of a jitdump file. The JVMTI agent shares this header, so it needs only libc. */
+/* The layout of a jitdump file. The reader in jit/ shares it with the agent. */
 #pragma once
 
 #include <stdint.h>

@@ -65,6 +65,21 @@ def callbacks(seconds):
     repeat(lambda: sort(outer), seconds)
 
 
+def rarely(seconds):
+    """The callbacks, from an instruction that the compiler moves out of the loop's way."""
+
+    class Handler:
+        def __enter__(self):
+            pass
+
+        def __exit__(self, *_):
+            callbacks(seconds)
+            return True
+
+    with Handler():
+        raise ValueError
+
+
 def threads(seconds):
     """Two threads without the GIL and one with it, among hundreds that wait."""
     import threading

@@ -16,5 +16,5 @@ WALK_FUNCTION int python_step(walk_handle handle)
 #endif
 
 #ifdef __bpf__
-#include "bpf/runtime/python_frames.h"
+#include "bpf/runtime/python_threads.h"
 #endif

@@ -1,189 +1,215 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
 /*
- * Walks the sampled thread's Python frames. Its state is looked up in each interpreter's list, by
- * pthread_self(): that depends on no C library's layout, nor on who holds the GIL.
+ * Follows one thread's chain of Python frames. It is compiled twice: for the sampled thread by
+ * python_threads.h, and for a thread that is asleep by runtime/python/sleeper.c.
  */
 #pragma once
 
-#include "bpf/arch.h"
-#include "bpf/runtime/python_code.h"
+#include "bpf/runtime/python_types.h"
 
+struct python_state {
+	__u64 self;		 /* the sampled thread's thread pointer */
+	__u64 interpreter, next; /* the one in hand, and the one after it */
+	__u64 thread;		 /* the next state to look at, in search of the sampled thread's */
+	__u64 frame, base;	 /* the next frame, and the one at which the chain ends */
+	__u64 cframe, outer_cframe, outer_frame;
+	__u64 code, identity; /* of the last frame, which recursion repeats */
+	__u64 file, file_hash;
+};
+
+/* Copies of what is being read. */
+struct python_copies {
+	__u64 frame[PYTHON_OBJECT_SIZE / 8], code[PYTHON_OBJECT_SIZE / 8];
+	__u64 other[PYTHON_OBJECT_SIZE / 8];
+};
+
+_Static_assert(sizeof(struct python_state) <= sizeof(((struct walk *)0)->runtime_state),
+	       "it lies in the walk");
+
+#define PYTHON_LAYOUT(walk) ((const struct python_layout *)(walk)->runtime.layout)
+#define PYTHON_STATE(walk) ((struct python_state *)(walk)->runtime_state)
 /* pthread_self() is the thread pointer on x86-64, and lies a little below it on arm64. */
 #define PYTHON_SELF_REACH 4096
-#define PYTHON_HINT_TAG (0xfffULL << 52)
-/* The native walk keeps room for its frames and their stack pointers. */
-#define PYTHON_WORDS_LIMIT (MAX_FRAME_WORDS - 2 * MAX_FRAMES - 8)
 
-static __always_inline void python_enter_cframe(struct scratch *scratch, __u64 cframe)
+/* Whoever includes this file defines these. */
+WALK_INLINE struct python_copies *python_copies(struct walk *walk);
+/* Less than PYTHON_OBJECT_SIZE bytes; 0 on success. */
+WALK_INLINE long python_copy(struct walk *walk, __u64 *copy, __u64 size, __u64 address);
+/* 0 if it cannot be read. */
+WALK_INLINE __u64 python_peek(struct walk *walk, __u64 address);
+/* As walk_emit_runtime(), which has room for a frame and an anchor unless python_is_full(). */
+WALK_INLINE void python_emit(struct walk *walk, __u64 value, const __u64 *more, __u32 count);
+WALK_INLINE int python_is_full(const struct walk *walk);
+/* Is told of each code object, by a hash. */
+WALK_FUNCTION int python_report(walk_handle handle, __u64 key);
+
+/* 0 if the string cannot be read. */
+WALK_FUNCTION __u64 python_hash_text(walk_handle handle, __u64 address)
 {
-	const struct python_layout *layout = PYTHON_LAYOUT(scratch);
-	struct python_walk *walk = PYTHON_WALK(scratch);
+	struct walk *walk = walk_of(handle);
 
-	walk->cframe = cframe;
-	walk->frame = python_peek(cframe + layout->cframe_frame);
-	walk->outer_cframe = python_peek(cframe + layout->cframe_previous);
+	if (!walk)
+		return 0;
+
+	__u64 *copy = python_copies(walk)->other;
+
+	if (python_copy(walk, copy, PYTHON_LAYOUT(walk)->text_ascii_size, address))
+		return 0;
+
+	struct python_text text = python_text(PYTHON_LAYOUT(walk), copy);
+	__u64 tail = text.size < PYTHON_TAIL_SIZE ? text.size : PYTHON_TAIL_SIZE;
+
+	__builtin_memset(copy, 0, PYTHON_TAIL_SIZE);
+	if (python_copy(walk, copy, tail, address + text.offset + text.size - tail))
+		return 0;
+	return python_text_hash(copy, text.size);
+}
+
+/* Makes `code` the code in hand, and works out its identity. Non-zero if it is no code object. */
+WALK_FUNCTION int python_identify(walk_handle handle, __u64 code)
+{
+	struct walk *walk = walk_of(handle);
+
+	if (!walk)
+		return 1;
+
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_state *state = PYTHON_STATE(walk);
+	__u64 *copy = python_copies(walk)->code;
+
+	if (python_copy(walk, copy, layout->code_size, code))
+		return 1;
+
+	__u64 type = python_word(copy, layout->object_type);
+	__u64 file = python_word(copy, layout->code_file);
+
+	/* A program that embeds the library may have its own copy of the type. */
+	if (type != layout->code_type &&
+	    python_peek(walk, type + layout->type_name) != layout->code_type_name)
+		return 1;
+	if (file != state->file)
+		state->file_hash = python_hash_text(handle, file);
+	state->file = file;
+	state->code = code;
+
+	__u64 name_hash = python_hash_text(handle, python_word(copy, layout->code_name));
+
+	state->identity =
+		python_identity(python_fields_hash(layout, copy), name_hash, state->file_hash);
+	return 0;
+}
+
+WALK_INLINE void python_enter_cframe(struct walk *walk, __u64 cframe)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_state *state = PYTHON_STATE(walk);
+
+	state->cframe = cframe;
+	state->frame = python_peek(walk, cframe + layout->cframe_frame);
+	state->outer_cframe = python_peek(walk, cframe + layout->cframe_previous);
+	if (layout->style == PYTHON_ENTRY_FLAGS && state->outer_cframe)
+		state->outer_frame = python_peek(walk, state->outer_cframe + layout->cframe_frame);
 }
 
 /* Starts on the frames of `thread`, if it has any and is the sampled one. Leaves a copy of it. */
-WALK_FUNCTION int python_try_thread(__u32 slot, __u64 thread)
+WALK_FUNCTION int python_try_thread(walk_handle handle, __u64 thread)
 {
-	struct scratch *scratch = scratch_of(slot);
+	struct walk *walk = walk_of(handle);
 
-	if (!scratch)
+	if (!walk)
 		return WALK_BAD_FRAME;
 
-	const struct python_layout *layout = PYTHON_LAYOUT(scratch);
-	struct python_walk *walk = PYTHON_WALK(scratch);
-	__u64 *copy = PYTHON_COPIES(scratch)->other;
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_state *state = PYTHON_STATE(walk);
+	__u64 *copy = python_copies(walk)->other;
 
-	if (python_copy(copy, layout->thread_size, thread))
+	if (python_copy(walk, copy, layout->thread_size, thread))
 		return WALK_UNREADABLE;
-	if (walk->self - python_word(copy, layout->thread_id) >= PYTHON_SELF_REACH ||
-	    python_word(copy, layout->thread_interpreter) != walk->interpreter)
+	if (state->self - python_word(copy, layout->thread_id) >= PYTHON_SELF_REACH ||
+	    python_word(copy, layout->thread_interpreter) != state->interpreter)
 		return WALK_GOING;
-	walk->frame = python_word(copy, layout->thread_frame);
-	walk->base = layout->thread_base ? python_word(copy, layout->thread_base) : 0;
+	state->frame = python_word(copy, layout->thread_frame);
+	state->base = layout->thread_base ? python_word(copy, layout->thread_base) : 0;
 	if (layout->cframe_previous)
-		python_enter_cframe(scratch, walk->frame);
+		python_enter_cframe(walk, state->frame);
 	/* A state without frames may have been freed, or made for a thread that has yet to run. */
-	if (walk->frame == walk->base)
-		walk->frame = 0;
+	if (state->frame == state->base)
+		state->frame = 0;
 	return WALK_GOING;
 }
 
-/* Tries the next state in the list or, at its start, the one that served last time. */
-WALK_FUNCTION int python_find_thread(__u32 slot)
-{
-	struct scratch *scratch = scratch_of(slot);
-	struct python_hints *hints = python_find_hints();
-
-	if (!scratch || !hints)
-		return WALK_BAD_FRAME;
-
-	const struct python_layout *layout = PYTHON_LAYOUT(scratch);
-	struct python_walk *walk = PYTHON_WALK(scratch);
-
-	if (!walk->thread) {
-		walk->interpreter = walk->next;
-		walk->next = python_peek(walk->interpreter + layout->interpreter_next);
-	}
-
-	__u64 key = python_mix(walk->interpreter, (__u64)scratch->record.tid << 32);
-	__u64 *hint = &hints->threads[key % (sizeof(hints->threads) / 8)];
-	__u64 thread = walk->thread;
-
-	if (!thread) {
-		if (!((*hint ^ key) & PYTHON_HINT_TAG))
-			python_try_thread(slot, *hint & ~PYTHON_HINT_TAG);
-		if (!walk->frame)
-			walk->thread = python_peek(walk->interpreter + layout->interpreter_threads);
-		return WALK_GOING;
-	}
-
-	int stop = python_try_thread(slot, thread);
-
-	walk->thread = python_word(PYTHON_COPIES(scratch)->other, layout->thread_next);
-	if (walk->frame) {
-		*hint = (key & PYTHON_HINT_TAG) | thread;
-		walk->thread = 0;
-	}
-	return stop;
-}
-
 /* Emits the frame in hand, whose code is in hand too. */
-WALK_FUNCTION int python_emit_frame(__u32 slot)
+WALK_FUNCTION int python_emit_frame(walk_handle handle)
 {
-	struct scratch *scratch = scratch_of(slot);
+	struct walk *walk = walk_of(handle);
 
-	if (!scratch)
+	if (!walk)
 		return WALK_BAD_FRAME;
 
-	const struct python_layout *layout = PYTHON_LAYOUT(scratch);
-	const struct python_walk *walk = PYTHON_WALK(scratch);
-	const __u64 *frame = PYTHON_COPIES(scratch)->frame, *code = PYTHON_COPIES(scratch)->code;
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	const struct python_state *state = PYTHON_STATE(walk);
+	const __u64 *frame = python_copies(walk)->frame, *code = python_copies(walk)->code;
 	__u64 copy = layout->code_copies ? python_int(frame, layout->frame_copy) : 0;
 	__u32 position = python_int(frame, layout->frame_position);
 
 	/* A call of a class has a frame that only checks what __init__() returns. */
 	if (!python_int(code, layout->code_first_line) &&
-	    python_word(code, layout->code_name) == walk->file)
+	    python_word(code, layout->code_name) == state->file)
 		return WALK_GOING;
 	if (copy) /* the array starts with its length */
-		position -= python_peek(python_word(code, layout->code_copies) + 8 + 8 * copy);
+		position -=
+			python_peek(walk, python_word(code, layout->code_copies) + 8 + 8 * copy);
 	else if (layout->code_bytecode)
-		position -= walk->code + layout->code_bytecode;
-	walk_emit_runtime(&scratch->walk, PYTHON_WORD(PYTHON_FRAME, (__u64)position),
-			  (const __u64[]){walk->code, walk->identity}, 2);
+		position -= state->code + layout->code_bytecode;
+	python_emit(walk, PYTHON_WORD(PYTHON_FRAME, (__u64)position),
+		    (const __u64[]){state->code, state->identity}, 2);
 	return WALK_GOING;
 }
 
-/* Takes one frame, thread state or interpreter. */
-WALK_FUNCTION int python_advance(__u32 slot)
+/*
+ * Ends a run of frames. While the loop starts, the links to its caller are not yet set, so where
+ * there is a chain of _PyCFrames, that is believed instead.
+ */
+WALK_INLINE void python_end_run(struct walk *walk, __u64 anchor)
 {
-	struct scratch *scratch = scratch_of(slot);
+	python_emit(walk, PYTHON_WORD(PYTHON_ANCHOR, anchor), NULL, 0);
+	if (PYTHON_LAYOUT(walk)->cframe_previous)
+		python_enter_cframe(walk, PYTHON_STATE(walk)->outer_cframe);
+}
 
-	if (!scratch)
-		return WALK_BAD_FRAME;
+/* Emits the next frame, and moves to its caller or, at the end, to 0. */
+WALK_INLINE int python_follow(walk_handle handle, struct walk *walk)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(walk);
+	struct python_state *state = PYTHON_STATE(walk);
+	__u64 *frame = python_copies(walk)->frame, address = state->frame;
 
-	const struct python_layout *layout = PYTHON_LAYOUT(scratch);
-	struct python_walk *walk = PYTHON_WALK(scratch);
-	__u64 *frame = PYTHON_COPIES(scratch)->frame, anchor = walk->frame;
-
-	if (walk->frame == walk->base)
-		walk->frame = 0;
-	if (!walk->frame)
-		return walk->thread | walk->next ? python_find_thread(slot) : WALK_WHOLE;
-	if (scratch->length > PYTHON_WORDS_LIMIT)
+	state->frame = 0;
+	if (address == state->base)
+		return WALK_GOING;
+	if (python_is_full(walk))
 		return WALK_TOO_DEEP;
-	if (python_copy(frame, layout->frame_size, walk->frame))
+	if (python_copy(walk, frame, layout->frame_size, address))
 		return WALK_UNREADABLE;
-	walk->frame = python_word(frame, layout->frame_previous);
-	if (layout->style != PYTHON_ENTRY_FRAMES ||
-	    (__u8)python_int(frame, layout->frame_entry) < PYTHON_OWNED_BY_C) {
-		/* From 3.14, the pointer's low bits say how it is counted. */
-		__u64 code = python_word(frame, layout->frame_code) & ~3ULL;
-
-		if (code != walk->code || !code) {
-			if (python_identify(slot, code))
-				return WALK_BAD_FRAME;
-			python_report(slot, python_mix(code, walk->identity));
-		}
-		python_emit_frame(slot);
-		if (layout->style != PYTHON_ENTRY_FLAGS ||
-		    !(__u8)python_int(frame, layout->frame_entry))
-			return WALK_GOING;
-		anchor = walk->cframe;
-		python_enter_cframe(scratch, walk->outer_cframe);
+	state->frame = python_word(frame, layout->frame_previous);
+	if (layout->style == PYTHON_ENTRY_FRAMES &&
+	    (__u8)python_int(frame, layout->frame_entry) >= PYTHON_OWNED_BY_C) {
+		python_end_run(walk, address);
+		return WALK_GOING;
 	}
-	walk_emit_runtime(&scratch->walk, PYTHON_WORD(PYTHON_ANCHOR, anchor), NULL, 0);
+
+	/* From 3.14, the pointer's low bits say how it is counted. */
+	__u64 code = python_word(frame, layout->frame_code) & ~3ULL;
+
+	if (code != state->code || !code) {
+		if (python_identify(handle, code))
+			return WALK_BAD_FRAME;
+		python_report(handle, python_mix(code, state->identity));
+	}
+	python_emit_frame(handle);
+	if (layout->style == PYTHON_ENTRY_FLAGS &&
+	    ((__u8)python_int(frame, layout->frame_entry) ||
+	     (state->frame && state->frame == state->outer_frame)))
+		python_end_run(walk, state->cframe);
 	return WALK_GOING;
-}
-
-#define PYTHON_STEPS_PER_LOOP 64
-
-WALK_FUNCTION int python_advance_some(__u32 slot)
-{
-	int stop = WALK_GOING;
-
-#pragma clang loop unroll(disable)
-	for (__u32 i = 0; i < PYTHON_STEPS_PER_LOOP && stop == WALK_GOING; i++)
-		stop = python_advance(slot);
-	return stop;
-}
-
-WALK_FUNCTION int python_walk(__u32 slot)
-{
-	struct scratch *scratch = scratch_of(slot);
-	int stop = WALK_GOING;
-
-	if (!scratch)
-		return WALK_BAD_FRAME;
-	PYTHON_WALK(scratch)->self =
-		arch_thread_pointer((struct task_struct *)bpf_get_current_task());
-	PYTHON_WALK(scratch)->next = python_peek(PYTHON_LAYOUT(scratch)->first_interpreter);
-#pragma clang loop unroll(disable)
-	for (__u32 i = 0; i < PYTHON_STEPS_PER_LOOP && stop == WALK_GOING; i++)
-		stop = python_advance_some(slot);
-	return walk_emit_runtime(&scratch->walk, PYTHON_WORD(PYTHON_END, stop == WALK_WHOLE), NULL,
-				 0);
 }

@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -95,7 +96,11 @@ def assert_split(samples):
     root = ("python", "<module>", "split", "repeat", "cycle")
     leaves = {("half",): 0.5, ("third",): 0.3, ("fifth", "五分之一"): 0.2}
     counts = {leaf: stacks[(*root, *leaf, "spin")] for leaf in leaves}
-    assert sum(counts.values()) >= 0.98 * stacks.total(), stacks
+    # The callers take a little time of their own, and more on a busy machine.
+    paths = [(*root, *leaf, "spin") for leaf in leaves]
+    right = stacks.where(lambda stack: any(stack == path[: max(len(stack), 4)] for path in paths))
+    assert_mostly(right, stacks)
+    assert sum(counts.values()) >= 0.95 * stacks.total(), stacks
     for leaf, share in leaves.items():
         assert_share(counts[leaf], stacks, share, slack=0.02)
 
@@ -124,6 +129,16 @@ def test_split_has_its_shares_names_files_and_lines(python):
     assert line_of("cycle's last call") in lines["cycle"]
     assert lines["spin"] >= {line_of("spin's loop"), line_of("spin's body")}
     assert ("fifth.<locals>.五分之一" if minor_of(python) >= 11 else "五分之一") in lines
+
+
+def test_lines_far_apart_and_out_of_order(python):
+    calls = {
+        (frames[-3]["line"], frames[-2]["name"])
+        for frames in map(python_frames, sample(python, "far_lines"))
+        if len(frames) > 3 and frames[-3]["name"] == "caller"
+    }
+    assert len(calls) >= 15
+    assert all(name == f"at{line}" for line, name in calls), calls
 
 
 def test_late_attach_in_a_container(python, spawn, tmp_path):
@@ -159,6 +174,23 @@ def test_threads_keep_their_own_frames_without_the_gil(python):
     assert_mostly(stacks.containing("repeat"), stacks.containing("deflate"), 1)
 
 
+def test_threads_that_were_asleep_already_have_their_frames(python, spawn):
+    process = spawn([python, SHAPES, "sleepers", 1000])
+    process.wait_for_output("ready")
+    tasks = list(Path(f"/proc/{process.pid}/task").iterdir())
+    wait_for(lambda: all(re.search("sleep|poll|select", (t / "wchan").read_text()) for t in tasks))
+    stacks = chains(record_samples(flags=["-e", "off-cpu", "-p", process.pid, "-d", "300ms"]))
+    thread = ("python", "_bootstrap", "_bootstrap_inner", "run")
+    assert set(stacks) == {("python", "<module>", "sleepers"), (*thread, "nap"), (*thread, "doze")}
+
+
+def test_waits_have_their_frames():
+    command = (interpreter("debian"), SHAPES, "sleepers", 1)
+    stacks = chains(record_samples(*command, flags=["-e", "off-cpu"]))
+    assert stacks.ending("run", "nap")
+    assert stacks.ending("run", "doze")
+
+
 def test_short_forked_workers_have_frames_from_the_start(python):
     samples = record_samples(python, SHAPES, "forks", 0.4)
     stacks = chains(
@@ -184,6 +216,16 @@ def test_asyncio_tasks(python):
 def test_a_class_call_has_one_init(python):
     stacks = chains(sample(python, "objects"))
     assert_chain(stacks, "<module>", "objects", "repeat", "construct", "__init__", "spin")
+
+
+def test_samples_inside_calls_and_returns(python):
+    stacks = chains(sample(python, "hurried"))
+    root = ("python", "<module>", "hurried", "repeat", "rush")
+    right = stacks.where(lambda stack: stack in (root, (*root, "tiny"), (*root, "numbers")))
+    assert_mostly(right, stacks, 0.85)
+    assert_mostly(right, stacks.containing("rush"), 0.99)
+    # 3.12 unlinks a generator that yields a moment before it makes the caller current.
+    assert stacks.truncated().total() <= 0.05 * stacks.total(), stacks
 
 
 def test_deep_recursion(python):
@@ -251,7 +293,9 @@ def test_cold_parts_of_a_stripped_loop_are_found(version, tmp_path):
     (tmp_path / "lib").symlink_to(home / "lib")
     stacks = chains(sample(stripped, "rarely", env={"PYTHONHOME": str(home)}), "ffi_call")
     calls = ["sort", "ffi_call", "outer", "sort", "ffi_call", "inner", "spin"]
-    assert_chain(stacks, "<module>", "rarely", "__exit__", "callbacks", "repeat", "<lambda>", *calls)
+    assert_chain(
+        stacks, "<module>", "rarely", "__exit__", "callbacks", "repeat", "<lambda>", *calls
+    )
 
 
 def test_an_unknown_version_gives_native_stacks_and_one_message():
@@ -259,3 +303,10 @@ def test_an_unknown_version_gives_native_stacks_and_one_message():
     stacks = record("sh", "-c", f"{program}; {program}")
     assert stacks.log.count("is Python 3.99") == 1
     assert_mostly(stacks.containing("main", "_PyEval_EvalFrameDefault"), stacks, 0.8)
+
+
+@pytest.mark.guests("x86_64-5.10")
+def test_on_the_oldest_kernel(guest):
+    stacks = guest.record(interpreter("debian"), SHAPES, "split", 4, flags=["-F", "99"])
+    spinning = stacks.containing("spin")
+    assert_mostly(spinning.containing("<module>", "split", "repeat", "cycle"), spinning)

@@ -105,6 +105,18 @@ static void add_kernel_items(Pending *pending)
 	}
 }
 
+typedef struct {
+	RuntimeSample sample; /* first, so that a sample is its reading */
+	const Pending *pending;
+} Reading;
+
+static gboolean is_asleep(const RuntimeSample *sample)
+{
+	const Pending *pending = ((const Reading *)sample)->pending;
+
+	return waits_is_open(pending->wait.kernel, &pending->record.wait);
+}
+
 void pending_itemize(Pending *pending, const __u64 *words, guint count, void *state)
 {
 	const struct sample_record *record = &pending->record;
@@ -116,14 +128,12 @@ void pending_itemize(Pending *pending, const __u64 *words, guint count, void *st
 	g_array_set_clear_func(pending->items, item_clear);
 	add_kernel_items(pending);
 	if (pending->runtime) {
-		RuntimeSample sample = {pending->body + record->kernel_words,
-					words,
-					record->side_words,
-					count,
-					record->time,
-					record->tid};
+		Reading reading = {{pending->body + record->kernel_words, words, record->side_words,
+				    count, record->time, record->tid,
+				    pending->wait.kernel ? is_asleep : NULL},
+				   pending};
 
-		pending->runtime->read(state, &sample, &builder.stack);
+		pending->runtime->read(state, &reading.sample, &builder.stack);
 	}
 	for (guint i = 0; !pending->runtime && i < count; i += word_span(words[i])) {
 		if (!WORD_TAG(words[i]))

@@ -1,6 +1,7 @@
 /* A sample on its way from the ring to a profile. It first waits for rules, and then for names. */
 #pragma once
 
+#include "capture/waits.h"
 #include "collector/causes.h"
 #include "runtime/runtime.h"
 
@@ -37,7 +38,8 @@ typedef struct {
 		gboolean is_pinned; /* its names no longer depend on its time */
 		gboolean is_parked; /* it is in no queue, until more time is due */
 		gboolean was_delivered;
-		guint64 due; /* when the undelivered stretch ended */
+		guint64 due;	     /* when the undelivered stretch ended */
+		const Waits *kernel; /* which knows whether it goes on */
 	} wait;
 	/* Until the walk has ended: */
 	__u64 *body; /* what follows the record in the ring */

@@ -364,10 +364,12 @@ static void take_sample(Pipeline *pipeline, const struct sample_record *record, 
 	Source *source = capture_source(pipeline->capture, record->source);
 
 	pending->wall = clocks_wall_by_tai(pipeline->clocks, record->time, record->tai);
-	if (source && source_waits(source))
+	if (source && source_waits(source)) {
 		open_waits_begin(pipeline->open_waits, pending);
-	else if (source)
+		pending->wait.kernel = source_waits(source);
+	} else if (source) {
 		pending->record.weight = source_scale(source, record->time, record->weight);
+	}
 	pending->has_hooks = source && source_kind(source) != EVENT_KIND_CLOCK &&
 			     source_kind(source) != EVENT_KIND_HARDWARE;
 	advance(pipeline, pending, NULL, FALSE);

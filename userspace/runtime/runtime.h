@@ -23,11 +23,13 @@ typedef enum {
 	ATTACH_DONE,
 } Attach;
 
-typedef struct {
+typedef struct RuntimeSample {
 	const __u64 *side, *words; /* as bpf/shared.h describes them */
 	guint side_count, word_count;
 	guint64 time;
 	guint32 tid;
+	/* Only in a wait's sample: asks the kernel whether the thread has yet to run again. */
+	gboolean (*is_asleep)(const struct RuntimeSample *sample);
 } RuntimeSample;
 
 typedef enum {

@@ -19,17 +19,17 @@ def repeat(function, seconds):
 
 
 def half():
-    spin(50_000)  # half's call
+    spin(200_000)  # half's call
 
 
 class Shares:
     def third(self):
-        spin(30_000)
+        spin(120_000)
 
 
 def fifth():
-    def 五分之一():  # noqa: PLC2401
-        spin(20_000)
+    def 五分之一():
+        spin(80_000)
 
     五分之一()
 
@@ -172,6 +172,26 @@ def objects(seconds):
     repeat(construct, seconds)
 
 
+def tiny(number):
+    return number
+
+
+def numbers():
+    for number in range(1000):  # noqa: UP028
+        yield number
+
+
+def hurried(seconds):
+    """Nothing but calls and returns, so that samples fall where frames are half linked."""
+
+    def rush():
+        sum(map(tiny, numbers()))
+        for number in numbers():
+            tiny(number)
+
+    repeat(rush, seconds)
+
+
 def descend(depth, seconds):
     return descend(depth - 1, seconds) if depth > 1 else repeat(half, seconds)
 
@@ -183,6 +203,40 @@ def deep(seconds, depth=1000):
 
 def too_deep(seconds):
     deep(seconds, 3000)
+
+
+def far_lines(seconds):
+    """Calls at lines near and far apart, forwards and back. Each callee is named for its line."""
+    lines, scope = ["def caller(x=1):"], {"spin": spin}
+
+    def call(prefix, suffix=""):
+        name = f"at{len(lines) + 1}"
+        exec(f"def {name}(*_): return spin(5000)", scope)
+        lines.append(f"{prefix}{name}({suffix}")
+
+    for gap in (0, 1, 2, 3, 31, 32, 127, 128, 300, 5000):
+        call(" " + "x = x * 1; " * (gap % 200))
+        lines += [""] * gap
+        call("  ", "))")
+    exec("\n".join(lines), scope)
+    repeat(scope["caller"], seconds)
+
+
+def sleepers(seconds):
+    """Threads that are asleep before a recording starts."""
+    import threading
+
+    def nap():
+        time.sleep(seconds)
+
+    def doze():
+        time.sleep(seconds)
+
+    repeat(half, 0.1)
+    for function in (nap, doze):
+        threading.Thread(target=function).start()
+    print("ready", flush=True)
+    time.sleep(seconds)
 
 
 def call_even(function):

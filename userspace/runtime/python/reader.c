@@ -1,6 +1,7 @@
 #include "runtime/python/reader.h"
 
 #include "runtime/python/code.h"
+#include "runtime/python/sleeper.h"
 
 #define CACHE_BUDGET (8 << 20)
 
@@ -50,18 +51,18 @@ static void add_call(PythonReader *reader, const __u64 *words, const struct pyth
 }
 
 /* FALSE if the walk fell short of the thread's first Python frame. */
-static gboolean list_calls(PythonReader *reader, const RuntimeSample *sample)
+static gboolean list_calls(PythonReader *reader, const __u64 *side, guint count)
 {
 	GArray *calls = g_array_set_size(reader->shared->calls, 0);
 	const struct python_names *names = NULL;
 	guint anchored = 0;
 
-	for (guint i = 0, span; i < sample->side_count; i += span) {
-		const __u64 *words = sample->side + i;
+	for (guint i = 0, span; i < count; i += span) {
+		const __u64 *words = side + i;
 		guint kind = PYTHON_KIND(*words);
 
 		span = word_span(*words);
-		if (span > sample->side_count - i)
+		if (span > count - i)
 			break;
 		if (kind == PYTHON_NAMES && span == 1 + PYTHON_NAMES_WORDS)
 			names = (const struct python_names *)(words + 1);
@@ -76,7 +77,8 @@ static gboolean list_calls(PythonReader *reader, const RuntimeSample *sample)
 		for (; kind == PYTHON_ANCHOR && anchored < calls->len; anchored++)
 			g_array_index(calls, Call, anchored).anchor = PYTHON_VALUE(*words);
 	}
-	return FALSE;
+	/* A sample from before the kernel knew of the interpreter is a native one. */
+	return !count;
 }
 
 static gboolean range_holds(PythonRange range, guint64 address)
@@ -215,14 +217,34 @@ static void merge(const PythonReader *reader, gboolean has_all_calls, RuntimeSta
 		emit_call(shared, next++, stack);
 }
 
+/* NULL unless the sample is of a thread that runs Python code, and has been asleep ever since. */
+static GArray *read_sleeper(const PythonReader *reader, const RuntimeSample *sample)
+{
+	const GArray *natives = reader->shared->natives;
+
+	for (guint i = 0; sample->is_asleep && !sample->side_count && i < natives->len; i++) {
+		const Native *native = &g_array_index(natives, Native, i);
+
+		if (!native->is_loop)
+			continue;
+
+		g_autoptr(GArray) words =
+			python_sleeper_words(&reader->layout.walker, &reader->memory, native->sp);
+
+		return sample->is_asleep(sample) ? g_steal_pointer(&words) : NULL;
+	}
+	return NULL;
+}
+
 void python_reader_read(PythonReader *reader, const RuntimeSample *sample, RuntimeStack *stack)
 {
 	name_cache_trim(&reader->shared->cache);
-
-	/* A sample from before the kernel knew of the interpreter is a native one. */
-	gboolean has_all_calls = list_calls(reader, sample) || !sample->side_count;
-
 	list_natives(reader, sample);
+
+	g_autoptr(GArray) late = read_sleeper(reader, sample);
+	gboolean has_all_calls = late ? list_calls(reader, (const __u64 *)late->data, late->len)
+				      : list_calls(reader, sample->side, sample->side_count);
+
 	if (reader->layout.walker.style == PYTHON_CALL_EACH)
 		anchor_by_count(reader, stack->is_whole && has_all_calls);
 	merge(reader, has_all_calls, stack);

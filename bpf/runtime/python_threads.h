@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/*
+ * Walks the sampled thread's Python frames. Its state is looked up in each interpreter's list, by
+ * pthread_self(): that depends on no C library's layout, nor on who holds the GIL.
+ */
+#pragma once
+
+#include "bpf/arch.h"
+#include "bpf/runtime/python_frames.h"
+#include "bpf/scratch.h"
+
+#define PYTHON_HINT_TAG (0xfffULL << 52)
+/* The native walk keeps room for its frames and their stack pointers. */
+#define PYTHON_WORDS_LIMIT (MAX_FRAME_WORDS - 2 * MAX_FRAMES - 8)
+
+/* Guesses that all CPUs and processes share. A wrong or torn one only costs time. */
+struct python_hints {
+	__u64 threads[2048]; /* where a thread's state was found, below a tag */
+	__u64 seen[4096];    /* four tags each, of code that has been reported */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct python_hints));
+} python_hints SEC(".maps");
+
+static __always_inline struct python_hints *python_find_hints(void)
+{
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(&python_hints, &key);
+}
+
+/* They borrow the stack's window, which is not in use yet. */
+WALK_INLINE struct python_copies *python_copies(struct walk *walk)
+{
+	_Static_assert(sizeof(struct python_copies) <= WINDOW_SIZE, "they fit");
+	return (struct python_copies *)((struct scratch *)walk)->window;
+}
+
+WALK_INLINE long python_copy(struct walk *walk, __u64 *copy, __u64 size, __u64 address)
+{
+	PIN(size);
+	return walk_read(walk, copy, size % PYTHON_OBJECT_SIZE, address);
+}
+
+WALK_INLINE __u64 python_peek(struct walk *walk, __u64 address)
+{
+	__u64 word;
+
+	walk_read(walk, &word, sizeof(word), address);
+	return word;
+}
+
+WALK_INLINE void python_emit(struct walk *walk, __u64 value, const __u64 *more, __u32 count)
+{
+	walk_emit_runtime(walk, value, more, count);
+}
+
+WALK_INLINE int python_is_full(const struct walk *walk)
+{
+	return ((const struct scratch *)walk)->length > PYTHON_WORDS_LIMIT;
+}
+
+/* Copies a string if it is ASCII and fits; otherwise leaves `to` empty. */
+static __always_inline void python_copy_ascii(struct scratch *scratch, char *to, __u64 room,
+					      __u32 field)
+{
+	const struct python_layout *layout = PYTHON_LAYOUT(&scratch->walk);
+	struct python_copies *copies = python_copies(&scratch->walk);
+	__u64 address = python_word(copies->code, field);
+
+	python_copy(&scratch->walk, copies->other, layout->text_ascii_size, address);
+
+	struct python_text text = python_text(layout, copies->other);
+
+	if (text.offset != layout->text_ascii_size || text.size >= room ||
+	    bpf_probe_read_user_str(to, room, (const void *)(address + text.offset)) < 0)
+		*to = '\0';
+}
+
+/* Names may take this much of a sample. Those that find no room go with a later one. */
+#define PYTHON_NAMES_LIMIT 2048
+
+/* If the code in hand is new, sends its names, and has userspace read its lines at once. */
+WALK_FUNCTION int python_report(__u32 slot, __u64 key)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct python_hints *hints = python_find_hints();
+	const __u64 ones = 0x0001000100010001ULL;
+
+	if (!scratch || !hints)
+		return 0;
+
+	__u64 *seen = &hints->seen[key % (sizeof(hints->seen) / 8)];
+	__u64 differences = *seen ^ (key >> 48) * ones;
+
+	if ((differences - ones) & ~differences & ones << 15) /* one of the four is zero */
+		return 0;
+	walk_notice(&scratch->walk, key);
+
+	__u64 *room = scratch->length < PYTHON_NAMES_LIMIT
+			      ? scratch_extend(&scratch->walk, 1 + PYTHON_NAMES_WORDS)
+			      : NULL;
+
+	if (!room)
+		return 0;
+
+	struct python_names *names = (struct python_names *)(room + 1);
+
+	*seen = *seen << 16 | key >> 48;
+	*room = (TAG_RUNTIME + PYTHON_NAMES_WORDS) << WORD_TAG_SHIFT | PYTHON_WORD(PYTHON_NAMES, 0);
+	python_copy_ascii(scratch, names->name, sizeof(names->name),
+			  PYTHON_LAYOUT(&scratch->walk)->code_name);
+	python_copy_ascii(scratch, names->file, sizeof(names->file),
+			  PYTHON_LAYOUT(&scratch->walk)->code_file);
+	return 0;
+}
+
+/* Tries the next state in the list or, at its start, the one that served last time. */
+WALK_FUNCTION int python_find_thread(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct python_hints *hints = python_find_hints();
+
+	if (!scratch || !hints)
+		return WALK_BAD_FRAME;
+
+	const struct python_layout *layout = PYTHON_LAYOUT(&scratch->walk);
+	struct python_state *state = PYTHON_STATE(&scratch->walk);
+
+	if (!state->thread) {
+		state->interpreter = state->next;
+		state->next =
+			python_peek(&scratch->walk, state->interpreter + layout->interpreter_next);
+	}
+
+	__u64 key = python_mix(state->interpreter, (__u64)scratch->record.tid << 32);
+	__u64 *hint = &hints->threads[key % (sizeof(hints->threads) / 8)];
+	__u64 thread = state->thread;
+
+	if (!thread) {
+		if (!((*hint ^ key) & PYTHON_HINT_TAG))
+			python_try_thread(slot, *hint & ~PYTHON_HINT_TAG);
+		if (!state->frame)
+			state->thread = python_peek(
+				&scratch->walk, state->interpreter + layout->interpreter_threads);
+		return WALK_GOING;
+	}
+
+	int stop = python_try_thread(slot, thread);
+
+	state->thread = python_word(python_copies(&scratch->walk)->other, layout->thread_next);
+	if (state->frame) {
+		*hint = (key & PYTHON_HINT_TAG) | thread;
+		state->thread = 0;
+	}
+	return stop;
+}
+
+#define PYTHON_STEPS_PER_LOOP 64
+
+/* Takes one frame, thread state or interpreter. */
+WALK_FUNCTION int python_advance(__u32 slot)
+{
+	struct walk *walk = walk_of(slot);
+
+	if (!walk)
+		return WALK_BAD_FRAME;
+	if (PYTHON_STATE(walk)->frame)
+		return python_follow(slot, walk);
+	return PYTHON_STATE(walk)->thread | PYTHON_STATE(walk)->next ? python_find_thread(slot)
+								     : WALK_WHOLE;
+}
+
+WALK_FUNCTION int python_advance_some(__u32 slot)
+{
+	int stop = WALK_GOING;
+
+#pragma clang loop unroll(disable)
+	for (__u32 i = 0; i < PYTHON_STEPS_PER_LOOP && stop == WALK_GOING; i++)
+		stop = python_advance(slot);
+	return stop;
+}
+
+WALK_FUNCTION int python_walk(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+	int stop = WALK_GOING;
+
+	if (!scratch)
+		return WALK_BAD_FRAME;
+	PYTHON_STATE(&scratch->walk)->self =
+		arch_thread_pointer((struct task_struct *)bpf_get_current_task());
+	PYTHON_STATE(&scratch->walk)->next =
+		python_peek(&scratch->walk, PYTHON_LAYOUT(&scratch->walk)->first_interpreter);
+#pragma clang loop unroll(disable)
+	for (__u32 i = 0; i < PYTHON_STEPS_PER_LOOP && stop == WALK_GOING; i++)
+		stop = python_advance_some(slot);
+	return walk_emit_runtime(&scratch->walk, PYTHON_WORD(PYTHON_END, stop == WALK_WHOLE), NULL,
+				 0);
+}

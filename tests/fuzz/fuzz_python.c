@@ -1,0 +1,67 @@
+/*
+ * A Python process's memory, under the reader and the walk that it shares with the kernel. An input
+ * is a version, a sample's words, what _PyRuntime publishes, and memory that starts at address 0.
+ */
+#include "runtime/python/lines.h"
+#include "runtime/python/reader.h"
+
+typedef struct {
+	guint32 version, side_count;
+	__u64 side[8], words[8];
+	PythonDebugOffsets published;
+	guint8 memory[2048];
+} Input;
+
+static gboolean read_input(const void *context, guint64 address, void *buffer, gsize size)
+{
+	const Input *input = context;
+
+	if (!address || address > sizeof(input->memory) || size > sizeof(input->memory) - address)
+		return FALSE;
+	memcpy(buffer, input->memory + address, size);
+	return TRUE;
+}
+
+static void add_address(RuntimeStack *stack, guint64 address, Plumbing plumbing)
+{
+	stack->unnamed += address && plumbing;
+}
+
+static void add_place(G_GNUC_UNUSED RuntimeStack *stack, Place *place,
+		      G_GNUC_UNUSED Plumbing plumbing)
+{
+	guint length;
+
+	g_assert_cmpstr(place_frames(place, &length)->name, !=, "");
+}
+
+static gboolean is_asleep(G_GNUC_UNUSED const RuntimeSample *sample)
+{
+	return TRUE;
+}
+
+int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
+{
+	Input input = {0};
+	PythonReader reader = {.memory = {read_input, &input}, .code = {1, 255}, .loop = {1, 15}};
+
+	memcpy(&input, data, MIN(size, sizeof(input)));
+	for (guint minor = 9; minor <= 11; minor++)
+		python_line_at(minor, cursor_of(data, size), 1, (gint32)input.side[0]);
+	if (!python_layout_init(&reader.layout, input.version, &input.published))
+		return 0;
+
+	RuntimeSample sample = {.side = input.side,
+				.words = input.words,
+				.side_count = MIN(input.side_count, G_N_ELEMENTS(input.side)),
+				.word_count = G_N_ELEMENTS(input.words),
+				.is_asleep = is_asleep};
+
+	reader.layout.walker.first_interpreter = 8;
+	reader.shared = python_shared_new();
+	for (guint i = 0; i < 2; i++)
+		python_reader_read(&reader, &sample,
+				   &(RuntimeStack){add_address, add_place, TRUE, 0});
+	python_shared_free(reader.shared);
+	return 0;
+}

@@ -159,7 +159,8 @@ static gboolean parse_probe(EventSpec *spec, const char *name, const char *form,
 
 	const char *file = rest + MIN(strlen(rest), strlen(sort) + 1);
 
-	if (!spec->point || (spec->kind == EVENT_KIND_TRACEPOINT) != !*file)
+	if (!spec->point || (spec->kind == EVENT_KIND_USDT && !spec->group) ||
+	    (spec->kind == EVENT_KIND_TRACEPOINT) != !*file)
 		return error_usage(error, "\"%s\" is not a whole probe: write %s", name, form);
 	spec->file = g_strdup(file);
 	spec->type = spec->kind == EVENT_KIND_USDT

@@ -87,6 +87,11 @@ void summary_print(const Profile *profile, const CollectorStats *stats)
 
 	for (guint32 event = 0; event < profile_event_count(profile); event++)
 		print_hottest(profile, event);
+	for (guint32 event = 0; event < profile_event_count(profile); event++)
+		if (profile_event(profile, event)->precise)
+			cli_say("%s was sampled at precise level %u",
+				profile_event(profile, event)->name,
+				profile_event(profile, event)->precise);
 	if (!stats->taken) {
 		/* Other events have explained their silence already. */
 		cli_say("0 samples in %s%s", duration,

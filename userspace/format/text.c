@@ -148,6 +148,9 @@ static void append_caption(GString *out, const GArray *measures, const Measure *
 	measure_append(out, measure->unit, measure->sum);
 	if (count && count != measure && !base)
 		g_string_append_printf(out, " in %" G_GINT64_FORMAT " samples", count->sum);
+	if (profile_event(measure->profile, measure->event)->precise)
+		g_string_append_printf(out, ", precise level %u",
+				       profile_event(measure->profile, measure->event)->precise);
 	g_string_append_c(out, '\n');
 }
 

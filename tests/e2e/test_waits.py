@@ -1,0 +1,110 @@
+"""off-cpu and wall in `record`."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import SMOLDER, need_bpf, parse_jsonl, record, record_samples, wait_for, workload
+
+
+@pytest.fixture(scope="module")
+def program():
+    need_bpf()
+    return workload("events.c", "-pthread")
+
+
+def names(sample):
+    return [frame["name"] for frame in sample["stack"]]
+
+
+def seconds(samples, function=None):
+    return sum(s["weight"] for s in samples if not function or function in names(s)) / 1e9
+
+
+def test_sleeps_of_75_to_25_read_so(program):
+    stacks = record(program, "sleep", 100, flags=["-e", "off-cpu"])
+    long, short = (stacks.containing("main", "nap", f) for f in ("long_nap", "short_nap"))
+    assert long.total() / (long.total() + short.total()) == pytest.approx(0.75, abs=0.03), stacks
+    # In microseconds. A timer is never early, but it is set a moment before the wait begins.
+    assert 590_000 <= long.total() <= 700_000, stacks
+    assert not stacks.truncated()
+    assert not [frame for stack in stacks for frame in stack if re.search("bpf|perf_", frame)]
+
+
+def crowded(program, spawn):
+    """A command line that must share its CPU with a busy process."""
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), program]
+    spawn([*pinned, "spin", 60])
+    return pinned
+
+
+def test_preemption_is_not_blocking(program, spawn):
+    stacks = record(*crowded(program, spawn), "mixed", 30, flags=["-e", "off-cpu"])
+    assert stacks.containing("long_nap"), stacks
+    assert not stacks.containing("spin"), stacks
+
+
+def test_wall_adds_up_to_the_elapsed_time(program, spawn):
+    stacks = record(*crowded(program, spawn), "mixed", 100, flags=["-e", "wall"])
+    elapsed = float(re.search(r"elapsed (\S+)", stacks.log)[1])
+    assert stacks.containing("nap").total() / 1e6 == pytest.approx(elapsed, rel=0.1), stacks
+    assert stacks.containing("nap", "spin").total() >= 150_000, stacks
+    assert stacks.containing("nap", "long_nap").total() >= 590_000, stacks
+
+
+@pytest.mark.parametrize("event", ["off-cpu", "wall"])
+@pytest.mark.parametrize("by", ["pid", "cgroup"])
+def test_threads_blocked_from_start_to_end_have_whole_stacks(program, spawn, cgroup, event, by):
+    target = spawn([program, "idle", 3], cgroup=cgroup.child("inner"))
+    bystander = spawn([program, "idle", 1])
+    for process in (target, bystander):
+        process.wait_for_output("ready")
+    tasks = Path(f"/proc/{target.pid}/task")
+    wait_for(lambda: all("pause" in (task / "wchan").read_text() for task in tasks.iterdir()))
+    scope = ["-p", target.pid] if by == "pid" else ["--cgroup", cgroup]
+    samples = record_samples(flags=["-e", event, "-d", "300ms", *scope])
+    assert {sample["pid"] for sample in samples} == {target.pid}
+    threads = {sample["tid"] for sample in samples}
+    times = [seconds([s for s in samples if s["tid"] == tid], "forever") for tid in threads]
+    assert len(times) == 4
+    assert min(times) >= 0.29, times
+    assert max(times) - min(times) < 0.01, times
+    assert not [sample for sample in samples if "[truncated]" in names(sample)]
+
+
+def test_wait_that_is_open_at_the_end_counts(program):
+    samples = record_samples(program, "idle", 0, flags=["-e", "off-cpu", "-d", "2500ms"])
+    idle = [sample for sample in samples if "forever" in names(sample)]
+    assert len(idle) >= 2, "a long wait comes in stretches"
+    assert 1 <= seconds(idle) <= 4
+
+
+def test_long_wait_after_a_burst_is_neither_missed_nor_multiplied(program, spawn, tmp_path):
+    target = spawn([program, "chatter"])
+    target.wait_for_output("ready")
+    path = tmp_path / "p.jsonl"
+    process = spawn([SMOLDER, "record", "-e", "off-cpu", "-F", 1, "-p", target.pid, "-o", path])
+    process.wait_for_output("recording until interrupted")
+    before = switches(target.pid)
+    wait_for(lambda: switches(target.pid) > before + 1000, "a burst of waits")
+    began = time.monotonic()
+    target.send_signal(signal.SIGUSR1)
+    target.wait_for_output("idle")
+    time.sleep(3.5)
+    assert process.stop(signal.SIGINT) == 0
+    samples = parse_jsonl(path.read_text())
+    assert len([sample for sample in samples if "chatter" in names(sample)]) < 300
+    # Only its first stretch, up to when it was found, is left to chance.
+    idle = [sample for sample in samples if "forever" in names(sample)]
+    assert idle, process.output()
+    assert seconds(idle[1:] or idle) <= time.monotonic() - began
+    assert seconds(idle) >= 1
+
+
+def switches(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", status, re.MULTILINE)[1])

@@ -1,0 +1,139 @@
+"""Events on older kernels and other CPUs, and those that need the whole host."""
+
+import contextlib
+import json
+from collections import Counter
+
+import pytest
+from recording import FEW, RATE, STARTED
+
+from harness import parse_jsonl, wait_for
+
+OLDEST = pytest.mark.guests("x86_64-5.10")
+ARM = pytest.mark.guests("aarch64-*")
+
+
+def program_of(guest):
+    return guest.workload("events.c", "-pthread")
+
+
+def total(samples, event, *chain):
+    """The weight of an event's samples that have these frames next to each other."""
+
+    def holds(sample):
+        names = tuple(frame["name"] for frame in sample["stack"])
+        return any(names[at : at + len(chain)] == chain for at in range(len(names)))
+
+    return sum(s["weight"] for s in samples if s["event"].startswith(event) and holds(s))
+
+
+def record_argv(guest, *flags):
+    return [guest.smolder, "record", "-o", "-", "--format", "jsonl", *flags]
+
+
+@contextlib.contextmanager
+def recording(guest, *flags):
+    """Yields its job, which has `samples` and `log` after the block."""
+    with guest.start(record_argv(guest, *flags)) as job:
+        wait_for(lambda: job.ended() or STARTED in job.read("stderr"), STARTED, timeout=600)
+        assert not job.ended(), job.read("stderr")
+        yield job
+        result = job.stop("INT")
+    job.samples, job.log = parse_jsonl(result.stdout), result.stderr
+
+
+@OLDEST
+def test_waits_and_a_uprobe_on_the_whole_host(guest):
+    program = program_of(guest)
+    with guest.start([program, "idle", 2]) as idle:
+        wait_for(lambda: idle.read("stdout"), "the idle threads")
+        with recording(guest, "-a", *RATE, "-e", f"off-cpu,uprobe:{program}:probed") as job:
+            guest.run([program, "family", 10])
+            guest.run([program, "sleep", 50])
+    samples = job.samples
+    assert total(samples, "uprobe", "call", "often", "probed") == 90, job.log
+    assert total(samples, "uprobe") == 120
+    # A busy host delays a guest's timers, so only the floors hold.
+    assert total(samples, "off-cpu", "main", "nap", "long_nap") >= 0.25e9, job.log
+    assert total(samples, "off-cpu", "main", "nap", "short_nap") >= 0.05e9
+    assert total(samples, "off-cpu", "start_thread", "forever", "pause") >= 2 * 0.4e9
+    assert total(samples, "off-cpu", "kthread", "worker_thread")
+    assert not [f for s in samples for f in s["stack"] if "perf_event_task_sched" in f["name"]]
+
+
+@OLDEST
+def test_counters_and_a_tracepoint_in_a_cgroup(guest):
+    program = program_of(guest)
+    group = "/sys/fs/cgroup/events"
+    guest.sh(f"mkdir -p {group}")
+    flags = ["-e", "cpu-clock,tracepoint:sys_enter_getppid", "--read", "page-faults", *RATE]
+    with recording(guest, "--cgroup", group, *flags) as job:
+        guest.run([program, "calls", 1, 3])
+        guest.sh(f"echo $$ >{group}/cgroup.procs; {program} calls 2 10; exec {program} faults 2000")
+    assert total(job.samples, "tracepoint", "probed") == 80, job.log
+    hits = [sample for sample in job.samples if sample["event"].startswith("tracepoint")]
+    assert not [f for s in hits for f in s["stack"] if "bpf" in f["name"] or "iter" in f["name"]]
+    faults = sum(s["counters"]["page-faults"] for s in job.samples if s["event"] == "cpu-clock")
+    assert faults == pytest.approx(8000, rel=0.2)
+
+
+@OLDEST
+def test_rate_above_the_kernels_limit_and_throttling_are_reported(guest):
+    limit = "/proc/sys/kernel/perf_event_max_sample_rate"
+    before = guest.sh(f"cat {limit}; echo 1000 >{limit}").strip()
+    try:
+        with recording(guest, "-a", "-F", 5000) as job:
+            guest.sh(f"echo 1 >{limit}; {program_of(guest)} spin 0.5")
+    finally:
+        guest.sh(f"echo {before} >{limit}")
+    assert "sampling at 1000 Hz" in job.log
+    assert "the kernel throttled cpu-clock" in job.log
+
+
+@pytest.mark.guests("x86_64-*")
+def test_doctor_finds_the_hang_fix_and_names_missing_btf(guest):
+    hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
+    argv = ["unshare", "--mount", "sh", "-c", hide, "sh", guest.smolder, "doctor", "--json"]
+    checks = {c["name"]: c for c in json.loads(guest.run(argv, status=1).stdout)["checks"]}
+    assert checks["kernel"]["status"] == "ok"
+    # Linux 5.10 never had the fault.
+    assert ("has the fix" in checks["kernel"]["detail"]) == (guest.name != "x86_64-5.10")
+    assert "CONFIG_DEBUG_INFO_BTF" in checks["BTF"]["fix"]
+
+
+@ARM
+def test_cycles_give_whole_stacks_at_the_highest_precise_level(guest):
+    """At any level above 0, attaching fails with EPROTO unless the event asks for a call chain."""
+    text = guest.shared / "cycles.txt"
+    flags = ["-e", "cycles", *RATE, "-o", text, "--", program_of(guest), "spin", 1]
+    result = guest.run(record_argv(guest, *flags))
+    samples = parse_jsonl(result.stdout)
+    assert len(samples) >= FEW, result.stderr
+    assert {(sample["event"], sample["unit"]) for sample in samples} == {("cycles", "count")}
+    # The emulator counts a cycle each nanosecond.
+    assert total(samples, "cycles", "main", "spin") == pytest.approx(1e9, rel=0.35)
+    assert "precise level 3" in text.read_text()
+
+
+@ARM
+def test_multiplexed_events_are_scaled(guest):
+    # Ten spellings of `cycles`, on a CPU that has seven counters.
+    events = ",".join(f"r{'0' * zeros}11" for zeros in range(10))
+    flags = ["-e", events, "-c", 20_000_000, "--", program_of(guest), "spin", 3]
+    samples = parse_jsonl(guest.run(record_argv(guest, *flags), timeout=900).stdout)
+    totals = Counter()
+    for sample in samples:
+        totals[sample["event"]] += sample["weight"]
+    assert len(totals) == 10
+    assert totals.total() / (len(samples) * 20_000_000) == pytest.approx(10 / 7, rel=0.15)
+    assert totals.total() / 10 == pytest.approx(3e9, rel=0.25)
+
+
+@pytest.mark.guests("ppc64le-*")
+def test_event_that_opens_but_never_fires_is_explained(guest):
+    program = program_of(guest)
+    # Calls within a file enter a function past its first instructions.
+    flags = ["-e", f"cycles,uprobe:{program}:probed", "-F", 99, "--", program, "calls", 1, 50]
+    result = guest.run(record_argv(guest, *flags))
+    assert "cycles opened but never fired" in result.stderr
+    assert total(parse_jsonl(result.stdout), "uprobe", "often", "probed") == 150, result.stderr

@@ -87,6 +87,15 @@ def test_probe_counts_the_target_and_no_bystander(program, spawn, cgroup, tmp_pa
     assert_calls(parse_folded((tmp_path / "p.folded").read_text()), 200)
 
 
+def test_uprobe_on_pids_says_that_it_leaves_out_their_children(program, spawn, tmp_path):
+    target, stayer = waiting(spawn, program, "family", 5), waiting(spawn, program, "spin", 0)
+    flags = ["-e", PROBES[0].format(program), "-p", f"{target.pid},{stayer.pid}"]
+    with recorder(spawn, tmp_path / "p.folded", *flags) as process:
+        finish(target)
+    assert_calls(parse_folded((tmp_path / "p.folded").read_text()), 5)
+    assert "use --cgroup" in process.output()
+
+
 def test_tracepoint_stack_has_none_of_our_own_frames(program):
     stacks = record(program, "calls", 1, 5, flags=["-e", PROBES[2]])
     assert stacks.where(lambda stack: stack[-1].endswith("_[k]")) == stacks
@@ -110,8 +119,8 @@ def test_probe_with_a_period_weighs_each_sample_by_it(program):
 
 def test_page_faults_are_exact_while_they_are_few(program):
     stacks = record(program, "faults", 100, flags=["-e", "page-faults"])
-    assert stacks.containing("main", "touch_many").total() == 300, stacks
-    assert stacks.containing("main", "touch_few").total() == 100, stacks
+    assert stacks.ending("main", "touch_many", "touch_[i]").total() == 300, stacks
+    assert stacks.ending("main", "touch_few", "touch_[i]").total() == 100, stacks
 
 
 def test_page_faults_by_frequency_keep_their_total_with_few_samples(program):

@@ -32,6 +32,7 @@ def test_sleeps_of_75_to_25_read_so(program):
     # In microseconds. A timer is never early, but it is set a moment before the wait begins.
     assert 590_000 <= long.total() <= 700_000, stacks
     assert not stacks.truncated()
+    assert re.search(r"\(off-cpu\)\n.*% +clock_nanosleep", stacks.log), stacks.log
     assert not [frame for stack in stacks for frame in stack if re.search("bpf|perf_", frame)]
 
 

@@ -1,6 +1,7 @@
 """Events on older kernels and other CPUs, and those that need the whole host."""
 
 import contextlib
+import gzip
 import json
 from collections import Counter
 
@@ -104,15 +105,15 @@ def test_doctor_finds_the_hang_fix_and_names_missing_btf(guest):
 @ARM
 def test_cycles_give_whole_stacks_at_the_highest_precise_level(guest):
     """At any level above 0, attaching fails with EPROTO unless the event asks for a call chain."""
-    text = guest.shared / "cycles.txt"
-    flags = ["-e", "cycles", *RATE, "-o", text, "--", program_of(guest), "spin", 1]
+    profile = guest.shared / "cycles.pb.gz"
+    flags = ["-e", "cycles", *RATE, "-o", profile, "--", program_of(guest), "spin", 1]
     result = guest.run(record_argv(guest, *flags))
     samples = parse_jsonl(result.stdout)
     assert len(samples) >= FEW, result.stderr
     assert {(sample["event"], sample["unit"]) for sample in samples} == {("cycles", "count")}
     # The emulator counts a cycle each nanosecond.
     assert total(samples, "cycles", "main", "spin") == pytest.approx(1e9, rel=0.35)
-    assert "precise level 3" in text.read_text()
+    assert b"cycles: precise level 3" in gzip.decompress(profile.read_bytes())
 
 
 @ARM

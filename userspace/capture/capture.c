@@ -32,6 +32,7 @@ struct Capture {
 	guint source_count;
 	GError *problem;
 	guint64 reopened, reviewed;
+	gboolean has_forked;
 	gboolean is_explained[MAX_SOURCES], is_throttled[MAX_SOURCES]; /* the user has been told */
 };
 
@@ -308,6 +309,21 @@ void capture_tidy(Capture *capture, guint64 now)
 	g_clear_error(&capture->problem);
 	if (sideband_reopen(capture->sideband, capture->scope, now, &capture->problem))
 		start_sources(capture, &capture->problem);
+}
+
+void capture_note_fork(Capture *capture)
+{
+	if (capture->has_forked || scope_kind(capture->scope) != TARGET_PIDS)
+		return;
+	capture->has_forked = TRUE;
+	for (guint id = 0; id < capture->source_count; id++) {
+		EventKind kind = source_kind(capture->sources[id]);
+
+		if (kind == EVENT_KIND_UPROBE || kind == EVENT_KIND_USDT)
+			say(capture,
+			    "%s is not set in the children that -p's processes start: use --cgroup to count theirs too",
+			    capture_event(capture, id)->name);
+	}
 }
 
 const char *capture_problem(const Capture *capture)

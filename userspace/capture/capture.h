@@ -43,6 +43,8 @@ gboolean capture_drain(Capture *capture);
 /* Follows CPUs and the cgroup as they come and go, and tells of an event that is throttled or
  * silent. Call it at each tick. */
 void capture_tidy(Capture *capture, guint64 now);
+/* Call it when a process has forked. */
+void capture_note_fork(Capture *capture);
 /* NULL, or why nothing is being sampled. */
 const char *capture_problem(const Capture *capture);
 

@@ -71,8 +71,10 @@ static char *event_of(const Trial *trial)
 	return g_strdup_printf("uprobe:%s:" PROBED_FUNCTION, libc.dli_fname);
 }
 
-static void keep_notice(void *last, const char *message)
+static void keep_silence(void *last, const char *message)
 {
+	if (!strstr(message, "never fired"))
+		return;
 	g_free(*(char **)last);
 	*(char **)last = g_strdup(message);
 }
@@ -105,7 +107,7 @@ static gboolean try_event(GArray *findings, const Trial *trial, Verdict on_failu
 	CollectorConfig config = {
 		.target = {TARGET_PIDS, &(pid_t){getpid()}, 1},
 		.sampling = {.events = (char *[]){event, NULL}, .hz = TRIAL_HZ},
-		.notice = keep_notice,
+		.notice = keep_silence,
 		.context = &notice,
 	};
 	g_autoptr(GError) error = NULL;

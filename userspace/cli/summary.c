@@ -54,8 +54,13 @@ static char *printable(const char *name)
 
 static void print_hottest(const Profile *profile, guint32 event)
 {
+	const char *type = profile_event(profile, event)->type;
+	/* These stacks all end in the same place in the kernel. */
+	gboolean is_hooked = g_str_equal(type, "off_cpu") || g_str_equal(type, "wall") ||
+			     g_str_has_prefix(type, "tracepoint");
 	gint64 sum;
-	g_autoptr(GArray) functions = hottest_functions(profile, event, &sum);
+	g_autoptr(GArray) functions =
+		(is_hooked ? hottest_callers_of_kernel : hottest_functions)(profile, event, &sum);
 
 	if (!functions->len)
 		return;

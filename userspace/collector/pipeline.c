@@ -52,7 +52,10 @@ static void publish(Pipeline *pipeline, Process *process)
 
 static void on_forked(void *context, Process *parent, Process *child)
 {
-	jit_frames_forked(((Pipeline *)context)->naming.jit, parent, child);
+	Pipeline *pipeline = context;
+
+	capture_note_fork(pipeline->capture);
+	jit_frames_forked(pipeline->naming.jit, parent, child);
 }
 
 static void on_mapped(void *context, Process *process, const ProcessEvent *event)

@@ -16,3 +16,5 @@ typedef struct {
  * gets the weight of all the event's samples. Names may hold control characters.
  */
 GArray *hottest_functions(const Profile *profile, guint32 event, gint64 *sum);
+/* The same, with the kernel's time given to the function that entered it, where there is one. */
+GArray *hottest_callers_of_kernel(const Profile *profile, guint32 event, gint64 *sum);

@@ -200,3 +200,11 @@ def test_lost_process_events_do_not_cost_a_steady_process_its_names(spawn, cgrou
     stacks = parse_folded(output.read_text()).of_process("north")
     assert stacks.containing("main", "north_branch", "north_leaf").total() >= 100
     assert not stacks.truncated()
+
+
+def test_a_parent_keeps_its_names_while_its_children_exec(spawn):
+    script = "while :; do /bin/true; i=0; while [ $i -lt 2000 ]; do i=$((i + 1)); done; done"
+    parent = spawn(["sh", "-c", script])
+    stacks = record(flags=["-p", parent.pid, "-d", "1s", "-F", 999]).of_process("sh")
+    assert stacks.containing("__libc_start_main").total() >= 20
+    assert not stacks.truncated()

@@ -40,8 +40,7 @@ struct Process {
 	gboolean is_known; /* its mappings have been followed from the start, or scanned */
 	gboolean main_thread_exited;
 	guint threads;	 /* 0 if they have not been counted from the start */
-	guint64 scanned; /* when /proc was last read, for it or the ancestor it has its space from
-			  */
+	guint64 scanned; /* when its mappings were last read from /proc */
 	guint scanned_length;
 	guint64 doubted; /* from when events may have been lost, until /proc has been read again */
 	guint64 active;

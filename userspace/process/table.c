@@ -103,11 +103,12 @@ static void find_root(ProcessTable *table, Process *process)
 	table->last_root = root_ref(root);
 }
 
+/* A jitdump is mapped as code only to be noticed. */
 static gboolean is_file(const char *path)
 {
-	return path[0] == '/' && !g_str_has_prefix(path, "//") &&
-	       !g_str_has_prefix(path, "/anon_hugepage") && !g_str_has_prefix(path, "/dev/zero") &&
-	       !g_str_has_prefix(path, "/SYSV");
+	return path[0] == '/' && !(g_str_has_suffix(path, ".dump") && strstr(path, "/jit-")) &&
+	       !g_str_has_prefix(path, "//") && !g_str_has_prefix(path, "/anon_hugepage") &&
+	       !g_str_has_prefix(path, "/dev/zero") && !g_str_has_prefix(path, "/SYSV");
 }
 
 static void map(ProcessTable *table, Process *process, const ProcessEvent *event, guint64 born)
@@ -197,7 +198,10 @@ void process_table_scan(ProcessTable *table, Process *process)
 	process->scanned_length = space_length(process->space);
 }
 
-/* If /proc was read after this event, then what it showed in this range may be the event's work. */
+/*
+ * If /proc was read after this event, then what it showed in this range may be the event's work.
+ * Children that share the space have it from the same reading, and lose it too.
+ */
 static void distrust_scan(Process *process, const ProcessEvent *event, guint64 start, guint64 end)
 {
 	if (event->time >= process->scanned)
@@ -231,11 +235,9 @@ static void on_fork(ProcessTable *table, const ProcessEvent *event)
 	inherit(child, parent);
 	child->executable = g_strdup(parent->executable);
 	child->threads = 1;
-	child->scanned = parent->scanned;
 	child->scanned_length = parent->scanned_length;
 	/* A parent that was gone too soon has left nothing to go by. */
-	child->is_known =
-		parent->scanned_length || (!parent->scanned && space_length(parent->space));
+	child->is_known = space_length(parent->space) > 0;
 	table->observer.forked(table->observer.context, parent, child);
 }
 

@@ -1,4 +1,4 @@
-"""CPython's frames, with no flag: each shape of tests/workloads/python/shapes.py, in each version."""
+"""CPython's frames, with no flag: each shape of workloads/python/shapes.py, in each version."""
 
 import re
 import shutil

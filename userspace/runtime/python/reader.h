@@ -13,7 +13,7 @@ typedef struct {
 } PythonShared;
 
 PythonShared *python_shared_new(void);
-void python_shared_free(void *shared);
+void python_shared_free(void *data);
 
 typedef struct {
 	guint64 start, size;

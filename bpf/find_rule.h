@@ -129,6 +129,11 @@ WALK_FUNCTION int find_rule(__u32 slot, __u64 address)
 			stop = find_in_file(slot, scratch, address, &rule);
 		else if (!(scratch->walk.runtime.flags & RUNTIME_CLAIMS_GENERATED))
 			rule.kind = RULE_GENERATED;
+
+		__s16 bare = step_bareness(&scratch->walk.runtime, scratch->mapping.object, &rule);
+
+		if (bare)
+			rule = (struct unwind_rule){.kind = RULE_RUNTIME, .bare = bare};
 	}
 	if (stop == WALK_GOING)
 		*cached_rule(scratch, address) =

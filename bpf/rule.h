@@ -40,6 +40,7 @@ struct unwind_rule {
 	union {
 		__s16 cfa_addend;
 		__s16 is_inferred; /* of a RULE_CFA: it comes from the instructions, not a table */
+		__s16 bare;	   /* only in the kernel's cache: an enum walk_bare */
 	};
 	__s16 ra_operand;
 	__s32 fp_operand;

@@ -14,6 +14,15 @@ static __always_inline void runtime_walk_side(__u32 slot, __u32 kind)
 		python_walk(slot);
 }
 
+/* After a miss, emits what will have changed by the time that userspace finishes the walk. */
+static __always_inline void runtime_note_rest(__u32 slot)
+{
+	struct walk *walk = walk_of(slot);
+
+	if (walk && walk->runtime.kind == RUNTIME_V8)
+		v8_note_rest(slot);
+}
+
 /* Emits the current frame, which is in code that the runtime claims, and moves to its caller. */
 static __always_inline int runtime_step(__u32 slot, __u32 kind)
 {

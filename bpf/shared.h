@@ -150,14 +150,15 @@ enum runtime_kind {
 enum runtime_flags {
 	RUNTIME_CLAIMS_GENERATED = 1, /* it steps all code that is in no file */
 	RUNTIME_WANTS_SP = 2,	      /* each native frame is followed by a TAG_SP word */
-	RUNTIME_CLAIMS_BARE = 4,      /* it steps the code in files that step_is_bare() */
+	RUNTIME_CLAIMS_BARE = 4,      /* it steps its own file's code that no table describes */
 	RUNTIME_SURVIVES_FORK = 8, /* its side walk serves a forked child that has no entry yet */
 };
 
 #define RUNTIME_CLAIMS 2
 
 struct runtime_entry {
-	__u32 kind, flags;
+	__u16 kind, flags;
+	__u32 object; /* its own file */
 	struct {
 		__u64 start, end;
 	} claims[RUNTIME_CLAIMS]; /* code that the runtime steps itself, even inside a file */

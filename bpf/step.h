@@ -141,15 +141,13 @@ WALK_INLINE int step_is_claimed(const struct runtime_entry *runtime, __u64 addre
 	return 0;
 }
 
-/*
- * Whether the runtime steps code that no table describes. What was inferred is kept, unless it is a
- * frame pointer's rule, or has lost track of a return address that was popped and pushed elsewhere.
- */
-WALK_INLINE int step_is_bare(const struct runtime_entry *runtime, const struct unwind_rule *rule)
+WALK_INLINE enum walk_bare step_bareness(const struct runtime_entry *runtime, __u32 object,
+					 const struct unwind_rule *rule)
 {
-	if (!(runtime->flags & RUNTIME_CLAIMS_BARE))
-		return 0;
-	if (rule->kind == RULE_CFA && rule->is_inferred)
-		return rule->cfa_register == REGISTER_FP || rule->ra_place == PLACE_REGISTER;
-	return rule->kind == RULE_NONE;
+	if (!(runtime->flags & RUNTIME_CLAIMS_BARE) || object != runtime->object)
+		return BARE_NO;
+	if (rule->kind != RULE_CFA || !rule->is_inferred)
+		return rule->kind == RULE_NONE ? BARE_YES : BARE_NO;
+	return rule->cfa_register == REGISTER_SP && rule->cfa_offset == 8 ? BARE_FRAMELESS
+									  : BARE_YES;
 }

@@ -23,8 +23,8 @@ WALK_FUNCTION int walk_frame(__u32 slot)
 		if (stop != WALK_GOING)
 			return stop;
 	}
-	walk->is_bare = step_is_bare(&walk->runtime, &cached->rule);
-	if (cached->rule.kind == RULE_RUNTIME || walk->is_bare) {
+	if (cached->rule.kind == RULE_RUNTIME) {
+		walk->bare = cached->rule.bare;
 		scratch->saw_generated = 1;
 		stop = runtime_step(slot, walk->runtime.kind);
 	} else if (step_emit(walk)) {
@@ -64,6 +64,8 @@ static __always_inline int walk_all_frames(__u32 slot)
 #pragma clang loop unroll(disable)
 	for (__u32 i = 0; i < FRAMES_PER_LOOP && stop == WALK_GOING; i++)
 		stop = walk_some_frames(slot);
+	if (WALK_IS_MISS(stop))
+		runtime_note_rest(slot);
 	return stop == WALK_GOING ? WALK_TOO_DEEP : stop;
 }
 

@@ -14,12 +14,19 @@
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 
+/* Whether the runtime has a frame by RUNTIME_CLAIMS_BARE. */
+enum walk_bare {
+	BARE_NO,
+	BARE_YES,
+	BARE_FRAMELESS, /* by its instructions, the return address is on top of the stack */
+};
+
 struct walk {
 	struct frame frame;
 	struct runtime_entry runtime;
 	__u64 runtime_state[16]; /* the runtime's own, and zero when a walk starts or resumes */
 	__u32 unreadable;	 /* set by a failed walk_stack_word() */
-	__u32 is_bare;		 /* the runtime has this frame by RUNTIME_CLAIMS_BARE */
+	__u32 bare;		 /* an enum walk_bare, for the runtime's step */
 };
 
 #ifdef __bpf__

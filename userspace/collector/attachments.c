@@ -149,6 +149,7 @@ static Answer attach(Attachments *attachments, Search *search, guint64 now)
 	search->progress = attachment->runtime->attach(&search->subject, &attachment->state,
 						       &attachment->entry, &error);
 	attachment->entry.kind = attachment->runtime->kind;
+	attachment->entry.object = object_id(search->subject.object);
 	if (search->progress == ATTACH_FAILED && error)
 		notices_say(attachments->notices, error->message);
 	if (search->progress == ATTACH_LATER) {

@@ -147,7 +147,7 @@ static int step(Walker *walker, const WalkerTools *tools, gboolean hurry)
 	Pending *pending = walker->pending;
 	guint64 address = step_address(walk);
 
-	walk->is_bare = FALSE;
+	walk->bare = BARE_NO;
 	if (step_is_claimed(&walk->runtime, address))
 		return step_by_runtime(walker);
 
@@ -167,8 +167,9 @@ static int step(Walker *walker, const WalkerTools *tools, gboolean hurry)
 					 hurry, &rule);
 	else if (answer == ANSWER_NONE)
 		answer = find_file_rule(tools->rules, mapping, address, &rule);
-	walk->is_bare = step_is_bare(&walk->runtime, &rule);
-	if (walk->is_bare)
+	if (mapping->object)
+		walk->bare = step_bareness(&walk->runtime, object_id(mapping->object), &rule);
+	if (walk->bare)
 		return step_by_runtime(walker);
 	if (step_emit(walk))
 		return WALK_TOO_DEEP;

@@ -1,0 +1,29 @@
+/* Where one build of V8 keeps things: from its postmortem symbols, and by version where they fail.
+ */
+#pragma once
+
+#include "bpf/runtime/v8_types.h"
+#include "runtime/runtime.h"
+
+#define V8_MARKER "v8dbg_HeapObjectTagMask"
+#define V8_OPERAND_SCALES 3
+
+typedef struct {
+	struct v8_walker_layout walker;
+	guint32 shared_name;
+	guint32 scope_type, scope_first_local;
+	guint32 bytecode_type, bytecode_start, interpreter_data_type;
+	guint32 stream_type, stream_start;
+	guint32 code_type, code_start, code_size, code_flags, baseline_kind;
+	guint32 deopt_literals, deopt_shared, deopt_inlinings;
+	/* No version publishes the rest. */
+	guint32 code_data, code_positions, bytecode_positions;
+	guint32 relocation_jump; /* the last mode, or 0 if Maglev's code needs no relocations read
+				  */
+	guint32 safepoint_count; /* where in the header of Maglev's table it is */
+	gboolean has_breakable_bit;
+	/* By scale and opcode. All 0 in a stripped file. */
+	guint8 bytecode_sizes[V8_OPERAND_SCALES][256];
+} V8Layout;
+
+Attach v8_layout_read(const RuntimeSubject *subject, V8Layout *layout, GError **error);

@@ -1,0 +1,225 @@
+#include "runtime/v8/reader.h"
+
+#include "base/clock.h"
+#include "runtime/v8/code.h"
+
+/* A full cache is dropped whole, as is an old one: what is still in use comes back at once. */
+#define MAX_FUNCTIONS_SIZE (8U << 20)
+#define MAX_CODES_SIZE (6U << 20)
+#define MAX_AGE (600 * SECOND)
+
+struct V8Reader {
+	V8Subject subject;
+	V8Heap heap;
+	V8Functions *functions;
+	V8Codes *codes;
+	guint64 born; /* of the caches */
+	Place *regexp, *unknown;
+};
+
+/* One sample's progress. */
+typedef struct {
+	V8Reader *reader;
+	const RuntimeSample *sample;
+	RuntimeStack *stack;
+	/* The guess that owns the leaf's code, and the leaf's return address if it has no frame. */
+	Place *guess;
+	guint64 guess_identity, return_address;
+	guint32 return_print;
+	GArray *notes; /* of struct v8_frame, or NULL */
+	guint next_note;
+} Reading;
+
+V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout)
+{
+	V8Reader *reader = g_new0(V8Reader, 1);
+
+	reader->subject = *subject;
+	reader->heap.read = subject->read;
+	reader->heap.context = subject->context;
+	reader->heap.layout = *layout;
+	reader->regexp =
+		place_new(&(PlaceFrame){"(regexp)", NULL, 0, FRAME_JAVASCRIPT, FRAME_COMPILED}, 1);
+	reader->unknown = place_new(&(PlaceFrame){"[unknown]", NULL, 0, FRAME_JAVASCRIPT, 0}, 1);
+	return reader;
+}
+
+void v8_reader_free(V8Reader *reader)
+{
+	if (!reader)
+		return;
+	v8_codes_free(reader->codes);
+	v8_functions_free(reader->functions);
+	place_unref(reader->regexp);
+	place_unref(reader->unknown);
+	g_free(reader);
+}
+
+static void renew_caches(V8Reader *reader, guint64 time)
+{
+	gboolean is_spent = !reader->functions || time > reader->born + MAX_AGE ||
+			    v8_functions_size(reader->functions) > MAX_FUNCTIONS_SIZE;
+
+	if (!is_spent && v8_codes_size(reader->codes) <= MAX_CODES_SIZE)
+		return;
+	v8_codes_free(reader->codes);
+	if (is_spent) {
+		v8_functions_free(reader->functions);
+		reader->functions = v8_functions_new(&reader->heap);
+		reader->born = time;
+	}
+	reader->codes = v8_codes_new(&reader->heap, reader->functions);
+}
+
+static V8Region region_of(const Reading *reading, guint64 address)
+{
+	const V8Subject *subject = &reading->reader->subject;
+
+	return subject->region(subject->context, address, reading->sample->time);
+}
+
+static void add_place(const Reading *reading, Place *place)
+{
+	reading->stack->unnamed += !place;
+	reading->stack->add_place(reading->stack, place ?: reading->reader->unknown, PLUMBING_NO);
+}
+
+/* Whether the frame is the interpreter's, and is running this function. */
+static gboolean runs_bytecode(V8Reader *reader, V8Function *function, const struct v8_frame *frame)
+{
+	if (frame->bytecode && frame->bytecode != (guint32)function->bytecode)
+		v8_function_refresh(reader->functions, function);
+	return frame->bytecode && frame->bytecode == (guint32)function->bytecode;
+}
+
+/* NULL if the function cannot be named. */
+static Place *find_place(const Reading *reading, guint64 address, V8Region region,
+			 const struct v8_frame *frame)
+{
+	V8Reader *reader = reading->reader;
+	guint32 tid = reading->sample->tid;
+	Place *place = NULL;
+	V8CodeAnswer answer = region == V8_GENERATED
+				      ? v8_code_place(reader->codes, tid, address, frame, &place)
+				      : V8_CODE_INTERPRETER;
+
+	if (answer == V8_CODE_FOUND)
+		return place;
+
+	V8Function *function =
+		v8_function(reader->functions, (V8Key){frame->identity, tid}, frame->shared);
+
+	if (!function)
+		return NULL;
+	/* Code made for a running loop keeps the interpreter's slots, as they were. */
+	if (runs_bytecode(reader, function, frame) && answer == V8_CODE_INTERPRETER)
+		return v8_function_place(
+			reader->codes, function,
+			(gint64)frame->offset + 1 - reader->heap.layout.bytecode_start, FALSE);
+	/* Only its code or its bytecode can show that a function read late is the one sampled. */
+	if (frame->flags & V8_LATE && frame->bytecode != (guint32)function->bytecode)
+		return NULL;
+	return v8_function_place(reader->codes, function, -1, answer == V8_CODE_UNKNOWN);
+}
+
+static void add_function(const Reading *reading, guint64 address, const struct v8_frame *frame)
+{
+	V8Region region = region_of(reading, address);
+
+	if (region == V8_IN_FILE && !(frame->flags & V8_UNSURE))
+		reading->stack->add_address(reading->stack, address,
+					    frame->bytecode ? PLUMBING_YES : PLUMBING_BY_NAME);
+	add_place(reading, find_place(reading, address, region, frame));
+}
+
+/* Adds a leaf that has no frame, if a guess has shown one. FALSE if that leaves nothing to add. */
+static gboolean settle_leaf(Reading *reading, guint64 *address, struct v8_frame *frame)
+{
+	Place *guess = g_steal_pointer(&reading->guess);
+
+	if (!guess)
+		return TRUE;
+	add_place(reading, guess);
+	place_unref(guess);
+	if (frame->kind == V8_FRAMELESS ||
+	    (frame->kind == V8_FUNCTION && frame->identity == reading->guess_identity))
+		return FALSE;
+	*address = reading->return_address;
+	frame->print = reading->return_print;
+	frame->flags |= V8_UNSURE;
+	if (frame->kind == V8_LOST && region_of(reading, *address) == V8_IN_FILE)
+		frame->kind = V8_UNTYPED; /* a builtin that JavaScript can call, such as forEach */
+	return TRUE;
+}
+
+static void try_guess(Reading *reading, guint64 address, const struct v8_frame *frame)
+{
+	Place *place;
+
+	if (!reading->guess && v8_code_place(reading->reader->codes, reading->sample->tid, address,
+					     frame, &place) == V8_CODE_FOUND) {
+		reading->guess = place_ref(place);
+		reading->guess_identity = frame->identity;
+	}
+}
+
+/* Gives a frame that was reached late the function that the kernel saw in it. */
+static void apply_note(Reading *reading, struct v8_frame *frame)
+{
+	for (guint i = reading->next_note; reading->notes && i < reading->notes->len; i++) {
+		const struct v8_frame *note = &g_array_index(reading->notes, struct v8_frame, i);
+
+		if (note->slot != frame->slot)
+			continue;
+		frame->shared = note->shared;
+		frame->identity = note->identity;
+		frame->kind = V8_FUNCTION;
+		frame->flags &= ~V8_LATE;
+		reading->next_note = i + 1;
+		return;
+	}
+}
+
+static void read_frame(Reading *reading, guint64 address, struct v8_frame frame)
+{
+	if (frame.kind == V8_FUNCTION || frame.kind == V8_LOST)
+		apply_note(reading, &frame);
+	if (frame.kind == V8_NOTE) {
+		reading->notes = reading->notes ?: g_array_new(FALSE, FALSE, sizeof(frame));
+		g_array_append_val(reading->notes, frame);
+	} else if (frame.kind == V8_GUESS) {
+		try_guess(reading, address, &frame);
+	} else if (frame.kind == V8_RETURN) {
+		reading->return_address = address;
+		reading->return_print = frame.print;
+	} else if (!settle_leaf(reading, &address, &frame)) {
+		return;
+	} else if (frame.kind == V8_FUNCTION) {
+		add_function(reading, address, &frame);
+	} else if (frame.kind == V8_REGEXP || frame.kind == V8_LOST) {
+		add_place(reading, frame.kind == V8_REGEXP ? reading->reader->regexp : NULL);
+	} else if (!(frame.flags & V8_UNSURE) || region_of(reading, address) != V8_UNMAPPED) {
+		reading->stack->add_address(reading->stack, address, PLUMBING_BY_NAME);
+	}
+}
+
+void v8_reader_read(V8Reader *reader, const RuntimeSample *sample, RuntimeStack *stack)
+{
+	Reading reading = {.reader = reader, .sample = sample, .stack = stack};
+
+	renew_caches(reader, sample->time);
+	for (guint i = 0; i < sample->word_count; i += word_span(sample->words[i])) {
+		guint64 word = sample->words[i];
+		struct v8_frame frame;
+
+		if (!WORD_TAG(word)) {
+			stack->add_address(stack, word, PLUMBING_BY_NAME);
+		} else if (word_span(word) == 1 + V8_FRAME_WORDS &&
+			   i + V8_FRAME_WORDS < sample->word_count) {
+			memcpy(&frame, &sample->words[i + 1], sizeof(frame));
+			read_frame(&reading, WORD_VALUE(word), frame);
+		}
+	}
+	g_clear_pointer(&reading.guess, place_unref);
+	g_clear_pointer(&reading.notes, g_array_unref);
+}

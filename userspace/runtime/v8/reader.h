@@ -1,0 +1,24 @@
+/* Turns the words of V8's walker into frames, for one process. */
+#pragma once
+
+#include "runtime/v8/heap.h"
+
+typedef enum {
+	V8_UNMAPPED,
+	V8_IN_FILE,
+	V8_GENERATED,
+} V8Region;
+
+/* The process, as the reader sees it. */
+typedef struct {
+	gboolean (*read)(void *context, guint64 address, void *buffer, gsize size);
+	V8Region (*region)(void *context, guint64 address, guint64 time);
+	void *context;
+} V8Subject;
+
+typedef struct V8Reader V8Reader;
+
+V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout);
+void v8_reader_free(V8Reader *reader);
+
+void v8_reader_read(V8Reader *reader, const RuntimeSample *sample, RuntimeStack *stack);

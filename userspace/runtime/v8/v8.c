@@ -1,0 +1,91 @@
+/* Node, and any other program whose V8 has postmortem symbols. */
+#include "bpf/runtime/v8.h"
+
+#include "base/error.h"
+#include "runtime/v8/reader.h"
+
+G_STATIC_ASSERT(sizeof(struct v8_walker_layout) <= sizeof(((struct runtime_entry *)0)->layout));
+
+static gboolean read_memory(void *process, guint64 address, void *buffer, gsize size)
+{
+	return process_read(process, address, buffer, size);
+}
+
+static V8Region find_region(void *process, guint64 address, guint64 time)
+{
+	const Mapping *mapping = space_find(((Process *)process)->space, address, time);
+
+	if (!mapping)
+		return V8_UNMAPPED;
+	return mapping_is_generated(mapping) == ANSWER_READY ? V8_GENERATED : V8_IN_FILE;
+}
+
+static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
+		     GError **error)
+{
+	V8Layout layout;
+
+	if (!V8_HAS_WALKER) {
+		g_set_error(error, SMOLDER_ERROR, ERROR_FAILED,
+			    "%s gets native stacks only: V8's frames are known only on x86-64",
+			    object_path(subject->object));
+		return ATTACH_FAILED;
+	}
+
+	Attach result = v8_layout_read(subject, &layout, error);
+
+	if (result == ATTACH_DONE) {
+		*state = v8_reader_new(&(V8Subject){read_memory, find_region, subject->process},
+				       &layout);
+		entry->flags = RUNTIME_CLAIMS_GENERATED | RUNTIME_CLAIMS_BARE;
+		memcpy(entry->layout, &layout.walker, sizeof(layout.walker));
+	}
+	return result;
+}
+
+static void detach(void *state)
+{
+	v8_reader_free(state);
+}
+
+static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *stack)
+{
+	v8_reader_read(state, sample, stack);
+}
+
+static gboolean is_plumbing(const char *function)
+{
+	static const char *const patterns[] = {
+		"Builtins_*Handler",
+		"Builtins_Adaptor*",
+		"Builtins_Baseline*",
+		"Builtins_CEntry*",
+		"Builtins_Call*",
+		"Builtins_Construct*",
+		"Builtins_InterpreterEnt*",
+		"Builtins_InterpreterPush*",
+		"Builtins_JS*Construct*",
+		"Builtins_JS*Entry*",
+		"Builtins_JSToWasm*",
+		"Builtins_GenericJSToWasm*",
+		"Builtins_WasmToJs*",
+		"v8::internal::Execution::*",
+		"v8::internal::(anonymous namespace)::Invoke*",
+	};
+
+	for (guint i = 0; i < G_N_ELEMENTS(patterns); i++)
+		if (g_pattern_match_simple(patterns[i], function))
+			return TRUE;
+	return FALSE;
+}
+
+const Runtime v8_runtime = {
+	.name = "node",
+	.marker = V8_MARKER,
+	.kind = RUNTIME_V8,
+	.attach = attach,
+	.detach = detach,
+	.step = v8_step,
+	.read = read_sample,
+	.is_plumbing = is_plumbing,
+};

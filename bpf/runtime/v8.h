@@ -37,7 +37,7 @@ struct __attribute__((may_alias)) v8_state {
 	/* The last ones seen, as most frames have the same. */
 	__u64 script, script_id;
 	__u32 shared_map, script_map; /* their low halves */
-	__u64 chain; /* how far v8_note_rest() has come */
+	__u64 chain;		      /* how far v8_note_rest() has come */
 };
 
 _Static_assert(sizeof(struct v8_state) <= sizeof(((struct walk *)0)->runtime_state), "it must fit");
@@ -65,7 +65,7 @@ WALK_INLINE __u32 v8_map_type(struct walk *walk, __u64 map)
 	return (__u16)v8_word(walk, (map & 1 ? map : v8_word(walk, map)) - 1 + V8_MAP_TYPE);
 }
 
-/* Sets the state's script and its id; 0 if this is no script. */
+/* Sets the state's script and its id; 0 if this is no script of JavaScript. */
 WALK_FUNCTION int v8_find_script(walk_handle handle, __u64 script)
 {
 	struct walk *walk = walk_of(handle);
@@ -89,8 +89,15 @@ WALK_FUNCTION int v8_find_script(walk_handle handle, __u64 script)
 		else
 			return 0;
 	}
+
+	__u64 words[1 + (V8_SCRIPT_ID - V8_SCRIPT_KIND) / 8];
+
+	/* The function that stands for an export of WebAssembly is only a way in. */
+	if (walk_read(walk, words, sizeof(words), script - 1 + V8_SCRIPT_KIND) ||
+	    V8_SMI(words[0]) == V8_SCRIPT_OF_WASM)
+		return 0;
 	state->script = script;
-	state->script_id = V8_SMI(v8_word(walk, script - 1 + V8_SCRIPT_ID));
+	state->script_id = V8_SMI(words[(V8_SCRIPT_ID - V8_SCRIPT_KIND) / 8]);
 	return 1;
 }
 
@@ -210,7 +217,7 @@ WALK_INLINE int v8_emit_frame(walk_handle handle, struct walk *walk)
 	int has_offset = V8_IS_POINTER(context) && v8_find_offset(handle);
 	__u64 address = step_address(walk);
 
-	if (!walk->bare && V8_IS_POINTER(context))
+	if (!walk->bare && V8_IS_POINTER(context) && found != V8_FOUND_BUILTIN)
 		return v8_emit(handle, address, found == V8_FOUND_FUNCTION ? V8_FUNCTION : V8_LOST,
 			       0);
 	if (!walk->bare)

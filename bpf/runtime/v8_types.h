@@ -8,6 +8,8 @@
 #define V8_IS_POINTER(word) (((word)&7) == 1)
 #define V8_SMI(word) ((__s32)((word) >> 32))
 #define V8_MAP_TYPE 12
+#define V8_SCRIPT_KIND 48
+#define V8_SCRIPT_OF_WASM 3
 #define V8_SCRIPT_ID 64
 #define V8_DEBUG_INFO_SCRIPT 24
 

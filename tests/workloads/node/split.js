@@ -32,7 +32,7 @@ function main(milliseconds) {
   const start = process.cpuUsage().user;
   console.log("ready");
   while (process.cpuUsage().user - start < milliseconds * 1000)
-    for (let i = 0; i < 50; i++) round(shop, 1000 + (i % 7) * 100); // at: main
+    for (let i = 0; i < 700; i++) round(shop, 1000 + (i % 7) * 100); // at: main
 }
 
 main(Number(process.argv[2]));

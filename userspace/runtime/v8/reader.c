@@ -7,6 +7,9 @@
 #define MAX_FUNCTIONS_SIZE (8U << 20)
 #define MAX_CODES_SIZE (6U << 20)
 #define MAX_AGE (600 * SECOND)
+/* Scripts are slow to read again, so young functions may take more room. */
+#define MIN_AGE (10 * SECOND)
+#define MAX_YOUNG_FUNCTIONS_SIZE (32U << 20)
 
 struct V8Reader {
 	V8Subject subject;
@@ -55,20 +58,42 @@ void v8_reader_free(V8Reader *reader)
 	g_free(reader);
 }
 
+gsize v8_reader_size(const V8Reader *reader)
+{
+	return reader->functions
+		       ? v8_functions_size(reader->functions) + v8_codes_size(reader->codes)
+		       : 0;
+}
+
+static void drop_caches(V8Reader *reader)
+{
+	g_clear_pointer(&reader->codes, v8_codes_free);
+	g_clear_pointer(&reader->functions, v8_functions_free);
+}
+
+gboolean v8_reader_shrink(V8Reader *reader, guint64 time)
+{
+	if (time > reader->born + MIN_AGE)
+		drop_caches(reader);
+	return !reader->functions;
+}
+
 static void renew_caches(V8Reader *reader, guint64 time)
 {
-	gboolean is_spent = !reader->functions || time > reader->born + MAX_AGE ||
-			    v8_functions_size(reader->functions) > MAX_FUNCTIONS_SIZE;
+	gsize size = reader->functions ? v8_functions_size(reader->functions) : 0;
 
-	if (!is_spent && v8_codes_size(reader->codes) <= MAX_CODES_SIZE)
-		return;
-	v8_codes_free(reader->codes);
-	if (is_spent) {
-		v8_functions_free(reader->functions);
+	if (size > MAX_YOUNG_FUNCTIONS_SIZE || time > reader->born + MAX_AGE)
+		drop_caches(reader);
+	else if (size > MAX_FUNCTIONS_SIZE)
+		v8_reader_shrink(reader, time);
+	if (!reader->functions) {
 		reader->functions = v8_functions_new(&reader->heap);
 		reader->born = time;
 	}
-	reader->codes = v8_codes_new(&reader->heap, reader->functions);
+	if (!reader->codes || v8_codes_size(reader->codes) > MAX_CODES_SIZE) {
+		v8_codes_free(reader->codes);
+		reader->codes = v8_codes_new(&reader->heap, reader->functions);
+	}
 }
 
 static V8Region region_of(const Reading *reading, guint64 address)
@@ -147,8 +172,6 @@ static gboolean settle_leaf(Reading *reading, guint64 *address, struct v8_frame 
 	*address = reading->return_address;
 	frame->print = reading->return_print;
 	frame->flags |= V8_UNSURE;
-	if (frame->kind == V8_LOST && region_of(reading, *address) == V8_IN_FILE)
-		frame->kind = V8_UNTYPED; /* a builtin that JavaScript can call, such as forEach */
 	return TRUE;
 }
 
@@ -182,7 +205,7 @@ static void apply_note(Reading *reading, struct v8_frame *frame)
 
 static void read_frame(Reading *reading, guint64 address, struct v8_frame frame)
 {
-	if (frame.kind == V8_FUNCTION || frame.kind == V8_LOST)
+	if (frame.kind == V8_FUNCTION || frame.kind == V8_LOST || frame.kind == V8_UNTYPED)
 		apply_note(reading, &frame);
 	if (frame.kind == V8_NOTE) {
 		reading->notes = reading->notes ?: g_array_new(FALSE, FALSE, sizeof(frame));

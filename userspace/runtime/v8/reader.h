@@ -22,3 +22,8 @@ V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout);
 void v8_reader_free(V8Reader *reader);
 
 void v8_reader_read(V8Reader *reader, const RuntimeSample *sample, RuntimeStack *stack);
+
+/* The bytes that its caches take. */
+gsize v8_reader_size(const V8Reader *reader);
+/* Drops its caches, unless they were started just before `time`. TRUE if it has none left. */
+gboolean v8_reader_shrink(V8Reader *reader, guint64 time);

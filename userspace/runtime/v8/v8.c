@@ -6,6 +6,38 @@
 
 G_STATIC_ASSERT(sizeof(struct v8_walker_layout) <= sizeof(((struct runtime_entry *)0)->layout));
 
+#define BUDGET (14U << 20) /* for all processes together */
+
+typedef struct {
+	GQueue recent; /* the processes that have caches, the last sampled first */
+	gsize size;
+} Common;
+
+typedef struct {
+	V8Reader *reader;
+	Common *common;
+	GList link; /* its data is set while it is in the queue */
+	gsize size;
+} State;
+
+static void leave_queue(State *state)
+{
+	if (g_steal_pointer(&state->link.data))
+		g_queue_unlink(&state->common->recent, &state->link);
+	state->common->size -= state->size;
+	state->size = 0;
+}
+
+static State *state_new(V8Reader *reader, GData **common)
+{
+	if (!g_datalist_get_data(common, "node"))
+		g_datalist_set_data_full(common, "node", g_new0(Common, 1), g_free);
+
+	State state = {.reader = reader, .common = g_datalist_get_data(common, "node")};
+
+	return g_memdup2(&state, sizeof(state));
+}
+
 static gboolean read_memory(void *process, guint64 address, void *buffer, gsize size)
 {
 	return process_read(process, address, buffer, size);
@@ -35,22 +67,41 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	Attach result = v8_layout_read(subject, &layout, error);
 
 	if (result == ATTACH_DONE) {
-		*state = v8_reader_new(&(V8Subject){read_memory, find_region, subject->process},
-				       &layout);
+		V8Subject view = {read_memory, find_region, subject->process};
+
+		*state = state_new(v8_reader_new(&view, &layout), subject->common);
 		entry->flags = RUNTIME_CLAIMS_GENERATED | RUNTIME_CLAIMS_BARE;
 		memcpy(entry->layout, &layout.walker, sizeof(layout.walker));
 	}
 	return result;
 }
 
-static void detach(void *state)
+static void detach(void *data)
 {
-	v8_reader_free(state);
+	State *state = data;
+
+	leave_queue(state);
+	v8_reader_free(state->reader);
+	g_free(state);
 }
 
-static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *stack)
+static void read_sample(void *data, const RuntimeSample *sample, RuntimeStack *stack)
 {
-	v8_reader_read(state, sample, stack);
+	State *state = data;
+	Common *common = state->common;
+
+	v8_reader_read(state->reader, sample, stack);
+	leave_queue(state);
+	state->size = v8_reader_size(state->reader);
+	state->link.data = state;
+	common->size += state->size;
+	g_queue_push_head_link(&common->recent, &state->link);
+
+	State *idlest = common->recent.tail->data;
+
+	if (common->size > BUDGET && idlest != state &&
+	    v8_reader_shrink(idlest->reader, sample->time))
+		leave_queue(idlest);
 }
 
 static gboolean is_plumbing(const char *function)

@@ -1,0 +1,82 @@
+/* V8's reader, over a made-up process: the input is its memory, and starts with a sample's words.
+ */
+#include "runtime/v8/reader.h"
+
+#define BASE 0x10000
+#define WORDS 20
+
+static gboolean read_memory(void *context, guint64 address, void *buffer, gsize size)
+{
+	const GByteArray *memory = context;
+	guint64 at = address - BASE;
+
+	if (at > memory->len || size > memory->len - at)
+		return FALSE;
+	memcpy(buffer, memory->data + at, size);
+	return TRUE;
+}
+
+static V8Region find_region(G_GNUC_UNUSED void *context, guint64 address,
+			    G_GNUC_UNUSED guint64 time)
+{
+	return address >= BASE ? V8_GENERATED : address ? V8_IN_FILE : V8_UNMAPPED;
+}
+
+static void add_address(G_GNUC_UNUSED RuntimeStack *stack, G_GNUC_UNUSED guint64 address,
+			G_GNUC_UNUSED Plumbing plumbing)
+{
+}
+
+static void add_place(G_GNUC_UNUSED RuntimeStack *stack, Place *place,
+		      G_GNUC_UNUSED Plumbing plumbing)
+{
+	guint length;
+	const PlaceFrame *frames = place_frames(place, &length);
+
+	for (guint i = 0; i < length; i++)
+		g_assert_true(g_utf8_validate(frames[i].name, -1, NULL));
+}
+
+int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
+{
+	V8Layout layout = {
+		.walker = {32, 40, 56, 200, 201, 202, 31},
+		.shared_name = 24,
+		.scope_type = 203,
+		.scope_first_local = 5,
+		.bytecode_type = 204,
+		.bytecode_start = 64,
+		.interpreter_data_type = 205,
+		.stream_type = 206,
+		.stream_start = 32,
+		.code_type = 207,
+		.code_start = 40,
+		.code_size = 56,
+		.code_flags = 48,
+		.baseline_kind = 10,
+		.deopt_literals = 0,
+		.deopt_shared = 1,
+		.deopt_inlinings = 2,
+		.code_data = 8,
+		.code_positions = 16,
+		.bytecode_positions = 24,
+		.relocation_jump = 22,
+		.safepoint_count = 4,
+	};
+	__u64 words[WORDS];
+	g_autoptr(GByteArray) memory = g_byte_array_append(g_byte_array_new(), data, size);
+
+	if (!read_memory(memory, BASE, words, sizeof(words)))
+		return 0;
+	memset(layout.bytecode_sizes, 2, sizeof(layout.bytecode_sizes));
+
+	V8Reader *reader = v8_reader_new(&(V8Subject){read_memory, find_region, memory}, &layout);
+	RuntimeStack stack = {.add_address = add_address, .add_place = add_place};
+
+	/* The second time finds the caches filled. */
+	for (guint i = 0; i < 2; i++)
+		v8_reader_read(reader, &(RuntimeSample){.words = words, .word_count = WORDS},
+			       &stack);
+	v8_reader_free(reader);
+	return 0;
+}

@@ -134,7 +134,7 @@ static void filter_system_calls(void)
 		SCMP_SYS(madvise),	SCMP_SYS(futex),	  SCMP_SYS(sysinfo),
 		SCMP_SYS(rt_sigreturn), SCMP_SYS(rt_sigprocmask), SCMP_SYS(clock_gettime),
 		SCMP_SYS(exit),		SCMP_SYS(exit_group),	  SCMP_SYS(send),
-		SCMP_SYS(sigaltstack),
+		SCMP_SYS(sigaltstack),	SCMP_SYS(_llseek),
 	};
 	const struct scmp_arg_cmp no_code = SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0);
 	/* libdw looks for files by itself, and copes with being refused. */

@@ -146,6 +146,13 @@ static int compare_names(const Functions *functions, const GElf_Sym *a, const GE
 	return strcmp(names[0], names[1]);
 }
 
+/* ARM marks code and data with $x and $d. PowerPC's linker numbers its stubs, which we can name. */
+static gboolean is_name(const char *name, const GElf_Sym *symbol)
+{
+	return *name && (*name != '$' || symbol->st_size) &&
+	       !(g_ascii_isdigit(*name) && strstr(name, ".plt_call."));
+}
+
 const char *functions_find(const Functions *functions, guint64 offset)
 {
 	guint64 place = offset - functions->start, block = place >> BLOCK_SHIFT;
@@ -163,8 +170,7 @@ const char *functions_find(const Functions *functions, guint64 offset)
 		GElf_Sym symbol = symbol_table_at(&functions->table, piece->symbol);
 		const char *name = symbol_table_name(&functions->table, &symbol);
 
-		/* ARM marks code and data with $x and $d. */
-		if (!*name || (*name == '$' && !symbol.st_size) ||
+		if (!is_name(name, &symbol) ||
 		    (best_name && compare_names(functions, &symbol, &best) >= 0))
 			continue;
 		best = symbol;

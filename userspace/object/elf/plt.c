@@ -38,16 +38,25 @@ static gboolean target_in_section(const Image *image, const char *name, guint64 
 	return FALSE;
 }
 
-gboolean plt_target(const Image *image, guint64 address, PltTarget *target)
+static gboolean find_slot(const Image *image, guint64 address, guint64 *slot)
 {
 	static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-	guint64 slot;
 
+	if (image->header.e_machine == EM_PPC64)
+		return plt_slot_ppc64le(image, address, slot);
 	if (image->header.e_machine != EM_X86_64 && image->header.e_machine != EM_AARCH64)
 		return FALSE;
 	for (gsize i = 0; i < G_N_ELEMENTS(sections); i++)
-		if (slot_in_section(image, sections[i], address, &slot))
-			return target_in_section(image, ".rela.plt", slot, target) ||
-			       target_in_section(image, ".rela.dyn", slot, target);
+		if (slot_in_section(image, sections[i], address, slot))
+			return TRUE;
 	return FALSE;
+}
+
+gboolean plt_target(const Image *image, guint64 address, PltTarget *target)
+{
+	guint64 slot;
+
+	return find_slot(image, address, &slot) &&
+	       (target_in_section(image, ".rela.plt", slot, target) ||
+		target_in_section(image, ".rela.dyn", slot, target));
 }

@@ -16,3 +16,5 @@ gboolean plt_target(const Image *image, guint64 address, PltTarget *target);
  */
 gboolean plt_slot_x86_64(Cursor stubs, guint64 base, guint64 place, guint64 *slot);
 gboolean plt_slot_arm64(Cursor stubs, guint64 base, guint64 place, guint64 *slot);
+/* PowerPC's stubs lie among the functions. */
+gboolean plt_slot_ppc64le(const Image *image, guint64 address, guint64 *slot);

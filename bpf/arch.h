@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
 /*
- * The CPU's particulars. Each header gives REGISTER_SP, REGISTER_FP, REGISTER_LR (-1 for none),
- * RED_ZONE, PERF_CONTEXT_REGISTERS, arch_code_address(), arch_step_frame_pointer() and
- * arch_step_signal(); and for the BPF program arch_user_frame() and arch_thread_pointer(). A test
- * may name another CPU's header.
+ * The CPU's particulars. Each header gives the same constants and arch_ functions; those for the
+ * kernel's chain only where there is a link register. A test may name another CPU's header.
  */
 #pragma once
 

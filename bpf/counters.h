@@ -104,7 +104,9 @@ int on_perf_event(struct perf_context *context)
 	/* Even for an excluded process, whose share must not go to the next. */
 	if (settings.counter_count)
 		read_counters(slot);
-	if (scratch)
+	if (scratch) {
+		mend_kernel_chain(slot, context->registers[KERNEL_CHAIN_REGISTER]);
 		sample_send(scratch, slot);
+	}
 	return 0;
 }

@@ -107,8 +107,10 @@ static __always_inline int sample_hit(void *context)
 	struct scratch *scratch =
 		thinning < 0 ? NULL : sample_begin(context, slot, weight, thinning);
 
-	if (scratch)
+	if (scratch) {
+		mend_kernel_chain(slot, 0);
 		sample_send(scratch, slot);
+	}
 	return release_slot(slot);
 }
 

@@ -2,6 +2,7 @@
 /* Builds one sample of the current task and sends it. Every kind of event comes through here. */
 #pragma once
 
+#include "bpf/kernel_chain.h"
 #include "bpf/perf_map.h"
 #include "bpf/stack_rest.h"
 #include "bpf/user_stack.h"

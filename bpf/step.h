@@ -48,11 +48,10 @@ WALK_INLINE int step_recover(struct walk *walk, __u32 place, __s64 operand, __s6
 /* Moves to a caller that unwind rules have found. */
 WALK_INLINE int step_return(struct walk *walk, __u64 pc, __u64 cfa, __u64 fp)
 {
-	/* PowerPC's entry code is no caller: it clears the link register and ends the back chain.
-	 */
+	/* PowerPC's entry code is no caller: it clears the link register and the back chain. */
 	if (REGISTER_LR == 32 && !pc && !walk_stack_word(walk, cfa) && !walk->unreadable)
 		return WALK_WHOLE;
-	return walk_return(walk, arch_code_address(pc), cfa, fp);
+	return walk_return(walk, arch_return_address(walk, pc), cfa, fp);
 }
 
 WALK_INLINE int step_cfa(struct walk *walk, const struct unwind_rule *rule)
@@ -66,9 +65,14 @@ WALK_INLINE int step_cfa(struct walk *walk, const struct unwind_rule *rule)
 		cfa = walk_stack_word(walk, cfa) + rule->cfa_addend;
 	else if (rule->kind == RULE_PLT && (__s16)(walk->frame.pc & 15) >= rule->cfa_addend)
 		cfa += 8;
-	/* Only a leaf can be without a frame. A caller may be on another stack, even a lower one.
+	if (arch_mend_cfa(walk, rule, &cfa))
+		return WALK_BAD_FRAME;
+	/*
+	 * Only a leaf can be without a frame, or on PowerPC a caller of the vDSO. A caller may be
+	 * on another stack, even a lower one.
 	 */
-	if (cfa == walk->frame.sp && !walk->frame.exact)
+	if (cfa == walk->frame.sp && !walk->frame.exact &&
+	    (REGISTER_LR != 32 || walk_stack_word(walk, cfa + rule->ra_operand) == walk->frame.pc))
 		return WALK_BAD_FRAME;
 	if (step_recover(walk, rule->fp_place, rule->fp_operand, REGISTER_FP, cfa, &fp) ||
 	    step_recover(walk, rule->ra_place, rule->ra_operand, REGISTER_LR, cfa, &pc))
@@ -80,12 +84,14 @@ WALK_FUNCTION int step_frame_pointer(walk_handle handle, __u32 is_declared)
 {
 	struct walk *walk = walk_of(handle);
 
+	/* Callers leave out an argument that is never used, and the verifier refuses that. */
+	__asm__ volatile("" : : "r"(is_declared));
 	if (!walk)
 		return WALK_BAD_FRAME;
 	if (!is_declared && REGISTER_LR != 32 &&
 	    walk->frame.fp - walk->frame.sp > FRAME_POINTER_REACH)
 		return WALK_BAD_FRAME;
-	return arch_step_frame_pointer(walk);
+	return arch_step_frame_pointer(handle, walk);
 }
 
 WALK_FUNCTION int step_signal(walk_handle handle)

@@ -95,6 +95,7 @@ int on_switch_out(void *context)
 	if (!wait)
 		return 0;
 	if (scratch) {
+		mend_kernel_chain(slot, 0);
 		scratch->record.wait =
 			(struct wait_id){bpf_get_current_task(), wait->since, wait->since};
 		if (!sample_send(scratch, slot))

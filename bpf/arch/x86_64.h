@@ -9,13 +9,19 @@
 #define REGISTER_LR (-1)
 #define RED_ZONE 128
 #define PERF_CONTEXT_REGISTERS 21
+#define KERNEL_CHAIN_REGISTER 0 /* unused */
 
 WALK_INLINE __u64 arch_code_address(__u64 address)
 {
 	return address;
 }
 
-WALK_INLINE int arch_step_frame_pointer(struct walk *walk)
+#define arch_return_address(walk, address) (address)
+#define arch_sp_is_guess(walk) 0
+#define arch_mend_cfa(walk, rule, cfa) 0
+
+WALK_INLINE int arch_step_frame_pointer(walk_handle handle __attribute__((unused)),
+					struct walk *walk)
 {
 	__u64 sp = walk->frame.sp, fp = walk->frame.fp;
 	__u32 code = 0;

@@ -162,7 +162,7 @@ static const Case cases[] = {
 	 "std 2, 24(1) => r1+0 ra=same fp=same\n"
 	 "ld 12, 8(2); mtctr 12\n"
 	 "bctr => r1+0 ra=same fp=same\n"
-	 "bctrl => signal\naddi 1, 1, 128 => signal\nli 0, 172; sc"},
+	 "bctrl => signal\naddi 1, 1, 128 => signal\nli 0, 172 => signal\nsc => signal"},
 };
 
 static void test_arm64_plt(void)

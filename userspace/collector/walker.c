@@ -68,6 +68,10 @@ static int step_by_row(Walker *walker, const Mapping *mapping, guint64 address)
 	struct walk *walk = &walker->copy.walk;
 	CfiRegisters *registers = &walker->registers;
 	const CfiRow *row;
+
+	if (arch_sp_is_guess(walk))
+		return WALK_COMPLEX;
+
 	Answer answer = mapping->object ? object_cfi_row(mapping->object,
 							 mapping_offset(mapping, address), &row)
 					: ANSWER_NONE;
@@ -86,7 +90,8 @@ static int step_by_row(Walker *walker, const Mapping *mapping, guint64 address)
 								   : 0);
 
 	if (step == CFI_INTERRUPTED) {
-		memcpy(walk->frame.regs, registers->value, sizeof(walk->frame.regs));
+		memcpy(walk->frame.regs, registers->value,
+		       MAX(32, REGISTER_LR + 1) * sizeof(__u64));
 		walk->frame.exact = 1;
 	}
 	return stop;

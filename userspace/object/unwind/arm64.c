@@ -10,7 +10,8 @@
 #define MOV_X8(number) (0xd2800008 | (number) << 5)
 #define CLEAR_FP 0xd280001d
 #define BTI_C 0xd503245f
-#define PUSH_X16_LR 0xa9bf7bf0 /* stp x16, x30, [sp, #-16]! */
+#define PUSH_X16_LR 0xa9bf7bf0	 /* stp x16, x30, [sp, #-16]! */
+#define RESOLVER_PUSH 0xa9b327e8 /* stp x8, x9, [sp, #-208]! */
 
 /* In `struct rt_sigframe`: past the siginfo, the head of the ucontext and the fault address. */
 #define SIGNAL_REGISTERS (128 + 176 + 8)
@@ -102,6 +103,33 @@ static guint64 find_clone(const Image *image, Span span)
 	return 0;
 }
 
+/* glibc's lazy resolver leaves out of its CFA the two words that the PLT's head has pushed. */
+static gboolean is_in_resolver(const Image *image, Span span, const Row *row)
+{
+	Value link = row->columns[LR];
+
+	if (row->cfa.kind != VALUE_REGISTER || row->cfa.column != SP)
+		return FALSE;
+	if (link.kind == VALUE_AT_CFA)
+		return link.operand == 8;
+	if (span.end - span.start != 4 || row->cfa.operand != 0)
+		return FALSE;
+	Cursor next = image_at(image, span.end);
+
+	return cursor_u32(&next) == RESOLVER_PUSH;
+}
+
+static Row resolver_row(Row row)
+{
+	row.cfa.operand += 16;
+	for (guint i = 0; i < COLUMNS; i++)
+		if (row.columns[i].kind == VALUE_AT_CFA)
+			row.columns[i].operand -= 16;
+	if (row.cfa.operand == 0)
+		row.columns[LR] = (Value){0};
+	return row;
+}
+
 /* glibc's CFI gives a caller to the loader's first instruction, and to a new thread's first two. */
 static void emit_corrected(const Image *image, Span span, const Row *row, const guint8 *expressions,
 			   RowSink *sink)
@@ -110,7 +138,11 @@ static void emit_corrected(const Image *image, Span span, const Row *row, const 
 	guint64 cloned =
 		row->cfa.operand == 0 && size >= 24 && size <= 128 ? find_clone(image, span) : 0;
 
-	if (span.start == image->entry && size == 4) {
+	if (is_in_resolver(image, span, row)) {
+		Row corrected = resolver_row(*row);
+
+		row_emit(sink, span, &corrected, expressions);
+	} else if (span.start == image->entry && size == 4) {
 		Cursor next = image_at(image, span.end);
 
 		if (cursor_u32(&next) == CLEAR_FP)

@@ -14,6 +14,7 @@
 #define SC 0x44000002
 #define SCV 0x44000001
 #define MTLR_R9 0x7d2803a6
+#define PCREL_PREFIX 0x04100000
 #define SAVE_TOC 0xf8410018 /* std r2, 24(r1) */
 
 /* The kernel leaves the handler a caller's frame, under the `struct ucontext`. */
@@ -28,8 +29,9 @@ static gsize padding(Cursor code)
 }
 
 /*
- * The call of the handler, if the trampoline makes it, and the instruction that pops the handler's
- * frame. The system call that follows finds the signal frame elsewhere; the vDSO's CFI covers it.
+ * The call of the handler, if the trampoline makes it, the instruction that pops the handler's
+ * frame, and the system call. The walker finds the signal frame before and after the pop, which the
+ * vDSO's own CFI does not.
  */
 static gsize trampoline(Cursor code)
 {
@@ -37,10 +39,11 @@ static gsize trampoline(Cursor code)
 
 	if (word == BCTRL)
 		word = cursor_u32(&code);
-	gsize length = cursor_offset(&code);
-
-	/* addi r1, r1, 128; li r0, 172 */
-	return word == (0x38210000 | SIGNAL_FRAME) && cursor_u32(&code) == 0x380000ac ? length : 0;
+	/* addi r1, r1, 128; li r0, 172; sc */
+	if (word != (0x38210000 | SIGNAL_FRAME) || cursor_u32(&code) != 0x380000ac ||
+	    cursor_u32(&code) != SC)
+		return 0;
+	return cursor_offset(&code);
 }
 
 static void signal_row(Row *row)
@@ -62,12 +65,15 @@ static gboolean jumps(guint32 word)
 	return word == BCTR || ((word & 0xfc000001) == 0x48000000 && (word & 0x3fffffc) > 64);
 }
 
-/* Whether an instruction only works out an address in r12: addi, addis or ld. */
+/* Whether an instruction only works out an address in r12: addi, addis, ld or pld. */
 static gboolean makes_address(guint32 word)
 {
 	guint32 opcode = word >> 26;
 
-	return (word >> 21 & 31) == 12 && (opcode == 14 || opcode == 15 || opcode == 58);
+	if (word >> 18 == PCREL_PREFIX >> 18)
+		return TRUE;
+	return (word >> 21 & 31) == 12 &&
+	       (opcode == 14 || opcode == 15 || opcode == 57 || opcode == 58);
 }
 
 /* Emits a new thread's code: it calls the thread's function, and then exit. */

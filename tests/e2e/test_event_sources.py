@@ -169,7 +169,7 @@ def test_silent_probe_is_explained(program):
 
 
 def test_stalled_collector_thins_samples_and_keeps_the_total(program, spawn, tmp_path):
-    # With nobody to give the kernel rules, each sample is large, and together they overfill the ring.
+    # With nobody to give the kernel rules, each sample is large, and they overfill the ring.
     target = waiting(spawn, program, "faults", 12500)
     stayer = waiting(spawn, program, "spin", 0)
     flags = ["-p", f"{target.pid},{stayer.pid}", "-e", "page-faults", "-c", 1]

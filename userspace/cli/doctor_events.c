@@ -114,11 +114,14 @@ static gboolean try_event(GArray *findings, const Trial *trial, Verdict on_failu
 	g_autoptr(Profile) profile = profile_new(PROFILE_TOTALS);
 	g_autoptr(Collector) collector = collector_new(&config, profile, &error);
 
-	if (collector)
-		record_self(collector);
+	if (!collector) {
+		findings_add_problem(findings, GROUP, trial->name, on_failure, error->message);
+		return FALSE;
+	}
+	record_self(collector);
 
-	const CollectorStats *stats = collector ? collector_stats(collector) : NULL;
-	const char *problem = stats ? stats->problem : error->message;
+	const CollectorStats *stats = collector_stats(collector);
+	const char *problem = stats->problem;
 
 	if (!problem && !stats->delivered)
 		problem = notice ?: "it opens, but never fires: see whether `perf record` works";

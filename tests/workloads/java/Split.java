@@ -28,7 +28,7 @@ public class Split {
 
     static void spin(double seconds, long steps) {
         for (Work work = new Work(seconds); work.isLeft(); )
-            for (int i = 0; i < 20; i++) round(steps);
+            for (int i = 0; i < 500; i++) round(steps);
     }
 
     public static void main(String[] arguments) {

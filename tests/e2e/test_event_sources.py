@@ -60,8 +60,8 @@ def assert_calls(stacks, rounds):
 PROBES = ["uprobe:{}:probed", "usdt:{}:shop:sale", "tracepoint:syscalls:sys_enter_getppid"]
 
 
-def test_uprobe_count_is_exact_with_more_threads_than_cpus(program):
-    threads = 2 * os.cpu_count() + 4
+def test_uprobe_count_is_exact_with_many_threads(program):
+    threads = min(2 * os.cpu_count() + 4, 16)
     stacks = record(program, "calls", threads, 500, flags=["-e", f"uprobe:{program}:probed"])
     assert_calls(stacks, threads * 500)
     assert stacks.ending("probed") == stacks

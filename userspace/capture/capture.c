@@ -220,6 +220,14 @@ Source *capture_source(const Capture *capture, guint source)
 	return source < MAX_SOURCES ? capture->sources[source] : NULL;
 }
 
+gboolean capture_is_unbounded(const Capture *capture)
+{
+	for (guint id = 0; id < capture->source_count; id++)
+		if (!source_rate(capture->sources[id]))
+			return TRUE;
+	return FALSE;
+}
+
 guint capture_boost(Capture *capture, guint hz, GError **error)
 {
 	SourceConfig config = {&(Sampling){.hz = hz}, SECOND / rate_limit(), FALSE};

@@ -33,6 +33,9 @@ guint capture_source_count(const Capture *capture);
 const Event *capture_event(const Capture *capture, guint source);
 Source *capture_source(const Capture *capture, guint source);
 
+/* Whether some event's samples come as fast as the target causes it. */
+gboolean capture_is_unbounded(const Capture *capture);
+
 /* Adds a source of CPU time. Returns its id, or 0. */
 guint capture_boost(Capture *capture, guint hz, GError **error);
 void capture_end_boost(Capture *capture, guint source);

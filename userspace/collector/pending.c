@@ -49,6 +49,8 @@ static gboolean was_misread(const Pending *pending, const Mapping *mapping, guin
 {
 	const __u64 *words = pending_user_words(pending);
 
+	if (pending->record.stop == WALK_32_BIT) /* it stepped none */
+		return FALSE;
 	if (mapping->born <= pending->record.generation ||
 	    (mapping_is_generated(mapping) == ANSWER_READY && !mapping->usurper))
 		return FALSE;

@@ -8,6 +8,8 @@
 #include "collector/walker.h"
 #include "process/table.h"
 
+#define UNBOUNDED_BACKLOG_FACTOR 8
+
 /* How long a sample waits for each thing. */
 typedef struct {
 	guint64 runtime, rules, full_names, any_names;
@@ -138,6 +140,9 @@ gboolean pipeline_start(Pipeline *pipeline, Capture *capture, GError **error)
 	if (!jit)
 		return FALSE;
 	pipeline->capture = capture;
+	/* A hot probe's first hits, each with a copy of its stack, outrun the worker's rules. */
+	if (!pipeline->config->continuous && capture_is_unbounded(capture))
+		pipeline->max_backlog *= UNBOUNDED_BACKLOG_FACTOR;
 	pipeline->open_waits = open_waits_new(capture, pipeline->clocks,
 					      (WaitObserver){take_found, resume_wait, pipeline});
 	pipeline->naming.jit = jit;

@@ -14,8 +14,8 @@ from harness import need_bpf, parse_jsonl, smolder, tools
 from harness.nodes import CONDA, NEWEST, node
 
 ROOT = "executeCommandLine"
-# --cpu-prof gives the collector's time to no function.
-COLLECTOR = re.compile(r"v8::internal::Heap::(Perform|Collect)Garbage")
+# --cpu-prof gives the collector's time to no function, and cannot see itself write its file.
+UNSEEN = re.compile(r"v8::internal::Heap::(Perform|Collect)Garbage|node::ReallyExit")
 
 
 def shares(stacks):
@@ -26,7 +26,7 @@ def shares(stacks):
 
 def our_stacks(samples):
     for sample in samples:
-        if not any(COLLECTOR.match(frame["name"]) for frame in sample["stack"]):
+        if not any(UNSEEN.match(frame["name"]) for frame in sample["stack"]):
             yield {f["name"] for f in sample["stack"] if f.get("file", "").endswith("tsc.js")}
 
 

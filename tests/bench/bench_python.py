@@ -9,8 +9,8 @@ from pathlib import Path
 from harness import SMOLDER, WORKLOADS, need_bpf, parse_folded, parse_jsonl, tools
 from harness.costs import cost_of
 
-# Time outside this function is start-up, or waiting for the client.
-ROOT = ("run_wsgi", "serving.py")
+# Outside this function the service uses sockets, where py-spy also counts the wait for a CPU.
+ROOT = ("wsgi_app", "app.py")
 
 
 def total_shares(stacks):

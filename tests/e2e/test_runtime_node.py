@@ -130,7 +130,9 @@ def shapes(program):
 
 
 def test_stacks_are_whole_and_named(shapes):
-    stacks = stacks_of(shapes).user()
+    # Samples of Node's start-up come before the kernel knows the process, and are read late.
+    start = min(sample["monotonic_ns"] for sample in under(shapes, "matching"))
+    stacks = stacks_of(sample for sample in shapes if sample["monotonic_ns"] >= start).user()
     assert_most(Stacks(stacks - stacks.truncated()), stacks, 0.98)
     assert_most(stacks.where(lambda stack: "[unknown]" not in stack), stacks, 0.98)
 

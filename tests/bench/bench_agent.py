@@ -82,7 +82,7 @@ def report(workload):
 
         workload(start, rig.folder)
         cold, warm = rig.measure(WARM_SECONDS), rig.measure(SECONDS)
-        for process in processes:
+        for process in reversed(processes):
             assert process.poll() is None, f"{process.args} ended:\n{process.output()}"
             process.stop()
     for title, seconds, cost in [("cold", WARM_SECONDS, cold), ("warm", SECONDS, warm)]:

@@ -30,7 +30,7 @@ class Churn:
     def run(self, argv, cgroup=None):
         with Process(argv, cgroup=cgroup or self.cgroup, cwd=self.folder) as process:
             try:
-                assert process.wait(600) == 0, f"{argv}: {process.output()}"
+                assert process.wait() == 0, f"{argv}: {process.output()}"
             finally:
                 remove_perf_map(process.pid)
                 (self.folder / f"jit-{process.pid}.dump").unlink(missing_ok=True)

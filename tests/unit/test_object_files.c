@@ -349,7 +349,7 @@ static int try_everything(void)
 	pid_t self = getpid();
 	struct stat status;
 
-	confine(ROLE_QUICK, open("/proc/self/statm", O_RDONLY), getppid());
+	confine(ROLE_QUICK, 0, open("/proc/self/statm", O_RDONLY), getppid());
 
 	const gboolean refused[] = {
 		open("/proc/self/exe", O_RDONLY) < 0 && errno == EPERM,
@@ -390,7 +390,7 @@ static void test_out_of_memory(void)
 
 	if (!child) {
 		dup2(ends[1], STDIN_FILENO);
-		confine(ROLE_QUICK, open("/proc/self/statm", O_RDONLY), getppid());
+		confine(ROLE_QUICK, 0, open("/proc/self/statm", O_RDONLY), getppid());
 		/* The sanitizer's malloc would abort by itself, so this is GLib's own refusal. */
 		_exit(g_malloc_n(G_MAXSSIZE, getpid()) != NULL);
 	}

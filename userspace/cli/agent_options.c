@@ -11,7 +11,11 @@
 #define DEFAULT_ADDRESS "127.0.0.1:7717"
 #define MIN_RETENTION (60 * SECOND)
 #define MIN_DISK 1000000
-#define MIN_MEMORY 16000000
+#define MIN_MEMORY 32000000
+/* Each CPU has a ring of process events, room to build a sample, and a share of the other maps. */
+#define DEFAULT_MEMORY (64 << 20)
+#define CPUS_IN_DEFAULT 8
+#define MEMORY_PER_CPU (320 << 10)
 #define MAX_LABELS 16
 #define MAX_LABEL_BYTES 1024
 
@@ -35,7 +39,7 @@ static GOptionEntry *new_entries(AgentOptions *options)
 		{"max-disk", 0, 0, G_OPTION_ARG_STRING, &options->max_disk,
 		 "Delete the oldest history beyond this size (1GB)", "SIZE"},
 		{"max-memory", 0, 0, G_OPTION_ARG_STRING, &options->max_memory,
-		 "Drop cold unwind rules and names to stay within this", "SIZE"},
+		 "Drop cold unwind rules and names to stay within this (64MiB)", "SIZE"},
 		{"listen", 0, 0, G_OPTION_ARG_STRING, &options->listen,
 		 "Serve HTTP here (" DEFAULT_ADDRESS "), or \"none\"", "ADDR"},
 		{"token-file", 0, 0, G_OPTION_ARG_FILENAME, &options->token_file,
@@ -170,6 +174,12 @@ static gboolean resolve_store(AgentOptions *options, GError **error)
 	return resolve_size("--max-disk", options->max_disk, MIN_DISK, &store->max_bytes, error);
 }
 
+static gsize default_memory(void)
+{
+	return DEFAULT_MEMORY +
+	       MAX(sysconf(_SC_NPROCESSORS_CONF) - CPUS_IN_DEFAULT, 0) * MEMORY_PER_CPU;
+}
+
 /* Each value by itself. */
 static gboolean resolve(AgentOptions *options, GError **error)
 {
@@ -187,7 +197,7 @@ static gboolean resolve(AgentOptions *options, GError **error)
 	collector->target.kind = options->cgroup ? TARGET_CGROUP : TARGET_HOST;
 	collector->target.cgroup = options->cgroup;
 	collector->continuous = TRUE;
-	collector->max_memory = memory;
+	collector->max_memory = memory ?: default_memory();
 	options->push.data_dir = options->store.directory;
 	if (g_strcmp0(options->listen, "none"))
 		options->address = options->listen ?: DEFAULT_ADDRESS;

@@ -178,6 +178,10 @@ static gboolean write_output(const Output *output, const Report *report, GError 
 
 	g_autoptr(GBytes) bytes = output->format->write(report);
 
+	if (!bytes)
+		return error_failed(error,
+				    "it would pass the limit of %zu MiB; html takes the least",
+				    report->max_bytes >> 20);
 	return destination_write(output->path, bytes, error);
 }
 

@@ -10,7 +10,7 @@ typedef struct {
 	gboolean timed;	    /* lists each sample, so needs PROFILE_TIMED and cannot show a diff */
 	gboolean one_value; /* has room for one event only */
 	gboolean labelled;  /* shows pids, tids and labels other than the process */
-	GBytes *(*write)(const Report *report);
+	GBytes *(*write)(const Report *report); /* NULL only beyond Report.max_bytes */
 } Format;
 
 /* Letter case is ignored. The error, one of usage, lists the choices. */
@@ -20,5 +20,5 @@ const Format *format_by_path(const char *path, GError **error);
 /* Anyone's pprof or folded file, gzipped or not, told apart by content. Gives PROFILE_TOTALS. */
 Profile *format_read(GBytes *bytes, GError **error);
 
-/* Of a file that is read, before and after decompression. */
+/* Of a file that is read, and of what is made from one. */
 #define FORMAT_MAX_BYTES ((gsize)1 << 30)

@@ -114,12 +114,12 @@ GBytes *jsonl_write(const Report *report)
 	for (guint32 i = 0; i < count; i++)
 		order[i] = i;
 	g_qsort_with_data(order, (int)count, sizeof(*order), compare_times, (Profile *)profile);
-	for (guint32 i = 0; i < count; i++) {
+	for (guint32 i = 0; i < count && report_fits(report, out->len); i++) {
 		const Sample *sample = profile_sample(profile, order[i]);
 
 		append_sample(out, profile, sample);
 		append_stack(out, profile, sample->stack, encoded);
 		g_string_append(out, "}\n");
 	}
-	return g_string_free_to_bytes(out);
+	return report_finish(report, out);
 }

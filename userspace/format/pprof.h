@@ -12,6 +12,7 @@ typedef struct {
 	guint32 first, count;	   /* only this range of the profile's samples, if count is not 0 */
 	const ProfileSpan *span;   /* in place of the profile's, or NULL */
 	const char *sample_type;   /* the one that pprof shows first, or NULL for the usual */
+	gsize max_bytes;	   /* for the stacks, beyond which the result is NULL; or 0 */
 } PprofOptions;
 
 /*

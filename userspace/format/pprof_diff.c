@@ -54,7 +54,8 @@ GBytes *pprof_write(const Report *report)
 {
 	g_auto(MeasureChoice) choice = measure_choice(report);
 	g_autoptr(Profile) diff = report->base ? subtract(report) : NULL;
-	PprofOptions options = {.sample_type = choice.shown ? choice.shown->type : NULL};
+	PprofOptions options = {.sample_type = choice.shown ? choice.shown->type : NULL,
+				.max_bytes = report->max_bytes};
 
 	return pprof_encode(diff ? diff : report->profile, &options);
 }

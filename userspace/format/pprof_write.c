@@ -41,6 +41,7 @@ typedef struct {
 	guint32 *label_set_of; /* by LabelsId; one more than the index */
 	Interner runs, mapping_keys, function_keys, sample_keys;
 	GArray *path;
+	gsize stack_bytes;
 } Writer;
 
 static void *allocate(Writer *writer, gsize size)
@@ -256,8 +257,12 @@ static void add_sample(Writer *writer, const Sample *sample)
 			 ids ? sample->pid : 0, ids ? sample->tid : 0};
 	guint32 index = interner_add(&writer->sample_keys, &key);
 
-	if (index == writer->samples->len)
-		g_ptr_array_add(writer->samples, new_sample(writer, key));
+	if (index == writer->samples->len) {
+		Pprof__Sample *added = new_sample(writer, key);
+
+		g_ptr_array_add(writer->samples, added);
+		writer->stack_bytes += added->n_location_id * sizeof(*added->location_id);
+	}
 
 	Pprof__Sample *sum = writer->samples->pdata[index];
 
@@ -445,8 +450,13 @@ GBytes *pprof_encode(const Profile *profile, const PprofOptions *options)
 	if (options->count)
 		end = MIN(end, (guint64)options->first + options->count);
 	writer_init(&writer, profile, options);
-	for (guint32 i = options->count ? options->first : 0; i < end; i++)
+	for (guint32 i = options->count ? options->first : 0; i < end; i++) {
 		add_sample(&writer, profile_sample(profile, i));
+		if (options->max_bytes && writer.stack_bytes > options->max_bytes) {
+			writer_clear(&writer);
+			return NULL;
+		}
+	}
 	put_program_first(&writer);
 
 	g_autoptr(GBytes) raw = pack(&writer);

@@ -9,4 +9,19 @@ typedef struct {
 	const char *title;   /* may be NULL; never a command line */
 	const char
 		*sample_type; /* the measure to show where there is room for one; NULL: the usual */
+	gsize max_bytes;      /* a writer that needs more for its text gives NULL; 0 for no limit */
 } Report;
+
+static inline gboolean report_fits(const Report *report, gsize bytes)
+{
+	return !report->max_bytes || bytes <= report->max_bytes;
+}
+
+/* Takes over a writer's text. A short profile can repeat a long name any number of times. */
+static inline GBytes *report_finish(const Report *report, GString *out)
+{
+	if (report_fits(report, out->len))
+		return g_string_free_to_bytes(out);
+	g_string_free(out, TRUE);
+	return NULL;
+}

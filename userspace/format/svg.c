@@ -166,7 +166,7 @@ GBytes *svg_write(const Report *report)
 		if (is_visible(&picture, i))
 			picture.depth = MAX(picture.depth, tree->nodes[i].depth);
 	append_header(out, &picture, report, choice.shown);
-	for (guint32 i = 0; i < tree->node_count; i++) {
+	for (guint32 i = 0; i < tree->node_count && report_fits(report, out->len); i++) {
 		double *x = &next_x[tree->nodes[i].depth];
 
 		if (is_visible(&picture, i))
@@ -175,5 +175,5 @@ GBytes *svg_write(const Report *report)
 		*x += (double)size[i] * picture.scale;
 	}
 	g_string_append(out, "</svg>\n");
-	return g_string_free_to_bytes(out);
+	return report_finish(report, out);
 }

@@ -174,7 +174,7 @@ static void add_counters(Table *table, const GArray *measures)
 }
 
 static void append_table(GString *out, const CallTree *tree, const MeasureChoice *choice,
-			 const Measure *measure)
+			 const Measure *measure, const Report *report)
 {
 	const Measure *base = measures_like(choice->base_measures, measure);
 	g_auto(Table) table = {tree, measure, .values = call_tree_function_values(tree, measure)};
@@ -194,7 +194,7 @@ static void append_table(GString *out, const CallTree *tree, const MeasureChoice
 		g_string_append_c(out, '\n');
 	append_caption(out, choice->measures, measure, base);
 	append_headings(out, &table);
-	for (guint i = 0; i < rows->len; i++)
+	for (guint i = 0; i < rows->len && report_fits(report, out->len); i++)
 		append_row(out, &table, g_array_index(rows, guint32, i));
 }
 
@@ -210,7 +210,7 @@ GBytes *text_write(const Report *report)
 		g_string_append_c(out, '\n');
 	}
 	if (choice.shown)
-		append_table(out, tree, &choice, choice.shown);
+		append_table(out, tree, &choice, choice.shown, report);
 	else
 		g_string_append(out, "no samples\n");
 	for (guint i = 0; i < choice.measures->len && !report->sample_type; i++) {
@@ -218,7 +218,7 @@ GBytes *text_write(const Report *report)
 
 		if (measure != choice.shown && measure->role == MEASURE_WEIGHT &&
 		    (!report->base || measures_like(choice.base_measures, measure)))
-			append_table(out, tree, &choice, measure);
+			append_table(out, tree, &choice, measure, report);
 	}
-	return g_string_free_to_bytes(out);
+	return report_finish(report, out);
 }

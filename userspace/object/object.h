@@ -58,6 +58,22 @@ typedef struct {
 
 ObjectsUsage objects_usage(const Objects *objects);
 
+/* In bytes, for each worker that parses files. 0 leaves a generous default. */
+typedef struct {
+	gsize cap; /* at which allocations fail; for workers that have yet to start */
+	/* What they may keep between questions. Packed DWARF that would not fit is not read. */
+	gsize quick_room, debug_room;
+} ReaderLimits;
+
+/* The name of the processes that `debug_room` is for. */
+#define OBJECTS_DEBUG_WORKER "smolder-debug"
+
+void objects_limit_readers(Objects *objects, ReaderLimits limits);
+/* Gives back the memory of the debug information that is loaded. */
+void objects_shed_debug(Objects *objects);
+/* Gives back that of symbol tables, and of the answers that nobody has just asked for. */
+void objects_shed_names(Objects *objects);
+
 /* An executable mapping of a file, as the kernel reported it. */
 typedef struct {
 	pid_t pid;

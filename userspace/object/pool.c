@@ -42,6 +42,7 @@ struct Pool {
 	pid_t nursery_pid;
 	guint32 last_serial;
 	gint64 alarm; /* when the timer goes off, or 0 */
+	gsize cap;
 	char *problem;
 	Worker workers[ROLE_COUNT][WORKERS_PER_ROLE];
 };
@@ -164,7 +165,7 @@ static gboolean order(Pool *pool, NurseryOrder order, int fd)
 
 static gboolean start_worker(Pool *pool, Worker *worker, Role role)
 {
-	NurseryOrder start = {++pool->last_serial, role};
+	NurseryOrder start = {++pool->last_serial, role, role < READER_COUNT ? pool->cap : 0};
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
@@ -197,7 +198,7 @@ static void close_worker(Worker *worker)
 
 static void end_worker(Worker *worker, Cause cause)
 {
-	order(worker->pool, (NurseryOrder){worker->serial, ROLE_COUNT}, -1);
+	order(worker->pool, (NurseryOrder){worker->serial, ROLE_COUNT, 0}, -1);
 	close_worker(worker);
 	if (worker->job)
 		worker->pool->done(g_steal_pointer(&worker->job), NULL,
@@ -325,6 +326,18 @@ void pool_tidy(Pool *pool)
 	pool_dispatch(pool);
 	for (Role role = 0; role < ROLE_COUNT; role++)
 		tidy_role(pool, role, g_get_monotonic_time());
+}
+
+void pool_dismiss(Pool *pool, Role role)
+{
+	for (Worker *worker = NULL; (worker = next_worker(pool, role, worker));)
+		if (!worker->job)
+			end_worker(worker, CAUSE_NONE);
+}
+
+void pool_set_cap(Pool *pool, gsize cap)
+{
+	pool->cap = cap;
 }
 
 Worker *pool_take(Pool *pool, Role role, guint32 liked, gboolean *failed)

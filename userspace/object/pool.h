@@ -24,6 +24,10 @@ void pool_dispatch(Pool *pool);
 void pool_wake(Pool *pool);
 /* Kills the workers that hang, and lets idle ones go. */
 void pool_tidy(Pool *pool);
+/* Lets go of the role's workers that have no job. */
+void pool_dismiss(Pool *pool, Role role);
+/* What each reader that starts from now on may allocate. */
+void pool_set_cap(Pool *pool, gsize cap);
 const char *pool_problem(const Pool *pool);
 
 /*

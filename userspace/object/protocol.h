@@ -42,7 +42,8 @@ typedef enum {
 } Cause;
 
 typedef enum {
-	REQUEST_ASK,	/* u32 object, u8 AskFlags, u8 Need met; then u8 kind, u64 key, text, ... */
+	REQUEST_ASK,	/* u64 room or 0, u32 object, u8 AskFlags, u8 Need met; then u8 kind,
+			   u64 key, text, ... */
 	REQUEST_FORGET, /* u32 object, ...; there is no reply */
 	REQUEST_FETCH,	/* Wanted, FileFacts, path; with the root and the handle if they are held */
 	REPLY_READY,	/* the worker has started */
@@ -102,4 +103,5 @@ const char *build_id_get(Cursor *cursor);
 typedef struct {
 	guint32 serial;
 	guint32 role; /* ROLE_COUNT: kill it */
+	guint64 cap;  /* on the memory that it may allocate, or 0 for its role's own */
 } NurseryOrder;

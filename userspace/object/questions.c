@@ -99,11 +99,8 @@ static void evict_older(Objects *objects, const GQueue *queue, guint32 age, gsiz
 	}
 }
 
-static void evict(Objects *objects)
+static void evict(Objects *objects, gsize goal)
 {
-	/* Going well below the budget makes these sweeps rare. */
-	gsize goal = objects->budget / 4 * 3;
-
 	for (guint32 age = MAX_KEPT_SECONDS; age >= MIN_KEPT_SECONDS; age = age * 2 / 5) {
 		evict_older(objects, &objects->idle, age, goal);
 		evict_older(objects, &objects->held, age, goal);
@@ -117,10 +114,29 @@ void objects_tidy(Objects *objects)
 	forget_handed_rules(objects);
 	pool_tidy(objects->pool);
 	catalog_tidy(objects);
+	/* Going well below the budget makes these sweeps rare. */
 	if (objects->heap.bytes > objects->budget)
-		evict(objects);
+		evict(objects, objects->budget / 4 * 3);
 	schedule_tidy(objects);
 	objects_flush(objects);
+}
+
+void objects_limit_readers(Objects *objects, ReaderLimits limits)
+{
+	objects->limits = limits;
+	pool_set_cap(objects->pool, limits.cap);
+}
+
+void objects_shed_debug(Objects *objects)
+{
+	pool_dismiss(objects->pool, ROLE_DEBUG);
+}
+
+void objects_shed_names(Objects *objects)
+{
+	pool_dismiss(objects->pool, ROLE_QUICK);
+	forget_handed_rules(objects);
+	evict(objects, 0);
 }
 
 Counters objects_counters(const Objects *objects)

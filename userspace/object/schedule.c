@@ -344,6 +344,8 @@ static gboolean send_questions(Task *task, Worker *worker)
 	/* Rules go alone, so that they do not wait for a symbol table to be indexed. */
 	guint room = task->urgent->len ? task->urgent->len : task->others.length;
 
+	message_put_u64(request, task->reader == ROLE_QUICK ? object->objects->limits.quick_room
+							    : object->objects->limits.debug_room);
 	message_put_u32(request, object->id);
 	message_put_u8(request, (object->is_vdso ? ASK_VDSO : 0) |
 					(reading->plain ? ASK_PLAIN : 0) |

@@ -44,6 +44,7 @@ struct Objects {
 	Pool *pool;
 	EntryHeap heap;
 	gsize budget;
+	ReaderLimits limits;
 	guint32 now; /* seconds on the monotonic clock, at the last objects_tidy() */
 	guint64 counts[CAUSE_COUNT], evicted;
 

@@ -31,6 +31,7 @@ typedef struct {
 	char *by;
 	const Format *format; /* NULL for the viewer's data */
 	char *file_name;
+	gsize room; /* for the answer */
 } Query;
 
 static void query_free(Query *query)
@@ -75,6 +76,9 @@ static json_t *list_problems(Live *live)
 		json_array_append_new(problems, json_text(health.store.problem));
 	if (health.out_of_descriptors)
 		json_array_append_new(problems, json_text("the agent can open no more files"));
+	if (health.over_budget)
+		json_array_append_new(problems,
+				      json_text("the agent needs more than --max-memory"));
 	return problems;
 }
 
@@ -173,6 +177,7 @@ static gboolean prepare_profile(Api *api, Exchange *exchange, Query *query, GErr
 	}
 	if (!history_init(&query->history, api->live, exchange, error))
 		return FALSE;
+	query->room = MAX(budget_query_room(live_budget(api->live)) / READERS, 1);
 	if (history->base.to && (!query->format || query->format->timed))
 		return error_usage(error, "the format %s cannot show a comparison", name);
 	if (query->format && query->format->timed &&
@@ -200,7 +205,8 @@ static GBytes *make_profile(void *data, const gint *cancel, GError **error)
 	if (!history_read(history, history->range, drop, profile, cancel, error) ||
 	    (base && !history_read(history, history->base, drop, base, cancel, error)))
 		return NULL;
-	return format ? format->write(&(Report){.profile = profile, .base = base})
+	return format ? format->write(&(Report){
+				.profile = profile, .base = base, .max_bytes = query->room})
 		      : html_viewer_data(profile);
 }
 
@@ -271,7 +277,7 @@ gboolean api_serve(Api *api, const char *route, Exchange *exchange)
 
 Api *api_new(struct event_base *base, Live *live, const char *host, GError **error)
 {
-	Jobs *jobs = jobs_new(base, READERS, error);
+	Jobs *jobs = jobs_new(base, live_budget(live), READERS, error);
 
 	return jobs ? g_memdup2(&(Api){live, host, jobs}, sizeof(Api)) : NULL;
 }

@@ -9,16 +9,15 @@
 #include "serve/usage.h"
 
 #define MAX_WAITING 32
-/* Writing an answer out takes about as much again, and the service's unit allows 1 GB. */
-#define MAX_GROWTH_MB 400
-static const struct timeval memory_check_time = {0, 100000};
+static const struct timeval memory_check_time = {0, 20000};
 
 struct Jobs {
+	Budget *budget;
 	guint width;
 	GQueue waiting, running;
 	Fd wake;
 	struct event *woken, *memory_check;
-	guint64 idle_memory; /* before the jobs that run now */
+	guint64 idle_memory, room; /* before the jobs that run now, and what they may add */
 };
 
 typedef struct {
@@ -36,10 +35,12 @@ static void job_free(void *data)
 {
 	Job *job = data;
 
-	if (job->thread)
+	if (job->thread) {
 		g_thread_join(job->thread);
-	else
+		budget_end_request(job->jobs->budget);
+	} else {
 		job->work.free(job->work.data);
+	}
 	g_clear_pointer(&job->body, g_bytes_unref);
 	g_clear_error(&job->error);
 	g_free(job->disposition);
@@ -65,12 +66,12 @@ static void finish(Job *job)
 		exchange_add_header(job->exchange, "Content-Disposition", job->disposition);
 	if (job->exchange && job->body)
 		exchange_reply(job->exchange, 200, job->work.type, job->body);
-	else if (job->exchange && job->cancel)
+	else if (job->exchange && (job->cancel || !job->error))
 		exchange_say(
 			job->exchange, 503,
-			"this query needs more than %d MB; narrow its range, filter it, or use "
+			"this query needs more than the %u MB that queries may take; narrow its range, filter it, or use "
 			"`smolder query`",
-			MAX_GROWTH_MB);
+			(guint)(job->jobs->room / 1000000));
 	else if (job->exchange)
 		exchange_fail(job->exchange, job->error);
 	job_free(job);
@@ -84,7 +85,7 @@ static void on_memory_check(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_
 
 	if (!oldest)
 		return;
-	if (usage_resident() > jobs->idle_memory + MAX_GROWTH_MB * G_GUINT64_CONSTANT(1000000))
+	if (usage_resident() > jobs->idle_memory + jobs->room)
 		g_atomic_int_set(&oldest->cancel, TRUE);
 	evtimer_add(jobs->memory_check, &memory_check_time);
 }
@@ -93,16 +94,19 @@ static void start_waiting(Jobs *jobs)
 {
 	if (jobs->waiting.length && !evtimer_pending(jobs->memory_check, NULL)) {
 		jobs->idle_memory = usage_resident();
+		jobs->room = budget_query_room(jobs->budget);
 		evtimer_add(jobs->memory_check, &memory_check_time);
 	}
 	while (jobs->waiting.length && jobs->running.length < jobs->width) {
 		Job *job = g_queue_pop_head(&jobs->waiting);
 
 		job->thread = g_thread_try_new("query", run, job, &job->error);
-		if (job->thread)
-			g_queue_push_tail(&jobs->running, job);
-		else
+		if (!job->thread) {
 			finish(job);
+			continue;
+		}
+		budget_begin_request(jobs->budget);
+		g_queue_push_tail(&jobs->running, job);
 	}
 }
 
@@ -134,7 +138,7 @@ static void on_gone(void *data)
 		job_free(job);
 }
 
-Jobs *jobs_new(struct event_base *base, guint width, GError **error)
+Jobs *jobs_new(struct event_base *base, Budget *budget, guint width, GError **error)
 {
 	int wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
@@ -145,6 +149,7 @@ Jobs *jobs_new(struct event_base *base, guint width, GError **error)
 
 	Jobs *jobs = g_new0(Jobs, 1);
 
+	jobs->budget = budget;
 	jobs->width = width;
 	jobs->wake = wake;
 	jobs->woken = event_new(base, wake, EV_READ | EV_PERSIST, on_wake, jobs);

@@ -1,6 +1,7 @@
 /* Answers that take time, made on threads that exist only while there is work. */
 #pragma once
 
+#include "serve/budget.h"
 #include "serve/http.h"
 
 typedef struct Jobs Jobs;
@@ -8,7 +9,8 @@ typedef struct Jobs Jobs;
 typedef struct {
 	/*
 	 * Runs on another thread, and returns the body or an error. `cancel` is set, atomically,
-	 * when nobody waits any more, or the jobs take too much memory.
+	 * when nobody waits any more, or the jobs take too much memory. With neither a body nor an
+	 * error, the answer was too large.
 	 */
 	GBytes *(*make)(void *data, const gint *cancel, GError **error);
 	void *data;
@@ -18,7 +20,7 @@ typedef struct {
 } Work;
 
 /* At most `width` jobs run at once. */
-Jobs *jobs_new(struct event_base *base, guint width, GError **error);
+Jobs *jobs_new(struct event_base *base, Budget *budget, guint width, GError **error);
 /* Waits for the jobs that run. Their exchanges must be gone already. */
 void jobs_free(Jobs *jobs);
 

@@ -7,9 +7,13 @@
 static const struct timeval window_length = {10, 0};
 /* A high rate on many CPUs closes a window early, rather than let it outgrow the memory budget. */
 #define MAX_WINDOW_SAMPLES 100000
+#define WINDOWS_IN_BUDGET 16
 
 struct Live {
 	Collector *collector;
+	const CollectorConfig *config;
+	gboolean is_failing;
+	Budget *budget;
 	Store *store;
 	struct event *work, *tick;
 	Profile *window;
@@ -60,6 +64,18 @@ static void swap_window(Live *live, guint64 time)
 	open_window(live, next, time);
 }
 
+/* Not every host has something that asks /healthz. */
+static void report_health(Live *live)
+{
+	const char *problem = collector_stats(live->collector)->problem;
+	g_autofree char *message = problem ? g_strconcat("nothing can be sampled: ", problem, NULL)
+					   : g_strdup("sampling again");
+
+	if (live->is_failing != (problem != NULL))
+		live->config->notice(live->config->context, message);
+	live->is_failing = problem != NULL;
+}
+
 static void on_tick(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
 	Live *live = data;
@@ -68,6 +84,7 @@ static void on_tick(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, 
 	/* Readers take a stored span to mean that no sample before its end is still to come. */
 	swap_window(live, collector_settled(live->collector));
 	meter_age(live->meter);
+	report_health(live);
 }
 
 static void on_work(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
@@ -80,10 +97,12 @@ static void on_work(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, 
 	guint64 now = clocks_now(clocks);
 	gint64 step = clocks_wall(clocks, now) - live->opened_wall - (gint64)(now - live->opened);
 
+	budget_enforce(live->budget, now);
 	/* A span cannot tell of a clock step or a suspend within it. */
 	if (ABS(step) > MILLISECOND)
 		swap_window(live, now);
-	else if (profile_sample_count(live->window) >= MAX_WINDOW_SAMPLES)
+	else if (profile_sample_count(live->window) >= MAX_WINDOW_SAMPLES ||
+		 profile_size(live->window) >= budget_limit(live->budget) / WINDOWS_IN_BUDGET)
 		swap_window(live, collector_settled(live->collector));
 }
 
@@ -98,6 +117,8 @@ Live *live_new(const CollectorConfig *config, GError **error)
 	Live *live = g_new0(Live, 1);
 
 	live->collector = collector;
+	live->config = config;
+	live->budget = budget_new(collector, config);
 	live->meter = meter_new();
 	open_window(live, g_steal_pointer(&window), now_of(live));
 	return live;
@@ -123,6 +144,7 @@ void live_free(Live *live)
 		collector_finish(live->collector);
 		close_window(live, now_of(live));
 	}
+	budget_free(live->budget);
 	collector_free(live->collector);
 	profile_free(live->window);
 	meter_free(live->meter);
@@ -132,6 +154,11 @@ void live_free(Live *live)
 Collector *live_collector(const Live *live)
 {
 	return live->collector;
+}
+
+Budget *live_budget(const Live *live)
+{
+	return live->budget;
 }
 
 Store *live_store(const Live *live)
@@ -176,5 +203,5 @@ Health live_health(Live *live)
 	g_auto(Fd) probe = eventfd(0, EFD_CLOEXEC);
 
 	return (Health){collector_stats(live->collector)->problem, store_stats(live->store),
-			probe < 0};
+			probe < 0, budget_is_exceeded(live->budget)};
 }

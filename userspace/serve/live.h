@@ -7,6 +7,7 @@
 #include <event2/event.h>
 
 #include "collector/collector.h"
+#include "serve/budget.h"
 #include "serve/meter.h"
 #include "store/store.h"
 
@@ -20,6 +21,7 @@ void live_attach(Live *live, struct event_base *base, Store *store);
 void live_free(Live *live);
 
 Collector *live_collector(const Live *live);
+Budget *live_budget(const Live *live);
 Store *live_store(const Live *live);
 /* Unix nanoseconds. */
 gint64 live_now(const Live *live);
@@ -37,7 +39,7 @@ void live_observe(Live *live, WindowObserver observer, void *context);
 typedef struct {
 	const char *sampling; /* NULL, or why nothing can be sampled; until the next call */
 	StoreStats store;
-	gboolean out_of_descriptors;
+	gboolean out_of_descriptors, over_budget;
 } Health;
 
 Health live_health(Live *live);

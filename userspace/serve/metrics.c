@@ -181,7 +181,7 @@ static void put_push(Page *page, Pusher *pusher)
 		put(page, (double)at->lag / 1e9, "destination", at->name, NULL);
 }
 
-static void put_agent(Page *page, Metrics *metrics, guint64 map_bytes)
+static void put_agent(Page *page, Metrics *metrics, const CollectorStats *stats)
 {
 	usage_update(&metrics->usage);
 	begin(page, "build_info", "Always 1.");
@@ -190,10 +190,17 @@ static void put_agent(Page *page, Metrics *metrics, guint64 map_bytes)
 		   "When the agent started.");
 	put_single(page, "agent_cpu_seconds_total", (double)metrics->usage.cpu / 1e9,
 		   "CPU time of the agent and its workers, without the BPF program's.");
+	put_single(page, "agent_bpf_seconds_total", (double)stats->bpf_nanoseconds / 1e9,
+		   "Time in the BPF program, which the kernel charges to the sampled tasks.");
 	begin(page, "agent_memory_bytes", "Proportional set sizes, and the size of the BPF maps.");
 	put(page, (double)metrics->usage.own_memory, "part", "agent", NULL);
 	put(page, (double)metrics->usage.worker_memory, "part", "workers", NULL);
-	put(page, (double)map_bytes, "part", "bpf_maps", NULL);
+	put(page, (double)stats->map_bytes, "part", "bpf_maps", NULL);
+	put_single(page, "agent_memory_budget_bytes",
+		   (double)budget_limit(live_budget(metrics->live)), "The value of --max-memory.");
+	begin(page, "agent_memory_shed_total",
+	      "Times that memory was given back to keep within it.");
+	put_causes(page, budget_sheds(live_budget(metrics->live)));
 }
 
 static void put_http(Page *page, const Http *http)
@@ -225,7 +232,7 @@ GBytes *metrics_render(Metrics *metrics)
 	put_sampling(&page, stats, &health.store);
 	put_store(&page, &health.store);
 	put_push(&page, metrics->pusher);
-	put_agent(&page, metrics, stats->map_bytes);
+	put_agent(&page, metrics, stats);
 	put_single(&page, "descriptors_exhausted", health.out_of_descriptors,
 		   "1 if the agent can open no more files.");
 	put_http(&page, metrics->http);

@@ -90,8 +90,10 @@ static GBytes *encode(void *data, const gint *cancel G_GNUC_UNUSED, GError **err
 
 static void stop(Scrape *scrape)
 {
-	if (scrape->boost)
+	if (scrape->boost) {
 		collector_end_boost(live_collector(scrape->scrapes->live), scrape->boost);
+		budget_end_request(live_budget(scrape->scrapes->live));
+	}
 	g_queue_remove(&scrape->scrapes->open, scrape);
 	event_free(scrape->timer);
 }
@@ -146,6 +148,8 @@ static gboolean start_boost(Scrape *scrape, guint hz, guint seconds, GError **er
 				   (guint)(MAX_BOOSTED_SAMPLES - promised));
 	scrape->boost =
 		collector_boost(live_collector(scrape->scrapes->live), hz, scrape->samples, error);
+	if (scrape->boost)
+		budget_begin_request(live_budget(scrape->scrapes->live));
 	return scrape->boost != 0;
 }
 
@@ -189,7 +193,7 @@ void scrapes_serve(Scrapes *scrapes, Exchange *exchange)
 
 Scrapes *scrapes_new(struct event_base *base, Live *live, GError **error)
 {
-	Jobs *jobs = jobs_new(base, ENCODERS, error);
+	Jobs *jobs = jobs_new(base, live_budget(live), ENCODERS, error);
 
 	if (!jobs)
 		return NULL;

@@ -27,6 +27,8 @@ static void serve_health(Server *server, Exchange *exchange)
 		exchange_say(exchange, 200, "degraded: out of file descriptors");
 	else if (*health.store.problem)
 		exchange_say(exchange, 200, "degraded: history cannot be written");
+	else if (health.over_budget)
+		exchange_say(exchange, 200, "degraded: over the memory budget");
 	else
 		exchange_say(exchange, 200, "ok");
 }

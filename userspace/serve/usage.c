@@ -1,20 +1,67 @@
 #include "serve/usage.h"
 
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "object/object.h"
 
-static guint64 memory_of(const char *process)
+/* The fields of /proc/PID/stat, as proc(5) numbers them. */
+enum {
+	STAT_STATE = 3,
+	STAT_ENDED_USER_TIME = 16,
+	STAT_ENDED_SYSTEM_TIME = 17,
+};
+
+static char *read_proc(const char *process, const char *file)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%s/smaps_rollup", process);
-	g_autofree char *text = NULL;
-	const char *line =
-		g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, "\nPss:") : NULL;
+	g_autofree char *path = g_strdup_printf("/proc/%s/%s", process, file);
+	char *text = NULL;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+static guint64 proportional_size(const char *process)
+{
+	g_autofree char *text = read_proc(process, "smaps_rollup");
+	const char *line = strstr(text, "\nPss:");
 
 	return line ? g_ascii_strtoull(line + strlen("\nPss:"), NULL, 10) * 1024 : 0;
+}
+
+/* Without the kernel's rings and maps, which are counted as such. */
+static guint64 own_proportional_size(void)
+{
+	g_autofree char *text = read_proc("self", "smaps");
+	guint64 total = 0;
+
+	/* Each mapping has a heading, and then lines of which one is this. */
+	for (char *from = text, *line; (line = strstr(from, "\nPss:")); from = line + 1) {
+		*line = 0;
+		if (!strstr(from, " anon_inode:"))
+			total += g_ascii_strtoull(line + strlen("\nPss:"), NULL, 10) * 1024;
+	}
+	return total;
+}
+
+static guint64 resident_size(const char *process)
+{
+	g_autofree char *text = read_proc(process, "statm");
+	const char *second = strchr(text, ' ');
+
+	return second ? g_ascii_strtoull(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+/* The pids of this thread's child, which is the workers' nursery, and then of its children. */
+static char **list_workers(void)
+{
+	g_autofree char *nursery = g_strstrip(read_proc("thread-self", "children"));
+	g_autofree char *file = g_strdup_printf("task/%s/children", nursery);
+	g_autofree char *workers = read_proc(nursery, file);
+	g_autofree char *all = g_strconcat(nursery, " ", workers, NULL);
+
+	return g_strsplit(g_strstrip(all), " ", -1);
 }
 
 static gint64 cpu_of(pid_t pid)
@@ -27,40 +74,59 @@ static gint64 cpu_of(pid_t pid)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static gint64 cpu_of_ended_children(void)
+static gint64 cpu_of_ended_children(const char *process)
 {
-	struct rusage usage;
+	g_autofree char *text = read_proc(process, "stat");
+	g_auto(GStrv) fields = g_strsplit(strrchr(text, ')') ?: "", " ", -1);
+	gint64 ticks = 0;
 
-	getrusage(RUSAGE_CHILDREN, &usage);
-	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+	/* The bracket that closes the name stands for the field before the state. */
+	for (guint i = 0, number = STAT_STATE - 1; fields[i]; i++, number++)
+		if (number == STAT_ENDED_USER_TIME || number == STAT_ENDED_SYSTEM_TIME)
+			ticks += g_ascii_strtoll(fields[i], NULL, 10);
+	return ticks * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
 void usage_update(Usage *usage)
 {
-	g_autofree char *text = NULL;
-	gint64 cpu = cpu_of(0) + cpu_of_ended_children();
+	gint64 cpu = cpu_of(0) + cpu_of_ended_children("self");
+	g_auto(GStrv) workers = list_workers();
 
-	/* The collector starts its workers from this thread. */
-	g_file_get_contents("/proc/thread-self/children", &text, NULL, NULL);
-
-	g_auto(GStrv) children = g_strsplit(text ? g_strstrip(text) : "", " ", -1);
-
-	usage->own_memory = memory_of("self");
+	usage->own_memory = own_proportional_size();
 	usage->worker_memory = 0;
-	for (char **child = children; *child; child++) {
-		cpu += cpu_of((pid_t)g_ascii_strtoll(*child, NULL, 10));
-		usage->worker_memory += memory_of(*child);
+	if (*workers)
+		cpu += cpu_of_ended_children(*workers);
+	for (char **worker = workers; *worker; worker++) {
+		cpu += cpu_of((pid_t)g_ascii_strtoll(*worker, NULL, 10));
+		usage->worker_memory += proportional_size(*worker);
 	}
 	usage->cpu = MAX(usage->cpu, cpu);
 }
 
 guint64 usage_resident(void)
 {
-	g_autofree char *text = NULL;
-	const char *second = g_file_get_contents("/proc/self/statm", &text, NULL, NULL)
-				     ? strchr(text, ' ')
-				     : NULL;
+	return resident_size("self");
+}
 
-	return second ? g_ascii_strtoull(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+static gboolean reads_debug_information(const char *worker)
+{
+	g_autofree char *name = read_proc(worker, "comm");
+
+	return g_str_equal(name, OBJECTS_DEBUG_WORKER "\n");
+}
+
+Footprint usage_footprint(gboolean exact)
+{
+	guint64 (*size_of)(const char *) = exact ? proportional_size : resident_size;
+	g_auto(GStrv) workers = list_workers();
+	Footprint footprint = {exact ? own_proportional_size() : usage_resident(), 0};
+
+	for (char **worker = workers; *worker; worker++) {
+		guint64 size = size_of(*worker);
+
+		footprint.all += size;
+		if (exact && reads_debug_information(*worker))
+			footprint.debug += size;
+	}
+	return footprint;
 }

@@ -1,4 +1,4 @@
-/* What the agent and its worker processes cost. */
+/* What the agent and its worker processes cost. Call from the thread that starts the workers. */
 #pragma once
 
 #include <glib.h>
@@ -13,3 +13,14 @@ void usage_update(Usage *usage);
 
 /* The bytes that this process has in memory, or 0 if unknown. It is quick to read. */
 guint64 usage_resident(void);
+
+typedef struct {
+	guint64 all;   /* of this process and its workers */
+	guint64 debug; /* of the workers among them that read debug information; only if exact */
+} Footprint;
+
+/*
+ * With `exact`, proportional set sizes, for which the kernel walks the page tables. Without, the
+ * resident sizes, which count shared pages many times but cost little to read.
+ */
+Footprint usage_footprint(gboolean exact);

@@ -86,6 +86,26 @@ static Cause inflate_section(Elf_Scn *section, const Packing *packing, GPtrArray
 	return CAUSE_NONE;
 }
 
+static gboolean is_dwarf(const char *name)
+{
+	return g_str_has_prefix(name, ".debug_") || g_str_has_prefix(name, ".zdebug_");
+}
+
+guint64 sections_inflated_size(const Image *image)
+{
+	guint64 total = 0;
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL;
+	     image && (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, &header);) {
+		const char *name = image_section_name(image, &header);
+
+		if (is_dwarf(name) && is_needed(strchr(name, '_') + 1))
+			total += MIN(packing_of(image, at, &header).size, G_MAXUINT32);
+	}
+	return total;
+}
+
 Cause sections_prepare(Image *image, GPtrArray *buffers, gsize *room)
 {
 	GElf_Shdr header;
@@ -93,7 +113,7 @@ Cause sections_prepare(Image *image, GPtrArray *buffers, gsize *room)
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, &header);) {
 		const char *name = image_section_name(image, &header);
 
-		if (!g_str_has_prefix(name, ".debug_") && !g_str_has_prefix(name, ".zdebug_"))
+		if (!is_dwarf(name))
 			continue;
 
 		Packing packing = packing_of(image, at, &header);

@@ -11,3 +11,5 @@
  * which is added to `buffers`. `room` is how much of that there may be, and goes down.
  */
 Cause sections_prepare(Image *image, GPtrArray *buffers, gsize *room);
+/* How much memory that would take. `image` may be NULL. */
+guint64 sections_inflated_size(const Image *image);

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "object/elf/mini_debug.h"
+#include "object/elf/sections.h"
 
 /* A debug link's checksum covers the whole file. */
 #define QUICK_CHECKSUM_BYTES (8 << 20)
@@ -147,9 +148,20 @@ UnwindTable *binary_unwind(Binary *binary)
 	return binary->unwind;
 }
 
+guint64 binary_inflation(const Binary *binary)
+{
+	if (binary->role == ROLE_QUICK || binary->prepared_for_frames)
+		return 0;
+	return sections_inflated_size(dwarf_holder(binary)) +
+	       sections_inflated_size(binary->shared);
+}
+
 void binary_prepare_for_frames(Binary *binary)
 {
 	if (binary->prepared_for_frames)
+		return;
+	binary->loss = binary->lacks_room ? CAUSE_TOO_LARGE : CAUSE_NONE;
+	if (binary->lacks_room)
 		return;
 	binary->prepared_for_frames = TRUE;
 

@@ -23,6 +23,7 @@ typedef struct {
 	Cause loss; /* of debug information, if any */
 	Image *image, *debug, *shared, *mini;
 	gboolean has_untested_debug; /* too large for the quick reader to check */
+	gboolean lacks_room;	     /* for its DWARF, which is left alone while this is set */
 	char *shared_id;
 
 	/* Each is built when first needed. */
@@ -45,6 +46,8 @@ Wanted binary_wanted(const Binary *binary);
 void binary_supply(Binary *binary, const Descriptors *files);
 
 UnwindTable *binary_unwind(Binary *binary);
+/* The memory that its packed DWARF has yet to be inflated into. */
+guint64 binary_inflation(const Binary *binary);
 /* Sets up `go`, `info`, `mini` and the `debug_may` flags, as far as the role calls for them. */
 void binary_prepare_for_frames(Binary *binary);
 /* The linker name of the function at a file offset, or NULL. */

@@ -71,10 +71,11 @@ static void require(gboolean done, const char *what)
 		die(CAUSE_NO_WORKER, g_strdup_printf("%s: %s", what, g_strerror(errno)));
 }
 
-static void cap_memory(Role role, int meter)
+static void cap_memory(Role role, gsize wanted, int meter)
 {
 	g_auto(Fd) score = open("/proc/self/oom_score_adj", O_WRONLY);
-	rlim_t cap = role == ROLE_QUICK ? QUICK_MEMORY_CAP : DEBUG_MEMORY_CAP;
+	rlim_t most = role == ROLE_QUICK ? QUICK_MEMORY_CAP : DEBUG_MEMORY_CAP;
+	rlim_t cap = MIN(wanted ?: most, most);
 	struct rlimit limit = {0, 0};
 
 	setrlimit(RLIMIT_CORE, &limit);
@@ -153,12 +154,12 @@ static void filter_system_calls(void)
 	seccomp_release(filter);
 }
 
-void confine(Role role, int meter, pid_t parent)
+void confine(Role role, gsize cap, int meter, pid_t parent)
 {
 	report_deaths();
 	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "no_new_privs");
 	if (role != ROLE_OPENER) {
-		cap_memory(role, meter);
+		cap_memory(role, cap, meter);
 		/* The downloader's cache belongs to our user. */
 		drop_privileges(role != ROLE_DOWNLOADER);
 	}

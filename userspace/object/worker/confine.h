@@ -9,9 +9,9 @@
  * A reader is left with no capability, no user that owns anything, a cap on memory, and no system
  * call that opens, creates or reaches anything. Any worker dies with `parent`. If confinement
  * fails, or memory runs out later, or a mapped file shrinks, the worker says so on its socket and
- * exits. `meter` is /proc/self/statm.
+ * exits. A `cap` other than 0 lowers the role's own. `meter` is /proc/self/statm.
  */
-void confine(Role role, int meter, pid_t parent);
+void confine(Role role, gsize cap, int meter, pid_t parent);
 
 /*
  * Anyone can run the worker verb and talk to the opener. So what a file capability or a set-id bit

@@ -20,15 +20,15 @@ typedef struct {
 	pid_t pid;
 } Child;
 
-G_NORETURN static void run_worker(Role role, pid_t nursery)
+G_NORETURN static void run_worker(Role role, gsize cap, pid_t nursery)
 {
-	static const char *const names[] = {"smolder-quick", "smolder-debug", "smolder-open",
+	static const char *const names[] = {"smolder-quick", OBJECTS_DEBUG_WORKER, "smolder-open",
 					    "smolder-fetch"};
 	int meter = open("/proc/self/statm", O_RDONLY);
 	g_autoptr(GByteArray) ready = message_new(REPLY_READY);
 
 	prctl(PR_SET_NAME, names[role]);
-	confine(role, meter, nursery);
+	confine(role, cap, meter, nursery);
 	message_send(WORKER_SOCKET, ready, NULL, 0);
 	if (role == ROLE_OPENER)
 		opener_serve();
@@ -50,7 +50,7 @@ static void start(GArray *children, NurseryOrder order, int socket)
 		return;
 	dup2(socket, WORKER_SOCKET);
 	closefrom(STDERR_FILENO + 1);
-	run_worker(order.role, nursery);
+	run_worker(order.role, order.cap, nursery);
 }
 
 /* Kills them all if `serial` is 0. */

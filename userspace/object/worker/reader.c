@@ -17,9 +17,10 @@
 #define OWN_ALLOWANCE (2 << 20)
 /* Past the allowance, a binary is kept for this many times the CPU time that it has taken. */
 #define PATIENCE 1000
-/* Past these, memory is given back at once. */
-#define MAPPED_CEILING (16 << 20)
-#define OWN_CEILING (64 << 20)
+/* One that has been idle for this many times its cost makes way for another. More would thrash. */
+#define YIELDING_PATIENCE 100
+/* Past this, unless the requests say otherwise, memory is given back at once. */
+#define DEFAULT_ROOM (80 << 20)
 /* libdw keeps every unit that it has read, so a busy binary is loaded afresh after this much. */
 #define GROWTH_ALLOWANCE (8 << 20)
 #define TRIM_INTERVAL G_TIME_SPAN_SECOND
@@ -39,6 +40,7 @@ typedef struct {
 	int meter;
 	GQueue loaded; /* the last used is first */
 	MemoryUse baseline, last;
+	gsize room;	  /* as the last request gave it, or 0 */
 	gint64 next_trim; /* or 0 */
 } Reader;
 
@@ -108,9 +110,15 @@ static void trim(Reader *reader, gint64 now)
 	reader->next_trim = reader->loaded.length ? now + MAX(wait, TRIM_INTERVAL) : 0;
 }
 
+static gsize own_ceiling(const Reader *reader)
+{
+	return (reader->room ?: DEFAULT_ROOM) / 4 * 3;
+}
+
 static void enforce_ceilings(Reader *reader)
 {
 	MemoryUse use = memory_use(reader->meter);
+	gsize ceiling = own_ceiling(reader);
 
 	if (reader->loaded.head && use.own > reader->last.own) {
 		Loaded *loaded = reader->loaded.head->data;
@@ -120,17 +128,39 @@ static void enforce_ceilings(Reader *reader)
 	}
 	if (reader->loaded.length > MAX_BINARIES)
 		drop(reader, reader->loaded.tail);
-	if (use.mapped > reader->baseline.mapped + MAPPED_CEILING)
+	if (use.mapped > reader->baseline.mapped + MAX(ceiling / 3, MAPPED_ALLOWANCE))
 		unmap_pages(reader);
 	/* The one in use keeps what it cannot do without: the hard cap deals with that. */
-	while (use.own > reader->baseline.own + OWN_CEILING && reader->loaded.head &&
+	while (use.own > reader->baseline.own + ceiling && reader->loaded.head &&
 	       (reader->loaded.length > 1 ||
-		has_outgrown(reader->loaded.head->data, OWN_CEILING))) {
+		has_outgrown(reader->loaded.head->data, ceiling / 2))) {
 		drop(reader, reader->loaded.tail);
 		malloc_trim(0);
 		use = memory_use(reader->meter);
 	}
 	reader->last = use;
+}
+
+/* For the newest binary's DWARF, which libdw will add to. */
+static gboolean make_room(Reader *reader, guint64 bytes)
+{
+	gint64 now = g_get_monotonic_time();
+
+	if (!bytes || !reader->room)
+		return TRUE;
+	if (bytes > own_ceiling(reader))
+		return FALSE;
+	while (reader->loaded.length > 1 &&
+	       reader->last.own + bytes > reader->baseline.own + own_ceiling(reader)) {
+		const Loaded *coldest = reader->loaded.tail->data;
+
+		if (now - coldest->used < coldest->cost * YIELDING_PATIENCE)
+			return FALSE;
+		drop(reader, reader->loaded.tail);
+		malloc_trim(0);
+		reader->last = memory_use(reader->meter);
+	}
+	return TRUE;
 }
 
 static GByteArray *reply_need(const Wanted *wanted)
@@ -151,6 +181,8 @@ static GByteArray *reply_failed(Cause cause)
 
 static GByteArray *handle_ask(Reader *reader, Cursor request, const Descriptors *files)
 {
+	reader->room = cursor_u64(&request);
+
 	guint32 object = cursor_u32(&request);
 	AskFlags flags = cursor_u8(&request);
 	Need met = cursor_u8(&request);
@@ -176,6 +208,8 @@ static GByteArray *handle_ask(Reader *reader, Cursor request, const Descriptors 
 	}
 	g_queue_push_head(&reader->loaded, loaded);
 	loaded->had_dwarf = loaded->binary->info != NULL;
+	loaded->binary->lacks_room =
+		!loaded->binary->need && !make_room(reader, binary_inflation(loaded->binary));
 
 	GTimeSpan before = cpu_time();
 	Wanted wanted = loaded->binary->need ? binary_wanted(loaded->binary) : (Wanted){0};

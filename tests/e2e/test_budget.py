@@ -1,0 +1,135 @@
+"""What the agent holds stays within its budget, and levels off, whatever the workloads do."""
+
+import contextlib
+import subprocess
+import threading
+import time
+
+import pytest
+
+from harness import run, wait_for, workload
+from harness.agent import start_agent  # noqa: F401
+from harness.churn import Churn, twin
+from harness.costs import memory_bytes
+from harness.holdings import holdings
+
+# memory_bytes() counts the mapped ring and rules twice.
+COUNTED_TWICE = 4 << 20
+
+
+@pytest.fixture
+def churn(cgroup, tmp_path):
+    return Churn(cgroup, tmp_path)
+
+
+@contextlib.contextmanager
+def memory_readings(agent):
+    readings, ended = [], threading.Event()
+
+    def read():
+        while not ended.wait(0.05):
+            readings.append(memory_bytes(agent.pid) - COUNTED_TWICE)
+
+    reader = threading.Thread(target=read)
+    reader.start()
+    try:
+        yield readings
+    finally:
+        ended.set()
+        reader.join()
+
+
+def is_within(agent, budget):
+    return memory_bytes(agent.pid) - COUNTED_TWICE <= budget
+
+
+def at_rest(agent):
+    """The agent's holdings once it has forgotten all processes and closed their files."""
+    wait_for(lambda: not agent.metrics().total("processes"), "no processes", interval=0.5)
+    time.sleep(3.5)
+    return holdings(agent.pid)
+
+
+def test_processes_binaries_and_containers_leave_nothing_behind(start_agent, churn):
+    agent = start_agent("-F", "199")
+    rests = []
+    for count in (500, 3000):
+        churn.processes(count, 0.0001)
+        churn.binaries(count // 100)
+        churn.toy_jits()
+        churn.container()
+        rests.append(at_rest(agent))
+    first, second = rests
+    assert second.descriptors <= first.descriptors + 8
+    assert second.megabytes <= first.megabytes + 3
+    metrics = agent.metrics()
+    assert metrics.total("kernel_processes") == 0
+    assert second.map_entries == metrics.total("rule_chunks")
+    assert agent.stacks().containing("main", "boxed_branch", "boxed_leaf")
+
+
+def test_many_mappings_and_a_long_perf_map_fit_the_budget(start_agent, churn):
+    agent = start_agent("-F", "99")
+    with memory_readings(agent) as readings:
+        churn.mappings(60_000)
+        churn.perf_map_lines(1_000_000)
+    assert max(readings) <= 64 << 20
+    stacks = agent.stacks()
+    assert stacks.containing("main", "mappings", "call_library", "library_branch")
+    assert stacks.containing("run_b", "b_[j]")
+
+
+@pytest.fixture
+def heavy(tmp_path):
+    """A program with 24 MB of DWARF, packed, which has to be inflated for any inlined frame."""
+    program, strings = tmp_path / "heavy", tmp_path / "strings"
+    plain = workload("names/inlines.c")
+    run(["objcopy", f"--dump-section=.debug_str={strings}", plain, program])
+    strings.write_bytes(strings.read_bytes() + bytes(24_000_000))
+    run(["objcopy", f"--update-section=.debug_str={strings}", program])
+    run(["objcopy", "--compress-debug-sections", program])
+    return program
+
+
+@pytest.mark.parametrize(("megabytes", "has_inlines"), [(36, False), (128, True)])
+def test_debug_information_gets_only_what_the_budget_leaves(
+    start_agent, spawn, cgroup, heavy, megabytes, has_inlines
+):
+    agent = start_agent("-F", "99", "--max-memory", f"{megabytes}MB")
+    with memory_readings(agent) as readings:
+        spawn([heavy, 60_000], cgroup=cgroup)
+        if has_inlines:
+            wait_for(lambda: any(s[-1].endswith("_[i]") for s in agent.stacks()), interval=0.5)
+        else:
+            agent.wait_for_metric("unnamed_total", cause="file_too_large")
+        metrics = agent.wait_for_metric("samples_delivered_total", 50)
+    assert max(readings) <= megabytes * 1e6
+    assert (metrics.total("agent_memory_bytes", part="workers") > 24e6) == has_inlines
+    assert agent.stacks().containing("main").total() >= 40
+
+
+def test_beyond_the_budget_idle_processes_are_dropped(start_agent, spawn, churn, cgroup):
+    agent = start_agent("-F", "99", "--max-memory", "32MB")
+    hoarders = [spawn([workload("hoard.c"), 50_000], stdin=subprocess.PIPE) for _ in range(4)]
+    for hoarder in hoarders:
+        hoarder.wait_for_output("mapped")
+        cgroup.add(hoarder.pid)
+        hoarder.stdin.close()
+    agent.wait_for_metric("agent_memory_shed_total", cause="processes")
+    wait_for(lambda: is_within(agent, 32e6), "the memory to go back", timeout=45)
+    churn.run([twin("later"), 0.3])
+    wait_for(lambda: agent.stacks().containing("main", "later_branch", "later_leaf"), interval=0.5)
+    wait_for(lambda: agent.get("/healthz").text == "ok\n", "health")
+
+
+def test_a_query_that_is_too_large_is_refused_and_sampling_goes_on(start_agent, spawn, cgroup):
+    agent = start_agent("-F", "999", "--max-memory", "32MB")
+    name = "n" * 2000
+    spawn([workload("processes/recurse.c", f"-Ddescend={name}"), 900, 60], cgroup=cgroup)
+    agent.wait_for_metric("samples_whole_total", 1000)
+    with memory_readings(agent) as readings:
+        answer = agent.get("/api/v1/profile", format="jsonl", from_="-4m", status=503)
+    assert "smolder query" in answer.text
+    assert max(readings) <= 7 * 32e6
+    wait_for(lambda: is_within(agent, 32e6), "the memory to go back")
+    assert agent.stacks().containing(name, name)

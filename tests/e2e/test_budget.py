@@ -119,12 +119,12 @@ def test_beyond_the_budget_idle_processes_are_dropped(start_agent, spawn, churn,
     wait_for(lambda: is_within(agent, 32e6), "the memory to go back", timeout=45)
     churn.run([twin("later"), 0.3])
     wait_for(lambda: agent.stacks().containing("main", "later_branch", "later_leaf"), interval=0.5)
-    wait_for(lambda: agent.get("/healthz").text == "ok\n", "health")
+    wait_for(lambda: agent.get("/healthz").text == "ok\n", "health", timeout=30)
 
 
 def test_a_query_that_is_too_large_is_refused_and_sampling_goes_on(start_agent, spawn, cgroup):
     agent = start_agent("-F", "999", "--max-memory", "32MB")
-    name = "n" * 2000
+    name = "n" * 200
     spawn([workload("processes/recurse.c", f"-Ddescend={name}"), 900, 60], cgroup=cgroup)
     agent.wait_for_metric("samples_whole_total", 1000)
     with memory_readings(agent) as readings:

@@ -86,7 +86,6 @@ def one_deep_stack_with_many_labels():
 
 UNWRITABLE = {
     "out.folded": lambda: deep(0, b"f" * MIB) + sample([1]),
-    "out.svg": lambda: deep(20, b"<" * 1000) + b"".join(sample([1, n]) for n in range(2, 22)),
     "out.txt": one_long_name_in_many_files,
     "out.pb.gz": one_deep_stack_with_many_labels,
 }

@@ -18,8 +18,8 @@ def test_health_fails_while_the_cgroup_is_gone_and_then_recovers(cgroup, spawn, 
         group.path.rmdir()
         wait_for(lambda: agent.get("/healthz", status=None).status == 503, "health to fail")
         assert agent.metrics().total("sampling_up") == 0
-        assert str(group) in agent.api("status")["problems"][0]
-        assert str(group) not in agent.get("/healthz", status=503).text
+        assert "cgroup has been removed" in agent.api("status")["problems"][0]
+        assert "cgroup" not in agent.get("/healthz", status=503).text
         wait_for(lambda: "nothing can be sampled" in agent.output(), "the log to say so")
 
         spawn([twin("back"), 60], cgroup=cgroup.child("service"))

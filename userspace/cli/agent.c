@@ -58,6 +58,19 @@ static void watch(Agent *agent, int source, short kind, event_callback_fn callba
 	g_ptr_array_add(agent->events, event);
 }
 
+/*
+ * Before 2.76, GLib keeps freed tree and list nodes for itself, and they pin the heap after a burst
+ * of mappings. That can only be turned off before GLib's own constructor has run.
+ */
+static void use_malloc_for_slices(void)
+{
+	G_GNUC_BEGIN_IGNORE_DEPRECATIONS
+	g_slice_set_config(G_SLICE_CONFIG_ALWAYS_MALLOC, TRUE);
+	G_GNUC_END_IGNORE_DEPRECATIONS
+}
+__attribute__((used, section(".preinit_array"))) static void (*const before_libraries)(void) =
+	use_malloc_for_slices;
+
 static gboolean prepare_process(Agent *agent, GError **error)
 {
 	struct sigaction hangup;

@@ -51,7 +51,7 @@ GBytes *folded_write(const Report *report)
 	g_autoptr(GString) path = g_string_new(NULL);
 	GString *out = g_string_new(NULL);
 
-	for (guint32 i = 1; i < tree->node_count && report_fits(report, out->len); i++) {
+	for (guint32 i = 1; i < tree->node_count; i++) {
 		const TreeNode *node = &tree->nodes[i];
 		const TreeFunction *function = &tree->functions[node->function];
 		gsize start = path_length[node->depth - 1];
@@ -60,8 +60,11 @@ GBytes *folded_write(const Report *report)
 		escape_plain(path, function->name);
 		g_strdelimit(path->str + start, ";", ':');
 		g_string_append(path, function->suffix);
-		/* Every path leads to a line, unless its values cancel out. */
-		if (self[i] || base[i] || !report_fits(report, path->len)) {
+		if (!report_fits(report, out->len + path->len)) {
+			g_string_free(out, TRUE);
+			return NULL;
+		}
+		if (self[i] || base[i]) {
 			g_string_append_len(out, path->str, (gssize)path->len);
 			if (report->base)
 				append_value(out, choice.shown, microseconds, base[i]);

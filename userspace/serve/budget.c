@@ -132,12 +132,12 @@ void budget_enforce(Budget *budget, guint64 now)
 
 	if (total > goal && malloc_trim(0))
 		total = measure(budget, now);
+	budget->is_exceeded &= total > budget_limit(budget);
 	if (total > goal) {
 		budget->next_exact = 0;
 		budget->next_check = now + take_step(budget, total);
 	} else {
 		budget->next_step = 0;
-		budget->is_exceeded = FALSE;
 	}
 }
 

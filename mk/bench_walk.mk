@@ -7,3 +7,5 @@ $(BUILD)/bench/kernel_walk: tests/bench/kernel_walk.c $(BUILD)/gen/kernel_walk.s
 $(BUILD)/bpf/kernel_walk.bpf.o: tests/bench/kernel_walk.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -c -o $@ $<
+
+lint: $(BUILD)/gen/kernel_walk.skel.h

@@ -57,7 +57,9 @@ def cost_at(shape, size):
 
 
 def main():
-    print("| Ten times the | From | CPU ms a second | Then | Growth | Peak MB | Then | Whole then |")
+    print(
+        "| Ten times the | From | CPU ms a second | Then | Growth | Peak MB | Then | Whole then |"
+    )
     print("|---" * 8 + "|")
     sizes = {
         live_processes: 100,

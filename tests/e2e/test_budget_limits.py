@@ -73,8 +73,10 @@ def test_a_file_of_over_a_gibibyte_is_not_read(tmp_path):
 
 def one_long_name_in_many_files():
     names = message((6, b"f" * MIB), *((6, b"%d" % n) for n in range(3000)))
-    return HEAD + names + b"".join(
-        function(n, 3, 3 + n) + location(n, [n]) + sample([n]) for n in range(1, 3001)
+    return (
+        HEAD
+        + names
+        + b"".join(function(n, 3, 3 + n) + location(n, [n]) + sample([n]) for n in range(1, 3001))
     )
 
 

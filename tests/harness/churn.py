@@ -8,7 +8,7 @@ import uuid
 from .jits import java_split, remove_perf_map, toy
 from .needs import need_tool
 from .paths import WORKLOADS
-from .processes import Process, run
+from .processes import Process
 from .workloads import workload
 
 UNMOUNT = "timeout 60 sh -c 'until umount fs 2>/dev/null; do sleep 0.5; done'"
@@ -41,7 +41,7 @@ class Churn:
         self.started += count
 
     def binaries(self, count, seconds=0.012):
-        """Programs that are each a new file under a new name, and are deleted once they have run."""
+        """Programs that are each a new file under a new name, deleted once they have run."""
         paths = [self.folder / f"new{next(self.serials)}" for _ in range(count)]
         for path in paths:
             shutil.copy(twin("fresh"), path)
@@ -83,4 +83,4 @@ class Churn:
         lines = f'BEGIN {{ for (i = 0; i < {count}; i++) printf "%x00 40 f%d\\n", 65536 + i, i }}'
         fill = f"{need_tool('awk', 'mawk')} '{lines}' >>/tmp/perf-$PPID.map"
         work = "load b 64 run a 0 300 run b 64 300 sleep 2000"
-        self.run(toy([*"map append load a 0 shell".split(), fill, *work.split()]))
+        self.run(toy([*["map", "append", "load", "a", "0", "shell"], fill, *work.split()]))

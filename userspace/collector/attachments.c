@@ -48,9 +48,8 @@ Attachments *attachments_new(char **names, Notices *notices, GError **error)
 {
 	g_autoptr(GPtrArray) wanted = g_ptr_array_new();
 
-	for (guint i = 0; !names && i < 3; i++)
-		if (runtimes[i])
-			g_ptr_array_add(wanted, (void *)runtimes[i]);
+	for (const Runtime *const *runtime = runtimes; !names && *runtime; runtime++)
+		g_ptr_array_add(wanted, (void *)*runtime);
 	for (; names && *names; names++)
 		if (!add_wanted(wanted, *names, error))
 			return NULL;

@@ -138,6 +138,9 @@ static void fill_mappings(Roster *roster, Process *process, guint64 now,
 		entry->mappings[length++] = (struct mapping_entry){
 			start, mapping->offset, MIN((end - start) >> 12, G_MAXUINT32), object};
 		reached = end;
+		/* One that was read from /proc can be newer than the last event. */
+		if (mapping->object || mapping->usurper)
+			entry->generation = MAX(entry->generation, mapping->born);
 	}
 	for (; length < MAX_MAPPINGS; length++)
 		entry->mappings[length].start = G_MAXUINT64;
@@ -159,7 +162,8 @@ static void store(Roster *roster, Process *process, struct process_entry *entry,
 		g_queue_push_tail_link(&roster->by_use, &published->link);
 	}
 	published->checksum = checksum;
-	entry->generation = roster->generation = MAX(roster->generation + 1, synced);
+	entry->generation = roster->generation =
+		MAX(roster->generation + 1, MAX(synced, entry->generation));
 	if (bpf_map_update_elem(roster->map, &process->pid, entry, BPF_ANY))
 		roster_withdraw(roster, process);
 }

@@ -7,6 +7,8 @@
 #include "serve/usage.h"
 
 #define CHECK_INTERVAL (2 * SECOND)
+/* Workers keep to their rooms by themselves, and reading their sizes takes a file for each. */
+#define WORKERS_INTERVAL (10 * SECOND)
 /* Long enough for a dismissed worker to have gone. */
 #define STEP_INTERVAL (400 * MILLISECOND)
 /* After the last step. What has been shed is paid for again, so this bounds the CPU time. */
@@ -22,7 +24,8 @@ typedef enum {
 struct Budget {
 	Collector *collector;
 	const CollectorConfig *config;
-	guint64 next_check, next_exact;
+	guint64 next_check, next_workers, next_exact;
+	guint64 workers;  /* their resident sizes */
 	guint64 resident; /* the least since the last exact reading */
 	guint requests;
 	Shed next_step;
@@ -52,7 +55,7 @@ static void lend(const Budget *budget, guint64 others)
 
 static guint64 measure(Budget *budget, guint64 now)
 {
-	Footprint exact = usage_footprint(TRUE);
+	Footprint exact = usage_footprint();
 	guint64 total = exact.all + collector_stats(budget->collector)->map_bytes;
 
 	budget->next_exact = now + EXACT_INTERVAL;
@@ -119,7 +122,12 @@ void budget_enforce(Budget *budget, guint64 now)
 	if (now < budget->next_check || budget->requests)
 		return;
 
-	guint64 resident = usage_footprint(FALSE).all;
+	if (now >= budget->next_workers) {
+		budget->workers = usage_workers_resident();
+		budget->next_workers = now + WORKERS_INTERVAL;
+	}
+
+	guint64 resident = usage_resident() + budget->workers;
 	gsize goal = budget_limit(budget) - margin_of(budget);
 
 	budget->next_check = now + CHECK_INTERVAL;

@@ -115,17 +115,26 @@ static gboolean reads_debug_information(const char *worker)
 	return g_str_equal(name, OBJECTS_DEBUG_WORKER "\n");
 }
 
-Footprint usage_footprint(gboolean exact)
+guint64 usage_workers_resident(void)
 {
-	guint64 (*size_of)(const char *) = exact ? proportional_size : resident_size;
 	g_auto(GStrv) workers = list_workers();
-	Footprint footprint = {exact ? own_proportional_size() : usage_resident(), 0};
+	guint64 total = 0;
+
+	for (char **worker = workers; *worker; worker++)
+		total += resident_size(*worker);
+	return total;
+}
+
+Footprint usage_footprint(void)
+{
+	g_auto(GStrv) workers = list_workers();
+	Footprint footprint = {own_proportional_size(), 0};
 
 	for (char **worker = workers; *worker; worker++) {
-		guint64 size = size_of(*worker);
+		guint64 size = proportional_size(*worker);
 
 		footprint.all += size;
-		if (exact && reads_debug_information(*worker))
+		if (reads_debug_information(*worker))
 			footprint.debug += size;
 	}
 	return footprint;

@@ -14,13 +14,13 @@ void usage_update(Usage *usage);
 /* The bytes that this process has in memory, or 0 if unknown. It is quick to read. */
 guint64 usage_resident(void);
 
+/* The same for its workers. Pages that they share count many times. */
+guint64 usage_workers_resident(void);
+
 typedef struct {
 	guint64 all;   /* of this process and its workers */
-	guint64 debug; /* of the workers among them that read debug information; only if exact */
+	guint64 debug; /* of the workers among them that read debug information */
 } Footprint;
 
-/*
- * With `exact`, proportional set sizes, for which the kernel walks the page tables. Without, the
- * resident sizes, which count shared pages many times but cost little to read.
- */
-Footprint usage_footprint(gboolean exact);
+/* Proportional set sizes, for which the kernel walks the page tables. */
+Footprint usage_footprint(void);

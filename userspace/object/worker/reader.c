@@ -12,8 +12,9 @@
 
 #define MAX_BINARIES 256
 #define MAX_IDLE (60 * G_TIME_SPAN_SECOND)
-/* Up to these, nothing is given back. */
-#define MAPPED_ALLOWANCE (2 << 20)
+#define PAGES_IDLE (5 * G_TIME_SPAN_SECOND)
+#define LEAST_MAPPED (2U << 20)
+/* Up to this, nothing is given back. */
 #define OWN_ALLOWANCE (2 << 20)
 /* Past the allowance, a binary is kept for this many times the CPU time that it has taken. */
 #define PATIENCE 1000
@@ -67,15 +68,11 @@ static void drop(Reader *reader, GList *link)
 	g_queue_delete_link(&reader->loaded, link);
 }
 
-static void unmap_pages(Reader *reader)
+static void unmap(Loaded *loaded)
 {
-	for (GList *link = reader->loaded.head; link; link = link->next) {
-		Loaded *loaded = link->data;
-
-		if (loaded->touched)
-			binary_trim(loaded->binary);
-		loaded->touched = FALSE;
-	}
+	if (loaded->touched)
+		binary_trim(loaded->binary);
+	loaded->touched = FALSE;
 }
 
 static gboolean has_outgrown(const Loaded *loaded, gsize allowance)
@@ -100,10 +97,14 @@ static void trim(Reader *reader, gint64 now)
 		if (now - loaded->used >= keep || has_outgrown(loaded, GROWTH_ALLOWANCE))
 			drop(reader, link);
 		else
-			wait = MIN(wait, loaded->used + keep - now);
+			wait = MIN(wait, loaded->used +
+						 (loaded->touched ? MIN(keep, PAGES_IDLE) : keep) -
+						 now);
 	}
-	if (use.mapped > reader->baseline.mapped + MAPPED_ALLOWANCE)
-		unmap_pages(reader);
+	/* A busy binary's pages would only be faulted in again. The ceiling bounds those. */
+	for (GList *link = reader->loaded.head; link; link = link->next)
+		if (now - ((Loaded *)link->data)->used >= PAGES_IDLE)
+			unmap(link->data);
 	if (is_over && reader->loaded.length < before)
 		malloc_trim(0);
 	reader->last = memory_use(reader->meter);
@@ -128,8 +129,9 @@ static void enforce_ceilings(Reader *reader)
 	}
 	if (reader->loaded.length > MAX_BINARIES)
 		drop(reader, reader->loaded.tail);
-	if (use.mapped > reader->baseline.mapped + MAX(ceiling / 3, MAPPED_ALLOWANCE))
-		unmap_pages(reader);
+	if (use.mapped > reader->baseline.mapped + MAX(ceiling / 2, LEAST_MAPPED))
+		for (GList *link = reader->loaded.head; link; link = link->next)
+			unmap(link->data);
 	/* The one in use keeps what it cannot do without: the hard cap deals with that. */
 	while (use.own > reader->baseline.own + ceiling && reader->loaded.head &&
 	       (reader->loaded.length > 1 ||

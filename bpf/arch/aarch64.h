@@ -39,6 +39,9 @@ WALK_INLINE __u32 ahead_decode(struct walk *walk, __u64 pc, __u32 state, __s32 *
 	if (word == 0xd65f03c0 || (word & 0xfffffbff) == 0xd65f0bff ||
 	    (word & 0xffc003ff) == 0x910003fd)
 		return AHEAD_LEAF;
+	/* A tail call through the PLT: add x16, x16, #n; br x17 */
+	if (word == 0xd61f0220 && (ahead_word(walk, pc - 4, state) & 0xffc003ff) == 0x91000210)
+		return AHEAD_LEAF;
 	/* bl; blr and its signed kinds; ldp x29, x30 */
 	if (word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000 ||
 	    (word & 0xfe407c1f) == 0xa840781d)

@@ -80,7 +80,7 @@ def steps(guest):
 def shapes(guest):
     def make():
         program = guest.workload("shapes.c", "-fno-inline", *signing(guest))
-        script = " && ".join(f"{program} {name} 0.6 {depth}" for name, depth in SHAPES.items())
+        script = " && ".join(f"{program} {name} 1 {depth}" for name, depth in SHAPES.items())
         return guest.record("sh", "-c", script, flags=RATE).of_process("shapes")
 
     return once(guest, "shapes", make)
@@ -163,7 +163,8 @@ def test_kernel_leaf_has_its_caller_once(shapes):
         assert stack[-3:-1] == ("vfs_read_[k]", "read_zero_[k]"), stack
 
 
-def test_no_kernel_function_seems_to_call_itself(shapes):
-    for stack in shapes:
-        frames = [frame for frame in stack if frame.endswith("_[k]")]
-        assert all(a != b for a, b in itertools.pairwise(frames)), frames
+def test_kernel_callers_are_neither_doubled_nor_lost(shapes):
+    stacks = shapes.containing("in_kernel").containing("read_zero_[k]")
+    assert stacks.total() >= FEW, shapes
+    assert stacks.containing("ksys_read_[k]", "vfs_read_[k]", "read_zero_[k]") == stacks, stacks
+    assert all(stack.count("read_zero_[k]") == 1 for stack in stacks), stacks

@@ -323,7 +323,7 @@ int main(int argc, char **argv)
 	if (is_tour)
 		rounds = 2;
 	if (argc > 2)
-		seconds = strtod(argv[2], NULL);
+		seconds = strtod(argv[2], NULL) + (double)clock() / CLOCKS_PER_SEC;
 	if (argc > 3)
 		depth = (int)strtol(argv[3], NULL, 10);
 	for (size_t i = 0; i < sizeof(shapes) / sizeof(shapes[0]); i++)

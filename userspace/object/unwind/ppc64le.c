@@ -148,6 +148,23 @@ static void describe_gap(const Gap *gap, RowSink *sink)
 	words_describe_gap(&cpu_ppc64le, &(WordPatterns){stub, returns, jumps}, gap, sink);
 }
 
+/* The CFI of glibc's lazy resolver misses that it takes its frame down before the last jump. */
+static void emit_corrected(const Image *image, Span span, const Row *row, const guint8 *expressions,
+			   RowSink *sink)
+{
+	Cursor code = image_at(image, span.end - 8);
+
+	if (span.end - span.start >= 8 && row->cfa.operand > 0 &&
+	    cursor_u32(&code) == (0x38210000U | row->cfa.operand) && cursor_u32(&code) == BCTR) {
+		Row last = cpu_frameless_row(&cpu_ppc64le, 0);
+
+		row_emit(sink, (Span){span.start, span.end - 4}, row, expressions);
+		row_emit(sink, (Span){span.end - 4, span.end}, &last, NULL);
+	} else {
+		row_emit(sink, span, row, expressions);
+	}
+}
+
 const Cpu cpu_ppc64le = {
 	.machine = EM_PPC64,
 	.sp = SP,
@@ -162,4 +179,5 @@ const Cpu cpu_ppc64le = {
 	.trampoline = trampoline,
 	.signal_row = signal_row,
 	.describe_gap = describe_gap,
+	.emit_corrected = emit_corrected,
 };

@@ -240,7 +240,7 @@ KEEP void threads(void)
 {
 	pthread_t thread;
 
-	rounds = 10000;
+	rounds = 10000L * (depth > 3 ? depth : 1); /* a depth makes each thread live longer */
 	if (pthread_create(&thread, NULL, thread_main, NULL) == 0)
 		pthread_join(thread, NULL);
 }

@@ -28,7 +28,7 @@ MapSizes programs_choose_sizes(guint cpus, guint hz, gsize budget)
 {
 	/* Room for a second of samples, when one in ten carries a copy of its stack. */
 	guint64 ring = CLAMP((guint64)MAX(cpus, 2) * hz * 2048, 2 * MIB, 32 * MIB);
-	guint32 arena = CLAMP(budget / 32, 1 * MIB, 64 * MIB);
+	guint32 arena = CLAMP(budget / 16, 1 * MIB, 64 * MIB);
 
 	return (MapSizes){
 		.ring_bytes = 1U << g_bit_storage(ring - 1),

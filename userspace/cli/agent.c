@@ -67,8 +67,6 @@ static void use_malloc_for_slices(void)
 	G_GNUC_BEGIN_IGNORE_DEPRECATIONS
 	g_slice_set_config(G_SLICE_CONFIG_ALWAYS_MALLOC, TRUE);
 	G_GNUC_END_IGNORE_DEPRECATIONS
-	/* An arena for each thread would keep each one's peak. */
-	mallopt(M_ARENA_MAX, 2);
 }
 __attribute__((used, section(".preinit_array"))) static void (*const before_libraries)(void) =
 	use_malloc_for_slices;
@@ -244,6 +242,8 @@ int cli_agent(char **argv)
 	g_auto(AgentOptions) options = {0};
 	g_autoptr(GError) error = NULL;
 
+	/* An arena for each thread would keep each one's peak. */
+	mallopt(M_ARENA_MAX, 2);
 	if (!agent_options_parse(&options, argv, &error))
 		return cli_fail(error);
 	options.push.say = cli_say;

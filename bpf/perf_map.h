@@ -190,9 +190,10 @@ WALK_FUNCTION __u32 perf_map_try_many(__u32 slot, __u64 table, __u32 first, __u3
 static __always_inline __u64 perf_map_rest(__u64 age, __u32 open)
 {
 	__u64 rest = age / 8 < MAX_REST_FOR_AGE ? age / 8 : MAX_REST_FOR_AGE;
+	__u64 for_files =
+		open > FREE_DESCRIPTORS ? (open - FREE_DESCRIPTORS) * REST_PER_DESCRIPTOR : 0;
 
-	return rest +
-	       (open > FREE_DESCRIPTORS ? (open - FREE_DESCRIPTORS) * REST_PER_DESCRIPTOR : 0);
+	return rest + (for_files < age ? for_files : age);
 }
 
 WALK_FUNCTION int perf_map_find(__u32 slot)

@@ -168,7 +168,7 @@ WALK_FUNCTION int sample_notice_miss(__u32 slot)
 	if (record->stop == WALK_NO_PROCESS) {
 		struct inode *program = BPF_CORE_READ(task, mm, exe_file, f_inode);
 
-		key = record->cgroup + record->stamp.exec_pages +
+		key = record->cgroup + record->stamp.exec_pages + (__u64)program +
 		      (BPF_CORE_READ(program, i_ino) << 16) + BPF_CORE_READ(program, i_generation);
 	}
 	scratch_notice(scratch, key + (record->time >> 30) * 0x1000193);

@@ -117,7 +117,7 @@ def test_two_ranges_are_compared_and_downloaded(page, agent, tmp_path):
 def test_filters_narrow_everything_and_names_stay_text(page):
     wait_for(lambda: MARKUP in part(page, "legend").text, "the legend")
     assert not page.find_elements("tag name", "img")
-    part(page, "matcher").send_keys("service!=shop\n")
+    part(page, "matcher").send_keys("service!~shop|sh|dash\n")
     wait_for(lambda: share(page, MARKUP) == 1, "the filter to apply")
     wait_for(lambda: part(page, "legend").text == MARKUP, "the timeline to follow")
     page.find_element("css selector", "#chips button").click()

@@ -143,7 +143,7 @@ def test_vfork(program):
 
 @pytest.mark.parametrize("program", ["plain", "musl"], indirect=True)
 def test_both_sides_of_a_threads_creation(program):
-    stacks = record_shape("threads", seconds=0.2, program=program)
+    stacks = record_shape("threads", 100, seconds=1, program=program)
     assert_whole(stacks)
     in_clone = stacks.where(lambda stack: "clone" in stack[-1])
     parents = in_clone.where(lambda stack: len(stack) > 2)

@@ -205,8 +205,8 @@ def test_binaries_and_a_debug_file_on_stalled_file_systems(tmp_path, beside, sta
     servers = [stalling(name, operation) for name, operation in operations.items()]
 
     stacks = beside(f"for fs in all read flush; do $fs/remote 60; done; ./app {MILLISECONDS}")
-    for server in servers:
-        assert re.search(r"^stalled \w+ of smolder-", server.output(), re.MULTILINE)
+    for name, server in zip(operations, servers, strict=True):
+        assert re.search(r"^stalled \w+ of smolder-", server.output(), re.MULTILINE), name
         assert not re.search(r"of smolder$", server.output(), re.MULTILINE)
     assert stacks.of_process("remote").total() >= 90
     assert_mostly(stacks, "main")

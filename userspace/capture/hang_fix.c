@@ -39,10 +39,10 @@ static gboolean read_kernel(guint64 address, guint8 code[CODE_BYTES])
 {
 	g_auto(Fd) map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "code", 4, CODE_BYTES, 1, NULL);
 	const struct bpf_insn program[] = {
-		{BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, map},
+		{BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, map},
 		{0},
 		{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, CODE_BYTES},
-		{BPF_LD | BPF_DW | BPF_IMM, BPF_REG_3, 0, 0, (gint32)address},
+		{BPF_LD | BPF_DW, BPF_REG_3, 0, 0, (gint32)address},
 		{.imm = (gint32)(address >> 32)},
 		{BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_probe_read_kernel},
 		{BPF_JMP | BPF_EXIT, 0, 0, 0, 0},

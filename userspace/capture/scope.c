@@ -19,6 +19,7 @@
 struct Scope {
 	TargetKind kind;
 	GArray *pids;
+	Fd anchor;
 	char *cgroup;
 	ino_t cgroup_inode;
 	CpuWatch cpus;
@@ -70,10 +71,23 @@ static gboolean add_pid(Scope *scope, pid_t pid, GError **error)
 	return TRUE;
 }
 
+/*
+ * The kernel swaps the events of a task and its child if they have the same ones, so a brief child
+ * takes its parent's half-run timer to the grave. An event that is not inherited prevents that.
+ */
+static int open_anchor(pid_t pid)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
+
+	return scope_open_one(attr, pid, -1, 0);
+}
+
 Scope *scope_new(const Target *target, GError **error)
 {
 	g_autoptr(Scope) scope = g_new0(Scope, 1);
 
+	scope->anchor = -1;
 	scope->kind = target->kind;
 	scope->pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	for (guint i = 0; i < target->pid_count; i++)
@@ -81,6 +95,8 @@ Scope *scope_new(const Target *target, GError **error)
 			return NULL;
 	if (target->kind == TARGET_CGROUP && !(scope->cgroup = find_cgroup(target->cgroup, error)))
 		return NULL;
+	if (target->kind == TARGET_COMMAND)
+		scope->anchor = open_anchor(target->pids[0]);
 	scope_has_changed(scope);
 	return g_steal_pointer(&scope);
 }
@@ -89,6 +105,7 @@ void scope_free(Scope *scope)
 {
 	if (!scope)
 		return;
+	fd_close(&scope->anchor);
 	g_array_unref(scope->pids);
 	g_free(scope->cgroup);
 	g_free(scope);

@@ -26,8 +26,8 @@ void pipeline_set_output(Pipeline *pipeline, guint source, Profile *profile);
 
 /* Applies the process events up to now, and returns that time. */
 guint64 pipeline_sync(Pipeline *pipeline);
-/* Takes one record from the ring. */
-void pipeline_take(void *pipeline, const void *record, gsize size);
+/* Takes one record from the ring. `context` is the pipeline. */
+void pipeline_take(void *context, const void *record, gsize size);
 
 /* Each tries its waiting samples again. */
 void pipeline_resume_walks(Pipeline *pipeline);

@@ -58,8 +58,8 @@ typedef struct {
 	enum runtime_kind kind;
 	gboolean reads_ended; /* attach() is tried even if the process has ended */
 	/*
-	 * Fills in `entry`, but for its kind and object. `*state` starts as NULL and is kept between tries.
-	 * Whatever the result, detach() gets it if it is set.
+	 * Fills in `entry`, but for its kind and object. `*state` starts as NULL and is kept
+	 * between tries. Whatever the result, detach() gets it if it is set.
 	 */
 	Attach (*attach)(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
 			 GError **error);

@@ -7,6 +7,10 @@
 
 #include "burn.h"
 
+#ifndef FRAME
+#define FRAME 8
+#endif
+
 #define JOIN(a, b) a##b
 #define NAMED(a, b) JOIN(a, b)
 

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from harness import Cgroup, wait_for
@@ -89,7 +89,9 @@ def watch(agent, churn, seconds):
                     print("| {:.0f} | {:.1f} | {:.0f} | {:.0f} |".format(minute, *row), flush=True)
         finally:
             ended.set()
-        for chore in running:
+        for chore in as_completed(running):
+            if failure := chore.exception():
+                print(f"A chore failed: {failure}", flush=True)
             chore.result()
     return readings
 

@@ -38,6 +38,8 @@ def whole_host(guest):
     with guest.start(argv) as job:
         wait_for(lambda: job.ended() or STARTED in job.read("stderr"), STARTED, timeout=300)
         assert not job.ended(), job.read("stderr")
+        # Emulated, smolder takes seconds to start its workers and page in its first rules.
+        guest.run([guest.workload("call_tree.c", name="warm_up"), 3])
         yield stacks
         result = job.stop("INT")
     stacks.update(parse_folded(result.stdout))

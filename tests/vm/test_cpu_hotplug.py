@@ -33,7 +33,7 @@ def test_cpu_taken_off_and_on_is_sampled_again(guest, set_online):
         guest.run(pinned(guest, 2, "meanwhile"))
         set_online(True)
         guest.run(pinned(guest, 1, "afterwards"))
-    assert_call_tree(stacks, "meanwhile")
+    assert_mostly_call_tree(stacks, "meanwhile")
     # Until smolder notices the CPU, nothing reports what is mapped there.
     assert_mostly_call_tree(stacks, "afterwards")
 

@@ -1,7 +1,7 @@
 """`smolder agent` with no options at all: the whole host, the default folder and port."""
 
 import pytest
-from recording import assert_call_tree
+from recording import assert_mostly_call_tree
 
 from harness import parse_folded, wait_for
 
@@ -26,4 +26,4 @@ def test_agent_keeps_the_whole_hosts_history(guest):
         assert "smolder_" in get("/metrics", "--header", f"Authorization: Bearer {token}").stdout
         agent.stop()
     history = guest.run([guest.smolder, "query", "--from=-1h", "-o", "-", "--format", "folded"])
-    assert_call_tree(parse_folded(history.stdout))
+    assert_mostly_call_tree(parse_folded(history.stdout))

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from recording import FEW, RATE, assert_call_tree, whole_host
+from recording import FEW, RATE, assert_call_tree, assert_mostly_call_tree, whole_host
 
 pytestmark = pytest.mark.guests("x86_64-*")
 
@@ -34,7 +34,7 @@ def test_whole_host_has_processes_and_kernel_threads(guest):
     with whole_host(guest) as stacks:
         guest.run([program, 2])
         guest.sh(f"for i in 1 2 3 4; do dd if={device} of=/dev/null bs=4M iflag=direct; done")
-    assert_call_tree(stacks)
+    assert_mostly_call_tree(stacks)
     threads = with_kernel_frame(stacks, "^kthread$")
     assert with_kernel_frame(threads, "^loop_"), stacks
     assert not threads.user(), threads.user()

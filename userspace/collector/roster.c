@@ -116,6 +116,8 @@ static void fill_mappings(Roster *roster, Process *process, guint64 now,
 {
 	guint64 addresses[MAX_MAPPINGS], reached = 0;
 	guint count = choose_mappings(process, addresses), length = 0;
+	gboolean has_rules = !(entry->runtime.flags & RUNTIME_CLAIMS_GENERATED) &&
+			     jit_frames_has_rules(roster->jit, process);
 
 	for (guint i = 0; i < count; i++) {
 		const Mapping *mapping = space_after(process->space, addresses[i]);
@@ -126,8 +128,7 @@ static void fill_mappings(Roster *roster, Process *process, guint64 now,
 			continue;
 
 		guint64 start = mapping->start, end = mapping->end;
-		guint32 object = jit_frames_has_rules(roster->jit, process) ? OBJECT_USERSPACE
-									    : OBJECT_FRAME_POINTER;
+		guint32 object = has_rules ? OBJECT_USERSPACE : OBJECT_FRAME_POINTER;
 
 		if (mapping_is_generated(mapping) == ANSWER_READY)
 			join_neighbours(process->space, now, &start, &end);

@@ -199,7 +199,9 @@ static void merge(const PythonReader *reader, gboolean has_all_calls, RuntimeSta
 	for (guint i = 0; i < shared->natives->len; i++) {
 		const Native *native = &g_array_index(shared->natives, Native, i);
 
-		if (native->address)
+		/* Once its process has gone, a trampoline is known only by what it calls. */
+		if (native->address &&
+		    !(i && native[-1].is_loop && !range_holds(reader->code, native->address)))
 			stack->add_address(stack, native->address,
 					   plumbing_of(reader, native, next));
 		else

@@ -114,6 +114,18 @@ static Answer recognise(Attachments *attachments, Object *object, const Runtime 
 	return *runtime ? ANSWER_READY : ANSWER_NONE;
 }
 
+/* V8 maps a small part of its file again elsewhere, from which a wrong bias would follow. */
+static const Mapping *largest_of_file(const Space *space, const Mapping *first)
+{
+	const Mapping *largest = first;
+
+	for (const Mapping *at = first; at; at = space_after(space, at->end))
+		if (at->object == first->object &&
+		    at->end - at->start > largest->end - largest->start)
+			largest = at;
+	return largest;
+}
+
 static Answer find_runtime(Attachments *attachments, Process *process, Search *search)
 {
 	Answer result = ANSWER_NONE;
@@ -124,14 +136,16 @@ static Answer find_runtime(Attachments *attachments, Process *process, Search *s
 		guint64 linked;
 		Answer answer =
 			at->object ? recognise(attachments, at->object, &runtime) : ANSWER_NONE;
+		const Mapping *code =
+			answer == ANSWER_READY ? largest_of_file(process->space, at) : NULL;
 
-		if (answer == ANSWER_READY)
-			answer = object_address(at->object, at->offset, &linked);
-		if (answer == ANSWER_READY) {
+		if (code)
+			answer = object_address(code->object, code->offset, &linked);
+		if (code && answer == ANSWER_READY) {
 			search->attachment.runtime = runtime;
 			search->subject =
-				(RuntimeSubject){process, object_ref(at->object),
-						 at->start - linked, &attachments->common};
+				(RuntimeSubject){process, object_ref(code->object),
+						 code->start - linked, &attachments->common};
 			return answer;
 		}
 		if (answer == ANSWER_PENDING)

@@ -216,7 +216,9 @@ int main(int argc, char **argv)
 	for (guint cpu = 0; cpu < CPUS; cpu++)
 		host.timers[cpu] = BOOT_TO_START + cpu * PERIOD / CPUS + below(&host, MILLISECOND);
 
-	g_autoptr(Store) store = store_open(&(StoreConfig){.directory = argv[1]}, &error);
+	StoreConfig config = {.directory = argv[1],
+			      .dictionary_bytes = CPUS * STORE_DICTIONARY_BYTES_PER_CPU};
+	g_autoptr(Store) store = store_open(&config, &error);
 	guint windows = g_ascii_strtoull(argv[3], NULL, 10) * WINDOWS_AN_HOUR, swept = 0;
 
 	g_assert_no_error(error);

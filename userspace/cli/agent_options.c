@@ -198,6 +198,9 @@ static gboolean resolve(AgentOptions *options, GError **error)
 	collector->target.cgroup = options->cgroup;
 	collector->continuous = TRUE;
 	collector->max_memory = memory ?: default_memory();
+	options->store.dictionary_bytes =
+		MIN(sysconf(_SC_NPROCESSORS_CONF) * STORE_DICTIONARY_BYTES_PER_CPU,
+		    collector->max_memory / 4);
 	options->push.data_dir = options->store.directory;
 	if (g_strcmp0(options->listen, "none"))
 		options->address = options->listen ?: DEFAULT_ADDRESS;

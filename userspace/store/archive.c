@@ -13,7 +13,7 @@
  */
 #define FILE_MAX_TIME (3600 * SECOND)
 #define FILE_MAX_BYTES (32 << 20)
-#define DICTIONARY_MAX_BYTES (5 << 20)
+#define LEAST_DICTIONARY_BYTES (5U << 20)
 #define FILES_PER_LIMIT 8
 
 /* Within one file, the folder is listed again after this many windows. */
@@ -229,7 +229,8 @@ static gboolean file_is_full(const Archive *archive)
 
 	return archive->bytes >= file_limit(max_bytes, disk_size(archive)) ||
 	       (guint64)archive->duration >= file_limit(FILE_MAX_TIME, archive->config->max_age) ||
-	       dictionary_writer_size(archive->dictionary) >= DICTIONARY_MAX_BYTES;
+	       dictionary_writer_size(archive->dictionary) >=
+		       MAX(archive->config->dictionary_bytes, LEAST_DICTIONARY_BYTES);
 }
 
 static gboolean start_file(Archive *archive, guint64 number, GError **error)

@@ -26,9 +26,9 @@ def compare(stacks, hz):
             with Process([program, stacks, 600]) as alone:
                 nanoseconds, frames = run([PEER, alone.pid, hz, seconds]).stdout.split()
             theirs.append(float(nanoseconds) / 1e3)
-        depth = len(rig.agent.stacks().user().most_common(1)[0][0]) - 1
+        depth = statistics.median(len(stack) - 1 for stack in rig.agent.stacks().user().elements())
     own, kernel = statistics.median(ours), statistics.median(theirs)
-    row = f"| {stacks:,} | {hz} | {depth} | {frames} | {own:.1f} | {kernel:.1f} |"
+    row = f"| {stacks:,} | {hz} | {depth:.0f} | {frames} | {own:.1f} | {kernel:.1f} |"
     print(f"{row} {own / kernel:.2f} |", flush=True)
 
 

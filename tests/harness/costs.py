@@ -34,12 +34,13 @@ def own_processes(pid):
 
 
 def memory_bytes(pid):
-    """The PSS of a profiler's processes, plus its BPF maps. Mapped parts of those count twice."""
+    """The PSS of a profiler's processes, plus its BPF maps, which count once even if mapped."""
     total, maps = 0, {}
     for member in own_processes(pid):
-        with contextlib.suppress(OSError, TypeError):
-            rollup = Path(f"/proc/{member}/smaps_rollup").read_text()
-            total += 1024 * int(re.search(r"^Pss:\s+(\d+)", rollup, re.MULTILINE)[1])
+        with contextlib.suppress(OSError):
+            areas = Path(f"/proc/{member}/smaps").read_text(errors="replace")
+            found = re.findall(r"^(.*)\nSize:(?:.*\n)+?Pss:\s+(\d+)", areas, re.MULTILINE)
+            total += 1024 * sum(int(size) for name, size in found if "bpf-map" not in name)
     with contextlib.suppress(OSError):
         for descriptor in Path(f"/proc/{pid}/fd").iterdir():
             if "bpf-map" in os.readlink(descriptor):

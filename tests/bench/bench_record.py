@@ -18,9 +18,7 @@ select count(*) from (select i * 7919 % 100003 k, sum(i), max(hex(i)) from n gro
 """
 SCRIPT = "import json\nfor i in range(500000): json.loads(json.dumps({'k': [i, str(i), {'x': i}]}))"
 # perf has no notion of a whole stack. One that has any of these counts as such.
-PERF_ROOTS = re.compile(
-    r" (_start|__libc_start\w*|_dl_start\w*|_dl_init|start_thread|_*clone3?)\b"
-)
+PERF_ROOTS = re.compile(r" (_start|__libc_start\w*|_dl_start\w*|_dl_init|start_thread|_*clone3?)\b")
 
 
 def workloads(folder):

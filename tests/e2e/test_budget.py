@@ -13,9 +13,6 @@ from harness.churn import Churn, twin
 from harness.costs import memory_bytes
 from harness.holdings import holdings
 
-# memory_bytes() counts the mapped ring and rules twice.
-COUNTED_TWICE = 4 << 20
-
 
 @pytest.fixture
 def churn(cgroup, tmp_path):
@@ -28,7 +25,7 @@ def memory_readings(agent):
 
     def read():
         while not ended.wait(0.05):
-            readings.append(memory_bytes(agent.pid) - COUNTED_TWICE)
+            readings.append(memory_bytes(agent.pid))
 
     reader = threading.Thread(target=read)
     reader.start()
@@ -40,7 +37,7 @@ def memory_readings(agent):
 
 
 def is_within(agent, budget):
-    return memory_bytes(agent.pid) - COUNTED_TWICE <= budget
+    return memory_bytes(agent.pid) <= budget
 
 
 def at_rest(agent):

@@ -131,8 +131,7 @@ static gboolean add_site(Output *output, Pending *pending, const Item *item, gbo
 	if (!site->length && item->kind == ITEM_KERNEL) {
 		name_kernel_site(output, site, pending->record.time);
 	} else if (!site->length) {
-		if (patience == PATIENCE_KNOWN ||
-		    object_frames(item->object, item->address, patience == PATIENCE_NONE,
+		if (object_frames(item->object, item->address, patience == PATIENCE_NONE,
 				  &source) != ANSWER_READY ||
 		    (!source.final && patience == PATIENCE_FULL))
 			return FALSE;
@@ -191,7 +190,7 @@ static gboolean add_items(Output *output, Pending *pending, Patience patience)
 	for (guint i = 0; i < pending->items->len; i++) {
 		if (add_item(output, pending, i, patience))
 			continue;
-		pending->blocked = patience == PATIENCE_KNOWN ? 0 : i + 1;
+		pending->blocked = i + 1;
 		is_named = FALSE;
 	}
 	return is_named;

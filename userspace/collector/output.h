@@ -22,7 +22,6 @@ void output_free(Output *output);
 
 /* How good a name must be. */
 typedef enum {
-	PATIENCE_KNOWN, /* one that this profile has already: no worker is asked */
 	PATIENCE_FULL,	/* with all the debug information that there is */
 	PATIENCE_BASIC, /* the symbol table's will do */
 	PATIENCE_NONE,

@@ -218,7 +218,7 @@ static void count_delivery(PipelineCounts *counts, const Pending *pending)
 }
 
 /* FALSE if the sample has yet to get its names. */
-static gboolean deliver(Pipeline *pipeline, Pending *pending, gboolean is_new, gboolean hurry)
+static gboolean deliver(Pipeline *pipeline, Pending *pending, gboolean hurry)
 {
 	guint source = pending->record.source;
 	Output *output = pipeline->outputs[is_boost(pipeline, source) ? source : 0];
@@ -227,9 +227,6 @@ static gboolean deliver(Pipeline *pipeline, Pending *pending, gboolean is_new, g
 
 	if (!output || pending->record.time < pipeline->output_times[source])
 		return TRUE;
-	/* A recording's questions go out together at the next tick, so workers wake less. */
-	if (is_new && !pipeline->config->continuous && !pending->wait.is_wait)
-		patience = PATIENCE_KNOWN;
 	if (hurry || age > pipeline->waits->any_names)
 		patience = PATIENCE_NONE;
 	if (pending->wait.is_wait) {
@@ -304,9 +301,7 @@ static void advance(Pipeline *pipeline, Pending *pending, GQueue *queue, gboolea
 	GQueue *next = &pipeline->walking;
 
 	if (pending->items || walk(pipeline, pending, hurry))
-		next = deliver(pipeline, pending, queue != &pipeline->unnamed, hurry)
-			       ? NULL
-			       : &pipeline->unnamed;
+		next = deliver(pipeline, pending, hurry) ? NULL : &pipeline->unnamed;
 	pipeline->backlog -= pending->bytes;
 	pending->bytes = next ? pending_size(pending) : 0;
 	pipeline->backlog += pending->bytes;

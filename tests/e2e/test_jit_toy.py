@@ -1,7 +1,7 @@
 """The hard cases of generated code, with a JIT whose every sample shows what its name should be."""
 
-import os
 import platform
+import re
 import signal
 from pathlib import Path
 
@@ -113,7 +113,8 @@ def test_a_forked_child_has_its_parents_names(record_toy, start):
 
 def test_a_child_outlives_its_parent(record_toy):
     stacks = record_toy(
-        "map open load a 0 fork sleep 200 run a 0 100 exit", before=["sh", "-c", '"$@" | cat', "-"]
+        "map open load a 0 sleep 300 fork sleep 200 run a 0 100 exit",
+        before=["sh", "-c", '"$@" | cat', "-"],
     )
     assert_toy_named(stacks, "a")
 
@@ -244,11 +245,12 @@ def test_five_million_lines_fit_in_little_memory(spawn, tmp_path):
         recorder = spawn([SMOLDER, "record", "-F", "999", "-p", target.pid, "-o", output])
         start = target.cpu_seconds()
         wait_for(lambda: target.cpu_seconds() > start + 1)
-        recorder.send_signal(signal.SIGINT)
-        _, status, usage = os.wait4(recorder.pid, 0)
+        # rusage's peak would include that of the test runner, which forked it.
+        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())[1]
+        status = recorder.stop(signal.SIGINT)
     finally:
         remove_perf_map(target.pid)
     counts = toy_frames(parse_folded(output.read_text()))
     assert status == 0 and counts["b", "b"] > 100
     assert set(counts) <= {("a", "a"), ("b", "b")}
-    assert usage.ru_maxrss < 64 * 1024
+    assert int(peak) < 64 * 1024

@@ -226,6 +226,8 @@ def test_other_collectors_barriers_and_references(collector):
     samples = record_samples(*command, flags=FAST)
     for thread, frames in ("garbage", ["repeat"]), ("ForkJoinPool", ["lambda$virtual$1"]):
         stacks = stacks_of(samples, thread)
+        if thread == "ForkJoinPool":  # which also spends time between virtual threads
+            stacks = stacks.ending(*own("burn"))
         whole = stacks.where(lambda stack: stack[1] != "[truncated]")
         assert_most(whole.containing(*own(*frames)), stacks, 0.97 if thread == "garbage" else 0.5)
 

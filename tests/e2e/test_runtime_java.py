@@ -224,12 +224,16 @@ def test_other_collectors_barriers_and_references(collector):
     flags = [f"-XX:+Use{collector}GC", "-Xmx128m"]
     command = java(NEWEST, *flags, "demo.Shapes", "0.3", "garbage,yielding")
     samples = record_samples(*command, flags=FAST)
-    for thread, frames in ("garbage", ["repeat"]), ("ForkJoinPool", ["lambda$virtual$1"]):
-        stacks = stacks_of(samples, thread)
-        if thread == "ForkJoinPool":  # which also spends time between virtual threads
-            stacks = stacks.ending(*own("burn"))
-        whole = stacks.where(lambda stack: stack[1] != "[truncated]")
-        assert_most(whole.containing(*own(*frames)), stacks, 0.97 if thread == "garbage" else 0.5)
+    stacks = stacks_of(samples, "garbage")
+    whole = stacks.where(lambda stack: stack[1] != "[truncated]")
+    assert_most(whole.containing(*own("repeat")), stacks, 0.97)
+
+    stacks = stacks_of(samples, "ForkJoinPool").ending(*own("burn"))
+    followed = stacks.where(lambda stack: stack[1] != "[truncated]")
+    followed = followed.containing(*own("lambda$virtual$1"))
+    # ZGC can leave references that do not lead to the frames in the heap. The gap must be marked.
+    marked = stacks.truncated().containing("[frozen frames]") if collector == "Z" else Stacks()
+    assert_most(Stacks(followed + marked), stacks, 0.9)
 
 
 def test_names_beyond_ascii():

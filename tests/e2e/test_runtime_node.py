@@ -126,7 +126,7 @@ def test_a_process_in_a_container(program, tmp_path):
 @pytest.fixture(scope="module")
 def shapes(program):
     flags = ["--expose-gc"]
-    return record_samples(program, *flags, WORKLOADS / "node/shapes.js", 200, SHAPES, flags=FAST)
+    return record_samples(program, *flags, WORKLOADS / "node/shapes.js", 400, SHAPES, flags=FAST)
 
 
 def test_stacks_are_whole_and_named(shapes):

@@ -13,7 +13,7 @@ def test_a_module_that_is_loaded_while_recording_is_named(guest):
     script = (
         f"{' '.join(ZEROS)}; sleep 2; for file in {guest.shared}/modules*/*; do insmod $file; done;"
         "mkdir misc; mount -t binfmt_misc - misc;"
-        "i=0; while [ $((i += 1)) -lt 8000 ]; do read line < misc/status; done"
+        "i=0; while [ $((i += 1)) -lt 20000 ]; do read line < misc/status; done"
     )
     stacks = guest.record("unshare", "-m", "sh", "-c", script, flags=RATE)
     assert stacks.containing("vfs_read_[k]", "read_zero_[k]")

@@ -96,6 +96,8 @@ Pipeline *pipeline_new(const CollectorConfig *config, gsize budget, Objects *obj
 	pipeline->naming = (Naming){.kernel = kernel_names_new(),
 				    .keeps_addresses = !config->continuous,
 				    .shows_plumbing = config->sampling.show_plumbing};
+	/* Before Linux 5.13 the first lookup is slow: have it done before samples come. */
+	kernel_names_find(pipeline->naming.kernel, G_MAXUINT64 << 32, clocks_now(clocks));
 	pipeline->attachments =
 		attachments_new(config->sampling.runtimes, pipeline->notices, error);
 	if (!pipeline->attachments)

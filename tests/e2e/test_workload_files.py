@@ -204,7 +204,9 @@ def test_binaries_and_a_debug_file_on_stalled_file_systems(tmp_path, beside, sta
     operations = {"all": "all", "read": "read", "flush": "flush", "debug": "all"}
     servers = [stalling(name, operation) for name, operation in operations.items()]
 
-    stacks = beside(f"for fs in all read flush; do $fs/remote 60; done; ./app {MILLISECONDS}")
+    # The debug file is looked for late, and its mount lasts only as long as the script does.
+    remotes = "for fs in all read flush; do $fs/remote 60; done"
+    stacks = beside(f"{remotes}; ./app {MILLISECONDS}; sleep 6")
     for name, server in zip(operations, servers, strict=True):
         assert re.search(r"^stalled \w+ of smolder-", server.output(), re.MULTILINE), name
         assert not re.search(r"of smolder$", server.output(), re.MULTILINE)

@@ -1,9 +1,11 @@
 """What the agent holds stays within its budget, and levels off, whatever the workloads do."""
 
 import contextlib
+import re
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -55,7 +57,10 @@ def test_processes_binaries_and_containers_leave_nothing_behind(start_agent, chu
         churn.binaries(count // 100)
         churn.toy_jits()
         churn.container()
-        rests.append(at_rest(agent))
+        held, status = at_rest(agent), Path(f"/proc/{agent.pid}/status").read_text()
+        # The heap alone: PSS moves with other processes, and workers with debug information.
+        heap = int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1000
+        rests.append(held._replace(megabytes=heap))
     first, second = rests
     assert second.descriptors <= first.descriptors + 8
     assert second.megabytes <= first.megabytes + 3

@@ -247,13 +247,12 @@ WALK_FUNCTION int perf_map_find(__u32 slot)
 }
 
 /* Runs after the walk. `entry` is NULL if userspace has not described the process yet. */
-static __always_inline void perf_map_stamp(__u32 slot, struct scratch *scratch,
-					   const struct process_entry *entry)
+static __always_inline void perf_map_stamp(__u32 slot, const struct process_entry *entry, int stop)
 {
 	/* HotSpot's walker names all of its code. */
 	if (entry && entry->runtime.kind == RUNTIME_HOTSPOT)
 		return;
-	/* Without a generation, the process is new or has new code, which may be a JIT's. */
-	if (!entry || !scratch->record.generation || entry->perf_map.has_generated_code)
+	/* A miss may hide a JIT's first code: if that is writable, exec_pages does not show it. */
+	if (!entry || WALK_IS_MISS(stop) || entry->perf_map.has_generated_code)
 		perf_map_find(slot);
 }

@@ -146,7 +146,7 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 		stop = WALK_NO_PROCESS;
 	}
 	record->user_words = scratch->length - record->kernel_words - record->side_words;
-	perf_map_stamp(slot, scratch, entry);
+	perf_map_stamp(slot, entry, stop);
 	return stop;
 }
 

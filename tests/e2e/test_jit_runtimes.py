@@ -93,8 +93,7 @@ def test_node_under_address_reuse(sample, tmp_path, flag):
     samples = sample("node", "--expose-gc", flag, WORKLOADS / "jit_churn.js", "200", log)
     score = score_churn(log, generated_leaves(samples))
     assert score["right"] > 200
-    assert score["wrong"] <= 0.005 * score.total(), score
-    assert score["unnamed"] <= 0.15 * score.total(), score
+    assert score["wrong"] + score["unnamed"] <= 0.005 * score.total(), score
 
 
 def test_node_without_a_flag_brings_a_hint():

@@ -15,6 +15,9 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the toy 
 REUSE = "load a 0 run a 0 30 load b 0 run b 0 30 load c 0 run c 0 30 "
 # The first of the toy's words.
 NOTE_PID = ["shell", "echo $PPID >pid"]
+# With these the toy holds smolder up, as a busy host would. The pipe waits for its children.
+HOLDING = ["sh", "-c", 'RECORDER=$PPID "$@" | cat', "-"]
+STOP, CONTINUE = (["shell", f"kill -{name} $RECORDER"] for name in ("STOP", "CONT"))
 
 
 @pytest.fixture
@@ -54,6 +57,11 @@ def test_a_reused_address_has_the_name_of_its_time(record_toy, start):
 
 def test_a_process_of_a_few_milliseconds_is_named_from_its_first_sample(record_toy):
     assert_toy_named(record_toy("map open load a 0 run a 0 4 load b 0 run b 0 4"), "ab")
+
+
+def test_code_that_runs_before_smolder_has_heard_of_its_memory(record_toy):
+    stacks = record_toy("map open spin 500", STOP, REUSE, CONTINUE, before=HOLDING)
+    assert_toy_named(stacks, "abc")
 
 
 def test_stamps_a_few_microseconds_late(record_toy):
@@ -112,11 +120,14 @@ def test_a_forked_child_has_its_parents_names(record_toy, start):
 
 
 def test_a_child_outlives_its_parent(record_toy):
-    stacks = record_toy(
-        "map open load a 0 sleep 300 fork sleep 200 run a 0 100 exit",
-        before=["sh", "-c", '"$@" | cat', "-"],
-    )
-    assert_toy_named(stacks, "a")
+    script = "map open load a 0 sleep 300 fork sleep 200 run a 0 100 exit"
+    assert_toy_named(record_toy(script, before=HOLDING), "a")
+
+
+@pytest.mark.parametrize("start", ["map open", "map reopen", "dump monotonic"])
+def test_a_parent_is_gone_before_smolder_hears_of_its_code(record_toy, start):
+    script = [STOP, start, "load a 0 fork sleep 200", CONTINUE, "run a 0 100 exit"]
+    assert_toy_named(record_toy(*script, before=HOLDING), "a")
 
 
 def test_moved_code_keeps_its_name_and_lines(record_toy):
@@ -216,29 +227,8 @@ def test_unnamed_code_brings_a_hint(record_toy):
 def test_five_million_lines_fit_in_little_memory(spawn, tmp_path):
     lines = 'BEGIN { for (i = 0; i < 5000000; i++) printf "%x00 40 f%d\\n", 65536 + i, i }'
     fill = f"{need_tool('awk', 'mawk')} '{lines}' >>/tmp/perf-$PPID.map"
-    script = ["map", "append", "load", "a", "0"] + ["shell", fill]
-    target = spawn(
-        toy(
-            [
-                *script,
-                *[
-                    "load",
-                    "b",
-                    "64",
-                    "say",
-                    "ready",
-                    "run",
-                    "a",
-                    "0",
-                    "300",
-                    "run",
-                    "b",
-                    "64",
-                    "60000",
-                ],
-            ]
-        )
-    )
+    before, after = "map append load a 0 shell", "load b 64 say ready run a 0 300 run b 64 60000"
+    target = spawn(toy([*before.split(), fill, *after.split()]))
     try:
         target.wait_for_output("ready")
         output = tmp_path / "out.folded"

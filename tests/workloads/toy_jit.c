@@ -2,18 +2,20 @@
  * A JIT for x86-64 that does what its arguments say, in order. Code whose name starts with "a" is
  * only ever called by run_a(), and so on to "d", so every sample shows whether its name is right.
  *
- *	memfd			code goes in a memfd, not in anonymous memory
- *	descriptors N		opens N other files
- *	map MODE		starts a perf map: open, append (to what is there), reopen (per
- *line) odd			lines have "0x" and CRLF dump STAMPS		starts a jitdump
- *here: monotonic, raw, tsc, zero or late frameless		code keeps no frame pointer, and has
- *an
- *unwinding record load NAME AT		generates code at an offset, and describes it move NAME FROM
- *TO	moves it run NAME AT MS		runs it for this much CPU time
- *	hold, half, flush	buffers what is written; writes half of the buffer; writes the rest
- *	truncate		empties the map
- *	fork ... exit		a child does what is between; "wait" waits for it
- *	user UID, say TEXT, sleep MS, pause (until standard input has a line), shell COMMAND
+ *   memfd              code goes in a memfd, not in anonymous memory
+ *   descriptors N      opens N other files
+ *   map MODE           starts a perf map: open, append (to what is there), reopen (per line)
+ *   odd                lines have "0x" and CRLF
+ *   dump STAMPS        starts a jitdump here: monotonic, raw, tsc, zero or late
+ *   frameless          code keeps no frame pointer, and has an unwinding record
+ *   load NAME AT       generates code at an offset, and describes it
+ *   move NAME FROM TO  moves it
+ *   run NAME AT MS     runs it for this much CPU time
+ *   spin MS            runs native code likewise
+ *   hold, half, flush  buffers what is written; writes half of the buffer; writes the rest
+ *   truncate           empties the map
+ *   fork ... exit      a child does what is between; "wait" waits for it
+ *   user UID, say TEXT, sleep MS, pause (until standard input has a line), shell COMMAND
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -84,6 +86,12 @@ RUNNER(run_a)
 RUNNER(run_b)
 RUNNER(run_c)
 RUNNER(run_d)
+RUNNER(spin)
+
+static void native_code(void (*callee)(long), long rounds)
+{
+	callee(rounds);
+}
 
 static char *memory(void)
 {
@@ -236,6 +244,8 @@ static int set_up(char **words)
 			open("/dev/null", O_WRONLY);
 	else if (IS("say"))
 		dprintf(1, "%s\n", words[1]);
+	else if (IS("spin"))
+		spin(native_code, number(words[1]));
 	else if (IS("sleep"))
 		usleep(1000 * number(words[1]));
 	else if (!(IS("user") && !setuid(number(words[1]))) &&

@@ -104,6 +104,17 @@ static void name_map(JitProcess *process, guint32 inner_pid)
 	process->origins[MAP].path = g_strdup_printf("/tmp/perf-%u.map", inner_pid);
 }
 
+/* A child in our pid namespace shows that its ancestors were there too, however soon they went. */
+static void identify_ancestors(const JitProcess *process)
+{
+	for (JitProcess *parent = process->parent; parent; parent = parent->parent) {
+		if (parent->origins[MAP].path)
+			continue;
+		name_map(parent, parent->origins[MAP].pid);
+		parent->origins[MAP].owner = process->origins[MAP].owner;
+	}
+}
+
 void jit_process_identify(JitProcess *process, Root *root)
 {
 	if (process->identified && (!root || root == process->origins[MAP].root))
@@ -120,10 +131,12 @@ void jit_process_identify(JitProcess *process, Root *root)
 		if (known)
 			process->origins[i].owner = owner;
 	}
-	if (known) {
-		name_map(process, inner_pid);
-		clock_shift_of(pid, &process->shift);
-	}
+	if (!known)
+		return;
+	name_map(process, inner_pid);
+	clock_shift_of(pid, &process->shift);
+	if (inner_pid == pid)
+		identify_ancestors(process);
 }
 
 void jit_process_inherit(JitProcess *process, JitProcess *parent)

@@ -150,10 +150,36 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 	return stop;
 }
 
+/* A process's reports keep userspace awake for this long, so its first samples need not. */
+#define YOUTH 32000000
+/* Finishing this many walks costs userspace about as much as waking does. */
+#define MISSES_WORTH_A_WAKE 8
+
 /*
- * Userspace must hurry to open the files of a process that may soon be gone, and to page rules in.
- * But for one more process like those of the last second, it has all that already.
+ * Userspace must hurry to open the files of a process that may soon be gone, and to find its
+ * runtime. But for one more new process like those of the last second, it has all that already.
  */
+static __always_inline __u64 stranger_key(const struct sample_record *record)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct inode *program = BPF_CORE_READ(task, mm, exe_file, f_inode);
+	__u64 key = record->cgroup + record->stamp.exec_pages + (__u64)program +
+		    (BPF_CORE_READ(program, i_ino) << 16) + BPF_CORE_READ(program, i_generation);
+
+	return record->time - record->stamp.start_time > YOUTH ? key + record->pid : key;
+}
+
+/* A walk that needs only a file's rules and the copy can wait, until such misses add up. */
+static __always_inline void count_miss(struct scratch *scratch)
+{
+	__u64 drained = bpf_ringbuf_query(&ring, BPF_RB_CONS_POS);
+
+	if (drained != scratch->drained)
+		scratch->misses = 0;
+	scratch->drained = drained;
+	scratch->wake |= ++scratch->misses == MISSES_WORTH_A_WAKE;
+}
+
 WALK_FUNCTION int sample_notice_miss(__u32 slot)
 {
 	struct scratch *scratch = scratch_of(slot);
@@ -162,16 +188,15 @@ WALK_FUNCTION int sample_notice_miss(__u32 slot)
 		return 0;
 
 	const struct sample_record *record = &scratch->record;
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	__u64 key = record->stamp.start_time + (scratch->walk.frame.pc >> CHUNK_SHIFT);
+	__u64 second = (record->time >> 30) * 0x1000193;
 
-	if (record->stop == WALK_NO_PROCESS) {
-		struct inode *program = BPF_CORE_READ(task, mm, exe_file, f_inode);
-
-		key = record->cgroup + record->stamp.exec_pages + (__u64)program +
-		      (BPF_CORE_READ(program, i_ino) << 16) + BPF_CORE_READ(program, i_generation);
-	}
-	scratch_notice(scratch, key + (record->time >> 30) * 0x1000193);
+	if (record->stop == WALK_NO_PROCESS)
+		scratch_notice(scratch, stranger_key(record) + second);
+	else if (record->stop == WALK_NO_MAPPING || scratch->mapping.object == OBJECT_USERSPACE ||
+		 runtime_reads_live_memory(record->runtime))
+		walk_notice(&scratch->walk, (scratch->walk.frame.pc >> CHUNK_SHIFT) + second);
+	else if (record->stop == WALK_NO_RULES)
+		count_miss(scratch);
 	return 0;
 }
 

@@ -16,6 +16,13 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 		entry_take(&heap, entry, cursor_slice(&input, cursor_u8(&input)), "/bin/app");
 		entry_put_question(entry, question);
 	}
+	if (entry->stretch.first < entry->stretch.last) {
+		Entry *block = entry_new(&heap, &(Entry){.kind = ENTRY_BLOCK});
+
+		entry_block_add(&heap, block, entry);
+		g_assert(entry_block_find(block, entry->key));
+		entry_free(&heap, block);
+	}
 	entry_free(&heap, entry);
 	g_assert(heap.bytes == 0);
 	entry_heap_clear(&heap);

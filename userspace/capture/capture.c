@@ -208,6 +208,11 @@ guint capture_source_count(const Capture *capture)
 	return capture->source_count;
 }
 
+gboolean capture_is_boost(const Capture *capture, guint source)
+{
+	return source >= capture->source_count;
+}
+
 const Event *capture_event(const Capture *capture, guint source)
 {
 	return source < MAX_SOURCES && capture->sources[source]

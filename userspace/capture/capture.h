@@ -29,6 +29,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
 
 /* The configured sources have the ids below this. Boosts have the rest. */
 guint capture_source_count(const Capture *capture);
+gboolean capture_is_boost(const Capture *capture, guint source);
 /* NULL if no source has this id. */
 const Event *capture_event(const Capture *capture, guint source);
 Source *capture_source(const Capture *capture, guint source);

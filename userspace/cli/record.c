@@ -140,6 +140,7 @@ static int record(Request *request, CollectorConfig *config, Session *session)
 
 	config->target.pids = (const pid_t *)request->pids->data;
 	config->target.pid_count = request->pids->len;
+	config->keeps_addresses = outputs_show_labels(request->outputs);
 	session_hold_signals();
 
 	g_autoptr(Collector) collector = collector_new(config, profile, &error);

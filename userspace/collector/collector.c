@@ -14,7 +14,10 @@
 #define DEFAULT_BUDGET (64U << 20)
 #define COLLECTOR_NICE (-10)
 #define RECORDING_TICK (100 * MILLISECOND)
-#define CONTINUOUS_TICK (250 * MILLISECOND)
+/* Each wake-up starts on cold caches, and costs as much as naming several samples. */
+#define CONTINUOUS_TICK SECOND
+/* That is long to wait for an answer: the rules, the names and their lines each get a turn. */
+#define CONTINUOUS_FOLLOW_UPS 3
 /*
  * One process makes about ten reports within a few milliseconds, and waking costs more than reading
  * them. So while they keep coming they are read on a timer that slows down. A sample that cannot
@@ -40,6 +43,7 @@ struct Collector {
 	gint64 busy_tick;
 	guint64 ticked;
 	gint64 tick;
+	guint follow_ups; /* that are left until the next tick */
 	Clocks *clocks;
 	Objects *objects;
 	Pipeline *pipeline;
@@ -59,7 +63,8 @@ static gboolean watch(const Collector *collector, int fd, guint64 token)
 
 static void set_busy_tick(Collector *collector, gint64 tick)
 {
-	struct timespec interval = {0, tick ?: collector->tick};
+	gint64 length = tick ?: collector->tick;
+	struct timespec interval = {length / SECOND, length % SECOND};
 	struct epoll_event once = {EPOLLIN | EPOLLONESHOT, {.u64 = WOKEN_BY_REPORT}};
 
 	collector->busy_tick = tick;
@@ -203,6 +208,12 @@ static void tidy(Collector *collector, guint64 now)
 		pipeline_sweep(collector->pipeline);
 }
 
+static gboolean take_follow_up(Collector *collector)
+{
+	return collector->follow_ups && !objects_are_busy(collector->objects) &&
+	       collector->follow_ups--;
+}
+
 /* Does all that is due. With `is_tick`, each waiting sample is tried again. */
 static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_tick)
 {
@@ -217,12 +228,19 @@ static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_
 		capture_tidy(collector->capture, now);
 	if (is_tick || is_answered)
 		pipeline_resume_walks(collector->pipeline);
-	if (is_tick || (is_answered && collector->is_stopped))
-		pipeline_resume_names(collector->pipeline);
-	if (is_tick)
+	if (is_tick) {
 		collector->ticked = now;
+		collector->follow_ups = collector->tick == CONTINUOUS_TICK ? CONTINUOUS_FOLLOW_UPS : 0;
+	}
+	/* A process that has ended may have its files rewritten, so a report cannot wait. */
+	if (is_tick || (is_answered && (collector->is_stopped || take_follow_up(collector))))
+		pipeline_resume_names(collector->pipeline);
+	else if (woken & (WOKEN_BY_REPORT | WOKEN_BY_TIMER))
+		pipeline_ask_names(collector->pipeline);
 	jit_frames_flush(jit);
 	objects_flush(collector->objects);
+	if (!objects_are_busy(collector->objects))
+		collector->follow_ups = 0;
 }
 
 void collector_dispatch(Collector *collector)
@@ -331,7 +349,7 @@ void collector_shed_processes(Collector *collector)
 static Counters gather_unnamed(Collector *collector, const PipelineCounts *counts)
 {
 	static const CounterInfo own[] = {UNNAMED(COUNTER_INFO)};
-	const Counters parts[] = {{own, counts->unnamed, UNNAMED_COUNT},
+	const Counters parts[] = {{own, counts->delivery.unnamed, UNNAMED_COUNT},
 				  objects_counters(collector->objects),
 				  counts->jit};
 
@@ -352,10 +370,10 @@ const CollectorStats *collector_stats(Collector *collector)
 	static const CounterInfo strains[] = {STRAINS(COUNTER_INFO)};
 	const PipelineCounts *counts = pipeline_counts(collector->pipeline);
 	struct tally tally = capture_tally(collector->capture);
-	guint64 accounted = counts->delivered + counts->excluded + tally.ring_full + tally.busy +
+	guint64 accounted = counts->delivery.delivered + counts->excluded + tally.ring_full + tally.busy +
 			    tally.excluded + tally.thinned + tally.crowded + counts->unended;
 
-	tally.taken += counts->made;
+	tally.taken += counts->found + counts->delivery.repeated;
 	collector->lost[LOST_THINNED] = tally.thinned;
 	collector->lost[LOST_CROWDED] = tally.crowded;
 	collector->lost[LOST_WAIT_END] = counts->unended;
@@ -367,14 +385,14 @@ const CollectorStats *collector_stats(Collector *collector)
 	collector->strain[STRAIN_THROTTLED] = tally.throttled;
 	collector->stats = (CollectorStats){
 		.taken = tally.taken,
-		.delivered = counts->delivered,
+		.delivered = counts->delivery.delivered,
 		.waiting = tally.taken - MIN(tally.taken, accounted),
-		.with_user_stack = counts->with_user_stack,
-		.whole = counts->whole,
-		.walked_in_kernel = counts->walked_in_kernel,
+		.with_user_stack = counts->delivery.with_user_stack,
+		.whole = counts->delivery.whole,
+		.walked_in_kernel = counts->delivery.walked_in_kernel,
 		.bpf_nanoseconds = tally.nanoseconds,
 		.lost = {losses, collector->lost, LOSS_COUNT},
-		.truncated = {truncations, counts->truncated, TRUNCATION_COUNT},
+		.truncated = {truncations, counts->delivery.truncated, TRUNCATION_COUNT},
 		.unnamed = gather_unnamed(collector, counts),
 		.strain = {strains, collector->strain, STRAIN_COUNT},
 		.map_bytes = programs_map_bytes(capture_programs(collector->capture)) +

@@ -20,10 +20,11 @@ typedef struct {
 	Target target;
 	Sampling sampling;
 	/*
-	 * An agent's trade: frames carry no addresses, a sample waits at most half a second for
-	 * its names, and events that have no rate of their own are sampled at bounded cost.
+	 * An agent's trade: samples are taken in once a second and wait only briefly for their
+	 * names, and events that have no rate of their own are sampled at bounded cost.
 	 */
 	gboolean continuous;
+	gboolean keeps_addresses; /* in frames, which then differ by more than their names */
 	gsize max_memory; /* 0 for the default */
 	char **labels;	  /* keys and values in turn, for every sample; may be NULL */
 	/* Asked once per process, with its labels and "pid". FALSE leaves its stacks unwalked. */
@@ -73,8 +74,7 @@ void collector_shed_processes(Collector *collector);
 /* For the main output, taken = delivered + waiting + the sum of `lost`. */
 typedef struct {
 	guint64 taken, delivered, waiting;
-	guint64 with_user_stack; /* of those delivered; the rest are kernel threads, exec and exit
-				  */
+	guint64 with_user_stack; /* of those delivered: not kernel threads, exec or exit */
 	guint64 whole;		 /* of those with a user stack */
 	guint64 walked_in_kernel;
 	guint64 bpf_nanoseconds; /* which the kernel charges to the sampled tasks */

@@ -1,16 +1,18 @@
 #include "collector/pipeline.h"
 
 #include "collector/attachments.h"
+#include "collector/backlog.h"
 #include "collector/identity.h"
 #include "collector/open_waits.h"
-#include "collector/output.h"
 #include "collector/roster.h"
 #include "collector/walker.h"
 #include "process/table.h"
 
 #define UNBOUNDED_BACKLOG_FACTOR 8
+/* Enough to make a batch worth its wake-ups, and too few to fill the backlog. */
+#define MAX_HELD 128
 
-/* How long a sample waits for each thing. */
+/* How long a sample waits for each thing, once it has left the ring. */
 typedef struct {
 	guint64 runtime, rules, full_names, any_names;
 } Deadlines;
@@ -30,15 +32,13 @@ struct Pipeline {
 	Roster *roster;
 	OpenWaits *open_waits;
 	WalkerTools tools;
-	Naming naming;
-	Output *outputs[MAX_SOURCES];
-	guint64 output_times[MAX_SOURCES]; /* an earlier sample is of an earlier boost */
-	GQueue walking, unnamed;
-	gsize backlog, max_backlog;
+	Backlog backlog;
+	Delivery delivery;
 	guint64 synced;
 	PipelineCounts counts;
 };
 
+static BacklogAdvance advance;
 static void resume_wait(void *context, Pending *pending);
 static gboolean take_found(void *context, const struct sample_record *record, gsize size);
 
@@ -57,7 +57,7 @@ static void on_forked(void *context, Process *parent, Process *child)
 	Pipeline *pipeline = context;
 
 	capture_note_fork(pipeline->capture);
-	jit_frames_forked(pipeline->naming.jit, parent, child);
+	jit_frames_forked(pipeline->delivery.naming.jit, parent, child);
 }
 
 static void on_mapped(void *context, Process *process, const ProcessEvent *event)
@@ -71,7 +71,7 @@ static void on_mapped(void *context, Process *process, const ProcessEvent *event
 	/* The kernel may have other rules for these addresses. */
 	if (mapping && (is_file || mapping->usurper) && roster_touch(pipeline->roster, process))
 		publish(pipeline, process);
-	jit_frames_mapped(pipeline->naming.jit, process, event);
+	jit_frames_mapped(pipeline->delivery.naming.jit, process, event);
 }
 
 static void on_outdated(void *context, Process *process)
@@ -86,29 +86,24 @@ Pipeline *pipeline_new(const CollectorConfig *config, gsize budget, Objects *obj
 
 	pipeline->config = config;
 	pipeline->waits = config->continuous ? &continuous_waits : &recording_waits;
-	pipeline->max_backlog = config->continuous ? budget / 8 : budget;
+	pipeline->backlog = (Backlog){advance, pipeline, .max_bytes = config->continuous ? budget / 8 : budget};
 	pipeline->clocks = clocks;
 	pipeline->notices = notices_new(config->notice, config->context);
 	pipeline->identities =
 		identities_new(clocks, config->labels, config->admit, config->context);
 	pipeline->processes = process_table_new(
 		objects, clocks, (ProcessObserver){on_forked, on_mapped, on_outdated, pipeline});
-	pipeline->naming = (Naming){.kernel = kernel_names_new(),
-				    .keeps_addresses = !config->continuous,
-				    .shows_plumbing = config->sampling.show_plumbing};
+	pipeline->delivery = (Delivery){{.kernel = kernel_names_new(),
+					 .keeps_addresses = config->keeps_addresses,
+					 .shows_plumbing = config->sampling.show_plumbing},
+					.clocks = clocks};
 	/* Before Linux 5.13 the first lookup is slow: have it done before samples come. */
-	kernel_names_find(pipeline->naming.kernel, G_MAXUINT64 << 32, clocks_now(clocks));
+	kernel_names_find(pipeline->delivery.naming.kernel, G_MAXUINT64 << 32, clocks_now(clocks));
 	pipeline->attachments =
 		attachments_new(config->sampling.runtimes, pipeline->notices, error);
 	if (!pipeline->attachments)
 		g_clear_pointer(&pipeline, pipeline_free);
 	return pipeline;
-}
-
-static void discard(Pending *pending)
-{
-	walker_free(pending->walker);
-	pending_free(pending);
 }
 
 void pipeline_free(Pipeline *pipeline)
@@ -117,15 +112,11 @@ void pipeline_free(Pipeline *pipeline)
 		return;
 	roster_free(pipeline->roster);
 	open_waits_free(pipeline->open_waits);
-	while (pipeline->walking.head)
-		discard(g_queue_pop_head_link(&pipeline->walking)->data);
-	while (pipeline->unnamed.head)
-		discard(g_queue_pop_head_link(&pipeline->unnamed)->data);
-	for (guint i = 0; i < MAX_SOURCES; i++)
-		output_free(pipeline->outputs[i]);
+	backlog_clear(&pipeline->backlog);
+	delivery_clear(&pipeline->delivery);
 	process_table_free(pipeline->processes);
-	jit_frames_free(pipeline->naming.jit);
-	kernel_names_free(pipeline->naming.kernel);
+	jit_frames_free(pipeline->delivery.naming.jit);
+	kernel_names_free(pipeline->delivery.naming.kernel);
 	attachments_free(pipeline->attachments);
 	identities_free(pipeline->identities);
 	notices_free(pipeline->notices);
@@ -141,13 +132,13 @@ gboolean pipeline_start(Pipeline *pipeline, Capture *capture, GError **error)
 
 	if (!jit)
 		return FALSE;
-	pipeline->capture = capture;
+	pipeline->delivery.capture = pipeline->capture = capture;
 	/* A hot probe's first hits, each with a copy of its stack, outrun the worker's rules. */
 	if (!pipeline->config->continuous && capture_is_unbounded(capture))
-		pipeline->max_backlog *= UNBOUNDED_BACKLOG_FACTOR;
+		pipeline->backlog.max_bytes *= UNBOUNDED_BACKLOG_FACTOR;
 	pipeline->open_waits = open_waits_new(capture, pipeline->clocks,
 					      (WaitObserver){take_found, resume_wait, pipeline});
-	pipeline->naming.jit = jit;
+	pipeline->delivery.naming.jit = jit;
 	pipeline->tools = (WalkerTools){capture_rules(capture), jit};
 	pipeline->roster = roster_new(programs_map(programs, "processes"),
 				      programs_sizes(programs).processes, jit);
@@ -160,15 +151,12 @@ gboolean pipeline_start(Pipeline *pipeline, Capture *capture, GError **error)
 
 JitFrames *pipeline_jit(const Pipeline *pipeline)
 {
-	return pipeline->naming.jit;
+	return pipeline->delivery.naming.jit;
 }
 
 void pipeline_set_output(Pipeline *pipeline, guint source, Profile *profile)
 {
-	output_free(pipeline->outputs[source]);
-	pipeline->outputs[source] = profile ? output_new(&pipeline->naming, profile) : NULL;
-	if (source && !profile)
-		pipeline->output_times[source] = clocks_now(pipeline->clocks);
+	delivery_set_output(&pipeline->delivery, source, profile);
 }
 
 static void apply_event(void *context, const ProcessEvent *event)
@@ -177,9 +165,9 @@ static void apply_event(void *context, const ProcessEvent *event)
 
 	pipeline->synced = MAX(pipeline->synced, event->time);
 	if (event->kind == KERNEL_CODE_LOADED || event->kind == KERNEL_CODE_UNLOADED) {
-		kernel_names_note(pipeline->naming.kernel, event->start, event->end - event->start,
+		kernel_names_note(pipeline->delivery.naming.kernel, event->start, event->end - event->start,
 				  event->path, event->kind == KERNEL_CODE_LOADED, event->time);
-		pipeline->naming.kernel_epoch++;
+		pipeline->delivery.naming.kernel_epoch++;
 	}
 	pipeline->counts.strain[STRAIN_EVENTS] += event->kind == PROCESS_EVENTS_LOST;
 	process_table_apply(pipeline->processes, event);
@@ -193,60 +181,9 @@ guint64 pipeline_sync(Pipeline *pipeline)
 	return pipeline->synced = now;
 }
 
-static gboolean is_boost(const Pipeline *pipeline, guint source)
-{
-	return source >= capture_source_count(pipeline->capture);
-}
-
 static guint64 age_of(const Pipeline *pipeline, const Pending *pending)
 {
-	return pipeline->synced - MIN(pipeline->synced, pending->record.time);
-}
-
-static void count_delivery(PipelineCounts *counts, const Pending *pending)
-{
-	counts->delivered++;
-	counts->made += pending->wait.was_delivered;
-	counts->unnamed[UNNAMED_LATE] += pending->late_names;
-	counts->unnamed[UNNAMED_RUNTIME] += pending->unnamed_by_runtime;
-	if (pending->record.stop == WALK_NO_USER_STACK)
-		return;
-	counts->with_user_stack++;
-	counts->walked_in_kernel += !WALK_IS_MISS(pending->record.stop);
-	if (pending->cut == CUT_NONE)
-		counts->whole++;
-	else
-		counts->truncated[pending->cut]++;
-}
-
-/* FALSE if the sample has yet to get its names. */
-static gboolean deliver(Pipeline *pipeline, Pending *pending, gboolean hurry)
-{
-	guint source = pending->record.source;
-	Output *output = pipeline->outputs[is_boost(pipeline, source) ? source : 0];
-	guint64 age = age_of(pipeline, pending);
-	Patience patience = age > pipeline->waits->full_names ? PATIENCE_BASIC : PATIENCE_FULL;
-
-	if (!output || pending->record.time < pipeline->output_times[source])
-		return TRUE;
-	if (hurry || age > pipeline->waits->any_names)
-		patience = PATIENCE_NONE;
-	if (pending->wait.is_wait) {
-		if (!pending->wait.is_pinned &&
-		    !(pending->wait.is_pinned = output_pin(output, pending, patience)))
-			return FALSE;
-		if (!pending->record.weight)
-			return TRUE;
-		pending->record.time = pending->wait.due;
-		pending->wall = clocks_wall(pipeline->clocks, pending->wait.due);
-	}
-	if (!output_add(output, pending, capture_event(pipeline->capture, source), patience))
-		return FALSE;
-	if (!is_boost(pipeline, source))
-		count_delivery(&pipeline->counts, pending);
-	pending->record.weight = 0;
-	pending->wait.was_delivered = TRUE;
-	return TRUE;
+	return pipeline->synced - pending->arrived;
 }
 
 /* Turns the words into items, while the names that a runtime holds are still there. */
@@ -297,43 +234,42 @@ static gboolean walk(Pipeline *pipeline, Pending *pending, gboolean hurry)
 	return TRUE;
 }
 
-/* Takes a sample as far as it can go. `queue` is the one that it is in, or NULL. */
-static void advance(Pipeline *pipeline, Pending *pending, GQueue *queue, gboolean hurry)
+static Patience patience_for(const Pipeline *pipeline, const Pending *pending, gboolean hurry)
 {
-	GQueue *next = &pipeline->walking;
+	guint64 age = age_of(pipeline, pending);
 
-	if (pending->items || walk(pipeline, pending, hurry))
-		next = deliver(pipeline, pending, hurry) ? NULL : &pipeline->unnamed;
-	pipeline->backlog -= pending->bytes;
-	pending->bytes = next ? pending_size(pending) : 0;
-	pipeline->backlog += pending->bytes;
-	if (queue && queue != next)
-		g_queue_unlink(queue, &pending->link);
-	pending->wait.is_parked = !next;
-	if (!next && !pending->wait.is_open)
-		pending_free(pending);
-	else if (next && queue != next)
-		g_queue_push_tail_link(next, &pending->link);
+	if (hurry || age > pipeline->waits->any_names)
+		return PATIENCE_NONE;
+	return age > pipeline->waits->full_names ? PATIENCE_BASIC : PATIENCE_FULL;
+}
+
+static BacklogStage advance(void *context, Pending *pending, gboolean hurry)
+{
+	Pipeline *pipeline = context;
+
+	if (!pending->items) {
+		if (!walk(pipeline, pending, hurry))
+			return BACKLOG_WALKING;
+		if (!hurry && !pending->wait.is_wait &&
+		    pipeline->backlog.queues[BACKLOG_HELD].length < MAX_HELD) {
+			delivery_prepare(&pipeline->delivery, pending);
+			return BACKLOG_HELD;
+		}
+	}
+	return delivery_try(&pipeline->delivery, pending, patience_for(pipeline, pending, hurry))
+		       ? BACKLOG_DONE
+		       : BACKLOG_UNNAMED;
 }
 
 static void resume_wait(void *context, Pending *pending)
 {
+	Pipeline *pipeline = context;
+
 	if (!pending->wait.is_parked)
 		return;
-	/* Its patience for names starts anew. */
 	pending->record.time = pending->wait.due;
-	advance(context, pending, NULL, FALSE);
-}
-
-/* Gives up on names before stacks, and on the oldest samples first. */
-static void bound_backlog(Pipeline *pipeline)
-{
-	while (pipeline->backlog > pipeline->max_backlog) {
-		GQueue *queue = pipeline->unnamed.head ? &pipeline->unnamed : &pipeline->walking;
-
-		advance(pipeline, queue->head->data, queue, TRUE);
-		pipeline->counts.strain[STRAIN_BACKLOG]++;
-	}
+	pending->arrived = pipeline->synced;
+	backlog_add(&pipeline->backlog, pending);
 }
 
 static Process *find_process(Pipeline *pipeline, pid_t pid, guint64 time,
@@ -352,7 +288,7 @@ static Process *find_process(Pipeline *pipeline, pid_t pid, guint64 time,
 static void take_sample(Pipeline *pipeline, const struct sample_record *record, gsize size)
 {
 	gboolean has_user = record->stop != WALK_NO_USER_STACK && record->pid;
-	gboolean is_counted = !is_boost(pipeline, record->source);
+	gboolean is_counted = !capture_is_boost(pipeline->capture, record->source);
 	Process *process = find_process(pipeline, (pid_t)record->pid, record->time,
 					has_user ? &record->stamp : NULL);
 	const Identity *identity = identities_update(pipeline->identities, process, record);
@@ -367,12 +303,13 @@ static void take_sample(Pipeline *pipeline, const struct sample_record *record, 
 	if (identity->has_moved && has_user)
 		process_table_scan(pipeline->processes, process);
 	roster_touch(pipeline->roster, process);
-	if (has_user && jit_frames_sampled(pipeline->naming.jit, process, record))
+	if (has_user && jit_frames_sampled(pipeline->delivery.naming.jit, process, record))
 		publish(pipeline, process);
 
 	Pending *pending = pending_new(record, size, process);
 	Source *source = capture_source(pipeline->capture, record->source);
 
+	pending->arrived = pipeline->synced;
 	pending->wall = clocks_wall_by_tai(pipeline->clocks, record->time, record->tai);
 	if (source && source_waits(source)) {
 		open_waits_begin(pipeline->open_waits, pending);
@@ -382,17 +319,17 @@ static void take_sample(Pipeline *pipeline, const struct sample_record *record, 
 	}
 	pending->has_hooks = source && source_kind(source) != EVENT_KIND_CLOCK &&
 			     source_kind(source) != EVENT_KIND_HARDWARE;
-	advance(pipeline, pending, NULL, FALSE);
-	bound_backlog(pipeline);
+	backlog_add(&pipeline->backlog, pending);
+	pipeline->counts.strain[STRAIN_BACKLOG] += backlog_bound(&pipeline->backlog);
 }
 
 static gboolean take_found(void *context, const struct sample_record *record, gsize size)
 {
 	Pipeline *pipeline = context;
 
-	pipeline->counts.made++;
+	pipeline->counts.found++;
 	take_sample(pipeline, record, size);
-	return pipeline->backlog < pipeline->max_backlog / 2;
+	return pipeline->backlog.bytes < pipeline->backlog.max_bytes / 2;
 }
 
 void pipeline_take(void *context, const void *record, gsize size)
@@ -405,53 +342,46 @@ void pipeline_take(void *context, const void *record, gsize size)
 	else if (header->type == RECORD_WAIT_END)
 		open_waits_end(pipeline->open_waits, record);
 	else
-		jit_frames_record(pipeline->naming.jit,
+		jit_frames_record(pipeline->delivery.naming.jit,
 				  find_process(pipeline, (pid_t)header->pid, header->time, NULL),
 				  record, size);
 }
 
-static void resume(Pipeline *pipeline, GQueue *queue, gboolean hurry)
-{
-	for (GList *link = queue->head, *next; link; link = next) {
-		next = link->next;
-		advance(pipeline, link->data, queue, hurry);
-	}
-}
-
 void pipeline_resume_walks(Pipeline *pipeline)
 {
-	resume(pipeline, &pipeline->walking, FALSE);
+	backlog_resume(&pipeline->backlog, BACKLOG_WALKING, FALSE);
+}
+
+void pipeline_ask_names(Pipeline *pipeline)
+{
+	backlog_resume(&pipeline->backlog, BACKLOG_HELD, FALSE);
 }
 
 void pipeline_resume_names(Pipeline *pipeline)
 {
-	resume(pipeline, &pipeline->unnamed, FALSE);
-	if (kernel_names_problem(pipeline->naming.kernel))
-		notices_say(pipeline->notices, kernel_names_problem(pipeline->naming.kernel));
+	const KernelNames *kernel = pipeline->delivery.naming.kernel;
+
+	backlog_resume(&pipeline->backlog, BACKLOG_UNNAMED, FALSE);
+	pipeline_ask_names(pipeline);
+	if (kernel_names_problem(kernel))
+		notices_say(pipeline->notices, kernel_names_problem(kernel));
 }
 
 void pipeline_hurry(Pipeline *pipeline)
 {
-	resume(pipeline, &pipeline->walking, TRUE);
-	resume(pipeline, &pipeline->unnamed, TRUE);
-}
-
-static guint64 oldest(const GQueue *queue, guint64 time)
-{
-	for (const GList *link = queue->head; link; link = link->next)
-		time = MIN(time, ((const Pending *)link->data)->record.time);
-	return time;
+	for (BacklogStage stage = 0; stage < BACKLOG_DONE; stage++)
+		backlog_resume(&pipeline->backlog, stage, TRUE);
 }
 
 guint64 pipeline_settled(const Pipeline *pipeline, guint64 drained)
 {
-	return oldest(&pipeline->unnamed, oldest(&pipeline->walking, drained));
+	return backlog_oldest(&pipeline->backlog, BACKLOG_UNNAMED, drained);
 }
 
 void pipeline_tidy(Pipeline *pipeline, guint64 drained)
 {
-	process_table_tidy(pipeline->processes, oldest(&pipeline->walking, drained));
-	jit_frames_tidy(pipeline->naming.jit, pipeline_settled(pipeline, drained));
+	process_table_tidy(pipeline->processes, backlog_oldest(&pipeline->backlog, BACKLOG_WALKING, drained));
+	jit_frames_tidy(pipeline->delivery.naming.jit, pipeline_settled(pipeline, drained));
 }
 
 void pipeline_shed(Pipeline *pipeline)
@@ -467,17 +397,18 @@ void pipeline_sweep(Pipeline *pipeline)
 void pipeline_stop(Pipeline *pipeline, guint64 time)
 {
 	open_waits_stop(pipeline->open_waits, time);
-	jit_frames_stop(pipeline->naming.jit);
+	jit_frames_stop(pipeline->delivery.naming.jit);
 }
 
 const PipelineCounts *pipeline_counts(Pipeline *pipeline)
 {
 	PipelineCounts *counts = &pipeline->counts;
 
+	counts->delivery = pipeline->delivery.counts;
 	counts->strain[STRAIN_RULES] = rule_cache_evictions(pipeline->tools.rules);
 	counts->strain[STRAIN_PROCESSES] = roster_evictions(pipeline->roster);
 	counts->unended = open_waits_unended(pipeline->open_waits);
-	counts->jit = jit_frames_counters(pipeline->naming.jit);
+	counts->jit = jit_frames_counters(pipeline->delivery.naming.jit);
 	counts->processes = process_table_length(pipeline->processes);
 	counts->kernel_processes = roster_length(pipeline->roster);
 	return counts;

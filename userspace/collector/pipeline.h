@@ -8,7 +8,7 @@
 #include "capture/capture.h"
 #include "collector/causes.h"
 #include "collector/collector.h"
-#include "collector/jit_frames.h"
+#include "collector/delivery.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -21,7 +21,7 @@ void pipeline_free(Pipeline *pipeline);
 gboolean pipeline_start(Pipeline *pipeline, Capture *capture, GError **error);
 JitFrames *pipeline_jit(const Pipeline *pipeline);
 
-/* Where a boost's samples go, or with source 0 those of all configured sources. NULL drops them. */
+/* See delivery_set_output(). */
 void pipeline_set_output(Pipeline *pipeline, guint source, Profile *profile);
 
 /* Applies the process events up to now, and returns that time. */
@@ -29,6 +29,8 @@ guint64 pipeline_sync(Pipeline *pipeline);
 /* Takes one record from the ring. `context` is the pipeline. */
 void pipeline_take(void *context, const void *record, gsize size);
 
+/* Asks for the names of the samples that have been walked since it was last called. */
+void pipeline_ask_names(Pipeline *pipeline);
 /* Each tries its waiting samples again. */
 void pipeline_resume_walks(Pipeline *pipeline);
 void pipeline_resume_names(Pipeline *pipeline);
@@ -47,11 +49,9 @@ void pipeline_stop(Pipeline *pipeline, guint64 time);
 
 /* Of the configured sources' samples, but for `strain`. */
 typedef struct {
-	guint64 delivered, excluded, unended;
-	guint64 made; /* samples that did not come through the ring */
-	guint64 with_user_stack, whole, walked_in_kernel;
-	guint64 truncated[TRUNCATION_COUNT];
-	guint64 unnamed[UNNAMED_COUNT];
+	DeliveryCounts delivery;
+	guint64 excluded, unended;
+	guint64 found; /* waits that did not come through the ring */
 	guint64 strain[STRAIN_COUNT];
 	Counters jit;
 	guint processes, kernel_processes;

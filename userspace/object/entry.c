@@ -10,6 +10,11 @@ typedef struct {
 	char text[];
 } Shared;
 
+typedef struct {
+	SourceFrame frame;
+	Stretch stretch;
+} BlockPart;
+
 void entry_heap_init(EntryHeap *heap)
 {
 	*heap = (EntryHeap){.strings = g_hash_table_new(g_str_hash, g_str_equal)};
@@ -84,6 +89,8 @@ static void set_data(EntryHeap *heap, Entry *entry, void *data, gsize size, guin
 	for (guint i = 0; i < entry->length; i++) {
 		if (entry->kind == QUESTION_USDT) {
 			string_drop(heap, ((UsdtSite *)entry->data)[i].arguments);
+		} else if (entry->kind == ENTRY_BLOCK) {
+			string_drop(heap, ((BlockPart *)entry->data)[i].frame.name);
 		} else {
 			string_drop(heap, ((SourceFrame *)entry->data)[i].name);
 			string_drop(heap, ((SourceFrame *)entry->data)[i].file);
@@ -184,10 +191,12 @@ static gboolean take_frames(EntryHeap *heap, Entry *entry, Cursor *answer, const
 {
 	gboolean more = cursor_u8(answer);
 	guint64 start = cursor_u64(answer);
+	Stretch stretch = {.first = cursor_u16(answer)};
 	SourceFrame frames[FRAMES_MAX];
 	g_autofree char *makeshift = NULL;
 	guint length = 0;
 
+	stretch.last = cursor_u16(answer);
 	for (; cursor_left(answer) && length < FRAMES_MAX; length++) {
 		frames[length].line = cursor_u32(answer);
 		frames[length].name = get_text(answer);
@@ -195,8 +204,9 @@ static gboolean take_frames(EntryHeap *heap, Entry *entry, Cursor *answer, const
 		if (!*frames[length].name && cursor_left(answer))
 			return FALSE;
 	}
-	if (!length || answer->failed || cursor_left(answer))
+	if (!length || answer->failed || cursor_left(answer) || !stretch_holds(stretch, entry->key))
 		return FALSE;
+	entry->stretch = stretch;
 
 	SourceFrame *physical = &frames[length - 1];
 
@@ -268,4 +278,28 @@ gboolean entry_take(EntryHeap *heap, Entry *entry, Cursor answer, const char *pa
 		return FALSE;
 	entry->state = ENTRY_ANSWERED;
 	return TRUE;
+}
+
+void entry_block_add(EntryHeap *heap, Entry *block, const Entry *answer)
+{
+	const SourceFrame *frame = answer->data;
+
+	/* So each part has a byte of its own, which bounds their number. */
+	if (entry_block_find(block, answer->key))
+		return;
+	block->data = g_renew(BlockPart, block->data, block->length + 1);
+	((BlockPart *)block->data)[block->length++] =
+		(BlockPart){{string_hold(heap, frame->name), "", 0}, answer->stretch};
+	block->size += sizeof(BlockPart);
+	heap->bytes += sizeof(BlockPart);
+}
+
+const SourceFrame *entry_block_find(const Entry *block, guint64 offset)
+{
+	const BlockPart *parts = block->data;
+
+	for (guint i = 0; i < block->length; i++)
+		if (stretch_holds(parts[i].stretch, offset))
+			return &parts[i].frame;
+	return NULL;
 }

@@ -20,13 +20,17 @@ typedef enum {
 	ENTRY_FAILED, /* the file could not be read at the time */
 } EntryState;
 
+/* No question, but the answers about frames that hold for stretches of one block. */
+#define ENTRY_BLOCK (QUESTION_USDT + 1)
+
 typedef struct {
 	guint64 key;
 	const char *text; /* or NULL */
 	void *data;	  /* the answer, or NULL: see entry_take() */
 	guint32 size;	  /* of `data` */
 	guint32 used;	  /* when, in seconds */
-	guint16 length;	  /* of `data`, for frames and sites */
+	Stretch stretch;  /* for which an answer about frames holds */
+	guint16 length;	  /* of `data`, for frames, sites and blocks */
 	guint8 kind, state;
 	guint8 named;  /* the physical function's name is a real one */
 	guint8 handed; /* a chunk of rules that is about to be forgotten */
@@ -48,3 +52,8 @@ void entry_put_question(const Entry *entry, GByteArray *message);
 gboolean entry_take(EntryHeap *heap, Entry *entry, Cursor answer, const char *path);
 /* Makes `file+0xOFFSET` the answer to a question about frames. */
 void entry_improvise(EntryHeap *heap, Entry *entry, const char *path);
+
+/* Copies in an answer about frames, which has one frame, for all of its stretch. */
+void entry_block_add(EntryHeap *heap, Entry *block, const Entry *answer);
+/* The frame at a file offset, or NULL. */
+const SourceFrame *entry_block_find(const Entry *block, guint64 offset);

@@ -43,6 +43,8 @@ int objects_fd(const Objects *objects);
 gboolean objects_dispatch(Objects *objects);
 /* Sends the questions gathered so far, in batches. Call it before sleeping. */
 void objects_flush(Objects *objects);
+/* Whether any question awaits its answer. */
+gboolean objects_are_busy(const Objects *objects);
 /* Ends hung workers and drops cold answers. Call it about once a second. */
 void objects_tidy(Objects *objects);
 /* Files that lost their names, or some of them, by cause. */

@@ -64,13 +64,27 @@ typedef enum {
 typedef enum {
 	QUESTION_RULES,	  /* key: a chunk. u32 rule count, the rules, the rows */
 	QUESTION_CFI_ROW, /* key: an offset. The row */
-	QUESTION_FRAMES,  /* key: an offset; text: the function's name if known. u8 more, u64 start;
-			     then u32 line, name, file, ... with "" for no name */
+	QUESTION_FRAMES,  /* key: an offset; text: the function's name if known. u8 more, u64 start,
+			     Stretch; then u32 line, name, file, ... with "" for no name */
 	QUESTION_SYMBOL,  /* text: a name. Symbol */
 	QUESTION_EXPORT,  /* likewise */
 	QUESTION_ADDRESS, /* key: an offset. u64 */
 	QUESTION_USDT,	  /* text: provider:name. u64 offset, u64 semaphore, arguments, ... */
 } QuestionKind;
+
+#define STRETCH_BLOCK_SHIFT 12
+#define STRETCH_BLOCK_MASK ((1U << STRETCH_BLOCK_SHIFT) - 1)
+
+/* The bytes around an offset, within its block of the file, that all get the same frames. */
+typedef struct {
+	guint16 first, last;
+} Stretch;
+
+static inline gboolean stretch_holds(Stretch stretch, guint64 offset)
+{
+	return stretch.first <= (offset & STRETCH_BLOCK_MASK) &&
+	       (offset & STRETCH_BLOCK_MASK) <= stretch.last;
+}
 
 #define NAME_MAX_BYTES 4096
 #define FRAMES_MAX 128

@@ -68,6 +68,11 @@ void objects_flush(Objects *objects)
 		pool_wake(objects->pool);
 }
 
+gboolean objects_are_busy(const Objects *objects)
+{
+	return objects->tasks > 0;
+}
+
 static void forget_handed_rules(Objects *objects)
 {
 	for (guint i = 0; i < objects->handed->len; i += 2) {
@@ -225,6 +230,16 @@ Answer object_cfi_row(Object *object, guint64 offset, const CfiRow **row)
 
 Answer object_frames(Object *object, guint64 offset, gboolean hurry, SourceFrames *frames)
 {
+	Entry *block = g_hash_table_lookup(
+		object->entries, &(Entry){.kind = ENTRY_BLOCK, .key = offset >> STRETCH_BLOCK_SHIFT});
+	const SourceFrame *frame = block ? entry_block_find(block, offset) : NULL;
+
+	if (frame) {
+		block->used = object->objects->now;
+		*frames = (SourceFrames){frame, 1, TRUE};
+		return ANSWER_READY;
+	}
+
 	Entry *entry = ask(object, QUESTION_FRAMES, offset, NULL);
 	gboolean final = entry->state >= ENTRY_ANSWERED;
 

@@ -67,6 +67,7 @@ static Task *task_of(Object *object, Role reader)
 		       .asked = g_ptr_array_new(),
 		       .wanted = g_byte_array_new(),
 		       .parcel = -1};
+	object->objects->tasks++;
 	enqueue(task, STAGE_READ, FALSE);
 	return task;
 }
@@ -80,6 +81,7 @@ static void task_free(Task *task)
 	g_ptr_array_unref(task->asked);
 	g_byte_array_unref(task->wanted);
 	task->object->readings[task->reader].task = NULL;
+	task->object->objects->tasks--;
 	object_unref(task->object);
 	g_free(task);
 }
@@ -240,6 +242,24 @@ static void take_loss(Task *task, Cause cause)
 	}
 }
 
+/* Without lines, one answer serves for a function's every address, and takes less room so. */
+static void file_by_block(Object *object, Entry *entry)
+{
+	EntryHeap *heap = &object->objects->heap;
+	Entry key = {.kind = ENTRY_BLOCK, .key = entry->key >> STRETCH_BLOCK_SHIFT};
+	Entry *block = g_hash_table_lookup(object->entries, &key);
+
+	if (!block) {
+		block = entry_new(heap, &key);
+		block->state = ENTRY_ANSWERED;
+		g_hash_table_add(object->entries, block);
+	}
+	block->used = entry->used;
+	entry_block_add(heap, block, entry);
+	g_hash_table_remove(object->entries, entry);
+	entry_free(heap, entry);
+}
+
 static gboolean take_answers(Task *task, Cursor *reply)
 {
 	Object *object = task->object;
@@ -257,6 +277,8 @@ static gboolean take_answers(Task *task, Cursor *reply)
 		entry->used = objects->now;
 		if (entry->state == ENTRY_REFINING)
 			schedule_ask(object, entry);
+		else if (entry->stretch.first < entry->stretch.last)
+			file_by_block(object, entry);
 	}
 	recall_questions(task, taken);
 	objects->news = TRUE;

@@ -59,6 +59,7 @@ struct Objects {
 	GArray *forgotten; /* ids that the workers have yet to hear of */
 
 	GQueue queues[READER_COUNT][STAGE_COUNT];
+	guint tasks;
 	guint parcels[READER_COUNT]; /* that wait for the reader */
 	gboolean downloads;
 	gboolean news;	   /* for objects_dispatch() to report */

@@ -1,7 +1,7 @@
 #include "object/elf/functions.h"
 
-#define BLOCK_SHIFT 12
-#define BLOCK_MASK ((1U << BLOCK_SHIFT) - 1)
+#define BLOCK_SHIFT STRETCH_BLOCK_SHIFT
+#define BLOCK_MASK STRETCH_BLOCK_MASK
 #define MAX_CODE_BYTES (G_GUINT64_CONSTANT(4) << 30)
 
 /* The part of a function that lies in one block of the file. */
@@ -78,6 +78,7 @@ static void measure_code(Functions *functions, const Image *binary)
 					       MIN(segment->size, binary->size - segment->offset));
 		}
 	}
+	start &= ~(guint64)BLOCK_MASK;
 	functions->start = start;
 	functions->size = end > start ? MIN(end - start, MAX_CODE_BYTES) : 0;
 }
@@ -153,18 +154,30 @@ static gboolean is_name(const char *name, const GElf_Sym *symbol)
 	       !(g_ascii_isdigit(*name) && strstr(name, ".plt_call."));
 }
 
-const char *functions_find(const Functions *functions, guint64 offset)
+/* Leaves `stretch` wholly inside the piece or wholly outside it, as `at` is. */
+static gboolean narrow(Stretch *stretch, const Piece *piece, guint16 at)
+{
+	if (at < piece->first)
+		stretch->last = MIN(stretch->last, piece->first - 1);
+	else if (at > piece->last)
+		stretch->first = MAX(stretch->first, piece->last + 1);
+	else
+		*stretch = (Stretch){MAX(stretch->first, piece->first), MIN(stretch->last, piece->last)};
+	return at >= piece->first && at <= piece->last;
+}
+
+const char *functions_find(const Functions *functions, guint64 offset, Stretch *stretch)
 {
 	guint64 place = offset - functions->start, block = place >> BLOCK_SHIFT;
 	const char *best_name = NULL;
 	GElf_Sym best = {0};
 
-	if (place >= functions->size)
+	if (block > functions->size >> BLOCK_SHIFT)
 		return NULL;
 	for (guint32 i = block ? functions->ends[block - 1] : 0; i < functions->ends[block]; i++) {
 		const Piece *piece = &functions->pieces[i];
 
-		if ((place & BLOCK_MASK) < piece->first || (place & BLOCK_MASK) > piece->last)
+		if (!narrow(stretch, piece, place & BLOCK_MASK))
 			continue;
 
 		GElf_Sym symbol = symbol_table_at(&functions->table, piece->symbol);

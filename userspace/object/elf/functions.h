@@ -11,6 +11,6 @@ void functions_free(Functions *functions);
 
 /*
  * The linker name of the function at a file offset, or NULL. A symbol without a size covers only
- * the byte that it points at.
+ * the byte that it points at. `stretch` is narrowed to the bytes that would get the same answer.
  */
-const char *functions_find(const Functions *functions, guint64 offset);
+const char *functions_find(const Functions *functions, guint64 offset, Stretch *stretch);

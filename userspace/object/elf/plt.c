@@ -2,18 +2,20 @@
 
 #include "object/elf/symbols.h"
 
-static gboolean slot_in_section(const Image *image, const char *name, guint64 address,
-				guint64 *slot)
+/* The section of stubs that holds an address, or NULL. */
+static Elf_Scn *stubs_at(const Image *image, guint64 address, GElf_Shdr *header)
 {
-	Elf_Scn *section = image_section_named(image, name);
-	GElf_Shdr header;
+	static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt", NULL};
 
-	if (!section || !gelf_getshdr(section, &header) ||
-	    address - header.sh_addr >= header.sh_size)
-		return FALSE;
-	return (image->header.e_machine == EM_X86_64 ? plt_slot_x86_64 : plt_slot_arm64)(
-		image_section_bytes(image, section), header.sh_addr, address - header.sh_addr,
-		slot);
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, header);)
+		if (header->sh_flags & SHF_EXECINSTR && address - header->sh_addr < header->sh_size)
+			return g_strv_contains(names, image_section_name(image, header)) ? at : NULL;
+	return NULL;
+}
+
+gboolean plt_may_hold(const Image *image, guint64 address)
+{
+	return image->header.e_machine == EM_PPC64 || stubs_at(image, address, &(GElf_Shdr){0});
 }
 
 static gboolean target_in_section(const Image *image, const char *name, guint64 slot,
@@ -40,16 +42,17 @@ static gboolean target_in_section(const Image *image, const char *name, guint64 
 
 static gboolean find_slot(const Image *image, guint64 address, guint64 *slot)
 {
-	static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+	guint16 machine = image->header.e_machine;
+	GElf_Shdr header;
 
-	if (image->header.e_machine == EM_PPC64)
+	if (machine == EM_PPC64)
 		return plt_slot_ppc64le(image, address, slot);
-	if (image->header.e_machine != EM_X86_64 && image->header.e_machine != EM_AARCH64)
-		return FALSE;
-	for (gsize i = 0; i < G_N_ELEMENTS(sections); i++)
-		if (slot_in_section(image, sections[i], address, slot))
-			return TRUE;
-	return FALSE;
+
+	Elf_Scn *stubs = stubs_at(image, address, &header);
+
+	return stubs && (machine == EM_X86_64 || machine == EM_AARCH64) &&
+	       (machine == EM_X86_64 ? plt_slot_x86_64 : plt_slot_arm64)(
+		       image_section_bytes(image, stubs), header.sh_addr, address - header.sh_addr, slot);
 }
 
 gboolean plt_target(const Image *image, guint64 address, PltTarget *target)

@@ -9,6 +9,8 @@ typedef struct {
 } PltTarget;
 
 gboolean plt_target(const Image *image, guint64 address, PltTarget *target);
+/* Whether stubs may lie around an address. */
+gboolean plt_may_hold(const Image *image, guint64 address);
 
 /*
  * For each CPU: the address of the slot that a stub jumps by. `stubs` is a section that is linked

@@ -58,26 +58,43 @@ static char *stub_name(Binary *binary, guint64 address)
 
 	if (!target.name && segment)
 		target.name = binary_function(binary,
-					      target.resolver - segment->address + segment->offset);
+					      target.resolver - segment->address + segment->offset, &(Stretch){0});
 
 	g_autofree char *name = target.name ? demangle(target.name) : NULL;
 
 	return name ? g_strconcat(name, "@plt", NULL) : NULL;
 }
 
-/* Without a name, `start` is set to that of the unwind entry, if there is one. */
-static char *function_name(Binary *binary, guint64 offset, guint64 address, guint64 *start)
+/* Leaves no more of a stretch than so many bytes on each side of `offset`. */
+static void narrow(Stretch *stretch, guint64 offset, guint64 before, guint64 after)
 {
-	const char *symbol = binary_function(binary, offset);
-	char *stub = symbol ? NULL : stub_name(binary, address);
-	guint64 end;
+	guint16 at = offset & STRETCH_BLOCK_MASK;
 
-	if (stub)
-		return stub;
+	stretch->first = at - MIN(before, (guint64)(at - stretch->first));
+	stretch->last = at + MIN(after, (guint64)(stretch->last - at));
+}
+
+/* Without a name, `start` is set to that of the unwind entry, if there is one. */
+static char *function_name(Binary *binary, guint64 offset, guint64 address, guint64 *start,
+			   Stretch *stretch)
+{
+	const char *symbol = binary_function(binary, offset, stretch);
+	guint64 end = 0;
+
+	if (symbol)
+		return demangle(symbol);
+
+	char *stub = stub_name(binary, address);
+
 	/* Assembly often gives a function no size, and then its unwind entry has the extent. */
-	if (!symbol && unwind_table_function(binary_unwind(binary), offset, start, &end))
-		symbol = binary_function(binary, offset - (address - *start));
-	return symbol ? demangle(symbol) : g_strdup("");
+	if (!stub && unwind_table_function(binary_unwind(binary), offset, start, &end))
+		symbol = binary_function(binary, offset - (address - *start), &(Stretch){0});
+	/* One entry covers many stubs, and a function's last byte may stand for a trampoline. */
+	if (address >= *start && address + 1 < end && !plt_may_hold(binary->image, address))
+		narrow(stretch, offset, address - *start, end - address - 2);
+	else
+		narrow(stretch, offset, 0, 0);
+	return stub ?: symbol ? demangle(symbol) : g_strdup("");
 }
 
 static void answer_frames(Binary *binary, const Question *question, GByteArray *reply)
@@ -85,6 +102,7 @@ static void answer_frames(Binary *binary, const Question *question, GByteArray *
 	SourceFrame frames[FRAMES_MAX];
 	g_autofree char *name = NULL;
 	gboolean more = FALSE;
+	Stretch stretch = {0, STRETCH_BLOCK_MASK};
 	guint64 address;
 
 	if (!image_address(binary->image, question->key, &address))
@@ -96,14 +114,18 @@ static void answer_frames(Binary *binary, const Question *question, GByteArray *
 
 	if (!length) {
 		name = *question->text ? g_strdup(question->text)
-				       : function_name(binary, question->key, address, &start);
+				       : function_name(binary, question->key, address, &start, &stretch);
 		more = binary->debug_may_say_more || (binary->debug_may_name && !*name);
 		length = binary->info ? debug_info_frames(binary->info, address, name, frames) : 0;
 	}
+	/* Lines change within a function. */
+	if (binary->go || more || binary->role != ROLE_QUICK)
+		narrow(&stretch, question->key, 0, 0);
 	if (!length)
 		frames[length++] = (SourceFrame){name, "", 0};
 	message_put_u8(reply, more);
 	message_put_u64(reply, start);
+	message_put(reply, &stretch, sizeof(stretch));
 	for (guint i = 0; i < length; i++) {
 		if (!*frames[i].name && i + 1 < length)
 			continue;

@@ -181,7 +181,7 @@ void binary_prepare_for_frames(Binary *binary)
 		binary->mini = mini_debug_open(binary->image, &binary->loss);
 }
 
-const char *binary_function(Binary *binary, guint64 offset)
+const char *binary_function(Binary *binary, guint64 offset, Stretch *stretch)
 {
 	const Image *const holders[NAMES_COUNT] = {binary->image, binary->image, binary->debug,
 						   binary->mini};
@@ -197,7 +197,7 @@ const char *binary_function(Binary *binary, guint64 offset)
 		if (!binary->functions[source])
 			binary->functions[source] = functions_new(
 				binary->image, symbol_table_of(holders[source], type));
-		name = functions_find(binary->functions[source], offset);
+		name = functions_find(binary->functions[source], offset, stretch);
 	}
 	return name;
 }

@@ -50,5 +50,5 @@ UnwindTable *binary_unwind(Binary *binary);
 guint64 binary_inflation(const Binary *binary);
 /* Sets up `go`, `info`, `mini` and the `debug_may` flags, as far as the role calls for them. */
 void binary_prepare_for_frames(Binary *binary);
-/* The linker name of the function at a file offset, or NULL. */
-const char *binary_function(Binary *binary, guint64 offset);
+/* The linker name of the function at a file offset, or NULL: see functions_find(). */
+const char *binary_function(Binary *binary, guint64 offset, Stretch *stretch);

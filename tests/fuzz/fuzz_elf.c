@@ -1,5 +1,5 @@
-/* Everything that the quick reader does with a binary, and MiniDebugInfo. DWARF is libdw's to
- * parse. */
+/* All that the quick reader does with a binary, and MiniDebugInfo. DWARF is libdw's to parse. */
+#include "object/elf/links.h"
 #include "object/elf/mini_debug.h"
 #include "object/worker/answers.h"
 

@@ -20,19 +20,14 @@ static void ask_names(const GoTable *table)
 
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
-	g_autofree char *copy = g_memdup2(data, size);
-
-	elf_version(EV_CURRENT);
-	Elf *elf = size ? elf_memory(copy, size) : NULL;
-	GoTable *table = elf ? go_table_new(elf) : NULL;
+	g_autoptr(Image) image = image_take(g_memdup2(data, size), size);
+	g_autoptr(GoTable) table = image ? go_table_new(image) : NULL;
 
 	if (table) {
-		g_autoptr(UnwindTable) rules = unwind_table_new(elf, NULL);
+		g_autoptr(UnwindTable) rules = unwind_table_new(image, NULL);
 
 		ask_names(table);
 		unwind_table_chunk(rules, 0);
 	}
-	go_table_free(table);
-	elf_end(elf);
 	return 0;
 }

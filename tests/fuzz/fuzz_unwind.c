@@ -34,22 +34,11 @@ static void ask(UnwindTable *table)
 
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
-	g_autofree char *copy = g_memdup2(data, size);
 	g_autofree CfiRow *row = cfi_row_new(data, size);
+	g_autoptr(Image) image = image_take(g_memdup2(data, size), size);
+	g_autoptr(UnwindTable) table = image ? unwind_table_new(image, NULL) : unwind_table_new_raw(EM_X86_64, data, size, 0x2000, 0, 0x2000);
 
 	step(row);
-	elf_version(EV_CURRENT);
-	Elf *elf = size ? elf_memory(copy, size) : NULL;
-
-	if (!elf)
-		return 0;
-	UnwindTable *table =
-		elf_kind(elf) == ELF_K_ELF
-			? unwind_table_new(elf, NULL)
-			: unwind_table_new_raw(EM_X86_64, data, size, 0x2000, 0, 0x2000);
-
 	ask(table);
-	unwind_table_free(table);
-	elf_end(elf);
 	return 0;
 }

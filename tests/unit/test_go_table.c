@@ -86,7 +86,7 @@ static void check_against_runtime(const GoTable *table, const char *program)
 
 static void check_rules(Specimen *specimen, const GoTable *table, guint64 inlined_call)
 {
-	const Cpu *cpu = cpu_of(specimen->image.machine);
+	const Cpu *cpu = cpu_of(specimen->image->machine);
 	Span leaf = find_function(table, "main.leaf");
 	Span systemstack = find_function(table, "runtime.systemstack");
 	struct unwind_rule frameless = specimen_rule(specimen, leaf.start);
@@ -118,7 +118,7 @@ static void test_build(gconstpointer data)
 		return;
 	if (build->hides_sections)
 		specimen_hide_sections(specimen);
-	g_autoptr(GoTable) table = go_table_new(specimen->elf);
+	g_autoptr(GoTable) table = go_table_new(specimen->image);
 
 	g_assert_nonnull(table);
 	check_rules(specimen, table, check_inlined_call(table));
@@ -130,9 +130,9 @@ static void test_other_files_have_no_table(void)
 {
 	g_autoptr(Specimen) self = specimen_open("/proc/self/exe");
 
-	g_assert_null(go_table_new(self->elf));
+	g_assert_null(go_table_new(self->image));
 	specimen_hide_sections(self);
-	g_assert_null(go_table_new(self->elf));
+	g_assert_null(go_table_new(self->image));
 }
 
 #define EXTERNAL "-buildmode=pie -ldflags='-s -linkmode=external"

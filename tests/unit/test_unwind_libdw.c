@@ -167,7 +167,7 @@ static void check_address(Comparison *comparison, guint64 address)
 		g_assert_true(unwind_table_function(comparison->specimen->table,
 						    specimen_offset(comparison->specimen, address),
 						    &start, &end));
-		g_assert_true(fate == UNDEFINED || start == comparison->specimen->image.entry);
+		g_assert_true(fate == UNDEFINED || start == comparison->specimen->image->entry);
 		return;
 	}
 	g_assert_cmpint(rule.kind == RULE_SIGNAL, ==, is_signal);
@@ -206,10 +206,10 @@ static void compare(const char *pattern, gboolean checks_every_full_row, guint l
 		return;
 	Comparison comparison = {
 		.specimen = specimen,
-		.cpu = cpu_of(specimen->image.machine),
+		.cpu = cpu_of(specimen->image->machine),
 		.checks_every_full_row = checks_every_full_row,
 	};
-	Dwarf_CFI *cfi = dwarf_getcfi_elf(specimen->elf);
+	Dwarf_CFI *cfi = dwarf_getcfi_elf(specimen->image->elf);
 
 	check_section(&comparison, cfi, ".plt");
 	check_section(&comparison, cfi, ".text");

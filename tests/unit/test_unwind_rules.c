@@ -212,8 +212,8 @@ static void test_loader_entry(gconstpointer path)
 {
 	g_autoptr(Specimen) loader = specimen_open(path);
 
-	for (guint i = 0; loader && i < (loader->image.machine == EM_PPC64 ? 160 : 48); i++)
-		assert_rule(loader, loader->image.entry + i, "entry");
+	for (guint i = 0; loader && i < (loader->image->machine == EM_PPC64 ? 160 : 48); i++)
+		assert_rule(loader, loader->image->entry + i, "entry");
 }
 
 static void test_no_section_headers(void)
@@ -239,7 +239,7 @@ static void test_separate_debug_file(void)
 		return;
 	g_autofree char *strip = g_strdup_printf("strip -o \"$OUT\" '%s'", debug->built);
 	g_autoptr(Specimen) stripped = specimen_build("strip", strip);
-	g_autoptr(UnwindTable) table = unwind_table_new(stripped->elf, debug->elf);
+	g_autoptr(UnwindTable) table = unwind_table_new(stripped->image, debug->image);
 	guint64 address = line_address(debug, 4);
 	RuleChunk chunk = unwind_table_chunk(table, 0);
 
@@ -281,7 +281,7 @@ static void test_raw_entries(void)
 	Span frames = specimen_section(specimen, ".eh_frame");
 	guint64 moved = 0x7f0000000000;
 	g_autoptr(UnwindTable) table = unwind_table_new_raw(
-		EM_X86_64, image_at(&specimen->image, frames.start).at, frames.end - frames.start,
+		EM_X86_64, image_at(specimen->image, frames.start).at, frames.end - frames.start,
 		frames.start + moved, line_address(specimen, 1) + moved, 8);
 	RuleChunk chunk = unwind_table_chunk(table, 0);
 

@@ -135,15 +135,15 @@ static void check(Tracee *tracee, const CfiRegisters *now)
 	if (!mapped.specimen)
 		return;
 	guint64 offset = now->pc - mapped.span.start + mapped.offset;
-	const Segment *segment = image_code_segment(&mapped.specimen->image, offset);
-	guint64 address = segment->span.start + (offset - segment->offset);
+	const Segment *segment = image_code_segment(mapped.specimen->image, offset);
+	guint64 address = segment_address(segment, offset);
 
 	tracee->checked++;
 	if (!leads_to_caller(tracee, mapped.specimen, address, now)) {
 		g_autofree char *text = rule_text(specimen_rule(mapped.specimen, address));
 
 		g_test_fail_printf("\"%s\" is wrong at %#lx, in the file with entry point %#lx",
-				   text, address, mapped.specimen->image.entry);
+				   text, address, mapped.specimen->image->entry);
 		g_test_message("\"%s\" is wrong at %#lx (%#lx)", text, address, now->pc);
 	}
 }

@@ -4,15 +4,13 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
-static void read_mapping(Specimen *specimen)
+static void set_image(Specimen *specimen, Image *image)
 {
-	elf_end(specimen->elf);
-	specimen->elf = elf_memory(g_mapped_file_get_contents(specimen->mapping),
-				   g_mapped_file_get_length(specimen->mapping));
-	g_assert_nonnull(specimen->elf);
-	image_init(&specimen->image, specimen->elf);
+	g_assert_nonnull(image);
 	unwind_table_free(specimen->table);
-	specimen->table = unwind_table_new(specimen->elf, NULL);
+	image_free(specimen->image);
+	specimen->image = image;
+	specimen->table = unwind_table_new(image, NULL);
 	specimen->chunk_index = G_MAXUINT32;
 }
 
@@ -26,10 +24,8 @@ Specimen *specimen_open(const char *path)
 	}
 	Specimen *specimen = g_new0(Specimen, 1);
 
-	elf_version(EV_CURRENT);
-	specimen->mapping = g_mapped_file_new_from_fd(fd, TRUE, NULL);
+	set_image(specimen, image_map(fd, &(Cause){0}));
 	close(fd);
-	read_mapping(specimen);
 	return specimen;
 }
 
@@ -65,43 +61,42 @@ void specimen_free(Specimen *specimen)
 		g_free(specimen->built);
 	}
 	unwind_table_free(specimen->table);
-	elf_end(specimen->elf);
-	g_mapped_file_unref(specimen->mapping);
+	image_free(specimen->image);
 	g_free(specimen);
 }
 
 void specimen_hide_cfi(Specimen *specimen)
 {
-	char *bytes = g_mapped_file_get_contents(specimen->mapping);
+	guint8 *bytes = g_memdup2(specimen->image->bytes, specimen->image->size);
 	Elf64_Ehdr *file = (Elf64_Ehdr *)bytes;
 	Elf64_Phdr *segments = (Elf64_Phdr *)(bytes + file->e_phoff);
 	GElf_Shdr header;
-	Elf_Scn *section = image_section(specimen->elf, ".eh_frame", &header);
+	Elf_Scn *section = image_section(specimen->image, ".eh_frame", &header);
 
 	for (guint i = 0; i < file->e_phnum; i++)
 		if (segments[i].p_type == PT_GNU_EH_FRAME)
 			segments[i].p_type = PT_NULL;
 	((Elf64_Shdr *)(bytes + file->e_shoff))[elf_ndxscn(section)].sh_name = 0;
-	read_mapping(specimen);
+	set_image(specimen, image_take((guint8 *)file, specimen->image->size));
 }
 
 void specimen_hide_sections(Specimen *specimen)
 {
-	Elf64_Ehdr *file = (Elf64_Ehdr *)g_mapped_file_get_contents(specimen->mapping);
+	Elf64_Ehdr *file = g_memdup2(specimen->image->bytes, specimen->image->size);
 
 	file->e_shoff = file->e_shnum = file->e_shstrndx = 0;
-	read_mapping(specimen);
+	set_image(specimen, image_take((guint8 *)file, specimen->image->size));
 }
 
 Span specimen_symbol(const Specimen *specimen, const char *name)
 {
 	GElf_Shdr header;
 	GElf_Sym symbol;
-	Elf_Scn *section = image_section(specimen->elf, ".symtab", &header)
-				   ?: image_section(specimen->elf, ".dynsym", &header);
+	Elf_Scn *section = image_section(specimen->image, ".symtab", &header)
+				   ?: image_section(specimen->image, ".dynsym", &header);
 
 	for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
-		if (g_str_equal(elf_strptr(specimen->elf, header.sh_link, symbol.st_name), name))
+		if (g_str_equal(elf_strptr(specimen->image->elf, header.sh_link, symbol.st_name), name))
 			return (Span){symbol.st_value, symbol.st_value + symbol.st_size};
 	g_error("no symbol %s", name);
 }
@@ -110,17 +105,17 @@ Span specimen_section(const Specimen *specimen, const char *name)
 {
 	GElf_Shdr header;
 
-	if (!image_section(specimen->elf, name, &header))
+	if (!image_section(specimen->image, name, &header))
 		return (Span){0};
 	return (Span){header.sh_addr, header.sh_addr + header.sh_size};
 }
 
 guint64 specimen_offset(const Specimen *specimen, guint64 address)
 {
-	Cursor at = image_at(&specimen->image, address);
+	Cursor at = image_at(specimen->image, address);
 
 	g_assert_false(at.failed);
-	return at.at - specimen->image.file.start;
+	return at.at - specimen->image->bytes;
 }
 
 struct unwind_rule chunk_rule(const RuleChunk *chunk, guint16 offset)

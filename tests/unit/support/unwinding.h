@@ -9,9 +9,7 @@
 /* A private copy of an ELF file, which a test may change before it asks the first question. */
 typedef struct {
 	char *built; /* the path of a file that is ours to remove */
-	GMappedFile *mapping;
-	Elf *elf;
-	Image image;
+	Image *image;
 	UnwindTable *table;
 	RuleChunk chunk;
 	guint32 chunk_index;
@@ -19,8 +17,7 @@ typedef struct {
 
 /* NULL, with the test marked as skipped, if there is no such file. */
 Specimen *specimen_open(const char *path);
-/* Runs a shell command that writes "$OUT", and opens that. NULL and skipped if `tool` is missing.
- */
+/* Opens what a shell command writes to "$OUT". NULL and skipped if `tool` is missing. */
 Specimen *specimen_build(const char *tool, const char *command);
 void specimen_free(Specimen *specimen);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Specimen, specimen_free)

@@ -32,7 +32,7 @@ static gboolean extent_of(const Functions *functions, const Image *binary, const
 
 	if (!segment || !segment->executable)
 		return FALSE;
-	*first = symbol->st_value - segment->address + segment->offset - functions->start;
+	*first = segment_offset(segment, symbol->st_value) - functions->start;
 	if (*first >= functions->size || symbol->st_size > functions->size - *first)
 		return FALSE;
 	*last = *first + MAX(symbol->st_size, 1) - 1;
@@ -69,13 +69,12 @@ static void measure_code(Functions *functions, const Image *binary)
 {
 	guint64 start = binary->size, end = 0;
 
-	for (guint i = 0; i < binary->segments->len; i++) {
-		const Segment *segment = &g_array_index(binary->segments, Segment, i);
+	for (guint i = 0; i < binary->segment_count; i++) {
+		const Segment *segment = &binary->segments[i];
 
-		if (segment->executable && segment->offset < binary->size) {
+		if (segment->executable) {
 			start = MIN(start, segment->offset);
-			end = MAX(end, segment->offset +
-					       MIN(segment->size, binary->size - segment->offset));
+			end = MAX(end, segment->offset + span_size(segment->span));
 		}
 	}
 	start &= ~(guint64)BLOCK_MASK;

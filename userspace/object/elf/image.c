@@ -1,10 +1,11 @@
 #include "object/elf/image.h"
 
-#include <limits.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#define MAX_SEGMENTS 1024
+#include "object/elf/note.h"
+
+#define MAX_PROGRAM_HEADERS 1024
 /* libelf allocates for every section up front. Only unlinked objects have more. */
 #define MAX_SECTIONS SHN_LORESERVE
 
@@ -16,48 +17,25 @@ static Cursor bytes_at(const Image *image, guint64 offset, guint64 size)
 	return cursor_slice(&file, size);
 }
 
-static char *hex_of(Cursor id)
+static int compare_offsets(const void *a, const void *b)
 {
-	GString *hex = g_string_new("");
+	const Segment *left = a, *right = b;
 
-	while (cursor_left(&id) && cursor_left(&id) <= BUILD_ID_MAX_DIGITS / 2)
-		g_string_append_printf(hex, "%02x", cursor_u8(&id));
-	return g_string_free(hex, FALSE);
+	return (left->offset > right->offset) - (left->offset < right->offset);
 }
 
-static void skip_padding(Cursor *notes, guint64 alignment)
+static void add_segment(Image *image, const GElf_Phdr *header)
 {
-	cursor_bytes(notes, MIN(-cursor_offset(notes) % alignment, cursor_left(notes)));
-}
+	guint64 size = MIN(header->p_filesz, image->size - MIN(image->size, header->p_offset));
 
-gboolean note_next(Cursor *notes, guint64 alignment, Note *note)
-{
-	guint32 owner_size = cursor_u32(notes);
-	guint32 content_size = cursor_u32(notes);
-
-	alignment = alignment == 8 ? 8 : 4;
-	note->type = cursor_u32(notes);
-	note->owner = cursor_slice(notes, owner_size);
-	skip_padding(notes, alignment);
-	note->content = cursor_slice(notes, content_size);
-	skip_padding(notes, alignment);
-	return !notes->failed;
-}
-
-gboolean note_is(const Note *note, const char *owner, guint32 type)
-{
-	Cursor name = note->owner;
-
-	return note->type == type && g_str_equal(cursor_string(&name), owner);
-}
-
-static void look_for_build_id(Image *image, Cursor notes, guint64 alignment)
-{
-	Note note;
-
-	for (guint i = 0; i < 64 && !image->build_id && note_next(&notes, alignment, &note); i++)
-		if (note_is(&note, "GNU", NT_GNU_BUILD_ID))
-			image->build_id = hex_of(note.content);
+	/* No user address is this high, and with that known no sum of ours wraps. */
+	if (image->segment_count == IMAGE_SEGMENTS_MAX || !size || header->p_vaddr >> 62)
+		return;
+	image->segments[image->segment_count++] = (Segment){
+		.span = {header->p_vaddr, header->p_vaddr + size},
+		.offset = header->p_offset,
+		.executable = (header->p_flags & PF_X) != 0,
+	};
 }
 
 static void read_headers(Image *image)
@@ -65,21 +43,25 @@ static void read_headers(Image *image)
 	GElf_Shdr section;
 	GElf_Phdr header;
 
+	if (image->header.e_ident[EI_CLASS] == ELFCLASS64)
+		image->machine = image->header.e_machine;
+	image->entry = image->header.e_entry;
+	image->is_program = image->header.e_type == ET_EXEC;
 	/* A debug file's program headers describe the binary, so sections come first. */
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, &section);)
-		if (section.sh_type == SHT_NOTE)
-			look_for_build_id(image, image_section_bytes(image, at),
-					  section.sh_addralign);
-	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(image->elf, i, &header); i++) {
-		Segment segment = {header.p_vaddr, header.p_offset, header.p_filesz,
-				   (header.p_flags & PF_X) != 0};
-
+		if (section.sh_type == SHT_NOTE && !image->build_id)
+			image->build_id = note_find_build_id(image_section_bytes(image, at), section.sh_addralign);
+	for (int i = 0; i < MAX_PROGRAM_HEADERS && gelf_getphdr(image->elf, i, &header); i++) {
 		if (header.p_type == PT_LOAD)
-			g_array_append_val(image->segments, segment);
-		else if (header.p_type == PT_NOTE)
-			look_for_build_id(image, bytes_at(image, header.p_offset, header.p_filesz),
-					  header.p_align);
+			add_segment(image, &header);
+		else if (header.p_type == PT_GNU_EH_FRAME)
+			image->eh_frame_hdr = header.p_vaddr;
+		else if (header.p_type == PT_INTERP)
+			image->is_program = TRUE;
+		else if (header.p_type == PT_NOTE && !image->build_id)
+			image->build_id = note_find_build_id(bytes_at(image, header.p_offset, header.p_filesz), header.p_align);
 	}
+	qsort(image->segments, image->segment_count, sizeof(Segment), compare_offsets);
 	if (!image->build_id)
 		image->build_id = g_strdup("");
 }
@@ -147,10 +129,7 @@ static Image *image_new(guint8 *bytes, gsize size, gboolean mapped)
 {
 	g_autoptr(Image) image = g_new(Image, 1);
 
-	*image = (Image){.bytes = bytes,
-			 .size = size,
-			 .mapped = mapped,
-			 .segments = g_array_new(FALSE, FALSE, sizeof(Segment))};
+	*image = (Image){.bytes = bytes, .size = size, .mapped = mapped};
 	if (!is_elf(bytes, size) || bytes[EI_DATA] != ELFDATA2LSB || !prepare(image))
 		return NULL;
 	elf_version(EV_CURRENT);
@@ -188,6 +167,15 @@ Image *image_of_vdso(void)
 	return image_take(g_memdup2(header, size), size);
 }
 
+Image *image_of_code(guint64 address, guint64 size)
+{
+	Image *image = g_new0(Image, 1);
+
+	image->segment_count = (address | size) >> 62 == 0;
+	image->segments[0] = (Segment){.span = {address, address + size}, .executable = TRUE};
+	return image;
+}
+
 void image_free(Image *image)
 {
 	if (!image)
@@ -197,7 +185,6 @@ void image_free(Image *image)
 		munmap(image->bytes, image->size);
 	else
 		g_free(image->bytes);
-	g_array_unref(image->segments);
 	g_free(image->build_id);
 	g_free(image);
 }
@@ -216,37 +203,44 @@ void image_trim(Image *image)
 		madvise(image->bytes + end, image->size - end, MADV_DONTNEED);
 }
 
-gboolean image_address(const Image *image, guint64 offset, guint64 *address)
-{
-	for (guint i = 0; i < image->segments->len; i++) {
-		const Segment *segment = &g_array_index(image->segments, Segment, i);
-
-		if (segment->executable && offset - segment->offset < segment->size) {
-			*address = offset - segment->offset + segment->address;
-			return TRUE;
-		}
-	}
-	/* A mapping starts on a page, which can be before the segment does. */
-	for (guint i = 0; i < image->segments->len; i++) {
-		const Segment *segment = &g_array_index(image->segments, Segment, i);
-
-		if (segment->executable && segment->offset - offset < (gsize)getpagesize()) {
-			*address = offset - segment->offset + segment->address;
-			return TRUE;
-		}
-	}
-	return FALSE;
-}
-
 const Segment *image_segment(const Image *image, guint64 address)
 {
-	for (guint i = 0; i < image->segments->len; i++) {
-		const Segment *segment = &g_array_index(image->segments, Segment, i);
+	for (guint i = 0; i < image->segment_count; i++)
+		if (span_has(image->segments[i].span, address))
+			return &image->segments[i];
+	return NULL;
+}
 
-		if (address - segment->address < segment->size)
+const Segment *image_code_segment(const Image *image, guint64 offset)
+{
+	for (guint i = 0; i < image->segment_count; i++) {
+		const Segment *segment = &image->segments[i];
+
+		if (segment->executable && offset - segment->offset < span_size(segment->span))
 			return segment;
 	}
 	return NULL;
+}
+
+gboolean image_address(const Image *image, guint64 offset, guint64 *address)
+{
+	const Segment *found = image_code_segment(image, offset);
+
+	/* A mapping starts on a page, which can be before the segment does. */
+	for (guint i = 0; !found && i < image->segment_count; i++)
+		if (image->segments[i].executable && image->segments[i].offset - offset < (gsize)getpagesize())
+			found = &image->segments[i];
+	if (found)
+		*address = segment_address(found, offset);
+	return found != NULL;
+}
+
+Cursor image_at(const Image *image, guint64 address)
+{
+	const Segment *segment = image_segment(image, address);
+
+	return segment ? bytes_at(image, segment_offset(segment, address), segment->span.end - address)
+		       : bytes_at(image, G_MAXUINT64, 0);
 }
 
 const char *image_section_name(const Image *image, const GElf_Shdr *header)
@@ -257,15 +251,17 @@ const char *image_section_name(const Image *image, const GElf_Shdr *header)
 	return cursor_string(&names);
 }
 
-Elf_Scn *image_section_named(const Image *image, const char *name)
+Elf_Scn *image_section(const Image *image, const char *name, GElf_Shdr *header)
 {
-	GElf_Shdr header;
-
-	for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, &header);)
-		if (header.sh_type != SHT_NOBITS &&
-		    g_str_equal(image_section_name(image, &header), name))
+	for (Elf_Scn *at = NULL; image && (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, header);)
+		if (header->sh_type != SHT_NOBITS && g_str_equal(image_section_name(image, header), name))
 			return at;
 	return NULL;
+}
+
+Elf_Scn *image_section_named(const Image *image, const char *name)
+{
+	return image_section(image, name, &(GElf_Shdr){0});
 }
 
 Elf_Scn *image_section_of_type(const Image *image, guint32 type)
@@ -285,31 +281,4 @@ Cursor image_section_bytes(const Image *image, Elf_Scn *section)
 	if (!section || !gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
 		return cursor_of(NULL, 0);
 	return bytes_at(image, header.sh_offset, header.sh_size);
-}
-
-gboolean image_has_dwarf(const Image *image)
-{
-	return image && (image_section_named(image, ".debug_info") ||
-			 image_section_named(image, ".zdebug_info"));
-}
-
-const char *image_debug_link(const Image *image, guint32 *crc)
-{
-	Cursor link = image_section_bytes(image, image_section_named(image, ".gnu_debuglink"));
-	const char *name = cursor_string(&link);
-
-	skip_padding(&link, 4);
-	*crc = cursor_u32(&link);
-	return link.failed || strchr(name, '/') || strlen(name) > NAME_MAX ? "" : name;
-}
-
-const char *image_shared_link(const Image *image, char **build_id)
-{
-	Cursor link = image_section_bytes(image, image_section_named(image, ".gnu_debugaltlink"));
-	const char *path = cursor_string(&link);
-
-	if (!cursor_left(&link) || strlen(path) > PATH_MAX)
-		return NULL;
-	*build_id = hex_of(link);
-	return path;
 }

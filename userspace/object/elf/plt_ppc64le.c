@@ -61,7 +61,7 @@ gboolean plt_slot_ppc64le(const Image *image, guint64 address, guint64 *slot)
 	if (!segment)
 		return FALSE;
 
-	guint64 place = address - segment->address + segment->offset;
+	guint64 place = segment_offset(segment, address);
 
 	for (guint64 back = 0; back < STUB_MAX && back <= place; back += 4) {
 		Cursor code = cursor_of(image->bytes, image->size);

@@ -1,5 +1,7 @@
 #include "object/elf/usdt.h"
 
+#include "object/elf/note.h"
+
 #include "object/object.h"
 
 #define NOTE_STAPSDT 3
@@ -8,7 +10,7 @@ static guint64 offset_of(const Image *image, guint64 address)
 {
 	const Segment *segment = image_segment(image, address);
 
-	return segment ? address - segment->address + segment->offset : 0;
+	return segment ? segment_offset(segment, address) : 0;
 }
 
 static gboolean is_probe(const char *probe, const char *provider, const char *name)

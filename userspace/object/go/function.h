@@ -2,7 +2,6 @@
 #pragma once
 
 #include "object/go/table.h"
-#include "object/unwind/image.h"
 
 /* A table of values by PC, read one run at a time. */
 typedef struct {

@@ -69,8 +69,8 @@ static gboolean search(const Image *image, const void *bytes, gsize size, guint6
 static gboolean read_relocated(const Image *image, const guint64 start[2], guint64 words[WORDS])
 {
 	GElf_Shdr header;
-	Elf_Scn *section = image_section(image->elf, ".rela.dyn", &header);
-	Elf_Data *data = elf_getdata(section ?: image_section(image->elf, ".rela", &header), NULL);
+	Elf_Scn *section = image_section(image, ".rela.dyn", &header);
+	Elf_Data *data = elf_getdata(section ?: image_section(image, ".rela", &header), NULL);
 	GElf_Rela entry, next;
 	int first = 0;
 
@@ -88,8 +88,8 @@ static gboolean read_relocated(const Image *image, const guint64 start[2], guint
 static gboolean read_module_data(const Image *image, const guint64 start[2], guint64 words[WORDS])
 {
 	GElf_Shdr header;
-	gboolean has_hint = image_section(image->elf, ".go.module", &header) ||
-			    image_section(image->elf, ".noptrdata", &header);
+	gboolean has_hint = image_section(image, ".go.module", &header) ||
+			    image_section(image, ".noptrdata", &header);
 	guint64 address = has_hint ? header.sh_addr : 0;
 
 	if (!search(image, start, 2 * sizeof(guint64), &address))
@@ -129,11 +129,11 @@ gboolean go_module_find(const Image *image, GoModule *module)
 
 	if (image->machine == EM_NONE)
 		return FALSE;
-	if (image_section(image->elf, ".gopclntab", &header) ||
-	    image_section(image->elf, ".data.rel.ro.gopclntab", &header))
+	if (image_section(image, ".gopclntab", &header) ||
+	    image_section(image, ".data.rel.ro.gopclntab", &header))
 		return read_module(image, header.sh_addr, module);
 	/* An external linker may have merged the table into another section. */
-	if (elf_nextscn(image->elf, NULL) && !image_section(image->elf, ".go.buildinfo", &header))
+	if (elf_nextscn(image->elf, NULL) && !image_section(image, ".go.buildinfo", &header))
 		return FALSE;
 	const guint8 tail[] = {0xff, 0xff, 0xff, 0, 0, image->machine == EM_X86_64 ? 1 : 4, 8};
 

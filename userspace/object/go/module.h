@@ -1,7 +1,7 @@
 /* Finds Go's function table in a file, and the runtime's `moduledata` that completes it. */
 #pragma once
 
-#include "object/unwind/image.h"
+#include "object/elf/image.h"
 
 typedef struct {
 	gboolean is_before_1_20;

@@ -21,13 +21,11 @@ typedef struct {
 	guint8 flags;
 } Record;
 
-GoTable *go_table_new(Elf *elf)
+GoTable *go_table_new(const Image *image)
 {
-	Image image;
 	GoTable table;
 
-	image_init(&image, elf);
-	return go_module_find(&image, &table.module) ? g_memdup2(&table, sizeof(table)) : NULL;
+	return go_module_find(image, &table.module) ? g_memdup2(&table, sizeof(table)) : NULL;
 }
 
 void go_table_free(GoTable *table)

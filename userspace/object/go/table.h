@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <libelf.h>
-
+#include "object/elf/image.h"
 #include "object/object.h"
 
 /* The deepest inlining that is reported. */
@@ -14,8 +12,8 @@
 
 typedef struct GoTable GoTable;
 
-/* NULL if the file has no such table; that is cheap to find out. `elf` must outlive the table. */
-GoTable *go_table_new(Elf *elf);
+/* NULL if the file has no such table; that is cheap to find out. `image` must outlive the table. */
+GoTable *go_table_new(const Image *image);
 void go_table_free(GoTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GoTable, go_table_free)
 

@@ -1,6 +1,7 @@
 /* Gathers rows into one chunk's compact rules, each of which is stored once. */
 #pragma once
 
+#include "base/interner.h"
 #include "object/object.h"
 #include "object/unwind/cpu.h"
 
@@ -9,8 +10,9 @@ typedef struct {
 	const Cpu *cpu;
 	guint64 base; /* the address that the chunk's first byte has, in the segment at hand */
 	guint32 end;  /* of the rows so far */
-	GArray *rows, *rules;
-	GHashTable *indexes;
+	RuleRow *rows;
+	guint32 row_count, row_room;
+	Interner rules;
 } ChunkBuilder;
 
 void chunk_builder_init(ChunkBuilder *builder, const Cpu *cpu);

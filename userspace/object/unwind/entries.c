@@ -231,7 +231,7 @@ Entries *entries_from_eh_frame(const Image *image)
 	Entries *entries = image->eh_frame_hdr ? entries_from_header(image) : NULL;
 	GElf_Shdr header;
 
-	if (entries || !image_section(image->elf, ".eh_frame", &header))
+	if (entries || !image_section(image, ".eh_frame", &header))
 		return entries;
 	Cursor bytes = image_at(image, header.sh_addr);
 
@@ -239,15 +239,15 @@ Entries *entries_from_eh_frame(const Image *image)
 	return build_index(entries_new(bytes, header.sh_addr, FALSE), TRUE);
 }
 
-Entries *entries_from_debug_frame(Elf *elf)
+Entries *entries_from_debug_frame(const Image *image)
 {
 	GElf_Shdr header;
-	Elf_Scn *section = image_section(elf, ".debug_frame", &header);
+	Elf_Scn *section = image_section(image, ".debug_frame", &header);
 
 	if (section && (header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
 		return NULL;
 	/* This fails harmlessly if libdw has inflated the section already. */
-	if (!section && (section = image_section(elf, ".zdebug_frame", &header)))
+	if (!section && (section = image_section(image, ".zdebug_frame", &header)))
 		elf_compress_gnu(section, 0, 0);
 	const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 

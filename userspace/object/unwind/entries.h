@@ -1,7 +1,7 @@
 /* The entries of one .eh_frame or .debug_frame section, in order of address. */
 #pragma once
 
-#include "object/unwind/image.h"
+#include "object/elf/image.h"
 
 typedef struct {
 	Cursor program;
@@ -22,9 +22,9 @@ typedef struct {
 
 typedef struct Entries Entries;
 
-/* Each is NULL if there is no such section. `elf` may be NULL. */
+/* Each is NULL if there is no such section. The second's `image` may be NULL. */
 Entries *entries_from_eh_frame(const Image *image);
-Entries *entries_from_debug_frame(Elf *elf);
+Entries *entries_from_debug_frame(const Image *image);
 /* An .eh_frame that lies at `address`. */
 Entries *entries_from_bytes(Cursor bytes, guint64 address);
 void entries_free(Entries *entries);

@@ -3,7 +3,7 @@
 
 #include "bpf/rule.h"
 #include "object/cfi_row.h"
-#include "object/unwind/image.h"
+#include "object/elf/image.h"
 
 /* One column per register, and one for a return address that is no register's value. */
 #define COLUMN_PC CFI_REGISTERS

@@ -21,9 +21,9 @@ typedef enum {
 } Source;
 
 struct UnwindTable {
-	Image image;
+	const Image *image, *debug;
+	Image *raw; /* which `image` is, for code in no file */
 	const Cpu *cpu; /* NULL if the file is not understood */
-	Elf *debug;
 	GoTable *go;
 	guint opened; /* a bit per source */
 	Entries *entries[SOURCE_CODE];
@@ -41,12 +41,12 @@ typedef struct {
 	};
 } Function;
 
-UnwindTable *unwind_table_new(Elf *elf, Elf *debug)
+UnwindTable *unwind_table_new(const Image *image, const Image *debug)
 {
 	UnwindTable *table = g_new0(UnwindTable, 1);
 
-	image_init(&table->image, elf);
-	table->cpu = cpu_of(table->image.machine);
+	table->image = image;
+	table->cpu = cpu_of(table->image->machine);
 	table->debug = debug;
 	chunk_builder_init(&table->builder, table->cpu);
 	return table;
@@ -57,10 +57,7 @@ UnwindTable *unwind_table_new_raw(guint16 machine, const void *eh_frame, gsize s
 {
 	UnwindTable *table = g_new0(UnwindTable, 1);
 
-	table->image.file = cursor_of(NULL, 0);
-	table->image.segment_count = (code_address | code_size) >> 62 == 0;
-	table->image.segments[0] =
-		(Segment){.span = {code_address, code_address + code_size}, .executable = TRUE};
+	table->image = table->raw = image_of_code(code_address, code_size);
 	table->cpu = cpu_of(machine);
 	table->opened = G_MAXUINT;
 	table->entries[SOURCE_EH_FRAME] =
@@ -74,6 +71,7 @@ void unwind_table_free(UnwindTable *table)
 	if (!table)
 		return;
 	go_table_free(table->go);
+	image_free(table->raw);
 	for (Source source = 0; source < SOURCE_CODE; source++)
 		entries_free(table->entries[source]);
 	g_clear_pointer(&table->starts, g_array_unref);
@@ -88,12 +86,12 @@ static void open_source(UnwindTable *table, Source source)
 		return;
 	table->opened |= 1U << source;
 	if (source == SOURCE_GO)
-		table->go = go_table_new(table->image.elf);
+		table->go = go_table_new(table->image);
 	else if (source == SOURCE_EH_FRAME)
-		table->entries[source] = entries_from_eh_frame(&table->image);
+		table->entries[source] = entries_from_eh_frame(table->image);
 	else
 		table->entries[source] = entries_from_debug_frame(
-			source == SOURCE_DEBUG_FRAME ? table->image.elf : table->debug);
+			source == SOURCE_DEBUG_FRAME ? table->image : table->debug);
 }
 
 /* The indexes of a source's functions, from the last that starts at or below an address. */
@@ -139,7 +137,7 @@ static void describe_trampoline(UnwindTable *table, Span span, RowSink *sink)
 {
 	if (span.end - span.start > TRAMPOLINE_MAX)
 		return;
-	Cursor code = image_at(&table->image, span.start);
+	Cursor code = image_at(table->image, span.start);
 	gsize padding = table->cpu->padding(cursor_of(code.at, MIN(cursor_left(&code), 4)));
 
 	cursor_bytes(&code, padding);
@@ -157,15 +155,15 @@ static void describe_trampoline(UnwindTable *table, Span span, RowSink *sink)
 static void describe_function(UnwindTable *table, Source source, const Function *function,
 			      RowSink *sink)
 {
-	if (table->image.is_program && function->span.start == table->image.entry) {
+	if (table->image->is_program && function->span.start == table->image->entry) {
 		row_emit(sink, function->span, &(Row){.kind = ROW_ENTRY}, NULL);
 		return;
 	}
 	describe_trampoline(table, function->span, sink);
 	if (source == SOURCE_GO)
-		go_describe(&function->go, &table->image, table->cpu, sink);
+		go_describe(&function->go, table->image, table->cpu, sink);
 	else
-		program_run(&function->fde, &table->image, table->cpu, sink);
+		program_run(&function->fde, table->image, table->cpu, sink);
 }
 
 /* Keeps the first row that it is given, as a rule or whole. */
@@ -213,15 +211,15 @@ static gboolean gap_starts_function(const Gap *gap, guint64 address)
 	UnwindTable *table = gap->context;
 
 	if (!table->starts)
-		table->starts = starts_read(table->image.elf);
+		table->starts = starts_read(table->image->elf);
 	return starts_have(table->starts, address);
 }
 
 /* An executable segment may hold data too. Sections tell them apart, if the file has any. */
 static void describe_code(UnwindTable *table, Span span, RowSink *sink)
 {
-	Gap gap = {&table->image, span, gap_rule_at, gap_starts_function, table};
-	Elf *elf = table->image.elf;
+	Gap gap = {table->image, span, gap_rule_at, gap_starts_function, table};
+	Elf *elf = table->image->elf;
 	gboolean has_sections = FALSE;
 	GElf_Shdr header;
 
@@ -246,7 +244,7 @@ static void describe_code(UnwindTable *table, Span span, RowSink *sink)
 
 static gboolean is_padding(const UnwindTable *table, Span span)
 {
-	Cursor code = image_at(&table->image, span.start);
+	Cursor code = image_at(table->image, span.start);
 	gsize size = span.end - span.start;
 
 	return size < 256 && table->cpu->padding(cursor_slice(&code, size)) == size;
@@ -265,7 +263,7 @@ static void describe_gap(UnwindTable *table, Source next, Span span, RowSink *si
 		return;
 	}
 	/* The byte before a trampoline stands for it. */
-	gboolean before_trampoline = table->cpu->trampoline(image_at(&table->image, span.end)) > 0;
+	gboolean before_trampoline = table->cpu->trampoline(image_at(table->image, span.end)) > 0;
 
 	row_emit(sink, (Span){span.start, span.end - before_trampoline}, NULL, NULL);
 	if (before_trampoline)
@@ -306,8 +304,8 @@ RuleChunk unwind_table_chunk(UnwindTable *table, guint32 chunk)
 	Span offsets = {(guint64)chunk << CHUNK_SHIFT, ((guint64)chunk + 1) << CHUNK_SHIFT};
 
 	chunk_builder_begin(builder);
-	for (guint i = 0; table->cpu && i < table->image.segment_count; i++) {
-		const Segment *segment = &table->image.segments[i];
+	for (guint i = 0; table->cpu && i < table->image->segment_count; i++) {
+		const Segment *segment = &table->image->segments[i];
 		guint64 bias = segment->span.start - segment->offset;
 		Span part = span_common(offsets, (Span){segment->offset, segment->span.end - bias});
 
@@ -322,11 +320,11 @@ RuleChunk unwind_table_chunk(UnwindTable *table, guint32 chunk)
 
 CfiRow *unwind_table_row(UnwindTable *table, guint64 offset)
 {
-	const Segment *segment = table->cpu ? image_code_segment(&table->image, offset) : NULL;
+	const Segment *segment = table->cpu ? image_code_segment(table->image, offset) : NULL;
 
 	if (!segment)
 		return NULL;
-	Probe probe = probe_at(table, segment->span.start + (offset - segment->offset));
+	Probe probe = probe_at(table, segment_address(segment, offset));
 
 	probe.wants_row = TRUE;
 	describe(table, SOURCE_GO, segment->span, &probe.sink);
@@ -376,20 +374,20 @@ static gboolean find_in_code(UnwindTable *table, const Segment *segment, guint64
 
 gboolean unwind_table_function(UnwindTable *table, guint64 offset, guint64 *start, guint64 *end)
 {
-	const Segment *segment = table->cpu ? image_code_segment(&table->image, offset) : NULL;
+	const Segment *segment = table->cpu ? image_code_segment(table->image, offset) : NULL;
 	Function function;
 
 	if (!segment)
 		return FALSE;
-	guint64 address = segment->span.start + (offset - segment->offset);
-	gsize trampoline = table->cpu->trampoline(image_at(&table->image, address + 1));
+	guint64 address = segment_address(segment, offset);
+	gsize trampoline = table->cpu->trampoline(image_at(table->image, address + 1));
 
 	if (trampoline > 0)
 		function.span = (Span){address + 1, address + 1 + trampoline};
 	else if (find_function(table, address, &function) == SOURCE_CODE &&
 		 !find_in_code(table, segment, address, &function.span))
 		return FALSE;
-	else if (table->cpu->trampoline(image_at(&table->image, function.span.start + 1)) > 0)
+	else if (table->cpu->trampoline(image_at(table->image, function.span.start + 1)) > 0)
 		function.span.start++;
 	*start = function.span.start;
 	*end = function.span.end;

@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <libelf.h>
-
+#include "object/elf/image.h"
 #include "object/object.h"
 
 typedef struct UnwindTable UnwindTable;
@@ -16,7 +14,7 @@ typedef struct UnwindTable UnwindTable;
  * Never NULL: a file that cannot be understood has RULE_NONE everywhere. `debug` is the separate
  * debug file, for its .debug_frame, or NULL. Both must outlive the table, which only reads them.
  */
-UnwindTable *unwind_table_new(Elf *elf, Elf *debug);
+UnwindTable *unwind_table_new(const Image *image, const Image *debug);
 /*
  * For code that is in no file. `eh_frame` must outlive the table; it was written to lie at
  * `eh_frame_address`, for code at `code_address`. Offsets count from the start of that code.

@@ -86,7 +86,7 @@ static gboolean is_clone(const Image *image, guint64 syscall)
 	static const char *const loads[] = {"\xb8\x38\0\0\0", "\xb8\xb3\x01\0\0",
 					    "\x31\xc0\xb0\x38"};
 	Cursor before = image_at(image, syscall);
-	gsize size = before.failed ? 0 : MIN(48, before.at - image->file.start);
+	gsize size = before.failed ? 0 : MIN(48, before.at - image->bytes);
 
 	for (guint i = 0; i < G_N_ELEMENTS(loads); i++)
 		if (memmem(before.at - size, size, loads[i], i < 2 ? 5 : 4))

@@ -58,7 +58,7 @@ static char *stub_name(Binary *binary, guint64 address)
 
 	if (!target.name && segment)
 		target.name = binary_function(binary,
-					      target.resolver - segment->address + segment->offset, &(Stretch){0});
+					      segment_offset(segment, target.resolver), &(Stretch){0});
 
 	g_autofree char *name = target.name ? demangle(target.name) : NULL;
 
@@ -181,7 +181,7 @@ static void answer_symbol(const Image *image, const Question *question, GHashTab
 					 ? NULL
 					 : image_segment(image, symbol->st_value);
 	Symbol answer = {symbol->st_value, symbol->st_size,
-			 segment ? symbol->st_value - segment->address + segment->offset : 0,
+			 segment ? segment_offset(segment, symbol->st_value) : 0,
 			 image->header.e_machine == EM_PPC64
 				 ? PPC64_LOCAL_ENTRY_OFFSET(symbol->st_other)
 				 : 0,

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "object/elf/links.h"
 #include "object/elf/mini_debug.h"
 #include "object/elf/sections.h"
 
@@ -143,8 +144,7 @@ void binary_supply(Binary *binary, const Descriptors *files)
 UnwindTable *binary_unwind(Binary *binary)
 {
 	if (!binary->unwind)
-		binary->unwind = unwind_table_new(binary->image->elf,
-						  binary->debug ? binary->debug->elf : NULL);
+		binary->unwind = unwind_table_new(binary->image, binary->debug);
 	return binary->unwind;
 }
 
@@ -168,7 +168,7 @@ void binary_prepare_for_frames(Binary *binary)
 	Image *holder = dwarf_holder(binary);
 
 	if (binary->role == ROLE_QUICK) {
-		binary->go = go_table_new(binary->image->elf);
+		binary->go = go_table_new(binary->image);
 		binary->debug_may_name = mini_debug_exists(binary->image);
 		binary->debug_may_say_more =
 			holder || binary->has_untested_debug || binary->flags & ASK_PLAIN ||

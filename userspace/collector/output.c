@@ -4,6 +4,7 @@
 #include "collector/identity.h"
 
 #define UNKNOWN_FRAME "[unknown]"
+#define CACHED_MODULES 64
 
 /* The frames at one address, as this profile knows them. */
 typedef struct {
@@ -21,11 +22,18 @@ typedef struct {
 	guint64 labels; /* 1 + the LabelsId */
 } Labelling;
 
+/* The strings that all the frames of one file share. */
+typedef struct {
+	guint32 object;
+	StringId path, build_id;
+} Module;
+
 struct Output {
 	Naming *naming;
 	Profile *profile;
 	guint64 serial;
 	Interner sites, labellings;
+	Module modules[CACHED_MODULES];
 	GArray *site_frames;
 	GArray *frames; /* of the sample in hand, leaf first */
 	const Event *event;
@@ -86,13 +94,26 @@ static void name_kernel_site(Output *output, Site *site, guint64 time)
 				.kind = FRAME_KERNEL});
 }
 
+static const Module *module_of(Output *output, const Object *object)
+{
+	Module *module = &output->modules[object_id(object) % CACHED_MODULES];
+
+	if (module->object != object_id(object))
+		*module = (Module){object_id(object), profile_add_string(output->profile, object_path(object)), 0};
+	/* It is not known before the first answer. */
+	if (!module->build_id)
+		module->build_id = profile_add_string(output->profile, object_build_id(object));
+	return module;
+}
+
 static void name_file_site(Output *output, Site *site, Object *object, const SourceFrames *source)
 {
 	Profile *profile = output->profile;
+	const Module *module = module_of(output, object);
 	Frame frame = {
 		.address = output->naming->keeps_addresses ? site->address : 0,
-		.module = profile_add_string(profile, object_path(object)),
-		.build_id = profile_add_string(profile, object_build_id(object)),
+		.module = module->path,
+		.build_id = module->build_id,
 		.kind = FRAME_NATIVE,
 	};
 

@@ -1,6 +1,7 @@
 #include "object/kernel/lookup.h"
 
 #include <bpf/bpf.h>
+#include <sys/mman.h>
 
 #include "base/fd.h"
 
@@ -11,7 +12,7 @@ typedef struct {
 
 struct KernelLookup {
 	Fd program, map;
-	Exchange exchange;
+	Exchange *exchange; /* the map's value */
 };
 
 /* Two instructions that point a register into the first value of an array map. */
@@ -61,21 +62,20 @@ static Fd load_program(int exchange)
 static gboolean run(KernelLookup *lookup, guint64 address)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options);
-	const guint32 key = 0;
 
-	lookup->exchange = (Exchange){.address = address};
-	return !bpf_map_update_elem(lookup->map, &key, &lookup->exchange, BPF_ANY) &&
-	       !bpf_prog_test_run_opts(lookup->program, &options) &&
-	       !bpf_map_lookup_elem(lookup->map, &key, &lookup->exchange) && *lookup->exchange.text;
+	lookup->exchange->address = address;
+	*lookup->exchange->text = 0;
+	return !bpf_prog_test_run_opts(lookup->program, &options) && *lookup->exchange->text;
 }
 
 KernelLookup *kernel_lookup_new(void)
 {
 	KernelLookup *lookup = g_new(KernelLookup, 1);
 
-	lookup->map = array_of_one(sizeof(Exchange), 0);
+	lookup->map = array_of_one(sizeof(Exchange), BPF_F_MMAPABLE);
+	lookup->exchange = mmap(NULL, sizeof(Exchange), PROT_READ | PROT_WRITE, MAP_SHARED, lookup->map, 0);
 	lookup->program = load_program(lookup->map);
-	if (lookup->program < 0 || !run(lookup, 1))
+	if (lookup->exchange == MAP_FAILED || lookup->program < 0 || !run(lookup, 1))
 		g_clear_pointer(&lookup, kernel_lookup_free);
 	return lookup;
 }
@@ -84,6 +84,8 @@ void kernel_lookup_free(KernelLookup *lookup)
 {
 	if (!lookup)
 		return;
+	if (lookup->exchange != MAP_FAILED)
+		munmap(lookup->exchange, sizeof(Exchange));
 	fd_close(&lookup->program);
 	fd_close(&lookup->map);
 	g_free(lookup);
@@ -91,7 +93,7 @@ void kernel_lookup_free(KernelLookup *lookup)
 
 gboolean kernel_lookup_find(KernelLookup *lookup, guint64 address, KernelName *name)
 {
-	char *text = lookup->exchange.text;
+	char *text = lookup->exchange->text;
 
 	/* "name", "name [module]", or the address itself. */
 	if (!run(lookup, address) || g_ascii_isdigit(*text))

@@ -25,6 +25,8 @@
 /* libdw keeps every unit that it has read, so a busy binary is loaded afresh after this much. */
 #define GROWTH_ALLOWANCE (8 << 20)
 #define TRIM_INTERVAL G_TIME_SPAN_SECOND
+/* Most requests take less, which is too brief to use much memory or to be worth a system call. */
+#define BRIEF (G_TIME_SPAN_MILLISECOND / 2)
 
 typedef struct {
 	guint32 object;
@@ -43,11 +45,20 @@ typedef struct {
 	MemoryUse baseline, last;
 	gsize room;	  /* as the last request gave it, or 0 */
 	gint64 next_trim; /* or 0 */
+	GTimeSpan unmetered; /* spent on requests since `last` */
+	GTimeSpan cpu; /* as last read */
 } Reader;
 
-static GTimeSpan cpu_time(void)
+/* The CPU time of work that took so long, which is less if others had the CPU meanwhile. */
+static GTimeSpan cost_of(Reader *reader, GTimeSpan elapsed)
 {
-	return clock() / (CLOCKS_PER_SEC / G_USEC_PER_SEC);
+	GTimeSpan before = reader->cpu;
+
+	reader->unmetered += elapsed;
+	if (elapsed < BRIEF)
+		return elapsed;
+	reader->cpu = clock() / (CLOCKS_PER_SEC / G_USEC_PER_SEC);
+	return MIN(elapsed, reader->cpu - before);
 }
 
 static GList *find(Reader *reader, guint32 object)
@@ -121,6 +132,7 @@ static void enforce_ceilings(Reader *reader)
 	MemoryUse use = memory_use(reader->meter);
 	gsize ceiling = own_ceiling(reader);
 
+	reader->unmetered = 0;
 	if (reader->loaded.head && use.own > reader->last.own) {
 		Loaded *loaded = reader->loaded.head->data;
 
@@ -213,13 +225,13 @@ static GByteArray *handle_ask(Reader *reader, Cursor request, const Descriptors 
 	loaded->binary->lacks_room =
 		!loaded->binary->need && !make_room(reader, binary_inflation(loaded->binary));
 
-	GTimeSpan before = cpu_time();
+	gint64 before = g_get_monotonic_time();
 	Wanted wanted = loaded->binary->need ? binary_wanted(loaded->binary) : (Wanted){0};
 	GByteArray *reply =
 		wanted.need ? reply_need(&wanted) : answers_for(loaded->binary, request);
 
-	loaded->cost += cpu_time() - before;
 	loaded->used = g_get_monotonic_time();
+	loaded->cost += cost_of(reader, loaded->used - before);
 	loaded->touched = TRUE;
 	return reply;
 }
@@ -251,7 +263,8 @@ static gboolean serve_one(Reader *reader)
 	descriptors_clear(&files);
 	if (!message_send(WORKER_SOCKET, reply, NULL, 0))
 		return FALSE;
-	enforce_ceilings(reader);
+	if (reader->unmetered >= BRIEF || reader->loaded.length > MAX_BINARIES)
+		enforce_ceilings(reader);
 	reader->next_trim = reader->next_trim ? MIN(reader->next_trim, soon) : soon;
 	return TRUE;
 }

@@ -36,7 +36,9 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
 	g_autofree CfiRow *row = cfi_row_new(data, size);
 	g_autoptr(Image) image = image_take(g_memdup2(data, size), size);
-	g_autoptr(UnwindTable) table = image ? unwind_table_new(image, NULL) : unwind_table_new_raw(EM_X86_64, data, size, 0x2000, 0, 0x2000);
+	g_autoptr(UnwindTable) table =
+		image ? unwind_table_new(image, NULL)
+		      : unwind_table_new_raw(EM_X86_64, data, size, 0x2000, 0, 0x2000);
 
 	step(row);
 	ask(table);

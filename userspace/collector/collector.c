@@ -230,7 +230,8 @@ static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_
 		pipeline_resume_walks(collector->pipeline);
 	if (is_tick) {
 		collector->ticked = now;
-		collector->follow_ups = collector->tick == CONTINUOUS_TICK ? CONTINUOUS_FOLLOW_UPS : 0;
+		collector->follow_ups =
+			collector->tick == CONTINUOUS_TICK ? CONTINUOUS_FOLLOW_UPS : 0;
 	}
 	/* A process that has ended may have its files rewritten, so a report cannot wait. */
 	if (is_tick || (is_answered && (collector->is_stopped || take_follow_up(collector))))
@@ -370,8 +371,9 @@ const CollectorStats *collector_stats(Collector *collector)
 	static const CounterInfo strains[] = {STRAINS(COUNTER_INFO)};
 	const PipelineCounts *counts = pipeline_counts(collector->pipeline);
 	struct tally tally = capture_tally(collector->capture);
-	guint64 accounted = counts->delivery.delivered + counts->excluded + tally.ring_full + tally.busy +
-			    tally.excluded + tally.thinned + tally.crowded + counts->unended;
+	guint64 accounted = counts->delivery.delivered + counts->excluded + tally.ring_full +
+			    tally.busy + tally.excluded + tally.thinned + tally.crowded +
+			    counts->unended;
 
 	tally.taken += counts->found + counts->delivery.repeated;
 	collector->lost[LOST_THINNED] = tally.thinned;

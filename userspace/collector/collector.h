@@ -25,8 +25,8 @@ typedef struct {
 	 */
 	gboolean continuous;
 	gboolean keeps_addresses; /* in frames, which then differ by more than their names */
-	gsize max_memory; /* 0 for the default */
-	char **labels;	  /* keys and values in turn, for every sample; may be NULL */
+	gsize max_memory;	  /* 0 for the default */
+	char **labels;		  /* keys and values in turn, for every sample; may be NULL */
 	/* Asked once per process, with its labels and "pid". FALSE leaves its stacks unwalked. */
 	gboolean (*admit)(void *context, char **labels);
 	/* Something that the user should hear. No message comes twice. */

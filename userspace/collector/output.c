@@ -99,7 +99,8 @@ static const Module *module_of(Output *output, const Object *object)
 	Module *module = &output->modules[object_id(object) % CACHED_MODULES];
 
 	if (module->object != object_id(object))
-		*module = (Module){object_id(object), profile_add_string(output->profile, object_path(object)), 0};
+		*module = (Module){object_id(object),
+				   profile_add_string(output->profile, object_path(object)), 0};
 	/* It is not known before the first answer. */
 	if (!module->build_id)
 		module->build_id = profile_add_string(output->profile, object_build_id(object));

@@ -31,7 +31,7 @@ typedef struct {
 	const Runtime *runtime; /* that read its frames, or NULL */
 	struct sample_record record;
 	gint64 wall;
-	guint64 arrived; /* when its patience began */
+	guint64 arrived;    /* when its patience began */
 	gboolean has_hooks; /* its kernel stack begins in the code that called our program */
 	/* A wait's stack is delivered for each stretch of it, with that time as the weight. */
 	struct {

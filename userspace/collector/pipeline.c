@@ -86,7 +86,8 @@ Pipeline *pipeline_new(const CollectorConfig *config, gsize budget, Objects *obj
 
 	pipeline->config = config;
 	pipeline->waits = config->continuous ? &continuous_waits : &recording_waits;
-	pipeline->backlog = (Backlog){advance, pipeline, .max_bytes = config->continuous ? budget / 8 : budget};
+	pipeline->backlog =
+		(Backlog){advance, pipeline, .max_bytes = config->continuous ? budget / 8 : budget};
 	pipeline->clocks = clocks;
 	pipeline->notices = notices_new(config->notice, config->context);
 	pipeline->identities =
@@ -165,8 +166,9 @@ static void apply_event(void *context, const ProcessEvent *event)
 
 	pipeline->synced = MAX(pipeline->synced, event->time);
 	if (event->kind == KERNEL_CODE_LOADED || event->kind == KERNEL_CODE_UNLOADED) {
-		kernel_names_note(pipeline->delivery.naming.kernel, event->start, event->end - event->start,
-				  event->path, event->kind == KERNEL_CODE_LOADED, event->time);
+		kernel_names_note(pipeline->delivery.naming.kernel, event->start,
+				  event->end - event->start, event->path,
+				  event->kind == KERNEL_CODE_LOADED, event->time);
 		pipeline->delivery.naming.kernel_epoch++;
 	}
 	pipeline->counts.strain[STRAIN_EVENTS] += event->kind == PROCESS_EVENTS_LOST;
@@ -380,7 +382,8 @@ guint64 pipeline_settled(const Pipeline *pipeline, guint64 drained)
 
 void pipeline_tidy(Pipeline *pipeline, guint64 drained)
 {
-	process_table_tidy(pipeline->processes, backlog_oldest(&pipeline->backlog, BACKLOG_WALKING, drained));
+	process_table_tidy(pipeline->processes,
+			   backlog_oldest(&pipeline->backlog, BACKLOG_WALKING, drained));
 	jit_frames_tidy(pipeline->delivery.naming.jit, pipeline_settled(pipeline, drained));
 }
 

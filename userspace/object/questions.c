@@ -231,7 +231,8 @@ Answer object_cfi_row(Object *object, guint64 offset, const CfiRow **row)
 Answer object_frames(Object *object, guint64 offset, gboolean hurry, SourceFrames *frames)
 {
 	Entry *block = g_hash_table_lookup(
-		object->entries, &(Entry){.kind = ENTRY_BLOCK, .key = offset >> STRETCH_BLOCK_SHIFT});
+		object->entries,
+		&(Entry){.kind = ENTRY_BLOCK, .key = offset >> STRETCH_BLOCK_SHIFT});
 	const SourceFrame *frame = block ? entry_block_find(block, offset) : NULL;
 
 	if (frame) {

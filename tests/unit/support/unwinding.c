@@ -96,7 +96,8 @@ Span specimen_symbol(const Specimen *specimen, const char *name)
 				   ?: image_section(specimen->image, ".dynsym", &header);
 
 	for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
-		if (g_str_equal(elf_strptr(specimen->image->elf, header.sh_link, symbol.st_name), name))
+		if (g_str_equal(elf_strptr(specimen->image->elf, header.sh_link, symbol.st_name),
+				name))
 			return (Span){symbol.st_value, symbol.st_value + symbol.st_size};
 	g_error("no symbol %s", name);
 }

@@ -161,7 +161,8 @@ static gboolean narrow(Stretch *stretch, const Piece *piece, guint16 at)
 	else if (at > piece->last)
 		stretch->first = MAX(stretch->first, piece->last + 1);
 	else
-		*stretch = (Stretch){MAX(stretch->first, piece->first), MIN(stretch->last, piece->last)};
+		*stretch = (Stretch){MAX(stretch->first, piece->first),
+				     MIN(stretch->last, piece->last)};
 	return at >= piece->first && at <= piece->last;
 }
 

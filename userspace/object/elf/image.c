@@ -50,7 +50,8 @@ static void read_headers(Image *image)
 	/* A debug file's program headers describe the binary, so sections come first. */
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, &section);)
 		if (section.sh_type == SHT_NOTE && !image->build_id)
-			image->build_id = note_find_build_id(image_section_bytes(image, at), section.sh_addralign);
+			image->build_id = note_find_build_id(image_section_bytes(image, at),
+							     section.sh_addralign);
 	for (int i = 0; i < MAX_PROGRAM_HEADERS && gelf_getphdr(image->elf, i, &header); i++) {
 		if (header.p_type == PT_LOAD)
 			add_segment(image, &header);
@@ -59,7 +60,8 @@ static void read_headers(Image *image)
 		else if (header.p_type == PT_INTERP)
 			image->is_program = TRUE;
 		else if (header.p_type == PT_NOTE && !image->build_id)
-			image->build_id = note_find_build_id(bytes_at(image, header.p_offset, header.p_filesz), header.p_align);
+			image->build_id = note_find_build_id(
+				bytes_at(image, header.p_offset, header.p_filesz), header.p_align);
 	}
 	qsort(image->segments, image->segment_count, sizeof(Segment), compare_offsets);
 	if (!image->build_id)
@@ -228,7 +230,8 @@ gboolean image_address(const Image *image, guint64 offset, guint64 *address)
 
 	/* A mapping starts on a page, which can be before the segment does. */
 	for (guint i = 0; !found && i < image->segment_count; i++)
-		if (image->segments[i].executable && image->segments[i].offset - offset < (gsize)getpagesize())
+		if (image->segments[i].executable &&
+		    image->segments[i].offset - offset < (gsize)getpagesize())
 			found = &image->segments[i];
 	if (found)
 		*address = segment_address(found, offset);
@@ -239,7 +242,8 @@ Cursor image_at(const Image *image, guint64 address)
 {
 	const Segment *segment = image_segment(image, address);
 
-	return segment ? bytes_at(image, segment_offset(segment, address), segment->span.end - address)
+	return segment ? bytes_at(image, segment_offset(segment, address),
+				  segment->span.end - address)
 		       : bytes_at(image, G_MAXUINT64, 0);
 }
 
@@ -253,8 +257,10 @@ const char *image_section_name(const Image *image, const GElf_Shdr *header)
 
 Elf_Scn *image_section(const Image *image, const char *name, GElf_Shdr *header)
 {
-	for (Elf_Scn *at = NULL; image && (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, header);)
-		if (header->sh_type != SHT_NOBITS && g_str_equal(image_section_name(image, header), name))
+	for (Elf_Scn *at = NULL;
+	     image && (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, header);)
+		if (header->sh_type != SHT_NOBITS &&
+		    g_str_equal(image_section_name(image, header), name))
 			return at;
 	return NULL;
 }

@@ -6,7 +6,8 @@
 
 gboolean image_has_dwarf(const Image *image)
 {
-	return image_section_named(image, ".debug_info") || image_section_named(image, ".zdebug_info");
+	return image_section_named(image, ".debug_info") ||
+	       image_section_named(image, ".zdebug_info");
 }
 
 const char *image_debug_link(const Image *image, guint32 *crc)

@@ -9,7 +9,8 @@ static Elf_Scn *stubs_at(const Image *image, guint64 address, GElf_Shdr *header)
 
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(image->elf, at)) && gelf_getshdr(at, header);)
 		if (header->sh_flags & SHF_EXECINSTR && address - header->sh_addr < header->sh_size)
-			return g_strv_contains(names, image_section_name(image, header)) ? at : NULL;
+			return g_strv_contains(names, image_section_name(image, header)) ? at
+											 : NULL;
 	return NULL;
 }
 
@@ -52,7 +53,8 @@ static gboolean find_slot(const Image *image, guint64 address, guint64 *slot)
 
 	return stubs && (machine == EM_X86_64 || machine == EM_AARCH64) &&
 	       (machine == EM_X86_64 ? plt_slot_x86_64 : plt_slot_arm64)(
-		       image_section_bytes(image, stubs), header.sh_addr, address - header.sh_addr, slot);
+		       image_section_bytes(image, stubs), header.sh_addr, address - header.sh_addr,
+		       slot);
 }
 
 gboolean plt_target(const Image *image, guint64 address, PltTarget *target)

@@ -73,7 +73,8 @@ KernelLookup *kernel_lookup_new(void)
 	KernelLookup *lookup = g_new(KernelLookup, 1);
 
 	lookup->map = array_of_one(sizeof(Exchange), BPF_F_MMAPABLE);
-	lookup->exchange = mmap(NULL, sizeof(Exchange), PROT_READ | PROT_WRITE, MAP_SHARED, lookup->map, 0);
+	lookup->exchange =
+		mmap(NULL, sizeof(Exchange), PROT_READ | PROT_WRITE, MAP_SHARED, lookup->map, 0);
 	lookup->program = load_program(lookup->map);
 	if (lookup->exchange == MAP_FAILED || lookup->program < 0 || !run(lookup, 1))
 		g_clear_pointer(&lookup, kernel_lookup_free);

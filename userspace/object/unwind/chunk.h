@@ -5,6 +5,8 @@
 #include "object/object.h"
 #include "object/unwind/cpu.h"
 
+#define CHUNK_SHAPE_BITS 7
+
 typedef struct {
 	RowSink sink;
 	const Cpu *cpu;
@@ -13,6 +15,8 @@ typedef struct {
 	RuleRow *rows;
 	guint32 row_count, row_room;
 	Interner rules;
+	guint64 shapes[1 << CHUNK_SHAPE_BITS]; /* of recent rows, and then their rules */
+	guint16 shape_rules[1 << CHUNK_SHAPE_BITS];
 } ChunkBuilder;
 
 void chunk_builder_init(ChunkBuilder *builder, const Cpu *cpu);

@@ -22,7 +22,7 @@ typedef enum {
 
 struct UnwindTable {
 	const Image *image, *debug;
-	Image *raw; /* which `image` is, for code in no file */
+	Image *raw;	/* which `image` is, for code in no file */
 	const Cpu *cpu; /* NULL if the file is not understood */
 	GoTable *go;
 	guint opened; /* a bit per source */
@@ -289,6 +289,8 @@ static void describe(UnwindTable *table, Source source, Span span, RowSink *sink
 			continue;
 		describe_gap(table, source + 1,
 			     (Span){span.start, MIN(function.span.start, span.end)}, sink);
+		/* What follows the function is looked at next, to see if it is padding. */
+		__builtin_prefetch(image_at(table->image, function.span.end).at);
 		sink->wanted = span_common(wanted, span_common(span, function.span));
 		if (sink->wanted.start < sink->wanted.end)
 			describe_function(table, source, &function, sink);

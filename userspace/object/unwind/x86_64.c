@@ -3,6 +3,7 @@
 
 /* How far beyond the wanted code its functions are followed. */
 #define MARGIN 16384
+#define DECODED_MAX 8192
 #define ENTRY_CODE_MAX 256
 /* Where `struct ucontext` keeps the registers. */
 #define SIGNAL_REGISTERS 40
@@ -240,8 +241,12 @@ static void describe_gap(const Gap *gap, RowSink *sink)
 	code.bytes = cursor_bytes(&bytes, size);
 	if (!code.bytes)
 		return;
-	g_autofree guint8 *marks = g_malloc0(size);
+	code.decoded_mask = MIN(1U << g_bit_storage(size), DECODED_MAX) - 1;
 
+	g_autofree guint8 *marks = g_malloc0(size);
+	g_autofree X86Decoded *decoded = g_new0(X86Decoded, code.decoded_mask + 1);
+
+	code.decoded = decoded;
 	code.marks = marks;
 	mark_code(&code);
 	g_autoptr(X86Flow) flow = x86_flow_new(&code);

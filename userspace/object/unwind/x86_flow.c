@@ -21,6 +21,21 @@ typedef struct {
 	FrameId frame;
 } Place;
 
+/* Most of the work is pushing and popping these, which costs a GArray several times as much. */
+typedef struct {
+	guint64 *at;
+	guint length, room;
+} Addresses;
+
+static inline void addresses_push(Addresses *list, guint64 address)
+{
+	if (list->length == list->room) {
+		list->room = 2 * list->room + 64;
+		list->at = g_renew(guint64, list->at, list->room);
+	}
+	list->at[list->length++] = address;
+}
+
 typedef enum {
 	OPEN,
 	CONFIRMED,
@@ -49,8 +64,8 @@ struct X86Flow {
 	/* The ABI has the stack aligned at calls, which tells a function's start from its middle.
 	 */
 	gboolean has_aligned_call, has_misaligned_call;
-	GArray *reached, *pending; /* addresses */
-	GArray *after_calls;	   /* places */
+	Addresses reached, pending;
+	GArray *after_calls; /* places */
 };
 
 static FrameId *id_at(const X86Flow *flow, guint64 address)
@@ -131,7 +146,7 @@ static void join(X86Flow *flow, guint64 address, FrameId id, gboolean after_call
 		FrameId met = add_frame(flow, &both, *known);
 
 		if (met != *known)
-			g_array_append_val(flow->pending, address);
+			addresses_push(&flow->pending, address);
 		*known = met;
 		if (address == flow->innermost->start)
 			flow->innermost->has_looped = TRUE;
@@ -146,8 +161,8 @@ static void join(X86Flow *flow, guint64 address, FrameId id, gboolean after_call
 static void visit(X86Flow *flow, guint64 address, FrameId id)
 {
 	*id_at(flow, address) = id;
-	g_array_append_val(flow->reached, address);
-	g_array_append_val(flow->pending, address);
+	addresses_push(&flow->reached, address);
+	addresses_push(&flow->pending, address);
 }
 
 static void arrive(X86Flow *flow, guint64 address, FrameId id, gboolean after_call)
@@ -258,7 +273,7 @@ static void begin(X86Flow *flow, Attempt *attempt, guint64 start, X86Frame frame
 	*attempt = (Attempt){
 		.start = start,
 		.first_frame = add_frame(flow, &frame, 0),
-		.first_reached = flow->reached->len,
+		.first_reached = flow->reached.length,
 		.first_call = flow->after_calls->len,
 		.oldest_joined = G_MAXUINT32,
 	};
@@ -268,9 +283,9 @@ static void begin(X86Flow *flow, Attempt *attempt, guint64 start, X86Frame frame
 
 static void undo(X86Flow *flow, const Attempt *attempt)
 {
-	for (guint i = attempt->first_reached; i < flow->reached->len; i++)
-		*id_at(flow, g_array_index(flow->reached, guint64, i)) = 0;
-	g_array_set_size(flow->reached, attempt->first_reached);
+	for (guint i = attempt->first_reached; i < flow->reached.length; i++)
+		*id_at(flow, flow->reached.at[i]) = 0;
+	flow->reached.length = attempt->first_reached;
 	g_array_set_size(flow->frames, attempt->first_frame - 1);
 }
 
@@ -313,12 +328,8 @@ static void explore(X86Flow *flow, guint nesting)
 	guint call = attempt->first_call;
 
 	while (attempt->verdict != CONTRADICTED) {
-		if (flow->pending->len > 0) {
-			guint last = flow->pending->len - 1;
-			guint64 address = g_array_index(flow->pending, guint64, last);
-
-			g_array_set_size(flow->pending, last);
-			step(flow, address);
+		if (flow->pending.length > 0) {
+			step(flow, flow->pending.at[--flow->pending.length]);
 			continue;
 		}
 		if (call == flow->after_calls->len)
@@ -334,7 +345,7 @@ static void explore(X86Flow *flow, guint nesting)
 		else if (nesting < NESTING_MAX)
 			attempt_after_call(flow, after, doubt, nesting);
 	}
-	g_array_set_size(flow->pending, 0);
+	flow->pending.length = 0;
 	g_array_set_size(flow->after_calls, attempt->first_call);
 }
 
@@ -364,7 +375,7 @@ static gboolean attempt_at(X86Flow *flow, guint64 start, X86Frame frame, StartKi
 	flow->outermost = &attempt;
 	for (flow->doubts_every_call = FALSE;; flow->doubts_every_call = TRUE) {
 		flow->has_aligned_call = flow->has_misaligned_call = flow->has_passed_call = FALSE;
-		g_array_set_size(flow->reached, 0);
+		flow->reached.length = 0;
 		begin(flow, &attempt, start, frame);
 		explore(flow, 0);
 		if (flow->doubts_every_call || !flow->has_passed_call ||
@@ -431,8 +442,6 @@ X86Flow *x86_flow_new(const X86Code *code)
 	flow->frame_at = g_new0(FrameId, size);
 	flow->steps_left = (gint64)size * STEPS_PER_BYTE;
 	flow->frames = g_array_new(FALSE, FALSE, sizeof(X86Frame));
-	flow->reached = g_array_new(FALSE, FALSE, sizeof(guint64));
-	flow->pending = g_array_new(FALSE, FALSE, sizeof(guint64));
 	flow->after_calls = g_array_new(FALSE, FALSE, sizeof(Place));
 	for (gsize i = 0; i < size; i++)
 		if (code->marks[i] == MARK_CALLED)
@@ -448,8 +457,8 @@ void x86_flow_free(X86Flow *flow)
 		return;
 	g_free(flow->frame_at);
 	g_array_unref(flow->frames);
-	g_array_unref(flow->reached);
-	g_array_unref(flow->pending);
+	g_free(flow->reached.at);
+	g_free(flow->pending.at);
 	g_array_unref(flow->after_calls);
 	g_free(flow);
 }

@@ -57,8 +57,8 @@ static char *stub_name(Binary *binary, guint64 address)
 	const Segment *segment = image_segment(binary->image, target.resolver);
 
 	if (!target.name && segment)
-		target.name = binary_function(binary,
-					      segment_offset(segment, target.resolver), &(Stretch){0});
+		target.name = binary_function(binary, segment_offset(segment, target.resolver),
+					      &(Stretch){0});
 
 	g_autofree char *name = target.name ? demangle(target.name) : NULL;
 
@@ -113,8 +113,9 @@ static void answer_frames(Binary *binary, const Question *question, GByteArray *
 	guint length = binary->go ? go_table_frames(binary->go, address, frames) : 0;
 
 	if (!length) {
-		name = *question->text ? g_strdup(question->text)
-				       : function_name(binary, question->key, address, &start, &stretch);
+		name = *question->text
+			       ? g_strdup(question->text)
+			       : function_name(binary, question->key, address, &start, &stretch);
 		more = binary->debug_may_say_more || (binary->debug_may_name && !*name);
 		length = binary->info ? debug_info_frames(binary->info, address, name, frames) : 0;
 	}

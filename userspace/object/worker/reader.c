@@ -43,10 +43,10 @@ typedef struct {
 	int meter;
 	GQueue loaded; /* the last used is first */
 	MemoryUse baseline, last;
-	gsize room;	  /* as the last request gave it, or 0 */
-	gint64 next_trim; /* or 0 */
+	gsize room;	     /* as the last request gave it, or 0 */
+	gint64 next_trim;    /* or 0 */
 	GTimeSpan unmetered; /* spent on requests since `last` */
-	GTimeSpan cpu; /* as last read */
+	GTimeSpan cpu;	     /* as last read */
 } Reader;
 
 /* The CPU time of work that took so long, which is less if others had the CPU meanwhile. */

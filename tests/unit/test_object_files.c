@@ -95,7 +95,7 @@ static void test_rewritten(Naming *naming, G_GNUC_UNUSED const void *data)
 	g_assert_cmpuint(object_id(old), !=, object_id(new));
 	assert_name(naming, new, offset, "two");
 	assert_name(naming, old, offset, "one");
-	assert_unnamed(naming, old, offset + 1, "one");
+	assert_unnamed(naming, old, offset - 1, "one");
 	g_assert_cmpuint(naming_count(naming, "file_changed"), ==, 1);
 	object_unref(old);
 	object_unref(new);

@@ -1,6 +1,9 @@
 /* Names, lines and symbols through the real workers, against binutils. */
+#include <fcntl.h>
+
 #include "object/elf/demangle.h"
-#include "object/protocol.h"
+#include "object/entry.h"
+#include "object/worker/answers.h"
 #include "tests/unit/support/naming.h"
 
 #define LIBRARY "gcc -O1 -fno-toplevel-reorder -shared -fPIC $W/symbols.c"
@@ -80,6 +83,60 @@ static void test_cpp(Naming *naming, const void *compiler)
 					  "shop::(anonymous namespace)::weigh\n"));
 	assert_like_addr2line(naming, "main", FALSE);
 	object_unref(object);
+}
+
+/* What a reader says of one byte, with no cache in between. */
+static char *name_by_itself(Binary *binary, guint64 offset)
+{
+	g_autoptr(GByteArray) question = g_byte_array_new();
+	EntryHeap heap;
+
+	entry_heap_init(&heap);
+
+	Entry *entry = entry_new(&heap, &(Entry){.kind = QUESTION_FRAMES, .key = offset});
+
+	entry_put_question(entry, question);
+
+	g_autoptr(GByteArray) reply = answers_for(binary, cursor_of(question->data, question->len));
+	Cursor cursor = cursor_of(reply->data, reply->len);
+
+	cursor_bytes(&cursor, sizeof(guint32) + 1); /* its size and type */
+	cursor_string(&cursor);
+	cursor_bytes(&cursor, 1);
+	g_assert_true(
+		entry_take(&heap, entry, cursor_slice(&cursor, cursor_u32(&cursor)), "program"));
+
+	char *name = g_strdup(((const SourceFrame *)entry->data)->name);
+
+	entry_free(&heap, entry);
+	entry_heap_clear(&heap);
+	return name;
+}
+
+static void test_stretches(Naming *naming, const void *command)
+{
+	naming_run(naming, "%s -o program", (const char *)command);
+
+	g_autofree char *path = g_build_filename(naming->folder, "program", NULL);
+	g_auto(Fd) fd = open(path, O_RDONLY);
+	Binary *binary = binary_new(image_map(fd, &(Cause){0}), ROLE_QUICK, 0);
+	Object *object = naming_open(naming, "program");
+	guint bytes = 0, asked = 0;
+
+	for (guint64 i = 0; i < binary->image->size; i++) {
+		guint64 offset = i * 7919 % binary->image->size;
+
+		if (!image_code_segment(binary->image, offset) || bytes++ > 20000)
+			continue;
+
+		g_autofree char *expected = name_by_itself(binary, offset);
+
+		asked += object_frames(object, offset, FALSE, &(SourceFrames){0}) == ANSWER_PENDING;
+		g_assert_cmpstr(naming_name(naming, object, offset), ==, expected);
+	}
+	g_assert_cmpuint(asked, <, MIN(bytes, 20000) * 3 / 4);
+	object_unref(object);
+	binary_free(binary);
 }
 
 static void test_wrong_debug_file(Naming *naming, const void *flags)
@@ -340,6 +397,10 @@ int main(int argc, char **argv)
 	naming_add("/wrong-debug-file/by-build-id", test_wrong_debug_file, "");
 	naming_add("/wrong-debug-file/by-checksum", test_wrong_debug_file, "-Wl,--build-id=none");
 	naming_add("/never-a-neighbour", test_extents, NULL);
+	naming_add("/one-answer-for-a-function/symbols", test_stretches, LIBRARY);
+	naming_add("/one-answer-for-a-function/stripped", test_stretches, LIBRARY " -s");
+	naming_add("/one-answer-for-a-function/static", test_stretches,
+		   "gcc -O1 -static -s $W/inlines.c");
 	naming_add("/stubs/bfd", test_stubs, "");
 	naming_add("/stubs/bfd-ibt", test_stubs, "-fcf-protection -Wl,-z,ibtplt,-z,now");
 	naming_add("/stubs/lld", test_stubs, "-fuse-ld=lld");

@@ -32,7 +32,7 @@ static void compare_with_cfi(const char *path, double most_unknown, double most_
 	if (!bare)
 		return;
 	specimen_hide_cfi(bare);
-	Entries *entries = entries_from_eh_frame(&described->image);
+	Entries *entries = entries_from_eh_frame(described->image);
 	X86Instruction instruction;
 	Fde fde;
 
@@ -41,7 +41,7 @@ static void compare_with_cfi(const char *path, double most_unknown, double most_
 		     address += instruction.length) {
 			struct unwind_rule truth = specimen_rule(described, address);
 
-			instruction = x86_decode(image_at(&described->image, address));
+			instruction = x86_decode(image_at(described->image, address));
 			if (instruction.operation != X86_NOP && truth.kind == RULE_CFA)
 				compare_rules(truth, specimen_rule(bare, address), &tally);
 		}
@@ -76,10 +76,10 @@ static void test_gmp_assembly_has_rules(void)
 	if (!gmp)
 		return;
 	Span text = specimen_section(gmp, ".text");
-	Entries *entries = entries_from_eh_frame(&gmp->image);
+	Entries *entries = entries_from_eh_frame(gmp->image);
 
 	for (guint64 address = text.start; address < text.end; address += instruction.length) {
-		instruction = x86_decode(image_at(&gmp->image, address));
+		instruction = x86_decode(image_at(gmp->image, address));
 		if (instruction.operation == X86_NOP ||
 		    (entries_get(entries, entries_find(entries, address), &fde) &&
 		     span_has(fde.span, address)))
@@ -109,7 +109,7 @@ static void test_lengths_agree_with_objdump(void)
 		&listing, NULL, NULL, NULL));
 	for (char *line = listing; *line; line += strlen(":\n"), count++) {
 		guint64 address = g_ascii_strtoull(line, &line, 16);
-		Cursor code = image_at(&libc->image, address);
+		Cursor code = image_at(libc->image, address);
 		X86Instruction instruction = x86_decode(code);
 
 		g_assert_cmphex(address, ==, expected ?: address);

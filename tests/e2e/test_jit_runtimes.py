@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -103,6 +104,23 @@ def test_node_without_a_flag_brings_a_hint():
 
 def test_java_by_its_probes(sample):
     assert_split(stacks_of(sample(*java_split(), "1.5"), "java"), *JAVA)
+
+
+@pytest.mark.parametrize("flags", [[], NO_WALKERS])
+def test_a_jvm_gets_probes_only_where_it_is_not_walked(cgroup, spawn, tmp_path, flags):
+    with Agent(cgroup, tmp_path / "data", "-F", "99", *flags) as agent:
+
+        def programs():
+            links = Path(f"/proc/{agent.pid}/fd").iterdir()
+            return sum("bpf-prog" in os.path.realpath(link) for link in links)
+
+        before = programs()
+        spawn([*java_split(), "60"], cgroup=cgroup)
+        wait_for(lambda: agent.stacks().containing("[jit]_[j]" if flags else f"{JAVA[1]}_[j]"))
+        if flags:
+            wait_for(lambda: programs() > before, "the probes")
+        else:
+            assert programs() == before
 
 
 @pytest.mark.parametrize("clock", ["", "4", "CLOCK_BOOTTIME", "0"])

@@ -202,6 +202,19 @@ Answer attachments_examine(Attachments *attachments, Process *process, guint64 n
 	return attach(attachments, search, now);
 }
 
+Answer attachments_has(const Process *process, enum runtime_kind kind)
+{
+	const Search *search = process->slots[SLOT_RUNTIME].data;
+
+	if (!search || search->progress == ATTACH_FAILED)
+		return ANSWER_NONE;
+	if (!search->attachment.runtime)
+		return search->is_examined ? ANSWER_NONE : ANSWER_PENDING;
+	if (search->attachment.runtime->kind != kind)
+		return ANSWER_NONE;
+	return search->progress == ATTACH_DONE ? ANSWER_READY : ANSWER_PENDING;
+}
+
 Attachment *attachment_of(const Process *process)
 {
 	Search *search = process->slots[SLOT_RUNTIME].data;

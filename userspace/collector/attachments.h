@@ -22,5 +22,8 @@ void attachments_note_file(Process *process);
 /* Looks further, if there is cause. ANSWER_READY if that has just attached a runtime. */
 Answer attachments_examine(Attachments *attachments, Process *process, guint64 now);
 
+/* Whether a runtime of this kind is attached; pending while the search has yet to show that. */
+Answer attachments_has(const Process *process, enum runtime_kind kind);
+
 /* NULL unless a runtime is attached. It belongs to the process. */
 Attachment *attachment_of(const Process *process);

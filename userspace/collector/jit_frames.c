@@ -1,5 +1,6 @@
 #include "collector/jit_frames.h"
 
+#include "collector/attachments.h"
 #include "collector/jvm_probes.h"
 #include "jit/hint.h"
 #include "jit/jit.h"
@@ -312,9 +313,15 @@ gboolean jit_frames_dispatch(JitFrames *jit)
 	return jit_dispatch(jit->jit);
 }
 
-/* FALSE while the probes' places are not known. */
+/* FALSE while it is not known whether the probes are needed, or where they go. */
 static gboolean attach_probes(const JitFrames *jit, const Process *process)
 {
+	Answer walker = attachments_has(process, RUNTIME_HOTSPOT);
+
+	/* HotSpot's walker names all of its code. */
+	if (walker != ANSWER_NONE)
+		return walker == ANSWER_READY || process->ended;
+
 	g_autoptr(GError) error = NULL;
 	Answer answer = jvm_probes_attach(generator_of(process)->probes, process,
 					  capture_programs(jit->capture), &error);

@@ -219,6 +219,19 @@ static void test_long_map_in_little_memory(JitRig *rig, UNUSED)
 	assert_named(rig, query, 0x10000, "f0");
 }
 
+static void test_missing_map_is_seldom_looked_for(JitRig *rig, UNUSED)
+{
+	guint64 long_ago = clocks_now(rig->clocks) - 11 * SECOND;
+	g_autoptr(JitProcess) old = jit_process_new(jit_shared(rig->jit), getpid(), long_ago);
+
+	jit_process_identify(old, rig->root);
+	g_assert_cmpstr(jit_rig_ask(rig, old, jit_rig_sample(rig), 0x1000), ==, "none");
+	jit_rig_append(rig->map, "1000 100 a\n", 11);
+	g_assert_cmpstr(jit_rig_ask(rig, old, jit_rig_sample(rig), 0x1000), ==, "none");
+	/* A sample that has seen the map ends the rest. */
+	g_assert_cmpstr(jit_rig_ask(rig, old, jit_rig_write_map(rig, ""), 0x1000), ==, "a");
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -230,6 +243,7 @@ int main(int argc, char **argv)
 	jit_rig_test("/perf-map/without-lengths", test_without_lengths_the_time_decides);
 	jit_rig_test("/perf-map/earlier-holder-of-the-pid", test_earlier_holder_of_the_pid);
 	jit_rig_test("/perf-map/later-holder-of-the-pid", test_later_holder_of_the_pid);
+	jit_rig_test("/perf-map/missing", test_missing_map_is_seldom_looked_for);
 	jit_rig_test("/perf-map/forked-child", test_forked_child);
 	jit_rig_test("/perf-map/refuses/symlink", test_symlink);
 	jit_rig_test("/perf-map/refuses/hard-link", test_hard_link);

@@ -93,9 +93,9 @@ void jit_free(Jit *jit)
 	while (jit->reads->len > 0) {
 		Read *read = g_async_queue_timeout_pop(jit->done, G_USEC_PER_SEC);
 
+		/* A thread that is stuck in a file system still has the use of all this. */
 		if (!read)
-			return; /* a thread is stuck in a file system, and still has the use of all
-				   this */
+			return;
 		end_read(jit, read);
 	}
 	if (jit->threads)

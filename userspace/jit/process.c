@@ -5,6 +5,9 @@
 #include "jit/file.h"
 
 #define POLL_INTERVAL (100 * MILLISECOND)
+/* Most JITs write no map. Once a process is past its start, a missing one is seldom looked for. */
+#define STARTING (10 * SECOND)
+#define MISSING_INTERVAL (2 * SECOND)
 #define MAX_ANCESTORS 16
 /* A probe fires once the code is installed, so the code may run a little before. */
 #define PROBE_LATENESS (100 * MILLISECOND)
@@ -277,6 +280,15 @@ static JitFinding ask_probes(const JitProcess *process, const JitQuestion *quest
 			    .cause = match.state == JIT_MATCH_DROPPED ? JIT_DROPPED : JIT_NO_CAUSE};
 }
 
+static gboolean was_missing_lately(const JitProcess *process, const JitFile *file,
+				   const JitQuestion *question)
+{
+	guint64 checked = jit_file_checked(file);
+
+	return !jit_file_exists(file) && question->length == JIT_NO_LENGTH && !end_of(process) &&
+	       checked > process->since + STARTING && question->time < checked + MISSING_INTERVAL;
+}
+
 static JitFinding ask_file(JitProcess *process, guint kind, const JitQuestion *question,
 			   Verdict *verdict)
 {
@@ -287,8 +299,10 @@ static JitFinding ask_file(JitProcess *process, guint kind, const JitQuestion *q
 		return (JitFinding){.cause = JIT_NO_CAUSE};
 	process->is_wanted[kind] = TRUE;
 
-	JitFinding finding = jit_file_find(file, question);
+	JitFinding finding = {.cause = JIT_NO_CAUSE};
 
+	if (kind == DUMP || !was_missing_lately(process, file, question))
+		finding = jit_file_find(file, question);
 	if (finding.unread)
 		request(process, REQUEST_READ);
 	if (end_of(process) && jit_file_checked(file) >= end_of(process))
@@ -389,8 +403,7 @@ gboolean jit_process_begin_read(JitProcess *process, guint64 now)
 	process->read_at = now;
 	process->reading = (JitReading){process->shared, &process->lock, .shift = process->shift,
 					.since = process->since, .ended = process->ended};
-	/* The wall clock may have been stepped before we began, so a hold on the map counts for
-	 * more. */
+	/* The wall clock may have been stepped before we began, so a held map is believed. */
 	if (process->was_seen_born || !process->origins[MAP].held_inode)
 		process->reading.stale_before = process->since;
 	for (guint i = 0; i < FILE_COUNT; i++)

@@ -13,8 +13,7 @@
 
 typedef struct JitProcess JitProcess;
 
-/* The program began no earlier than `since`. `shared` is a GRcBox, of which the process takes a
- * share. */
+/* The program began no earlier than `since`. It takes a reference to `shared`, a GRcBox. */
 JitProcess *jit_process_new(JitShared *shared, pid_t pid, guint64 since);
 JitProcess *jit_process_ref(JitProcess *process);
 void jit_process_unref(JitProcess *process);

@@ -8,9 +8,7 @@
 
 /* In `pad`, which perf does not read. */
 #define JITDUMP_PAD_V8 0xDEADBEEFU
-#define JITDUMP_PAD_CLOCK \
-	0x4B4C4300U /* "CLK", plus the clockid_t of the stamps in the low byte \
-		     */
+#define JITDUMP_PAD_CLOCK 0x4B4C4300U /* "CLK"; the low byte is the stamps' clockid_t */
 
 typedef struct {
 	uint32_t magic, version, size, machine, pad, pid;
@@ -55,8 +53,7 @@ typedef struct {
 	uint32_t line, column;
 } JitdumpLine;
 
-/* `size` bytes follow: .eh_frame, then .eh_frame_hdr, although the specification has it reversed.
- */
+/* `size` bytes follow: .eh_frame, then .eh_frame_hdr, which the specification reverses. */
 typedef struct {
 	JitdumpPrefix prefix;
 	uint64_t size, header_size, mapped_size;

@@ -66,7 +66,10 @@ WALK_FUNCTION int hotspot_emit(walk_handle handle, __u64 kind, __u64 address, __
 
 	if (!walk)
 		return 1;
-	walk_notice(walk, address * 31 + detail + kind);
+	/* The reader keeps all the lines of an interpreted method at once. */
+	if (!HOTSPOT_LAYOUT(walk)->can_wait)
+		walk_notice(walk, address * 31 + kind +
+					  (kind == HOTSPOT_INTERPRETED ? detail >> 32 : detail));
 	return walk_emit_runtime(walk, kind << HOTSPOT_KIND_SHIFT | HOTSPOT_ADDRESS(address),
 				 &detail, 1);
 }

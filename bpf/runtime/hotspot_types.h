@@ -34,6 +34,7 @@ struct hotspot_layout {
 	__u16 blob_name, blob_size, blob_header_size, blob_frame_size;
 	__u16 nmethod_id, nmethod_stubs, nmethod_original_pc;
 	__u16 method_const, const_pool, const_name, pool_holder, class_name, symbol_hash;
+	__u16 can_wait; /* a new frame need not wake the reader */
 } __attribute__((may_alias));
 
 _Static_assert(sizeof(struct hotspot_layout) <= sizeof(((struct runtime_entry *)0)->layout),

@@ -13,8 +13,7 @@
 
 #define V8_HAS_WALKER 1
 
-/* How far below the frame pointer things are. A frame of any other kind has a type, not a context.
- */
+/* How far below the frame pointer things are. Other kinds of frame have a type for a context. */
 #define V8_SLOT_CONTEXT 8
 #define V8_SLOT_FUNCTION 16
 #define V8_SLOT_BYTECODE 32

@@ -215,7 +215,7 @@ def test_workers_with_the_same_ids_keep_their_own_names(shapes):
 
 
 def test_plumbing_can_be_shown():
-    samples = record_samples(node("system"), SPLIT, 100, flags=[*FAST, "--show-plumbing"])
+    samples = record_samples(node("system"), SPLIT, 800, flags=[*FAST, "--show-plumbing"])
     stacks = stacks_of(under(samples, "round"))
     assert_most(stacks.containing("Builtins_JSEntry", "Builtins_JSEntryTrampoline"), stacks, 0.98)
     assert_most(

@@ -39,7 +39,7 @@ static void add_place(RuntimeStack *stack, Place *place, Plumbing plumbing)
 	stack->unnamed += strlen(place_frames(place, &length)->name) + plumbing;
 }
 
-static void read_words(const Input *input, const JvmMemory *memory)
+static void read_words(const Input *input, const Memory *memory)
 {
 	JvmReader *reader = jvm_reader_new(&input->layout, memory, 1024);
 	RuntimeSample sample = {.words = input->words, .word_count = G_N_ELEMENTS(input->words)};
@@ -51,7 +51,7 @@ static void read_words(const Input *input, const JvmMemory *memory)
 	jvm_reader_free(reader);
 }
 
-static void read_tables(const JvmMemory *memory)
+static void read_tables(const Memory *memory)
 {
 	guint64 symbols[TABLE_SYMBOLS];
 	g_auto(JvmTables) tables;
@@ -96,7 +96,7 @@ static void step(const Input *input)
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
 	g_autofree Input *input = g_new0(Input, 1);
-	JvmMemory memory = {read_page, input};
+	Memory memory = {read_page, input, NULL};
 
 	g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
 	memcpy(input, data, MIN(size, sizeof(*input)));

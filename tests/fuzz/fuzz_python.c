@@ -43,7 +43,8 @@ static gboolean is_asleep(G_GNUC_UNUSED const RuntimeSample *sample)
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
 	Input input = {0};
-	PythonReader reader = {.memory = {read_input, &input}, .code = {1, 255}, .loop = {1, 15}};
+	PythonReader reader = {
+		.memory = {read_input, &input, NULL}, .code = {1, 255}, .loop = {1, 15}};
 
 	memcpy(&input, data, MIN(size, sizeof(input)));
 	for (guint minor = 9; minor <= 11; minor++)

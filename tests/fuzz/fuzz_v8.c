@@ -1,11 +1,10 @@
-/* V8's reader, over a made-up process: the input is its memory, and starts with a sample's words.
- */
+/* V8's reader, over a made-up process. The input is its memory, with a sample's words first. */
 #include "runtime/v8/reader.h"
 
 #define BASE 0x10000
 #define WORDS 20
 
-static gboolean read_memory(void *context, guint64 address, void *buffer, gsize size)
+static gboolean read_memory(const void *context, guint64 address, void *buffer, gsize size)
 {
 	const GByteArray *memory = context;
 	guint64 at = address - BASE;
@@ -16,7 +15,7 @@ static gboolean read_memory(void *context, guint64 address, void *buffer, gsize 
 	return TRUE;
 }
 
-static V8Region find_region(G_GNUC_UNUSED void *context, guint64 address,
+static V8Region find_region(G_GNUC_UNUSED const void *context, guint64 address,
 			    G_GNUC_UNUSED guint64 time)
 {
 	return address >= BASE ? V8_GENERATED : address ? V8_IN_FILE : V8_UNMAPPED;
@@ -65,12 +64,16 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 	};
 	__u64 words[WORDS];
 	g_autoptr(GByteArray) memory = g_byte_array_append(g_byte_array_new(), data, size);
+	static const guint8 zeros[MEMORY_PAGE];
 
+	/* The reader takes whole pages. */
+	g_byte_array_append(memory, zeros, -size % MEMORY_PAGE);
 	if (!read_memory(memory, BASE, words, sizeof(words)))
 		return 0;
 	memset(layout.bytecode_sizes, 2, sizeof(layout.bytecode_sizes));
 
-	V8Reader *reader = v8_reader_new(&(V8Subject){read_memory, find_region, memory}, &layout);
+	V8Reader *reader =
+		v8_reader_new(&(V8Subject){{read_memory, memory, NULL}, find_region}, &layout);
 	RuntimeStack stack = {.add_address = add_address, .add_place = add_place};
 
 	/* The second time finds the caches filled. */

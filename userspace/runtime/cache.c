@@ -38,7 +38,7 @@ static GHashTable *half_new(void)
 
 void name_cache_init(NameCache *cache, gsize budget)
 {
-	*cache = (NameCache){half_new(), half_new(), 0, budget};
+	*cache = (NameCache){half_new(), half_new(), 0, budget, 0};
 }
 
 void name_cache_clear(NameCache *cache)
@@ -71,12 +71,24 @@ void *name_cache_add(NameCache *cache, NameKey key, void *value, gsize size, GDe
 	return keep(cache, g_memdup2(&entry, sizeof(entry)));
 }
 
-void name_cache_trim(NameCache *cache)
+static void replace_old(NameCache *cache)
 {
-	if (cache->young_bytes <= cache->budget / 2)
-		return;
 	g_hash_table_unref(cache->old);
 	cache->old = cache->young;
 	cache->young = half_new();
 	cache->young_bytes = 0;
+}
+
+void name_cache_trim(NameCache *cache)
+{
+	if (cache->young_bytes > cache->budget / 2)
+		replace_old(cache);
+}
+
+void name_cache_age(NameCache *cache, guint64 time, guint64 age)
+{
+	if (time < cache->aged + age)
+		return;
+	cache->aged = time;
+	replace_old(cache);
 }

@@ -11,13 +11,16 @@ typedef struct {
 typedef struct {
 	GHashTable *young, *old;
 	gsize young_bytes, budget;
+	guint64 aged; /* when name_cache_age() last replaced the old half */
 } NameCache;
 
 void name_cache_init(NameCache *cache, gsize budget);
 void name_cache_clear(NameCache *cache);
 
-/* A value stays valid until the next name_cache_trim(). */
+/* A value stays valid until the next name_cache_trim() or name_cache_age(). */
 void *name_cache_find(NameCache *cache, NameKey key);
-/* Takes a value whose key is not there yet, and returns it. */
+/* Takes a value and returns it. Its key is new, or has just been found and loses its value. */
 void *name_cache_add(NameCache *cache, NameKey key, void *value, gsize size, GDestroyNotify free);
 void name_cache_trim(NameCache *cache);
+/* Drops, now and then, what has not been used for `age`, however much room there is. */
+void name_cache_age(NameCache *cache, guint64 time, guint64 age);

@@ -16,6 +16,10 @@ typedef struct {
 	GData **common;	  /* where a reader keeps what all its processes share; outlives them */
 } RuntimeSubject;
 
+/* What the subject's runtime keeps in `common` under a name. `make` makes it the first time. */
+void *runtime_common(const RuntimeSubject *subject, const char *name, void *(*make)(void),
+		     GDestroyNotify free);
+
 typedef enum {
 	ATTACH_WAITING, /* for an answer about an object; samples are held meanwhile */
 	ATTACH_LATER,	/* the runtime has yet to set itself up */

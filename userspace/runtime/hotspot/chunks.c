@@ -15,7 +15,7 @@ const char *const jvm_chunk_symbols[CHUNK_SYMBOLS] = {
 	"_ZN26jdk_internal_vm_StackChunk15_argsize_offsetE",
 };
 
-gboolean jvm_chunks_complete(JvmLayout *layout, const JvmMemory *memory,
+gboolean jvm_chunks_complete(JvmLayout *layout, const Memory *memory,
 			     const guint64 symbols[CHUNK_SYMBOLS])
 {
 	guint32 value[CHUNK_SYMBOLS];
@@ -23,12 +23,12 @@ gboolean jvm_chunks_complete(JvmLayout *layout, const JvmMemory *memory,
 	if (layout->walker.chunks.tail || !symbols[CHUNK_TAIL])
 		return FALSE;
 	for (guint i = 0; i < CHUNK_SYMBOLS; i++)
-		value[i] = symbols[i] ? jvm_peek(memory, symbols[i], i < CHUNK_TAIL ? 1 : 4) : 0;
+		value[i] = symbols[i] ? memory_peek(memory, symbols[i], i < CHUNK_TAIL ? 1 : 4) : 0;
 
 	struct hotspot_chunks chunks = {
 		.enter_method = symbols[CHUNK_ENTER_METHOD],
-		.heap_base = jvm_peek(memory, layout->heap_base, 8),
-		.shift = jvm_peek(memory, layout->heap_shift, 1),
+		.heap_base = memory_peek(memory, layout->heap_base, 8),
+		.shift = memory_peek(memory, layout->heap_shift, 1),
 		.is_compressed = value[CHUNK_IS_COMPRESSED],
 		.is_coloured = value[CHUNK_IS_ZGC] &&
 			       (value[CHUNK_IS_GENERATIONAL] || layout->version >= 24),

@@ -25,5 +25,5 @@ extern const char *const jvm_chunk_symbols[CHUNK_SYMBOLS];
  * Fills in the walker's `chunks` if the JVM has them by now, and then returns TRUE, once. `symbols`
  * are addresses, or 0.
  */
-gboolean jvm_chunks_complete(JvmLayout *layout, const JvmMemory *memory,
+gboolean jvm_chunks_complete(JvmLayout *layout, const Memory *memory,
 			     const guint64 symbols[CHUNK_SYMBOLS]);

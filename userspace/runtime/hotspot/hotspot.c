@@ -1,4 +1,5 @@
 /* Attaches to a HotSpot JVM. */
+#include "base/clock.h"
 #include "base/error.h"
 #include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/reader.h"
@@ -14,21 +15,23 @@
 /* The tries grow rarer, so this many take over a minute. A JVM needs some milliseconds. */
 #define MAX_TRIES 150
 #define NAMES_BUDGET (12 << 20) /* for all JVMs together; one alone gets half */
+/*
+ * In a large program nearly every sample has a new frame, and waking costs more than reading it. So
+ * a JVM that has lasted a while, and has kept its code long enough, is read at the next tick.
+ */
+#define EAGER_AT_FIRST (10 * SECOND)
+#define EAGER_AFTER_LOSS (600 * SECOND)
 
 typedef struct {
-	JvmMemory memory;
+	Memory memory;
 	guint64 table_symbols[TABLE_SYMBOLS], chunk_symbols[CHUNK_SYMBOLS], stub_list;
 	guint64 start_flag;
 	guint tries;
+	guint64 first_sample, last_sample;
 	JvmLayout layout;
 	JvmReader *reader;
 	GPtrArray *readers; /* of all attached JVMs */
 } Jvm;
-
-static gboolean read_process(const void *process, guint64 address, void *buffer, gsize size)
-{
-	return process_read(process, address, buffer, size);
-}
 
 /* Leaves 0 for a symbol that is not there. Yields the worst of the answers. */
 static Answer find_symbols(const RuntimeSubject *subject,
@@ -77,7 +80,7 @@ static Attach read_layout(Jvm *jvm, GError **error)
 		jvm_tables_clear(&tables);
 	}
 	if (jvm->start_flag) {
-		if (!jvm_peek(&jvm->memory, jvm->start_flag, 8))
+		if (!memory_peek(&jvm->memory, jvm->start_flag, 8))
 			return ATTACH_LATER;
 		jvm_tables_init(&tables, &jvm->memory, jvm->table_symbols);
 		result = jvm_layout_read(&jvm->layout, &tables, &jvm->memory, error);
@@ -88,13 +91,23 @@ static Attach read_layout(Jvm *jvm, GError **error)
 	return ATTACH_FAILED;
 }
 
-/* The JVM lays out its stack chunks a little after it has made its interpreter. */
+static gboolean can_wait(const Jvm *jvm)
+{
+	guint64 loss = jvm_reader_last_loss(jvm->reader);
+
+	return jvm->last_sample >
+	       (loss ? loss + EAGER_AFTER_LOSS : jvm->first_sample + EAGER_AT_FIRST);
+}
+
 static gboolean update(void *state, struct runtime_entry *entry)
 {
 	Jvm *jvm = state;
 
-	if (!jvm_chunks_complete(&jvm->layout, &jvm->memory, jvm->chunk_symbols))
+	/* The JVM lays out its stack chunks a little after it has made its interpreter. */
+	if (!jvm_chunks_complete(&jvm->layout, &jvm->memory, jvm->chunk_symbols) &&
+	    jvm->layout.walker.can_wait == can_wait(jvm))
 		return FALSE;
+	jvm->layout.walker.can_wait = can_wait(jvm);
 	memcpy(entry->layout, &jvm->layout.walker, sizeof(jvm->layout.walker));
 	return TRUE;
 }
@@ -107,12 +120,15 @@ static void share_budget(GPtrArray *readers)
 				      NAMES_BUDGET >> g_bit_storage(readers->len - 1));
 }
 
-static void add_reader(Jvm *jvm, GData **common)
+static void *readers_new(void)
 {
-	if (!g_datalist_get_data(common, "java"))
-		g_datalist_set_data_full(common, "java", g_ptr_array_new(),
-					 (GDestroyNotify)g_ptr_array_unref);
-	jvm->readers = g_datalist_get_data(common, "java");
+	return g_ptr_array_new();
+}
+
+static void add_reader(Jvm *jvm, const RuntimeSubject *subject)
+{
+	jvm->readers =
+		runtime_common(subject, "java", readers_new, (GDestroyNotify)g_ptr_array_unref);
 	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory, NAMES_BUDGET);
 	g_ptr_array_add(jvm->readers, jvm->reader);
 	share_budget(jvm->readers);
@@ -130,13 +146,13 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	Jvm *jvm = *state = *state ?: g_new0(Jvm, 1);
 	Attach result = find_all_symbols(jvm, subject, error);
 
-	jvm->memory = (JvmMemory){read_process, subject->process};
+	jvm->memory = memory_of(subject->process);
 	if (result == ATTACH_DONE)
 		result = read_layout(jvm, error);
 	if (result != ATTACH_DONE)
 		return result;
 	jvm->layout.stub_list = jvm->stub_list;
-	add_reader(jvm, subject->common);
+	add_reader(jvm, subject);
 	jvm_chunks_complete(&jvm->layout, &jvm->memory, jvm->chunk_symbols);
 	entry->claims[0].start = jvm->layout.code_start;
 	entry->claims[0].end = jvm->layout.code_end;
@@ -158,7 +174,11 @@ static void detach(void *state)
 
 static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *stack)
 {
-	jvm_reader_read(((Jvm *)state)->reader, sample, stack);
+	Jvm *jvm = state;
+
+	jvm->first_sample = jvm->first_sample ?: sample->time;
+	jvm->last_sample = MAX(jvm->last_sample, sample->time);
+	jvm_reader_read(jvm->reader, sample, stack);
 }
 
 /* The VM's way from a native caller to the call stub. */

@@ -1,6 +1,7 @@
 #include "runtime/hotspot/layout.h"
 
 #include "base/error.h"
+#include "runtime/snapshot.h"
 
 #define MAX_CODELETS 1024 /* there are about 280 */
 
@@ -83,28 +84,28 @@ static void find_debug_fields(JvmLayout *layout, JvmTables *tables)
 	}
 }
 
-static gboolean read_heaps(JvmLayout *layout, JvmTables *tables, const JvmMemory *memory)
+static gboolean read_heaps(JvmLayout *layout, JvmTables *tables, const Memory *memory)
 {
 	struct hotspot_layout *walker = &layout->walker;
-	guint64 array = jvm_peek(memory, NEED("CodeCache::_heaps"), 8);
-	guint64 count = jvm_peek(
+	guint64 array = memory_peek(memory, NEED("CodeCache::_heaps"), 8);
+	guint64 count = memory_peek(
 		memory, array + NEED("GrowableArrayBase::_len GenericGrowableArray::_len"), 4);
-	guint64 data = jvm_peek(memory, array + NEED("GrowableArray<int>::_data"), 8);
+	guint64 data = memory_peek(memory, array + NEED("GrowableArray<int>::_data"), 8);
 	guint64 low = NEED("VirtualSpace::_low_boundary"),
 		high = NEED("VirtualSpace::_high_boundary");
 
-	layout->code_start = jvm_peek(memory, NEED("CodeCache::_low_bound"), 8);
-	layout->code_end = jvm_peek(memory, NEED("CodeCache::_high_bound"), 8);
+	layout->code_start = memory_peek(memory, NEED("CodeCache::_low_bound"), 8);
+	layout->code_end = memory_peek(memory, NEED("CodeCache::_high_bound"), 8);
 	for (guint64 i = 0; i < MIN(count, HOTSPOT_HEAPS); i++) {
-		guint64 heap = jvm_peek(memory, data + i * 8, 8);
+		guint64 heap = memory_peek(memory, data + i * 8, 8);
 		guint64 space = heap + NEED("CodeHeap::_memory");
 
-		walker->heaps[i].start = jvm_peek(memory, space + low, 8);
-		walker->heaps[i].end = jvm_peek(memory, space + high, 8);
+		walker->heaps[i].start = memory_peek(memory, space + low, 8);
+		walker->heaps[i].end = memory_peek(memory, space + high, 8);
 		walker->heaps[i].segment_map =
-			jvm_peek(memory, heap + NEED("CodeHeap::_segmap") + low, 8);
+			memory_peek(memory, heap + NEED("CodeHeap::_segmap") + low, 8);
 		walker->segment_shift =
-			jvm_peek(memory, heap + NEED("CodeHeap::_log2_segment_size"), 4);
+			memory_peek(memory, heap + NEED("CodeHeap::_log2_segment_size"), 4);
 	}
 	return count && count <= HOTSPOT_HEAPS && layout->code_start < layout->code_end &&
 	       !HOTSPOT_KIND(layout->code_end);
@@ -112,21 +113,21 @@ static gboolean read_heaps(JvmLayout *layout, JvmTables *tables, const JvmMemory
 
 /* FALSE until the last codelet is there, as the JVM then gives the rest of the buffer away. */
 static gboolean read_interpreter(struct hotspot_layout *walker, JvmTables *tables,
-				 const JvmMemory *memory)
+				 const Memory *memory)
 {
-	guint64 queue = jvm_peek(memory, jvm_layout_start_flag(tables), 8);
-	guint64 at = jvm_peek(memory, queue + NEED("StubQueue::_stub_buffer"), 8);
-	guint64 end = at + jvm_peek(memory, queue + NEED("StubQueue::_queue_end"), 4);
+	guint64 queue = memory_peek(memory, jvm_layout_start_flag(tables), 8);
+	guint64 at = memory_peek(memory, queue + NEED("StubQueue::_stub_buffer"), 8);
+	guint64 end = at + memory_peek(memory, queue + NEED("StubQueue::_queue_end"), 4);
 	guint64 size = NEED("InterpreterCodelet::_size");
 	guint64 description = NEED("InterpreterCodelet::_description");
-	char text[JVM_STRING_SIZE] = "";
+	char text[MEMORY_STRING_SIZE] = "";
 
 	walker->interpreter_start = at;
 	walker->interpreter_end = end;
 	for (guint i = 0; i < MAX_CODELETS && at < end; i++) {
-		guint64 next = at + jvm_peek(memory, at + size, 4);
+		guint64 next = at + memory_peek(memory, at + size, 4);
 
-		jvm_string(memory, jvm_peek(memory, at + description, 8), text);
+		memory_string(memory, memory_peek(memory, at + description, 8), text);
 		if (g_str_has_prefix(text, "method entry point")) {
 			walker->entries_start = walker->entries_start ?: at;
 			walker->bytecodes_start = next;
@@ -141,15 +142,14 @@ guint64 jvm_layout_start_flag(JvmTables *tables)
 	return NEED("AbstractInterpreter::_code");
 }
 
-Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const JvmMemory *memory,
-		       GError **error)
+Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const Memory *memory, GError **error)
 {
-	g_auto(JvmSnapshot) snapshot;
+	g_auto(Snapshot) snapshot;
 
-	jvm_snapshot_init(&snapshot, memory);
+	snapshot_init(&snapshot, memory);
 	memory = &snapshot.memory;
 
-	guint version = jvm_peek(memory, NEED("Abstract_VM_Version::_vm_major_version"), 4);
+	guint version = memory_peek(memory, NEED("Abstract_VM_Version::_vm_major_version"), 4);
 
 	*layout = (JvmLayout){.version = version};
 	if (HAS("InstanceStackChunkKlass")) {
@@ -162,7 +162,7 @@ Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const JvmMemory *me
 	find_code_fields(layout, tables);
 	find_debug_fields(layout, tables);
 	layout->walker.call_stub_return =
-		jvm_peek(memory, NEED("StubRoutines::_call_stub_return_address"), 8);
+		memory_peek(memory, NEED("StubRoutines::_call_stub_return_address"), 8);
 
 	gboolean is_generated = read_interpreter(&layout->walker, tables, memory);
 	gboolean is_sound = read_heaps(layout, tables, memory) &&

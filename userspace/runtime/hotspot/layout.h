@@ -37,5 +37,4 @@ typedef struct {
 guint64 jvm_layout_start_flag(JvmTables *tables);
 
 /* To be called once that is set. Leaves `stub_list` 0. */
-Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const JvmMemory *memory,
-		       GError **error);
+Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const Memory *memory, GError **error);

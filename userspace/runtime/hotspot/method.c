@@ -7,25 +7,43 @@
 #define HAS_LINE_TABLE 1
 #define LONG_LINE_ENTRY 0xff
 
-gboolean jvm_method_links(const JvmLayout *layout, const JvmMemory *memory, guint64 address,
-			  JvmMethodLinks *links)
+static gboolean read_links(const JvmLayout *layout, const Memory *memory, guint64 address,
+			   JvmMethodLinks *links)
 {
 	const struct hotspot_layout *walker = &layout->walker;
 
-	links->const_method = jvm_peek(memory, address + walker->method_const, 8);
+	links->const_method = memory_peek(memory, address + walker->method_const, 8);
 	if (!links->const_method)
 		return FALSE;
-	links->pool = jvm_peek(memory, links->const_method + walker->const_pool, 8);
-
-	guint64 index = jvm_peek(memory, links->const_method + walker->const_name, 2);
-
-	links->name = jvm_peek(memory, links->pool + walker->pool_size + index * 8, 8);
-	links->holder = jvm_peek(memory, links->pool + walker->pool_holder, 8);
-	links->class_name = jvm_peek(memory, links->holder + walker->class_name, 8);
+	links->pool = memory_peek(memory, links->const_method + walker->const_pool, 8);
+	links->name_index = memory_peek(memory, links->const_method + walker->const_name, 2);
+	links->name =
+		memory_peek(memory, links->pool + walker->pool_size + links->name_index * 8ULL, 8);
+	links->holder = memory_peek(memory, links->pool + walker->pool_holder, 8);
+	links->class_name = memory_peek(memory, links->holder + walker->class_name, 8);
+	links->class_hash = memory_peek(memory, links->class_name + walker->symbol_hash, 2);
 	links->stamp = hotspot_stamp(links->const_method, links->name, links->class_name,
-				     jvm_peek(memory, links->class_name + walker->symbol_hash, 2));
+				     links->class_hash);
 	links->blind_stamp = hotspot_stamp(links->const_method, links->name, links->class_name, 0);
 	return links->name && links->class_name;
+}
+
+gboolean jvm_method_is_there(const JvmLayout *layout, const Memory *memory, const JvmMethod *method)
+{
+	const struct hotspot_layout *walker = &layout->walker;
+	const JvmMethodLinks *links = &method->links;
+	const MemoryFact facts[] = {
+		{method->address + walker->method_const, links->const_method, 8},
+		{links->const_method + walker->const_pool, links->pool, 8},
+		{links->const_method + walker->const_name, links->name_index, 2},
+		{links->pool + walker->pool_size + links->name_index * 8ULL, links->name, 8},
+		{links->pool + walker->pool_holder, links->holder, 8},
+		{links->holder + walker->class_name, links->class_name, 8},
+		{links->class_name + walker->symbol_hash, links->class_hash, 2},
+	};
+
+	G_STATIC_ASSERT(G_N_ELEMENTS(facts) <= MEMORY_MAX_FACTS);
+	return memory_confirm(memory, facts, G_N_ELEMENTS(facts));
 }
 
 /* Class files spell a character above U+FFFF as two surrogates of three bytes each. */
@@ -45,13 +63,13 @@ static void join_surrogates(GString *text)
 	}
 }
 
-static GString *read_symbol(const JvmLayout *layout, const JvmMemory *memory, guint64 address)
+static GString *read_symbol(const JvmLayout *layout, const Memory *memory, guint64 address)
 {
 	char text[MAX_SYMBOL_LENGTH];
-	gsize length = jvm_peek(memory, address + layout->symbol_length, 2);
+	gsize length = memory_peek(memory, address + layout->symbol_length, 2);
 
 	length = MIN(length, sizeof(text));
-	if (!length || !jvm_read(memory, address + layout->symbol_body, text, length) ||
+	if (!length || !memory_read(memory, address + layout->symbol_body, text, length) ||
 	    memchr(text, 0, length))
 		return NULL;
 
@@ -82,33 +100,33 @@ static gboolean tidy_class_name(GString *name)
 		g_str_has_suffix(name->str, "$Holder"));
 }
 
-static char *read_file_name(const JvmLayout *layout, const JvmMemory *memory,
+static char *read_file_name(const JvmLayout *layout, const Memory *memory,
 			    const JvmMethodLinks *links)
 {
 	guint64 owner = layout->is_source_in_pool ? links->pool : links->holder;
-	guint64 index = jvm_peek(memory, owner + layout->source_index, 2);
+	guint64 index = memory_peek(memory, owner + layout->source_index, 2);
 	guint64 slot = links->pool + layout->walker.pool_size + index * 8;
-	GString *file = index ? read_symbol(layout, memory, jvm_peek(memory, slot, 8)) : NULL;
+	GString *file = index ? read_symbol(layout, memory, memory_peek(memory, slot, 8)) : NULL;
 
 	return file ? g_string_free(file, FALSE) : g_strdup("");
 }
 
 /* The table follows the bytecodes. Its entries are steps in index and line, mostly of one byte. */
-static GArray *read_lines(const JvmLayout *layout, const JvmMemory *memory, guint64 const_method)
+static GArray *read_lines(const JvmLayout *layout, const Memory *memory, guint64 const_method)
 {
 	GArray *lines = g_array_new(FALSE, FALSE, 2 * sizeof(guint16));
 	guint64 start = layout->walker.const_method_size +
-			jvm_peek(memory, const_method + layout->const_code_size, 2);
-	guint64 end = 8 * jvm_peek(memory, const_method + layout->const_total_size, 4);
+			memory_peek(memory, const_method + layout->const_code_size, 2);
+	guint64 end = 8 * memory_peek(memory, const_method + layout->const_total_size, 4);
 
 	if (end <= start ||
-	    !(jvm_peek(memory, const_method + layout->const_flags, 2) & HAS_LINE_TABLE))
+	    !(memory_peek(memory, const_method + layout->const_flags, 2) & HAS_LINE_TABLE))
 		return lines;
 
 	gsize size = MIN(end - start, MAX_LINE_TABLE);
 	g_autofree guint8 *table = g_malloc(size);
 	Cursor cursor =
-		cursor_of(table, jvm_read(memory, const_method + start, table, size) ? size : 0);
+		cursor_of(table, memory_read(memory, const_method + start, table, size) ? size : 0);
 	guint16 entry[2] = {0, 0};
 
 	for (guint8 byte; (byte = cursor_u8(&cursor));) {
@@ -122,25 +140,25 @@ static GArray *read_lines(const JvmLayout *layout, const JvmMemory *memory, guin
 	return lines;
 }
 
-JvmMethod *jvm_method_read(const JvmLayout *layout, const JvmMemory *memory, guint64 address,
-			   const JvmMethodLinks *links)
+JvmMethod *jvm_method_read(const JvmLayout *layout, const Memory *memory, guint64 address)
 {
-	g_autoptr(GString) class_name = read_symbol(layout, memory, links->class_name);
-	g_autoptr(GString) name = read_symbol(layout, memory, links->name);
+	JvmMethodLinks links;
+
+	if (!read_links(layout, memory, address, &links))
+		return NULL;
+
+	g_autoptr(GString) class_name = read_symbol(layout, memory, links.class_name);
+	g_autoptr(GString) name = read_symbol(layout, memory, links.name);
 
 	if (!class_name || !name)
 		return NULL;
 
-	g_autofree char *file = read_file_name(layout, memory, links);
-	g_autoptr(GArray) lines = read_lines(layout, memory, links->const_method);
-	JvmMethodLinks again;
-
-	if (!jvm_method_links(layout, memory, address, &again) || again.stamp != links->stamp)
-		return NULL;
-
+	g_autofree char *file = read_file_name(layout, memory, &links);
+	g_autoptr(GArray) lines = read_lines(layout, memory, links.const_method);
 	JvmMethod *method = g_rc_box_alloc0(sizeof(*method) + lines->len * sizeof(*method->lines));
 
 	method->address = address;
+	method->links = links;
 	method->is_plumbing = tidy_class_name(class_name);
 	g_string_append_printf(class_name, ".%s", name->str);
 	method->name = g_ref_string_new_intern(class_name->str);

@@ -3,20 +3,18 @@
 
 #include "runtime/hotspot/layout.h"
 
-/* The addresses that lead from a Method to its names. */
+/* What leads from a Method to its names. */
 typedef struct {
 	guint64 const_method, pool, holder, name, class_name;
 	guint32 stamp;	     /* as the walker works it out */
 	guint32 blind_stamp; /* likewise when the class's name is on a page that is not resident */
+	guint16 name_index, class_hash;
 } JvmMethodLinks;
-
-/* FALSE if there is no method at `address`. */
-gboolean jvm_method_links(const JvmLayout *layout, const JvmMemory *memory, guint64 address,
-			  JvmMethodLinks *links);
 
 /* Immutable and counted. */
 typedef struct {
 	guint64 address;
+	JvmMethodLinks links;
 	char *name, *file; /* `file` is "" if the class names none */
 	gboolean is_plumbing;
 	guint line_count;
@@ -25,11 +23,18 @@ typedef struct {
 	} lines[];
 } JvmMethod;
 
-/* NULL if it cannot be read, or its links have changed meanwhile. */
-JvmMethod *jvm_method_read(const JvmLayout *layout, const JvmMemory *memory, guint64 address,
-			   const JvmMethodLinks *links);
+/*
+ * NULL if there is no method at `address`. It makes many small reads, so `memory` should be a
+ * snapshot. The result may be torn, unless the method is known to have lasted through them all.
+ */
+JvmMethod *jvm_method_read(const JvmLayout *layout, const Memory *memory, guint64 address);
+/* Whether its address still leads to the same names. */
+gboolean jvm_method_is_there(const JvmLayout *layout, const Memory *memory,
+			     const JvmMethod *method);
+
 JvmMethod *jvm_method_ref(JvmMethod *method);
 void jvm_method_unref(JvmMethod *method);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JvmMethod, jvm_method_unref)
 
 gsize jvm_method_size(const JvmMethod *method);
 /* The line of the bytecode at an index, or 0. */

@@ -10,13 +10,13 @@ static guint64 field(Cursor *fields, guint64 offset, gsize size)
 	return cursor_uint(fields, size);
 }
 
-gboolean jvm_nmethod_read(const JvmLayout *layout, const JvmMemory *memory, guint64 blob,
-			  guint32 id, JvmNmethod *nmethod)
+gboolean jvm_nmethod_read(const JvmLayout *layout, const Memory *memory, guint64 blob, guint32 id,
+			  JvmNmethod *nmethod)
 {
 	g_autofree guint8 *bytes = g_malloc(layout->walker.nmethod_size);
 	Cursor header = cursor_of(bytes, layout->walker.nmethod_size);
 
-	if (!jvm_read(memory, blob, bytes, layout->walker.nmethod_size) ||
+	if (!memory_read(memory, blob, bytes, layout->walker.nmethod_size) ||
 	    field(&header, layout->walker.blob_header_size, 2) != layout->walker.nmethod_size ||
 	    field(&header, layout->walker.nmethod_id, 4) != id)
 		return FALSE;
@@ -52,8 +52,7 @@ gboolean jvm_nmethod_read(const JvmLayout *layout, const JvmMemory *memory, guin
 	return nmethod->method && !header.failed;
 }
 
-GArray *jvm_nmethod_marks(const JvmLayout *layout, const JvmMemory *memory,
-			  const JvmNmethod *nmethod)
+GArray *jvm_nmethod_marks(const JvmLayout *layout, const Memory *memory, const JvmNmethod *nmethod)
 {
 	if (nmethod->pc_count > MAX_MARKS)
 		return NULL;
@@ -63,7 +62,7 @@ GArray *jvm_nmethod_marks(const JvmLayout *layout, const JvmMemory *memory,
 	Cursor table = cursor_of(bytes, size);
 	guint length = 0;
 
-	if (size && !jvm_read(memory, nmethod->pcs, bytes, size))
+	if (size && !memory_read(memory, nmethod->pcs, bytes, size))
 		return NULL;
 
 	GArray *marks = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(JvmMark)),
@@ -104,8 +103,8 @@ const JvmMark *jvm_marks_at(const GArray *marks, guint64 address)
 		       : NULL;
 }
 
-gboolean jvm_nmethod_scope(const JvmLayout *layout, const JvmMemory *memory,
-			   const JvmNmethod *nmethod, guint32 offset, JvmScope *scope)
+gboolean jvm_nmethod_scope(const JvmLayout *layout, const Memory *memory, const JvmNmethod *nmethod,
+			   guint32 offset, JvmScope *scope)
 {
 	guint8 bytes[5 * JVM_NUMBER_SIZE];
 
@@ -113,7 +112,7 @@ gboolean jvm_nmethod_scope(const JvmLayout *layout, const JvmMemory *memory,
 		return FALSE;
 
 	Cursor cursor = cursor_of(
-		bytes, jvm_read_some(memory, nmethod->scopes + offset, bytes, sizeof(bytes)));
+		bytes, memory_read_some(memory, nmethod->scopes + offset, bytes, sizeof(bytes)));
 
 	scope->caller = jvm_number(&cursor, layout);
 	scope->method = jvm_number(&cursor, layout);
@@ -128,7 +127,7 @@ gboolean jvm_nmethod_scope(const JvmLayout *layout, const JvmMemory *memory,
 	return !cursor.failed && scope->method && scope->caller < offset;
 }
 
-guint64 jvm_nmethod_method(const JvmMemory *memory, const JvmNmethod *nmethod, guint32 index)
+guint64 jvm_nmethod_method(const Memory *memory, const JvmNmethod *nmethod, guint32 index)
 {
-	return jvm_peek(memory, nmethod->metadata + (index - 1) * 8ULL, 8);
+	return memory_peek(memory, nmethod->metadata + (index - 1) * 8ULL, 8);
 }

@@ -12,8 +12,8 @@ typedef struct {
 } JvmNmethod;
 
 /* FALSE unless the blob is still the compilation with this id, and its class is loaded. */
-gboolean jvm_nmethod_read(const JvmLayout *layout, const JvmMemory *memory, guint64 blob,
-			  guint32 id, JvmNmethod *nmethod);
+gboolean jvm_nmethod_read(const JvmLayout *layout, const Memory *memory, guint64 blob, guint32 id,
+			  JvmNmethod *nmethod);
 
 /* A place in the code that the JVM has described: by default, only calls and safepoint polls. */
 typedef struct {
@@ -22,8 +22,7 @@ typedef struct {
 } JvmMark;
 
 /* Its JvmMarks in address order, or NULL if they cannot be read. */
-GArray *jvm_nmethod_marks(const JvmLayout *layout, const JvmMemory *memory,
-			  const JvmNmethod *nmethod);
+GArray *jvm_nmethod_marks(const JvmLayout *layout, const Memory *memory, const JvmNmethod *nmethod);
 /* The index of the first that is at or after `address`; their count if there is none. */
 guint jvm_marks_search(const GArray *marks, guint64 address);
 /* The one at `address`, or NULL. */
@@ -36,8 +35,8 @@ typedef struct {
 	gboolean has_values; /* where locals and operands are, which only a safepoint says */
 } JvmScope;
 
-gboolean jvm_nmethod_scope(const JvmLayout *layout, const JvmMemory *memory,
-			   const JvmNmethod *nmethod, guint32 offset, JvmScope *scope);
+gboolean jvm_nmethod_scope(const JvmLayout *layout, const Memory *memory, const JvmNmethod *nmethod,
+			   guint32 offset, JvmScope *scope);
 
 /* The address of the Method that a scope names, or 0. */
-guint64 jvm_nmethod_method(const JvmMemory *memory, const JvmNmethod *nmethod, guint32 index);
+guint64 jvm_nmethod_method(const Memory *memory, const JvmNmethod *nmethod, guint32 index);

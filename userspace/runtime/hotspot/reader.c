@@ -4,6 +4,7 @@
 #include "runtime/hotspot/method.h"
 #include "runtime/hotspot/scopes.h"
 #include "runtime/hotspot/stubs.h"
+#include "runtime/snapshot.h"
 
 /* A kind beside the walker's: a frame that has called Java, which it does at a described place. */
 #define CALLING_JAVA 0x80ULL
@@ -19,13 +20,19 @@ typedef struct {
 
 struct JvmReader {
 	JvmLayout layout;
-	JvmMemory memory;
+	Memory memory;
+	/*
+	 * Of the sample in hand. What a frame's code led to at any time since the sample is right
+	 * if that code is still there afterwards, which is asked of `memory` itself.
+	 */
+	Snapshot snapshot;
 	JvmStubs stubs;
 	/* By a frame's two words. */
 	NameCache sites;
-	/* By address and stamp; and by nmethod, compile id and index, with 0 for its own method. */
+	/* The latest at each address; and by nmethod, compile id and index, with 0 for its own. */
 	NameCache methods;
 	Place *unknown, *frozen;
+	guint64 last_loss;
 };
 
 static void init_caches(JvmReader *reader, gsize budget)
@@ -40,12 +47,13 @@ static void clear_caches(JvmReader *reader)
 	name_cache_clear(&reader->methods);
 }
 
-JvmReader *jvm_reader_new(const JvmLayout *layout, const JvmMemory *memory, gsize budget)
+JvmReader *jvm_reader_new(const JvmLayout *layout, const Memory *memory, gsize budget)
 {
 	JvmReader *reader = g_new0(JvmReader, 1);
 
 	reader->layout = *layout;
 	reader->memory = *memory;
+	snapshot_init(&reader->snapshot, &reader->memory);
 	jvm_stubs_init(&reader->stubs, layout->stub_list);
 	init_caches(reader, budget);
 	reader->unknown = place_new(&(PlaceFrame){.name = "[unknown java]", .kind = FRAME_JAVA}, 1);
@@ -119,40 +127,36 @@ static const Site *add_site(JvmReader *reader, NameKey key, const Chain *chain)
 			      site_free);
 }
 
-static JvmMethod *add_method(JvmReader *reader, NameKey key, JvmMethod *method, gsize size)
+static void add_method(JvmReader *reader, NameKey key, JvmMethod *method, gsize size)
 {
-	return name_cache_add(&reader->methods, key, method, size,
-			      (GDestroyNotify)jvm_method_unref);
+	if (name_cache_find(&reader->methods, key) != method)
+		name_cache_add(&reader->methods, key, jvm_method_ref(method), size,
+			       (GDestroyNotify)jvm_method_unref);
 }
 
-/* The method that is at `address` now, if it has the stamp; NULL accepts any. */
-static JvmMethod *read_method(JvmReader *reader, guint64 address, const guint32 *stamp)
+/* The top bit keeps these apart from an nmethod's keys. */
+static NameKey key_at(guint64 address)
 {
-	JvmMethodLinks links;
-
-	if (!jvm_method_links(&reader->layout, &reader->memory, address, &links) ||
-	    (stamp && *stamp != links.stamp && *stamp != links.blind_stamp))
-		return NULL;
-
-	NameKey key = {address, links.stamp};
-	JvmMethod *method = name_cache_find(&reader->methods, key);
-
-	if (method)
-		return method;
-	method = jvm_method_read(&reader->layout, &reader->memory, address, &links);
-	return method ? add_method(reader, key, method, jvm_method_size(method)) : NULL;
+	return (NameKey){address | 1ULL << 63, address};
 }
 
 static gboolean read_interpreted(JvmReader *reader, guint64 address, guint64 detail, Chain *chain)
 {
 	guint32 stamp = detail >> 32, offset = detail;
-	const JvmMethod *method = name_cache_find(&reader->methods, (NameKey){address, stamp})
-					  ?: read_method(reader, address, &stamp);
+	const JvmMethod *method = name_cache_find(&reader->methods, key_at(address));
 
-	if (method)
-		chain_add(chain, method,
-			  offset - MIN(offset, reader->layout.walker.const_method_size), 0);
-	return method != NULL;
+	if (!method || stamp != method->links.stamp) {
+		g_autoptr(JvmMethod) fresh =
+			jvm_method_read(&reader->layout, &reader->snapshot.memory, address);
+
+		if (!fresh || (stamp != fresh->links.stamp && stamp != fresh->links.blind_stamp) ||
+		    !jvm_method_is_there(&reader->layout, &reader->memory, fresh))
+			return FALSE;
+		add_method(reader, key_at(address), fresh, jvm_method_size(fresh));
+		method = fresh;
+	}
+	chain_add(chain, method, offset - MIN(offset, reader->layout.walker.const_method_size), 0);
+	return TRUE;
 }
 
 /* One compilation, which is read only as far as is needed. */
@@ -160,75 +164,113 @@ typedef struct {
 	guint64 blob;
 	guint32 id;
 	JvmNmethod nmethod;
+	/* Its methods that were not known, to be kept only once it is seen to have lasted. */
+	guint new_count;
+	struct {
+		guint32 index;
+		JvmMethod *method;
+	} new[1 + JVM_MAX_SCOPES];
 } Compilation;
 
-static NameKey key_within(const Compilation *compilation, guint32 index)
+static NameKey key_within(guint64 blob, guint32 id, guint32 index)
 {
-	return (NameKey){compilation->blob, (guint64)compilation->id << 32 | index};
+	return (NameKey){blob, (guint64)id << 32 | index};
 }
 
-static gboolean is_still_there(JvmReader *reader, Compilation *compilation)
+static gboolean is_still_there(const JvmReader *reader, guint64 blob, guint32 id)
 {
-	return jvm_nmethod_read(&reader->layout, &reader->memory, compilation->blob,
-				compilation->id, &compilation->nmethod);
+	JvmNmethod nmethod;
+
+	return jvm_nmethod_read(&reader->layout, &reader->memory, blob, id, &nmethod);
 }
 
-/* The JVM frees a method only after the code that it is part of. */
 static const JvmMethod *method_within(JvmReader *reader, Compilation *compilation, guint32 index)
 {
-	NameKey key = key_within(compilation, index);
-	JvmMethod *method = name_cache_find(&reader->methods, key);
+	const Memory *memory = &reader->snapshot.memory;
+	JvmMethod *method = name_cache_find(&reader->methods,
+					    key_within(compilation->blob, compilation->id, index));
 
 	if (method)
 		return method;
-	method = read_method(
-		reader,
-		index ? jvm_nmethod_method(&reader->memory, &compilation->nmethod, index)
-		      : compilation->nmethod.method,
-		NULL);
-	if (!method || !is_still_there(reader, compilation))
-		return NULL;
-	return add_method(reader, key, jvm_method_ref(method), jvm_method_size(method) / 2);
+
+	guint64 address = index ? jvm_nmethod_method(memory, &compilation->nmethod, index)
+				: compilation->nmethod.method;
+
+	for (guint i = 0; i < compilation->new_count; i++)
+		if (compilation->new[i].method->address == address)
+			method = compilation->new[i].method;
+	if (!method) {
+		method = name_cache_find(&reader->methods, key_at(address));
+		if (method && !jvm_method_is_there(&reader->layout, &reader->memory, method))
+			method = NULL;
+	}
+	method =
+		method ? jvm_method_ref(method) : jvm_method_read(&reader->layout, memory, address);
+	if (method) {
+		compilation->new[compilation->new_count].index = index;
+		compilation->new[compilation->new_count++].method = method;
+	}
+	return method;
 }
 
-static gboolean read_compiled(JvmReader *reader, guint64 kind, guint64 blob, guint64 detail,
-			      Chain *chain)
+static gboolean read_chain(JvmReader *reader, Compilation *compilation, guint64 kind,
+			   guint32 offset, Chain *chain)
 {
-	Compilation compilation = {.blob = blob, .id = detail >> 32};
-	JvmScopes scopes;
-
-	if (!is_still_there(reader, &compilation))
-		return FALSE;
-
-	const JvmMethod *method = method_within(reader, &compilation, 0);
+	const JvmMethod *method = method_within(reader, compilation, 0);
 	JvmPosition position = kind == CALLING_JAVA	 ? AT_JAVA_CALL
 			       : kind == HOTSPOT_CALLING ? AT_CALL
 							 : AT_INSTRUCTION;
+	JvmScopes scopes;
 
 	scopes.length = 0;
-	if (!method || (kind != HOTSPOT_FRAMELESS &&
-			!jvm_scopes_find(&reader->layout, &reader->memory, &compilation.nmethod,
-					 blob + (guint32)detail, position, &scopes)))
+	if (!method ||
+	    (kind != HOTSPOT_FRAMELESS &&
+	     !jvm_scopes_find(&reader->layout, &reader->snapshot.memory, &compilation->nmethod,
+			      compilation->blob + offset, position, &scopes)))
 		return FALSE;
 	if (!scopes.length)
 		chain_add(chain, method, 0, FRAME_COMPILED);
 	for (guint i = 0; i < scopes.length; i++) {
-		method = method_within(reader, &compilation, scopes.at[i].method);
+		method = method_within(reader, compilation, scopes.at[i].method);
 		if (!method)
 			return FALSE;
 		chain_add(chain, method, scopes.at[i].bytecode,
 			  FRAME_COMPILED | (i + 1 < scopes.length ? FRAME_INLINED : 0));
 	}
-	return is_still_there(reader, &compilation) &&
-	       method->address == compilation.nmethod.method;
+	return method->address == compilation->nmethod.method;
+}
+
+/* The JVM frees a method only after the code that it is part of, so one check serves for all. */
+static gboolean read_compiled(JvmReader *reader, guint64 kind, guint64 blob, guint64 detail,
+			      Chain *chain)
+{
+	Compilation compilation = {.blob = blob, .id = detail >> 32};
+
+	if (!jvm_nmethod_read(&reader->layout, &reader->snapshot.memory, blob, compilation.id,
+			      &compilation.nmethod))
+		return FALSE;
+
+	gboolean is_read = read_chain(reader, &compilation, kind, detail, chain);
+	gboolean has_lasted = is_still_there(reader, blob, compilation.id);
+
+	for (guint i = 0; i < compilation.new_count; i++) {
+		g_autoptr(JvmMethod) method = compilation.new[i].method;
+
+		if (!has_lasted)
+			continue;
+		add_method(reader, key_at(method->address), method, jvm_method_size(method));
+		add_method(reader, key_within(blob, compilation.id, compilation.new[i].index),
+			   method, jvm_method_size(method) / 2);
+	}
+	return is_read && has_lasted;
 }
 
 static const Site *read_stub(JvmReader *reader, NameKey key, Chain *chain)
 {
 	guint64 name = jvm_stubs_find(&reader->stubs, &reader->memory, HOTSPOT_ADDRESS(key.first));
-	char text[JVM_STRING_SIZE] = "call_stub";
+	char text[MEMORY_STRING_SIZE] = "call_stub";
 
-	if (key.second && !*jvm_string(&reader->memory, name ?: key.second, text))
+	if (key.second && !*memory_string(&reader->memory, name ?: key.second, text))
 		g_strlcpy(text, "[stub]", sizeof(text));
 	chain->is_plumbing[0] = TRUE;
 	chain->frames[chain->length++] = (PlaceFrame){.name = text, .kind = FRAME_JIT};
@@ -263,11 +305,12 @@ static const Site *read_site(JvmReader *reader, NameKey key)
 /* Once the code is gone, its own method may still be known, though not what was inlined. */
 static void add_unread(JvmReader *reader, NameKey key, RuntimeStack *stack)
 {
-	Compilation compilation = {.blob = HOTSPOT_ADDRESS(key.first), .id = key.second >> 32};
-	const JvmMethod *own = name_cache_find(&reader->methods, key_within(&compilation, 0));
+	guint64 blob = HOTSPOT_ADDRESS(key.first);
+	guint32 id = key.second >> 32;
+	const JvmMethod *own = name_cache_find(&reader->methods, key_within(blob, id, 0));
 
 	stack->unnamed++;
-	if (!own || is_still_there(reader, &compilation)) {
+	if (!own || is_still_there(reader, blob, id)) {
 		stack->add_place(stack, reader->unknown, PLUMBING_NO);
 		return;
 	}
@@ -278,7 +321,7 @@ static void add_unread(JvmReader *reader, NameKey key, RuntimeStack *stack)
 	stack->add_place(stack, place, own->is_plumbing ? PLUMBING_YES : PLUMBING_NO);
 }
 
-static void add_frame(JvmReader *reader, NameKey key, RuntimeStack *stack)
+static void add_frame(JvmReader *reader, NameKey key, guint64 time, RuntimeStack *stack)
 {
 	if (HOTSPOT_KIND(key.first) == HOTSPOT_FROZEN) {
 		stack->add_place(stack, reader->frozen, PLUMBING_NO);
@@ -290,6 +333,8 @@ static void add_frame(JvmReader *reader, NameKey key, RuntimeStack *stack)
 
 	if (!site)
 		add_unread(reader, key, stack);
+	if (!site && HOTSPOT_KIND(key.first) != HOTSPOT_UNKNOWN)
+		reader->last_loss = time;
 	for (guint i = 0; site && i < site->length; i++)
 		stack->add_place(stack, site->runs[i].place, site->runs[i].plumbing);
 }
@@ -307,10 +352,17 @@ void jvm_reader_read(JvmReader *reader, const RuntimeSample *sample, RuntimeStac
 		} else if (word_span(word) == 2 && i + 1 < sample->word_count) {
 			if (kind == HOTSPOT_CALLING && is_after_java)
 				word = CALLING_JAVA << HOTSPOT_KIND_SHIFT | HOTSPOT_ADDRESS(word);
-			add_frame(reader, (NameKey){WORD_VALUE(word), sample->words[i + 1]}, stack);
+			add_frame(reader, (NameKey){WORD_VALUE(word), sample->words[i + 1]},
+				  sample->time, stack);
 			is_after_java = kind != HOTSPOT_STUB;
 			name_cache_trim(&reader->sites);
 			name_cache_trim(&reader->methods);
 		}
 	}
+	snapshot_clear(&reader->snapshot);
+}
+
+guint64 jvm_reader_last_loss(const JvmReader *reader)
+{
+	return reader->last_loss;
 }

@@ -4,7 +4,7 @@
 
 typedef struct {
 	const JvmLayout *layout;
-	const JvmMemory *memory;
+	const Memory *memory;
 	const JvmNmethod *nmethod;
 } Source;
 
@@ -75,15 +75,12 @@ static gboolean infer(const Source *source, const GArray *marks, guint64 address
 	return TRUE;
 }
 
-gboolean jvm_scopes_find(const JvmLayout *layout, const JvmMemory *memory,
-			 const JvmNmethod *nmethod, guint64 address, JvmPosition position,
-			 JvmScopes *scopes)
+gboolean jvm_scopes_find(const JvmLayout *layout, const Memory *memory, const JvmNmethod *nmethod,
+			 guint64 address, JvmPosition position, JvmScopes *scopes)
 {
 	g_autoptr(GArray) marks = jvm_nmethod_marks(layout, memory, nmethod);
-	g_auto(JvmSnapshot) snapshot;
-	Source source = {layout, &snapshot.memory, nmethod};
+	Source source = {layout, memory, nmethod};
 
-	jvm_snapshot_init(&snapshot, memory);
 	if (!marks)
 		return FALSE;
 

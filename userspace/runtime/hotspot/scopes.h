@@ -18,8 +18,8 @@ typedef enum {
 
 /*
  * Where the JVM has not described the place, gives only the scopes that the described places around
- * it agree on, or none. FALSE if the debug information is unreadable or does not fit.
+ * it agree on, or none. FALSE if the debug information is unreadable or does not fit. It makes
+ * many small reads, so `memory` should be a snapshot.
  */
-gboolean jvm_scopes_find(const JvmLayout *layout, const JvmMemory *memory,
-			 const JvmNmethod *nmethod, guint64 address, JvmPosition position,
-			 JvmScopes *scopes);
+gboolean jvm_scopes_find(const JvmLayout *layout, const Memory *memory, const JvmNmethod *nmethod,
+			 guint64 address, JvmPosition position, JvmScopes *scopes);

@@ -6,8 +6,7 @@
 
 #define JVM_NUMBER_SIZE 5
 
-/* Up to five bytes, each worth 64 times the one before; a low byte is the last. From 20, none is 0.
- */
+/* Each byte is worth 64 times the one before, and a low one is the last. From 20, none is 0. */
 static inline guint32 jvm_number(Cursor *cursor, const JvmLayout *layout)
 {
 	guint32 sum = 0;

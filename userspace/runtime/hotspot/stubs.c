@@ -18,16 +18,16 @@ void jvm_stubs_clear(JvmStubs *stubs)
 }
 
 /* The list only grows, at its head. */
-static void read_new(JvmStubs *stubs, const JvmMemory *memory)
+static void read_new(JvmStubs *stubs, const Memory *memory)
 {
-	guint64 head = stubs->list ? jvm_peek(memory, stubs->list, 8) : 0;
+	guint64 head = stubs->list ? memory_peek(memory, stubs->list, 8) : 0;
 	Stub stub;
 
 	if (!head)
 		return;
 	for (guint64 at = head; at != stubs->head && stubs->known->len < MAX_STUBS;
 	     at = stub.next) {
-		if (!jvm_read(memory, at, &stub, sizeof(stub)))
+		if (!memory_read(memory, at, &stub, sizeof(stub)))
 			break;
 		if (at == head && !stub.end)
 			head = stub.next; /* it is still being generated */
@@ -36,7 +36,7 @@ static void read_new(JvmStubs *stubs, const JvmMemory *memory)
 	stubs->head = head;
 }
 
-guint64 jvm_stubs_find(JvmStubs *stubs, const JvmMemory *memory, guint64 address)
+guint64 jvm_stubs_find(JvmStubs *stubs, const Memory *memory, guint64 address)
 {
 	read_new(stubs, memory);
 	for (guint i = 0; i < stubs->known->len; i++) {

@@ -1,5 +1,7 @@
 #include "runtime/hotspot/tables.h"
 
+#include "runtime/snapshot.h"
+
 /* A JVM has under 1,000 of each. */
 #define MAX_ENTRIES 8192
 
@@ -17,50 +19,51 @@ const char *const jvm_table_symbols[TABLE_SYMBOLS] = {
 	"gHotSpotVMTypeEntrySizeOffset",
 };
 
-static void read_fields(GHashTable *values, const JvmMemory *memory, const guint64 *form)
+static void read_fields(GHashTable *values, const Memory *memory, const guint64 *form)
 {
-	char type[JVM_STRING_SIZE], field[JVM_STRING_SIZE];
+	char type[MEMORY_STRING_SIZE], field[MEMORY_STRING_SIZE];
 
 	for (guint64 i = 0; form[FIELD_STRIDE] && i < MAX_ENTRIES; i++) {
 		guint64 entry = form[FIELD_TABLE] + i * form[FIELD_STRIDE];
 
-		if (!*jvm_string(memory, jvm_peek(memory, entry + form[FIELD_TYPE_NAME], 8), type))
+		if (!*memory_string(memory, memory_peek(memory, entry + form[FIELD_TYPE_NAME], 8),
+				    type))
 			return;
-		jvm_string(memory, jvm_peek(memory, entry + form[FIELD_NAME], 8), field);
+		memory_string(memory, memory_peek(memory, entry + form[FIELD_NAME], 8), field);
 
-		gboolean is_static = jvm_peek(memory, entry + form[FIELD_IS_STATIC], 4) != 0;
-		guint64 value =
-			jvm_peek(memory, entry + form[is_static ? FIELD_ADDRESS : FIELD_OFFSET], 8);
+		gboolean is_static = memory_peek(memory, entry + form[FIELD_IS_STATIC], 4) != 0;
+		guint64 value = memory_peek(
+			memory, entry + form[is_static ? FIELD_ADDRESS : FIELD_OFFSET], 8);
 
 		g_hash_table_insert(values, g_strconcat(type, "::", field, NULL),
 				    GSIZE_TO_POINTER(value));
 	}
 }
 
-static void read_types(GHashTable *values, const JvmMemory *memory, const guint64 *form)
+static void read_types(GHashTable *values, const Memory *memory, const guint64 *form)
 {
-	char type[JVM_STRING_SIZE];
+	char type[MEMORY_STRING_SIZE];
 
 	for (guint64 i = 0; form[TYPE_STRIDE] && i < MAX_ENTRIES; i++) {
 		guint64 entry = form[TYPE_TABLE] + i * form[TYPE_STRIDE];
 
-		if (!*jvm_string(memory, jvm_peek(memory, entry + form[TYPE_NAME], 8), type))
+		if (!*memory_string(memory, memory_peek(memory, entry + form[TYPE_NAME], 8), type))
 			return;
-		g_hash_table_insert(values, g_strdup(type),
-				    GSIZE_TO_POINTER(jvm_peek(memory, entry + form[TYPE_SIZE], 8)));
+		g_hash_table_insert(
+			values, g_strdup(type),
+			GSIZE_TO_POINTER(memory_peek(memory, entry + form[TYPE_SIZE], 8)));
 	}
 }
 
-void jvm_tables_init(JvmTables *tables, const JvmMemory *memory,
-		     const guint64 symbols[TABLE_SYMBOLS])
+void jvm_tables_init(JvmTables *tables, const Memory *memory, const guint64 symbols[TABLE_SYMBOLS])
 {
-	g_auto(JvmSnapshot) snapshot;
+	g_auto(Snapshot) snapshot;
 	guint64 form[TABLE_SYMBOLS];
 
-	jvm_snapshot_init(&snapshot, memory);
+	snapshot_init(&snapshot, memory);
 	*tables = (JvmTables){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), NULL};
 	for (guint i = 0; i < TABLE_SYMBOLS; i++)
-		form[i] = jvm_peek(&snapshot.memory, symbols[i], 8);
+		form[i] = memory_peek(&snapshot.memory, symbols[i], 8);
 	read_fields(tables->values, &snapshot.memory, form);
 	read_types(tables->values, &snapshot.memory, form);
 }

@@ -1,7 +1,7 @@
 /* The tables in which HotSpot describes its own types and fields to debuggers. */
 #pragma once
 
-#include "runtime/hotspot/memory.h"
+#include "runtime/memory.h"
 
 /* The exported variables that locate the tables, in the order of jvm_table_symbols. */
 enum {
@@ -27,8 +27,7 @@ typedef struct {
 } JvmTables;
 
 /* `symbols` are the variables' addresses. What cannot be read is left out. */
-void jvm_tables_init(JvmTables *tables, const JvmMemory *memory,
-		     const guint64 symbols[TABLE_SYMBOLS]);
+void jvm_tables_init(JvmTables *tables, const Memory *memory, const guint64 symbols[TABLE_SYMBOLS]);
 void jvm_tables_clear(JvmTables *tables);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JvmTables, jvm_tables_clear)
 

@@ -8,7 +8,7 @@
 #define LONGEST_INSTRUCTION 15
 
 typedef struct {
-	const JvmMemory *memory;
+	const Memory *memory;
 	const JvmNmethod *nmethod;
 	const GArray *marks;
 	guint64 goal; /* an instruction to look out for */
@@ -21,7 +21,7 @@ typedef struct {
 /* A poll tests eax against memory. */
 static gboolean is_poll(const Search *search, const JvmMark *mark)
 {
-	guint64 code = jvm_peek(search->memory, mark->address, 3);
+	guint64 code = memory_peek(search->memory, mark->address, 3);
 
 	if ((code & 0xf0) == 0x40)
 		code >>= 8;
@@ -43,8 +43,8 @@ static const JvmMark *follow(Search *search, GHashTable *visited, guint64 pc, gu
 		    !g_hash_table_add(visited, GSIZE_TO_POINTER(pc)))
 			return NULL;
 
-		X86Instruction instruction = x86_decode(
-			cursor_of(bytes, jvm_read_some(search->memory, pc, bytes, sizeof(bytes))));
+		X86Instruction instruction = x86_decode(cursor_of(
+			bytes, memory_read_some(search->memory, pc, bytes, sizeof(bytes))));
 
 		pc += instruction.length;
 		if (instruction.operation == X86_JUMP)
@@ -71,7 +71,7 @@ static void explore(Search *search, guint64 start)
 	}
 }
 
-JvmFlow jvm_x86_64_flow(const JvmMemory *memory, const JvmNmethod *nmethod, const GArray *marks,
+JvmFlow jvm_x86_64_flow(const Memory *memory, const JvmNmethod *nmethod, const GArray *marks,
 			guint64 address)
 {
 	Search onward = {.memory = memory, .nmethod = nmethod, .marks = marks};

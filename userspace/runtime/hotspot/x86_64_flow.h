@@ -6,10 +6,9 @@
 typedef struct {
 	/* The first on the likely path. NULL if that returns, or cannot be followed. */
 	const JvmMark *next;
-	/* The poll of a loop that the instruction is part of, with no mark between them; or NULL.
-	 */
+	/* The poll of a loop around the instruction, with no mark between them; or NULL. */
 	const JvmMark *loop_poll;
 } JvmFlow;
 
-JvmFlow jvm_x86_64_flow(const JvmMemory *memory, const JvmNmethod *nmethod, const GArray *marks,
+JvmFlow jvm_x86_64_flow(const Memory *memory, const JvmNmethod *nmethod, const GArray *marks,
 			guint64 address);

@@ -39,12 +39,12 @@ static char *to_utf8(Cursor characters, guint width)
 }
 
 /* Also gives the hash that the walker would. NULL on failure. */
-static char *read_text(const struct python_layout *layout, const PythonMemory *memory,
-		       guint64 address, guint64 *hash)
+static char *read_text(const struct python_layout *layout, const Memory *memory, guint64 address,
+		       guint64 *hash)
 {
 	__u64 header[PYTHON_OBJECT_SIZE / 8] = {0}, tail[PYTHON_TAIL_SIZE / 8] = {0};
 
-	if (!python_read(memory, address, header, layout->text_ascii_size))
+	if (!memory_read(memory, address, header, layout->text_ascii_size))
 		return NULL;
 
 	struct python_text text = python_text(layout, header);
@@ -52,36 +52,35 @@ static char *read_text(const struct python_layout *layout, const PythonMemory *m
 	guint8 bytes[MAX_TEXT_SIZE];
 
 	if (text.size > sizeof(bytes) ||
-	    !python_read(memory, address + text.offset, bytes, text.size))
+	    !memory_read(memory, address + text.offset, bytes, text.size))
 		return NULL;
 	memcpy(tail, bytes + text.size - tail_size, tail_size);
 	*hash = python_text_hash(tail, text.size);
 	return to_utf8(cursor_of(bytes, text.size), text.width);
 }
 
-static void read_table(Code *code, const PythonLayout *layout, const PythonMemory *memory,
+static void read_table(Code *code, const PythonLayout *layout, const Memory *memory,
 		       guint64 address)
 {
 	guint64 size;
 
-	if (!python_read(memory, address + layout->bytes_length, &size, sizeof(size)) ||
+	if (!memory_read(memory, address + layout->bytes_length, &size, sizeof(size)) ||
 	    size > MAX_TABLE_SIZE)
 		return;
 	code->table = g_malloc(size + 1);
 	code->table_size = size;
-	if (!python_read(memory, address + layout->bytes_data, code->table, size))
+	if (!memory_read(memory, address + layout->bytes_data, code->table, size))
 		g_clear_pointer(&code->table, g_free);
 }
 
 /* NULL unless the object is the sampled one, both before and after what it points to is read. */
-static Code *read_code(const PythonLayout *layout, const PythonMemory *memory,
-		       const PythonFrame *frame)
+static Code *read_code(const PythonLayout *layout, const Memory *memory, const PythonFrame *frame)
 {
 	const struct python_layout *at = &layout->walker;
 	__u64 fields[PYTHON_OBJECT_SIZE / 8] = {0};
 	guint64 name_hash = 0, file_hash = 0;
 
-	if (!python_read(memory, frame->code, fields, at->code_size))
+	if (!memory_read(memory, frame->code, fields, at->code_size))
 		return NULL;
 
 	g_autoptr(Code) code = g_new0(Code, 1);
@@ -97,7 +96,7 @@ static Code *read_code(const PythonLayout *layout, const PythonMemory *memory,
 	if (!code->name || !*code->name || !code->file ||
 	    ((guint32)frame->identity &&
 	     python_identity(fields_hash, name_hash, file_hash) != frame->identity) ||
-	    !python_read(memory, frame->code, fields, at->code_size) ||
+	    !memory_read(memory, frame->code, fields, at->code_size) ||
 	    python_fields_hash(at, fields) != fields_hash)
 		return NULL;
 	return g_steal_pointer(&code);
@@ -135,8 +134,8 @@ static Place *lineless_place(NameCache *cache, const PythonFrame *frame)
 	return add_place(cache, key_of(frame, ENTRY_LINELESS), name, file, 0);
 }
 
-static const Code *find_code(NameCache *cache, const PythonLayout *layout,
-			     const PythonMemory *memory, const PythonFrame *frame)
+static const Code *find_code(NameCache *cache, const PythonLayout *layout, const Memory *memory,
+			     const PythonFrame *frame)
 {
 	Code *code = name_cache_find(cache, key_of(frame, ENTRY_CODE));
 
@@ -147,7 +146,7 @@ static const Code *find_code(NameCache *cache, const PythonLayout *layout,
 		PLACE_SIZE + strlen(code->name) + strlen(code->file) + code->table_size, code_free);
 }
 
-Place *python_place_of(NameCache *cache, const PythonLayout *layout, const PythonMemory *memory,
+Place *python_place_of(NameCache *cache, const PythonLayout *layout, const Memory *memory,
 		       const PythonFrame *frame)
 {
 	NameKey key = key_of(frame, (guint32)frame->position);

@@ -15,5 +15,5 @@ typedef struct {
 } PythonFrame;
 
 /* NULL if the code is gone and its names are not known. Valid until the cache is trimmed. */
-Place *python_place_of(NameCache *cache, const PythonLayout *layout, const PythonMemory *memory,
+Place *python_place_of(NameCache *cache, const PythonLayout *layout, const Memory *memory,
 		       const PythonFrame *frame);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/runtime/python_types.h"
-#include "runtime/python/memory.h"
+#include "runtime/memory.h"
 
 #define PYTHON_OLDEST 9
 #define PYTHON_NEWEST 15

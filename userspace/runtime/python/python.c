@@ -37,11 +37,6 @@ typedef struct {
 	PythonRange loop;
 } Build;
 
-static gboolean read_process(const void *process, guint64 address, void *buffer, gsize size)
-{
-	return process_read(process, address, buffer, size);
-}
-
 /* Those that are missing stay zero. FALSE while an answer is awaited. */
 static gboolean find_symbols(Object *object, Symbol *symbols)
 {
@@ -117,10 +112,7 @@ static Attach read_build(const RuntimeSubject *subject, Build *build, GError **e
 
 static PythonShared *shared_of(const RuntimeSubject *subject)
 {
-	if (!g_datalist_get_data(subject->common, "python"))
-		g_datalist_set_data_full(subject->common, "python", python_shared_new(),
-					 python_shared_free);
-	return g_datalist_get_data(subject->common, "python");
+	return runtime_common(subject, "python", python_shared_new, python_shared_free);
 }
 
 static PythonReader *reader_new(const RuntimeSubject *subject, const Build *build)
@@ -132,7 +124,7 @@ static PythonReader *reader_new(const RuntimeSubject *subject, const Build *buil
 
 	reader->shared = shared_of(subject);
 	reader->layout = build->layout;
-	reader->memory = (PythonMemory){read_process, subject->process};
+	reader->memory = memory_of(subject->process);
 	reader->loop = (PythonRange){loop, build->loop.size};
 	if (mapping_holds(mapping, loop))
 		reader->code = (PythonRange){mapping->start, mapping->end - mapping->start};

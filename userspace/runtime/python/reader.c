@@ -1,9 +1,12 @@
 #include "runtime/python/reader.h"
 
+#include "base/clock.h"
 #include "runtime/python/code.h"
 #include "runtime/python/sleeper.h"
 
 #define CACHE_BUDGET (8 << 20)
+/* The cache outlives processes, and each new one has its code at new addresses. */
+#define CACHE_AGE (120 * SECOND)
 
 /* A Python frame. Both kinds of frame are listed leaf first. */
 typedef struct {
@@ -17,7 +20,7 @@ typedef struct {
 	gboolean is_loop;
 } Native;
 
-PythonShared *python_shared_new(void)
+void *python_shared_new(void)
 {
 	PythonShared *shared = g_new0(PythonShared, 1);
 
@@ -241,6 +244,7 @@ static GArray *read_sleeper(const PythonReader *reader, const RuntimeSample *sam
 void python_reader_read(PythonReader *reader, const RuntimeSample *sample, RuntimeStack *stack)
 {
 	name_cache_trim(&reader->shared->cache);
+	name_cache_age(&reader->shared->cache, sample->time, CACHE_AGE);
 	list_natives(reader, sample);
 
 	g_autoptr(GArray) late = read_sleeper(reader, sample);

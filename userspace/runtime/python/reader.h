@@ -12,7 +12,7 @@ typedef struct {
 	GArray *calls, *natives; /* of the sample in hand */
 } PythonShared;
 
-PythonShared *python_shared_new(void);
+void *python_shared_new(void);
 void python_shared_free(void *data);
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
 	PythonShared *shared;
 	PythonLayout layout;
-	PythonMemory memory;
+	Memory memory;
 	PythonRange code, loop; /* the interpreter's machine code, and _PyEval_EvalFrameDefault */
 	/* What has been seen of the loop: the size of its frame, and who calls it. */
 	guint64 loop_frame_size, call_sites[PYTHON_CALL_SITES];

@@ -9,7 +9,7 @@
 typedef struct {
 	struct walk walk; /* first, so that a walk is its sleeper */
 	struct python_copies copies;
-	const PythonMemory *memory;
+	const Memory *memory;
 	GArray *words;
 } Sleeper;
 
@@ -20,7 +20,7 @@ WALK_INLINE struct python_copies *python_copies(struct walk *walk)
 
 WALK_INLINE long python_copy(struct walk *walk, __u64 *copy, __u64 size, __u64 address)
 {
-	return !python_read(((Sleeper *)walk)->memory, address, copy, size % PYTHON_OBJECT_SIZE);
+	return !memory_read(((Sleeper *)walk)->memory, address, copy, size % PYTHON_OBJECT_SIZE);
 }
 
 WALK_INLINE __u64 python_peek(struct walk *walk, __u64 address)
@@ -71,8 +71,7 @@ static guint64 find_thread(struct walk *walk, guint64 sp)
 	return found;
 }
 
-GArray *python_sleeper_words(const struct python_layout *layout, const PythonMemory *memory,
-			     guint64 sp)
+GArray *python_sleeper_words(const struct python_layout *layout, const Memory *memory, guint64 sp)
 {
 	Sleeper sleeper = {.memory = memory, .words = g_array_new(FALSE, FALSE, sizeof(__u64))};
 	struct walk *walk = &sleeper.walk;

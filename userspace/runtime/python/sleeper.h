@@ -7,5 +7,4 @@
  * The side words that the walker would give for the thread whose stack pointer is `sp`. That thread
  * must be one that runs Python code. The caller must check afterwards that it has not woken.
  */
-GArray *python_sleeper_words(const struct python_layout *layout, const PythonMemory *memory,
-			     guint64 sp);
+GArray *python_sleeper_words(const struct python_layout *layout, const Memory *memory, guint64 sp);

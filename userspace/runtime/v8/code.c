@@ -9,7 +9,6 @@
 #define WRAPPER_SHARED 8
 #define INLINING_SIZE 16
 
-#define PAGE 4096U
 #define MAX_CODE (1U << 20)
 #define MAX_INLININGS 4096
 #define PRINT_SIZE sizeof(guint64)
@@ -114,12 +113,13 @@ static gboolean read_header(V8Heap *heap, guint64 stream, Header *header)
  */
 static gboolean find_header(V8Heap *heap, guint64 address, Header *header)
 {
-	guint64 words[PAGE / 8];
+	guint64 words[MEMORY_PAGE / 8];
 
-	for (guint64 page = address / PAGE * PAGE; address - page < MAX_CODE; page -= PAGE) {
-		if (!heap->read(heap->context, page, words, PAGE))
+	for (guint64 page = address / MEMORY_PAGE * MEMORY_PAGE; address - page < MAX_CODE;
+	     page -= MEMORY_PAGE) {
+		if (!memory_read(&heap->snapshot.memory, page, words, MEMORY_PAGE))
 			return FALSE;
-		for (gsize i = MIN(address - page, PAGE) / STREAM_ALIGNMENT * 2; i;) {
+		for (gsize i = MIN(address - page, MEMORY_PAGE) / STREAM_ALIGNMENT * 2; i;) {
 			i -= STREAM_ALIGNMENT / 8;
 			if (!WORD_TAG(words[i] | words[i + 1]) && V8_IS_POINTER(words[i + 1]) &&
 			    v8_type_by_map(heap, words[i]) == heap->layout.stream_type &&

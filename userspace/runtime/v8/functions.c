@@ -238,6 +238,7 @@ static V8Function *read_function(V8Functions *functions, V8Key key, guint64 shar
 	g_autoptr(GArray) positions = read_positions(heap, bytecode);
 
 	/* What was read is this function's only if the function is still there afterwards. */
+	snapshot_clear(&heap->snapshot);
 	if (!name || v8_identity(heap, shared) != key.identity)
 		return NULL;
 

@@ -23,12 +23,8 @@ enum {
 
 guint64 v8_field(V8Heap *heap, guint64 object, guint64 offset)
 {
-	guint64 word;
-
-	return V8_IS_POINTER(object) &&
-			       heap->read(heap->context, object - 1 + offset, &word, sizeof(word))
-		       ? word
-		       : 0;
+	return V8_IS_POINTER(object) ? memory_peek(&heap->snapshot.memory, object - 1 + offset, 8)
+				     : 0;
 }
 
 guint32 v8_type_by_map(V8Heap *heap, guint64 map)
@@ -40,7 +36,8 @@ guint32 v8_type_by_map(V8Heap *heap, guint64 map)
 	if (known->map != map) {
 		guint16 type;
 
-		if (!heap->read(heap->context, map - 1 + V8_MAP_TYPE, &type, sizeof(type)))
+		if (!memory_read(&heap->snapshot.memory, map - 1 + V8_MAP_TYPE, &type,
+				 sizeof(type)))
 			return V8_NO_TYPE;
 		known->map = map;
 		known->type = type;
@@ -75,7 +72,7 @@ GByteArray *v8_memory(V8Heap *heap, guint64 address, gsize size)
 	if (size && size <= MAX_BYTES) {
 		g_byte_array_unref(bytes);
 		bytes = g_byte_array_new_take(g_malloc(size), size);
-		if (!heap->read(heap->context, address, bytes->data, size))
+		if (!memory_read(&heap->snapshot.memory, address, bytes->data, size))
 			g_byte_array_set_size(bytes, 0);
 	}
 	return bytes;
@@ -100,8 +97,8 @@ typedef struct {
 static gboolean read_units(V8Heap *heap, guint64 start, guint32 type, const Piece *piece)
 {
 	if (!(type & STRING_ONE_BYTE))
-		return heap->read(heap->context, start + piece->from * 2ULL, piece->units,
-				  piece->count * 2ULL);
+		return memory_read(&heap->snapshot.memory, start + piece->from * 2ULL, piece->units,
+				   piece->count * 2ULL);
 
 	g_autoptr(GByteArray) bytes = v8_memory(heap, start + piece->from, piece->count);
 	const guint8 *narrow = bytes->data;

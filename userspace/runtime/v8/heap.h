@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "runtime/snapshot.h"
 #include "runtime/v8/layout.h"
 
 #define V8_NO_TYPE G_MAXUINT32
@@ -11,8 +12,7 @@
 #define V8_SHARED_DATA 8 /* its baseline code, or else its bytecode */
 
 typedef struct {
-	gboolean (*read)(void *context, guint64 address, void *buffer, gsize size);
-	void *context;
+	Snapshot snapshot; /* it lasts for one sample at most */
 	V8Layout layout;
 	struct {
 		guint64 map;

@@ -1,5 +1,4 @@
-/* Where one build of V8 keeps things: from its postmortem symbols, and by version where they fail.
- */
+/* Where one build of V8 keeps things: by its postmortem symbols, or else by its version. */
 #pragma once
 
 #include "bpf/runtime/v8_types.h"
@@ -18,8 +17,7 @@ typedef struct {
 	guint32 deopt_literals, deopt_shared, deopt_inlinings;
 	/* No version publishes the rest. */
 	guint32 code_data, code_positions, bytecode_positions;
-	guint32 relocation_jump; /* the last mode, or 0 if Maglev's code needs no relocations read
-				  */
+	guint32 relocation_jump; /* the last mode, or 0 if Maglev's code has positions */
 	guint32 safepoint_count; /* where in the header of Maglev's table it is */
 	gboolean has_breakable_bit;
 	/* By scale and opcode. All 0 in a stripped file. */

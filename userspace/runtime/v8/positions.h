@@ -1,5 +1,4 @@
-/* Decodes the tables that lead from an offset in bytecode or machine code to a place in a script.
- */
+/* Decodes the tables from an offset in bytecode or machine code to a place in a script. */
 #pragma once
 
 #include "runtime/v8/layout.h"

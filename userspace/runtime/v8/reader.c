@@ -38,8 +38,7 @@ V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout)
 	V8Reader *reader = g_new0(V8Reader, 1);
 
 	reader->subject = *subject;
-	reader->heap.read = subject->read;
-	reader->heap.context = subject->context;
+	snapshot_init(&reader->heap.snapshot, &reader->subject.memory);
 	reader->heap.layout = *layout;
 	reader->regexp =
 		place_new(&(PlaceFrame){"(regexp)", NULL, 0, FRAME_JAVASCRIPT, FRAME_COMPILED}, 1);
@@ -100,7 +99,7 @@ static V8Region region_of(const Reading *reading, guint64 address)
 {
 	const V8Subject *subject = &reading->reader->subject;
 
-	return subject->region(subject->context, address, reading->sample->time);
+	return subject->region(subject->memory.context, address, reading->sample->time);
 }
 
 static void add_place(const Reading *reading, Place *place)
@@ -243,6 +242,7 @@ void v8_reader_read(V8Reader *reader, const RuntimeSample *sample, RuntimeStack 
 			read_frame(&reading, WORD_VALUE(word), frame);
 		}
 	}
+	snapshot_clear(&reader->heap.snapshot);
 	g_clear_pointer(&reading.guess, place_unref);
 	g_clear_pointer(&reading.notes, g_array_unref);
 }

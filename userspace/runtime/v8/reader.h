@@ -11,9 +11,9 @@ typedef enum {
 
 /* The process, as the reader sees it. */
 typedef struct {
-	gboolean (*read)(void *context, guint64 address, void *buffer, gsize size);
-	V8Region (*region)(void *context, guint64 address, guint64 time);
-	void *context;
+	Memory memory;
+	/* It gets the memory's context. */
+	V8Region (*region)(const void *context, guint64 address, guint64 time);
 } V8Subject;
 
 typedef struct V8Reader V8Reader;

@@ -28,24 +28,14 @@ static void leave_queue(State *state)
 	state->size = 0;
 }
 
-static State *state_new(V8Reader *reader, GData **common)
+static void *common_new(void)
 {
-	if (!g_datalist_get_data(common, "node"))
-		g_datalist_set_data_full(common, "node", g_new0(Common, 1), g_free);
-
-	State state = {.reader = reader, .common = g_datalist_get_data(common, "node")};
-
-	return g_memdup2(&state, sizeof(state));
+	return g_new0(Common, 1);
 }
 
-static gboolean read_memory(void *process, guint64 address, void *buffer, gsize size)
+static V8Region find_region(const void *process, guint64 address, guint64 time)
 {
-	return process_read(process, address, buffer, size);
-}
-
-static V8Region find_region(void *process, guint64 address, guint64 time)
-{
-	const Mapping *mapping = space_find(((Process *)process)->space, address, time);
+	const Mapping *mapping = space_find(((const Process *)process)->space, address, time);
 
 	if (!mapping)
 		return V8_UNMAPPED;
@@ -67,9 +57,11 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	Attach result = v8_layout_read(subject, &layout, error);
 
 	if (result == ATTACH_DONE) {
-		V8Subject view = {read_memory, find_region, subject->process};
+		V8Subject view = {memory_of(subject->process), find_region};
+		State fresh = {.reader = v8_reader_new(&view, &layout),
+			       .common = runtime_common(subject, "node", common_new, g_free)};
 
-		*state = state_new(v8_reader_new(&view, &layout), subject->common);
+		*state = g_memdup2(&fresh, sizeof(fresh));
 		entry->flags = RUNTIME_CLAIMS_GENERATED | RUNTIME_CLAIMS_BARE;
 		memcpy(entry->layout, &layout.walker, sizeof(layout.walker));
 	}

@@ -2,8 +2,10 @@
 
 import base64
 import contextlib
+import http.client
 import json
 import os
+import select
 import socket
 import ssl
 import time
@@ -157,10 +159,33 @@ def test_a_boost_ends_when_its_client_leaves(agent):
 
 
 @pytest.mark.parametrize(
+    ("path", "most", "message"),
+    [
+        ("/debug/pprof/profile?seconds=100", 32, "32 profiles are being taken"),
+        ("/debug/pprof/profile?seconds=100&hz=1", 4, "4 requests are raising the rate"),
+    ],
+)
+def test_one_scrape_too_many_is_turned_away(start_agent, path, most, message):
+    agent = start_agent()
+    with contextlib.ExitStack() as stack:
+        asking = [
+            stack.enter_context(connect(agent, request_text(agent, path))) for _ in range(most + 1)
+        ]
+        (answered,) = select.select(asking, [], [], 60)[0]
+        answer = http.client.HTTPResponse(answered)
+        answer.begin()
+        assert answer.status == 503
+        assert message in answer.read().decode()
+    again = path.replace("100", "1")
+    wait_for(lambda: agent.get(again, status=None).status == 200, "room for another")
+
+
+@pytest.mark.parametrize(
     ("path", "message"),
     [
         ("/debug/pprof/profile?seconds=9999", "from 1 to 3600"),
         ("/debug/pprof/profile?hz=fast", "hz must be"),
+        ("/debug/pprof/profile?hz=10001", "from 1 to 10000"),
         ("/debug/pprof/profile?hz=10000&seconds=3600", "too much"),
         ("/debug/pprof/profile?match=service", "not a matcher"),
         ("/api/v1/profile?from=yesterdayish", "yesterdayish"),

@@ -1,6 +1,7 @@
 """What the agent holds stays within its budget, and levels off, whatever the workloads do."""
 
 import contextlib
+import os
 import re
 import subprocess
 import threading
@@ -117,11 +118,46 @@ def test_beyond_the_budget_idle_processes_are_dropped(start_agent, spawn, churn,
         hoarder.wait_for_output("mapped")
         cgroup.add(hoarder.pid)
         hoarder.stdin.close()
-    agent.wait_for_metric("agent_memory_shed_total", cause="processes")
+    metrics = agent.wait_for_metric("agent_memory_shed_total", cause="processes")
+    debug, names, processes = (
+        metrics.total("agent_memory_shed_total", cause=cause)
+        for cause in ("debug_information", "names", "processes")
+    )
+    assert debug >= names >= processes, "each step is taken only after those before it"
     wait_for(lambda: is_within(agent, 32e6), "the memory to go back", timeout=45)
     churn.run([twin("later"), 0.3])
     wait_for(lambda: agent.stacks().containing("main", "later_branch", "later_leaf"), interval=0.5)
     wait_for(lambda: agent.get("/healthz").text == "ok\n", "health", timeout=30)
+
+
+def assert_nothing_was_lost(agent):
+    metrics = agent.metrics()
+    assert metrics.total("samples_lost_total") == 0
+    whole, all_ = (metrics.total(f"samples_{kind}_total") for kind in ("whole", "with_user_stack"))
+    assert whole > 0.99 * all_
+
+
+def test_old_rules_make_room_and_stacks_stay_whole(start_agent, spawn, churn, cgroup):
+    """This budget has room for 976 chunks of rules, and each new binary brings one."""
+    agent = start_agent("-F", "999", "--max-memory", "32MB")
+    spawn([workload("service.c"), 5], cgroup=cgroup)
+    churn.binaries(1200, 0.002)
+    assert agent.wait_for_metric("strain_total", cause="rules_evicted").total("rule_chunks") <= 976
+    since = f"{time.time():.3f}"
+    wait_for(lambda: agent.stacks(from_=since).containing("main", "steady_work"), interval=0.5)
+    assert_nothing_was_lost(agent)
+
+
+def test_more_processes_than_the_kernels_table_holds(start_agent, spawn, cgroup, tmp_path):
+    room = min(256 + 16 * os.cpu_count(), 4096)
+    agent = start_agent("-F", "999")
+    os.mkfifo(tmp_path / "never")
+    work = "n=0; while [ $n -lt 4000 ]; do n=$((n + 1)); done; echo; read line <never"
+    script = f"for i in $(seq {room + 50}); do ({work}) & done | head -{room + 50}; wait"
+    spawn(["sh", "-c", script], cgroup=cgroup, cwd=tmp_path)
+    metrics = agent.wait_for_metric("strain_total", 20, cause="processes_evicted")
+    assert metrics.total("kernel_processes") <= room
+    assert_nothing_was_lost(agent)
 
 
 def test_a_query_that_is_too_large_is_refused_and_sampling_goes_on(start_agent, spawn, cgroup):

@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from harness import ROOT, SMOLDER, run
+from harness import ROOT, SMOLDER, need_bpf, run, workload
+from harness.agent import agent_command
 from harness.profiles import message, varint
 
 CAPPED = ["prlimit", f"--as={3 << 30}", "--cpu=30"]
@@ -96,6 +97,70 @@ UNWRITABLE = {
 @pytest.mark.parametrize("output", UNWRITABLE)
 def test_a_small_file_that_would_make_a_huge_one(tmp_path, output):
     assert "would pass the limit of 1024 MiB" in view(tmp_path, UNWRITABLE[output](), output)
+
+
+TIGHTLY_CAPPED = ["prlimit", f"--as={512 * MIB}", "--cpu=2"]
+NOWHERE = "otlp=http://127.0.0.1:1"
+
+
+def refusal(argv, folder):
+    result = run([*TIGHTLY_CAPPED, *argv], cwd=folder, status=None, timeout=30)
+    assert result.returncode in (1, 2), result.stderr
+    return result.stderr
+
+
+AGENT_FLAGS = {
+    "over the limit of 65536 bytes": ["--config=huge"],
+    "--max-disk must be at least": ["--max-disk=999kB"],
+    "--max-memory must be at least": ["--max-memory=31MB"],
+    "more than 16 keys": [f"--label=k{n}=v" for n in range(17)],
+    "a key of": [f"--label={'k' * 65}=v"],
+    "1 to 1024 bytes": [f"--label=k={'v' * 1025}"],
+    "16 to 1024": ["--token-file=huge"],
+    "64 destinations": [f"--push={NOWHERE},name=n{n}" for n in range(65)],
+    "from 1kB to 64MiB": [f"--push={NOWHERE},max-size=65MiB"],
+    "from 100ms to 1h": [f"--push={NOWHERE},timeout=2h"],
+    "over 64 KiB": [f"--push={NOWHERE},token-file=huge"],
+}
+
+
+@pytest.mark.parametrize("limit", AGENT_FLAGS)
+def test_an_agents_setting_past_a_limit(cgroup, tmp_path, limit):
+    need_bpf()
+    (tmp_path / "huge").write_text("x" * MIB)
+    os.truncate(tmp_path / "huge", 8 << 30)
+    assert limit in refusal(agent_command(cgroup, "data", *AGENT_FLAGS[limit]), tmp_path)
+
+
+QUERY_FLAGS = {
+    "at most 100 bytes": ["--from", "1" * 101],
+    "2261": ["--to", "2262-01-01"],
+    "more than 64 matchers": [f"--match=k{n}=v" for n in range(65)],
+    "at most 4096 bytes": ["--match", "k=~" + "(" * 100_000],
+}
+
+
+@pytest.mark.parametrize("limit", QUERY_FLAGS)
+def test_a_query_past_a_limit(tmp_path, limit):
+    assert limit in refusal([SMOLDER, "query", "--data-dir=.", *QUERY_FLAGS[limit]], tmp_path)
+
+
+SOFTWARE = ["page-faults", "minor-faults", "major-faults", "context-switches", "cpu-migrations"]
+RECORD_FLAGS = {
+    "1 to 20000": ["-F", 20_001],
+    "at most 12 events": [
+        f"--event={name}{side}" for name in SOFTWARE for side in ("", ":u", ":k")
+    ],
+    "at most 4 events": ["--read", ",".join(SOFTWARE)],
+    "257 places: the limit is 256": ["-e", "usdt:./crowd:shop:sale"],
+}
+
+
+@pytest.mark.parametrize("limit", RECORD_FLAGS)
+def test_a_recording_past_a_limit(cgroup, tmp_path, limit):
+    need_bpf()
+    (tmp_path / "crowd").symlink_to(workload("events.c", "-pthread", "-DSITES=257"))
+    assert limit in refusal([SMOLDER, "record", "--cgroup", cgroup, *RECORD_FLAGS[limit]], tmp_path)
 
 
 def test_every_limit_is_in_the_one_table():

@@ -1,6 +1,7 @@
 """Counters, probes and tracepoints in `record`. Waits have a file of their own."""
 
 import contextlib
+import itertools
 import os
 import re
 import signal
@@ -168,19 +169,48 @@ def test_silent_probe_is_explained(program):
     assert "never_called opened but never fired" in stacks.log
 
 
-def test_stalled_collector_thins_samples_and_keeps_the_total(program, spawn, tmp_path):
-    # With nobody to give the kernel rules, each sample is large, and they overfill the ring.
-    target = waiting(spawn, program, "faults", 12500)
+def stalled(spawn, program, arguments, path, *flags):
+    """Runs the program while the recorder is stopped, and returns the recorder's summary.
+
+    With nobody to give the kernel rules, each sample is large, and they overfill the ring.
+    """
+    target = waiting(spawn, program, *arguments)
     stayer = waiting(spawn, program, "spin", 0)
-    flags = ["-p", f"{target.pid},{stayer.pid}", "-e", "page-faults", "-c", 1]
-    with recorder(spawn, tmp_path / "p.folded", *flags) as process:
+    with recorder(spawn, path, "-p", f"{target.pid},{stayer.pid}", *flags) as process:
         process.send_signal(signal.SIGSTOP)
         finish(target)
         process.send_signal(signal.SIGCONT)
+    return process.output()
+
+
+EVERY_FAULT = ["-e", "page-faults", "-c", 1]
+
+
+def test_stalled_collector_thins_samples_and_keeps_the_total(program, spawn, tmp_path):
+    log = stalled(spawn, program, ["faults", 12500], tmp_path / "p.folded", *EVERY_FAULT)
     total = parse_folded((tmp_path / "p.folded").read_text()).total()
-    assert "thinned" in process.output()
-    assert "ring_full" not in process.output()
+    assert "thinned" in log
+    assert "ring_full" not in log
     assert total == pytest.approx(50000, rel=0.1)
+
+
+def test_overload_shortens_copies_before_it_thins_samples(program, spawn, tmp_path):
+    log = stalled(spawn, program, ["deep", 500], tmp_path / "p.jsonl", *EVERY_FAULT)
+    stages = [
+        "thinned" if sample["count"] > 1 else "whole" if "main" in names(sample) else "short"
+        for sample in parse_jsonl((tmp_path / "p.jsonl").read_text())
+        if "touch_many" in names(sample)
+    ]
+    assert [stage for stage, _ in itertools.groupby(stages)] == ["whole", "short", "thinned"]
+    assert "short_copies" in log
+
+
+def test_exact_probe_is_never_thinned_and_each_lost_hit_is_counted(program, spawn, tmp_path):
+    probe = ["-e", "tracepoint:syscalls:sys_enter_getppid"]
+    log = stalled(spawn, program, ["calls", 1, 100_000], tmp_path / "p.folded", *probe)
+    lost = int(re.search(r"([\d,]+) .*ring_full", log)[1].replace(",", ""))
+    assert "thinned" not in log
+    assert parse_folded((tmp_path / "p.folded").read_text()).total() + lost == 400_000
 
 
 @pytest.mark.parametrize(

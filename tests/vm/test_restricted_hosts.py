@@ -37,3 +37,14 @@ def test_missing_capability_is_named(guest, capability):
 def test_missing_btf_is_named(guest):
     hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
     assert "CONFIG_DEBUG_INFO_BTF" in refusal(guest, "unshare", "--mount", "sh", "-c", hide, "sh")
+
+
+def test_kernel_that_can_hang_is_refused_unless_its_code_has_the_fix(guest):
+    """Under the name of Debian's 6.1.27. 5.10 never had the fault, and so lacks the fix."""
+    disguise = ["env", f"LD_PRELOAD={guest.workload('old_uname.c', '-shared', '-fPIC')}"]
+    if guest.name == "x86_64-5.10":
+        message = refusal(guest, *disguise)
+        assert "upstream 6.1.27" in message
+        assert "6.1.36, 6.3.10, 6.4" in message
+    else:
+        guest.run([*disguise, guest.smolder, "record", "-o", "/dev/null", "--", "true"])

@@ -8,6 +8,7 @@
  *   calls THREADS N     each thread calls probed() 3N times from often() and N from seldom()
  *   family N            the same in itself, in a forked child and in one that calls exec
  *   faults PAGES        touches 3 * PAGES new pages in touch_many(), and PAGES in touch_few()
+ *   deep PAGES          touches 3 * PAGES new pages, below a frame of 32 KiB
  *   spin SECONDS        only spins
  *
  * With `wait` in front, it says "ready" and starts at SIGUSR2.
@@ -23,14 +24,21 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A USDT probe with a semaphore and no arguments, in the note format of SystemTap. */
+#ifndef SITES
+#define SITES 1
+#endif
+#define QUOTED(word) #word
+#define TEXT(macro) QUOTED(macro)
+
+/* A USDT probe in SITES places, with a semaphore and no arguments, in SystemTap's note format. */
 #define USDT(provider, name) \
-	__asm__ volatile("990: nop\n" \
-			 ".pushsection .note.stapsdt,\"\",\"note\"\n" \
-			 ".balign 4\n.4byte 8, 994f-993f, 3\n.asciz \"stapsdt\"\n" \
-			 "993: .8byte 990b, 0, " #provider "_" #name "_semaphore\n" \
-			 ".asciz \"" #provider "\", \"" #name "\", \"\"\n" \
-			 "994: .balign 4\n.popsection")
+	__asm__ volatile( \
+		".rept " TEXT(SITES) "\n990: nop\n" \
+				     ".pushsection .note.stapsdt,\"\",\"note\"\n" \
+				     ".balign 4\n.4byte 8, 994f-993f, 3\n.asciz \"stapsdt\"\n" \
+				     "993: .8byte 990b, 0, " #provider "_" #name "_semaphore\n" \
+				     ".asciz \"" #provider "\", \"" #name "\", \"\"\n" \
+				     "994: .balign 4\n.popsection\n.endr")
 
 #define FUNCTION __attribute__((noipa))
 #define NOT_A_TAIL_CALL() __asm__ volatile("")
@@ -195,6 +203,16 @@ FUNCTION void touch_few(long pages)
 	touch(pages);
 }
 
+FUNCTION void deep(long pages)
+{
+	volatile char frame[32 << 10];
+
+	for (size_t i = 0; i < sizeof(frame); i++)
+		frame[i] = 1;
+	touch_many(pages);
+	NOT_A_TAIL_CALL();
+}
+
 int main(int argc, char **argv)
 {
 	char *program = argv[0];
@@ -224,6 +242,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "faults")) {
 		touch_many(number);
 		touch_few(number);
+	} else if (!strcmp(mode, "deep")) {
+		deep(number);
 	} else if (!strcmp(mode, "spin") && argc > 2) {
 		spin(atof(argv[2]));
 	} else {

@@ -72,8 +72,7 @@ WALK_FUNCTION int read_counters(__u32 slot)
 	return 0;
 }
 
-/* The kernel stops an event that fires too often until its next tick, and tells only a perf ring.
- */
+/* An event that fires too often is stopped until the next tick, and only a perf ring is told. */
 static __always_inline void note_throttling(struct perf_context *context)
 {
 	struct tally *tally = own_tally();

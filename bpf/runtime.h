@@ -14,12 +14,6 @@ static __always_inline void runtime_walk_side(__u32 slot, __u32 kind)
 		python_walk(slot);
 }
 
-/* Whether its steps read more than the stack, so that userspace must finish a walk at once. */
-static __always_inline int runtime_reads_live_memory(__u32 kind)
-{
-	return kind == RUNTIME_HOTSPOT || kind == RUNTIME_V8;
-}
-
 /* After a miss, emits what will have changed by the time that userspace finishes the walk. */
 static __always_inline void runtime_note_rest(__u32 slot)
 {

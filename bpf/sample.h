@@ -169,6 +169,17 @@ static __always_inline __u64 stranger_key(const struct sample_record *record)
 	return record->time - record->stamp.start_time > YOUTH ? key + record->pid : key;
 }
 
+/* Runtimes' steps read its memory, and with a link register so does the step from a leaf. */
+static __always_inline int needs_live_process(const struct scratch *scratch)
+{
+	const struct walk *walk = &scratch->walk;
+
+	return scratch->record.stop == WALK_NO_MAPPING ||
+	       scratch->mapping.object == OBJECT_USERSPACE || walk->runtime.claims[0].end ||
+	       walk->runtime.flags & RUNTIME_CLAIMS_GENERATED ||
+	       (REGISTER_LR >= 0 && walk->frame.exact);
+}
+
 /* A walk that needs only a file's rules and the copy can wait, until such misses add up. */
 static __always_inline void count_miss(struct scratch *scratch)
 {
@@ -192,8 +203,7 @@ WALK_FUNCTION int sample_notice_miss(__u32 slot)
 
 	if (record->stop == WALK_NO_PROCESS)
 		scratch_notice(scratch, stranger_key(record) + second);
-	else if (record->stop == WALK_NO_MAPPING || scratch->mapping.object == OBJECT_USERSPACE ||
-		 runtime_reads_live_memory(record->runtime))
+	else if (needs_live_process(scratch))
 		walk_notice(&scratch->walk, (scratch->walk.frame.pc >> CHUNK_SHIFT) + second);
 	else if (record->stop == WALK_NO_RULES)
 		count_miss(scratch);

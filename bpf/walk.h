@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
 /*
  * What stepping code may use. It is compiled twice: scratch.h gives these functions to the BPF
- * program, where they read the live process, and collector/walk.c gives them to userspace, where
- * the stack is a copy.
+ * program, where they read the live process, and collector/stack_copy.c gives them to userspace,
+ * where the stack is a copy.
  *
  * The verifier checks a WALK_FUNCTION once, on its own, however often it is called. Linux 5.10 lets
  * such a function take only numbers, hence the handle; all other state belongs in struct walk.

@@ -172,8 +172,7 @@ static __always_inline int arch_user_frame(struct task_struct *task, struct fram
 	if (bpf_probe_read_kernel(frame->regs, 32 * sizeof(__u64), saved) ||
 	    bpf_probe_read_kernel(pc_and_state, sizeof(pc_and_state), saved + 32))
 		return WALK_NO_USER_STACK;
-	/* The first stack lies in the upper half of the address space, which has 36 bits or more.
-	 */
+	/* The first stack is in the upper half of an address space of 36 bits or more. */
 	top = (top | top >> 1 | top >> 2 | top >> 3) | ((1ULL << 36) - 1);
 	frame->regs[REGISTER_HIGH_BITS] = ~(top | top >> 4 | top >> 8);
 	frame->pc = pc_and_state[0];

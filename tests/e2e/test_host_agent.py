@@ -27,6 +27,17 @@ def test_health_fails_while_the_cgroup_is_gone_and_then_recovers(cgroup, spawn, 
         assert agent.get("/healthz").text == "ok\n"
 
 
+def test_a_service_that_restarts_is_sampled_from_its_start(cgroup, spawn, tmp_path):
+    restarts, seconds, hz = 8, 0.15, 499
+    group = cgroup.child("service")
+    with Agent(group, tmp_path / "data", "-F", hz) as agent:
+        for _ in range(restarts):
+            group.path.rmdir()
+            spawn([twin("back"), seconds], cgroup=cgroup.child("service")).wait()
+        assert agent.stop() == 0
+        assert agent.stored().containing("back_branch").total() > 0.7 * restarts * seconds * hz
+
+
 @pytest.mark.parametrize("trap", ["a folder", "a link to root's folder"])
 def test_a_data_folder_that_another_user_made_first_is_refused(cgroup, tmp_path, trap):
     need_bpf()

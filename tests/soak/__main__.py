@@ -120,10 +120,19 @@ def check_samples(agent, receiver):
     wait_for(lambda: not agent.metrics().total("push_lag_seconds"), "push", timeout=600, interval=2)
     metrics, stacks = agent.metrics(), agent.stored("--from=-30d")
     taken, lost = metrics.total("samples_taken_total"), metrics.total("samples_lost_total")
-    stored, pushed = stacks.total(), receiver.stacks().total()
+    stored, thinned = (
+        metrics.total("samples_stored_total"),
+        metrics.total("samples_lost_total", cause="thinned"),
+    )
+    queried, pushed = stacks.total(), receiver.stacks().total()
     whole = metrics.total("samples_whole_total") / metrics.total("samples_with_user_stack_total")
-    yield taken == stored + lost, f"{taken:.0f} samples taken: {stored} stored and {lost:.0f} lost"
-    yield pushed == stored, f"{pushed} pushed, in {len(receiver.requests)} attempts"
+    yield (
+        taken == stored + lost,
+        f"{taken:.0f} samples taken: {stored:.0f} stored and {lost:.0f} lost",
+    )
+    # Those that thinning keeps count for the others too, which is right on average.
+    yield stored <= queried <= stored + 2048 * bool(thinned) + 2 * thinned, f"{queried} in a query"
+    yield pushed == queried, f"{pushed} pushed, in {len(receiver.requests)} attempts"
     yield whole >= 0.98, f"{whole:.2%} of stacks whole"
     for (name, labels), value in metrics.items():
         if value and (cause := dict(labels).get("cause")):

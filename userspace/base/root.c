@@ -1,7 +1,10 @@
 #include "base/root.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/fd.h"
 
@@ -51,4 +54,21 @@ void root_unref(Root *root)
 int root_fd(const Root *root)
 {
 	return root->fd;
+}
+
+int open_below(int directory, const char *path, int flags, guint64 resolve_flags)
+{
+	struct open_how how = {
+		.flags = (guint64)(flags | O_CLOEXEC),
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve_flags,
+	};
+	int fd = -1;
+
+	/* A rename or mount anywhere on the host during the walk fails one that has a "..". */
+	for (int tries = resolve_flags & RESOLVE_CACHED ? 1 : 32; tries > 0; tries--) {
+		fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
+		if (fd >= 0 || errno != EAGAIN)
+			break;
+	}
+	return fd;
 }

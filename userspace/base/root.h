@@ -16,3 +16,6 @@ void root_unref(Root *root);
 
 /* An O_PATH descriptor, which the root owns. */
 int root_fd(const Root *root);
+
+/* Opens a path as if `directory` were the root, so that no link leads out. -1 on failure. */
+int open_below(int directory, const char *path, int flags, guint64 resolve_flags);

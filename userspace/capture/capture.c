@@ -32,7 +32,7 @@ struct Capture {
 	guint source_count;
 	GError *problem;
 	guint64 reopened, reviewed;
-	gboolean has_forked;
+	gboolean has_forked, is_stopped;
 	gboolean is_explained[MAX_SOURCES], is_throttled[MAX_SOURCES]; /* the user has been told */
 };
 
@@ -307,6 +307,30 @@ static void review_source(Capture *capture, guint id)
 	}
 }
 
+static void follow_scope(Capture *capture, guint64 now)
+{
+	if (capture->is_stopped)
+		return;
+	if (!scope_has_changed(capture->scope) &&
+	    (!capture->problem || now < capture->reopened + SECOND / 2))
+		return;
+	capture->reopened = now;
+	g_clear_error(&capture->problem);
+	if (sideband_reopen(capture->sideband, capture->scope, now, &capture->problem))
+		start_sources(capture, &capture->problem);
+}
+
+int capture_cgroup_fd(const Capture *capture)
+{
+	return scope_fd(capture->scope);
+}
+
+void capture_follow_cgroup(Capture *capture, guint64 now)
+{
+	scope_take_news(capture->scope);
+	follow_scope(capture, now);
+}
+
 void capture_tidy(Capture *capture, guint64 now)
 {
 	capture->reviewed = capture->reviewed ?: now;
@@ -315,13 +339,7 @@ void capture_tidy(Capture *capture, guint64 now)
 		for (guint id = 0; id < capture->source_count; id++)
 			review_source(capture, id);
 	}
-	if (!scope_has_changed(capture->scope) &&
-	    (!capture->problem || now < capture->reopened + SECOND))
-		return;
-	capture->reopened = now;
-	g_clear_error(&capture->problem);
-	if (sideband_reopen(capture->sideband, capture->scope, now, &capture->problem))
-		start_sources(capture, &capture->problem);
+	follow_scope(capture, now);
 }
 
 void capture_note_fork(Capture *capture)
@@ -346,6 +364,7 @@ const char *capture_problem(const Capture *capture)
 
 void capture_stop(Capture *capture)
 {
+	capture->is_stopped = TRUE;
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		if (capture->sources[id])
 			source_stop(capture->sources[id]);

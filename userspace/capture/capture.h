@@ -44,8 +44,10 @@ void capture_end_boost(Capture *capture, guint source);
 /* Hands the waiting records to `on_record`. FALSE if it stopped early, as more kept coming. */
 gboolean capture_drain(Capture *capture);
 
-/* Follows CPUs and the cgroup as they come and go, and tells of an event that is throttled or
- * silent. Call it at each tick. */
+/* Readable when the cgroup may have been made anew: call capture_follow_cgroup(). May be -1. */
+int capture_cgroup_fd(const Capture *capture);
+void capture_follow_cgroup(Capture *capture, guint64 now);
+/* At each tick: follows CPUs as they come and go, and tells of a throttled or silent event. */
 void capture_tidy(Capture *capture, guint64 now);
 /* Call it when a process has forked. */
 void capture_note_fork(Capture *capture);

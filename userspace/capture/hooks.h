@@ -1,5 +1,4 @@
-/* The programs of one source that are attached to uprobes and tracepoints, and what they filter by.
- */
+/* One source's programs that are attached to uprobes and tracepoints, and their filters. */
 #pragma once
 
 #include <bpf/libbpf.h>

@@ -1,32 +1,24 @@
 #include "capture/host.h"
 
-#include <sys/capability.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/capability.h"
 #include "base/error.h"
 #include "capture/hang_fix.h"
-
-static gboolean has_capability(cap_t held, cap_value_t capability)
-{
-	cap_flag_value_t value = CAP_CLEAR;
-
-	cap_get_flag(held, capability, CAP_EFFECTIVE, &value);
-	return value == CAP_SET;
-}
 
 gboolean host_check_privileges(GError **error)
 {
 	cap_t held = cap_get_proc();
-	gboolean is_admin = has_capability(held, CAP_SYS_ADMIN);
+	gboolean is_admin = capability_is_in(held, CAP_EFFECTIVE, CAP_SYS_ADMIN);
 	g_autoptr(GString) missing = g_string_new("");
 
-	if (!is_admin && !has_capability(held, CAP_BPF))
+	if (!is_admin && !capability_is_in(held, CAP_EFFECTIVE, CAP_BPF))
 		g_string_append(missing, ", CAP_BPF");
-	if (!is_admin && !has_capability(held, CAP_PERFMON))
+	if (!is_admin && !capability_is_in(held, CAP_EFFECTIVE, CAP_PERFMON))
 		g_string_append(missing, ", CAP_PERFMON");
 	/* Without it, /proc hides other users' mappings, and their stacks would have no names. */
-	if (!has_capability(held, CAP_SYS_PTRACE))
+	if (!capability_is_in(held, CAP_EFFECTIVE, CAP_SYS_PTRACE))
 		g_string_append(missing, ", CAP_SYS_PTRACE");
 	cap_free(held);
 	if (!missing->len)

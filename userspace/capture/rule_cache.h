@@ -9,8 +9,7 @@
 
 typedef struct RuleCache RuleCache;
 
-/* Takes the descriptors of the `arena` and `chunks` maps, which must outlive it, and their sizes.
- */
+/* Takes the sizes and descriptors of the `arena` and `chunks` maps, which must outlive it. */
 RuleCache *rule_cache_new(int arena, guint32 blocks, int chunks, guint32 max_chunks,
 			  GError **error);
 void rule_cache_free(RuleCache *cache);

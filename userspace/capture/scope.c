@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -20,6 +21,7 @@ struct Scope {
 	TargetKind kind;
 	GArray *pids;
 	Fd anchor;
+	Fd siblings; /* an inotify on the cgroup's parent */
 	char *cgroup;
 	ino_t cgroup_inode;
 	CpuWatch cpus;
@@ -83,11 +85,21 @@ static int open_anchor(pid_t pid)
 	return scope_open_one(attr, pid, -1, 0);
 }
 
+/* A service that restarts gets a new cgroup under the old name, and runs in it at once. */
+static Fd watch_parent(const char *cgroup)
+{
+	g_autofree char *parent = g_path_get_dirname(cgroup);
+	Fd fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+	inotify_add_watch(fd, parent, IN_CREATE);
+	return fd;
+}
+
 Scope *scope_new(const Target *target, GError **error)
 {
 	g_autoptr(Scope) scope = g_new0(Scope, 1);
 
-	scope->anchor = -1;
+	scope->anchor = scope->siblings = -1;
 	scope->kind = target->kind;
 	scope->pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	for (guint i = 0; i < target->pid_count; i++)
@@ -97,6 +109,8 @@ Scope *scope_new(const Target *target, GError **error)
 		return NULL;
 	if (target->kind == TARGET_COMMAND)
 		scope->anchor = open_anchor(target->pids[0]);
+	if (scope->cgroup)
+		scope->siblings = watch_parent(scope->cgroup);
 	scope_has_changed(scope);
 	return g_steal_pointer(&scope);
 }
@@ -106,6 +120,7 @@ void scope_free(Scope *scope)
 	if (!scope)
 		return;
 	fd_close(&scope->anchor);
+	fd_close(&scope->siblings);
 	g_array_unref(scope->pids);
 	g_free(scope->cgroup);
 	g_free(scope);
@@ -129,6 +144,19 @@ const GArray *scope_pids(const Scope *scope)
 const char *scope_cgroup(const Scope *scope)
 {
 	return scope->cgroup;
+}
+
+int scope_fd(const Scope *scope)
+{
+	return scope->siblings;
+}
+
+void scope_take_news(Scope *scope)
+{
+	char events[4096];
+
+	while (read(scope->siblings, events, sizeof(events)) > 0)
+		continue;
 }
 
 gboolean scope_has_changed(Scope *scope)
@@ -270,8 +298,7 @@ GArray *scope_open(Scope *scope, struct perf_event_attr attr, gboolean per_cpu, 
 	attr.enable_on_exec = scope->kind == TARGET_COMMAND;
 	attr.inherit = scope_follows_tasks(scope);
 	if (scope_follows_tasks(scope)) {
-		/* A task's event can be bound to a CPU that is off, and works when that comes on.
-		 */
+		/* A task's event can be bound to a CPU that is off, and works once it is on. */
 		g_autoptr(GArray) cpus = per_cpu ? cpus_list("present") : cpus_parse("");
 
 		if (!per_cpu)

@@ -23,6 +23,9 @@ const char *scope_cgroup(const Scope *scope);
 /* A new set of the ids of the threads that those processes, or the cgroup, have now. */
 GHashTable *scope_threads(const Scope *scope);
 
+/* Readable from when the cgroup may have been made anew until the news is taken. May be -1. */
+int scope_fd(const Scope *scope);
+void scope_take_news(Scope *scope);
 /* TRUE, once, if events must be opened again: a CPU came on, or the cgroup was made anew. */
 gboolean scope_has_changed(Scope *scope);
 

@@ -9,6 +9,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/order.h"
 #include "capture/cpus.h"
 
 #define ALL_RINGS_BYTES (1U << 20)
@@ -244,7 +245,7 @@ static int compare_times(const void *a, const void *b)
 {
 	guint64 left = (*(Queued *const *)a)->event.time, right = (*(Queued *const *)b)->event.time;
 
-	return (left > right) - (left < right);
+	return ORDER(left, right);
 }
 
 void sideband_read(Sideband *sideband, guint64 now,
@@ -261,6 +262,18 @@ void sideband_read(Sideband *sideband, guint64 now,
 	for (; done < queue->len && ((Queued *)queue->pdata[done])->event.time <= now; done++)
 		apply(context, &((Queued *)queue->pdata[done])->event);
 	g_ptr_array_remove_range(queue, 0, done);
+}
+
+gboolean sideband_has_news(const Sideband *sideband)
+{
+	for (guint i = 0; i < sideband->rings->len; i++) {
+		const struct perf_event_mmap_page *page =
+			((const Ring *)sideband->rings->pdata[i])->page;
+
+		if (__atomic_load_n(&page->data_head, __ATOMIC_RELAXED) != page->data_tail)
+			return TRUE;
+	}
+	return FALSE;
 }
 
 gboolean sideband_was_crowded(Sideband *sideband)

@@ -25,3 +25,5 @@ void sideband_read(Sideband *sideband, guint64 now,
 gboolean sideband_was_crowded(Sideband *sideband);
 
 gsize sideband_bytes(const Sideband *sideband);
+/* Whether a ring holds unread events. It takes no system call. */
+gboolean sideband_has_news(const Sideband *sideband);

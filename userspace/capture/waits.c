@@ -131,8 +131,7 @@ void waits_find(Waits *waits, WaitTaker take, void *context)
 		g_autoptr(GByteArray) sample = sample_of(&glimpse);
 
 		waits->has_found = TRUE;
-		/* If it is the same wait still, the thread has not run while its stack was copied.
-		 */
+		/* If it is the same wait still, the thread did not run during the copy. */
 		if (waits_is_open(waits, &glimpse.record.wait) &&
 		    !take(context, (const struct sample_record *)sample->data, sample->len))
 			return;

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/capability.h"
 #include "base/error.h"
 
 static const cap_value_t kept[] = {
@@ -21,21 +21,14 @@ static const cap_value_t kept[] = {
 	CAP_KILL,		/* and one that hangs must still be ended */
 };
 
-static gboolean holds(cap_t set, cap_value_t capability)
-{
-	cap_flag_value_t value = CAP_CLEAR;
-
-	cap_get_flag(set, capability, CAP_PERMITTED, &value);
-	return value == CAP_SET;
-}
-
 static gboolean needs_admin(cap_t held, const Sampling *sampling)
 {
 	g_autofree char *paranoid = NULL;
 
 	/* It stands in for these three, where a container runtime is too old to grant them. */
-	if (!holds(held, CAP_BPF) || !holds(held, CAP_PERFMON) ||
-	    !holds(held, CAP_CHECKPOINT_RESTORE))
+	if (!capability_is_in(held, CAP_PERMITTED, CAP_BPF) ||
+	    !capability_is_in(held, CAP_PERMITTED, CAP_PERFMON) ||
+	    !capability_is_in(held, CAP_PERMITTED, CAP_CHECKPOINT_RESTORE))
 		return TRUE;
 	/* The kernel asks for it to attach a uprobe. */
 	for (char **event = sampling->events; event && *event; event++)

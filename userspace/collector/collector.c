@@ -35,6 +35,7 @@ enum {
 	WOKEN_BY_CLOCK = 8,
 	WOKEN_BY_JIT = 16,
 	WOKEN_BY_SAMPLE = 32,
+	WOKEN_BY_CGROUP = 64,
 };
 
 struct Collector {
@@ -127,6 +128,7 @@ static gboolean start(Collector *collector, const CollectorConfig *config, GErro
 	if (!collector->capture || !pipeline_start(collector->pipeline, collector->capture, error))
 		return FALSE;
 	watch(collector, jit_frames_fd(pipeline_jit(collector->pipeline)), WOKEN_BY_JIT);
+	watch(collector, capture_cgroup_fd(collector->capture), WOKEN_BY_CGROUP);
 	return TRUE;
 }
 
@@ -256,10 +258,12 @@ void collector_dispatch(Collector *collector)
 		woken &= ~WOKEN_BY_TIMER;
 	if (woken & WOKEN_BY_CLOCK)
 		clocks_refresh(collector->clocks);
-	/* A perf ring shows as readable only once, and the caller's poll may have been that once.
-	 */
-	if (!woken)
-		woken = WOKEN_BY_REPORT;
+	if (woken & WOKEN_BY_CGROUP)
+		capture_follow_cgroup(collector->capture, now);
+	/* A perf ring shows as readable only once, which may have been to the caller's poll. */
+	if (!woken ||
+	    (!collector->busy_tick && sideband_has_news(capture_sideband(collector->capture))))
+		woken |= WOKEN_BY_REPORT;
 	if (woken & (WOKEN_BY_REPORT | WOKEN_BY_TIMER))
 		drain_and_pace(collector, woken & WOKEN_BY_REPORT);
 	else if (woken & WOKEN_BY_SAMPLE && !drain_ring(collector))

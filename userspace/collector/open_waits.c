@@ -1,7 +1,6 @@
 #include "collector/open_waits.h"
 
-/* A long wait gives a sample each second; with very many, each in turn, within a window's length.
- */
+/* A long wait gives a sample each second; very many take turns, within a window's length. */
 #define STRETCHES_A_SWEEP 256
 #define LONGEST_TURN 10
 #define FOUND_A_SWEEP 1024

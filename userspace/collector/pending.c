@@ -99,8 +99,7 @@ static void add_kernel_items(Pending *pending)
 	for (guint i = 0; i < pending->record.kernel_words; i++) {
 		guint64 address = pending->body[i];
 
-		/* PowerPC leaves zeros and context markers, the highest 4,095 values, in a chain.
-		 */
+		/* PowerPC leaves in zeros and context markers, the highest 4,095 values. */
 		if (address && address < (guint64)-4095)
 			g_array_append_vals(pending->items,
 					    &(Item){ITEM_KERNEL, .address = address - (i > 0)}, 1);

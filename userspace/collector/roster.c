@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "base/clock.h"
+#include "base/order.h"
 
 /*
  * The kernel cannot see one library take another's place. So where that has just happened, and may
@@ -85,13 +86,6 @@ static void join_neighbours(const Space *space, guint64 now, guint64 *start, gui
 		*end = space_after(space, *end)->end;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	guint64 left = *(const guint64 *)a, right = *(const guint64 *)b;
-
-	return (left > right) - (left < right);
-}
-
 /* An address in each mapping to be published, in order. */
 static guint choose_mappings(Process *process, guint64 addresses[MAX_MAPPINGS])
 {
@@ -102,7 +96,7 @@ static guint choose_mappings(Process *process, guint64 addresses[MAX_MAPPINGS])
 
 		count = MIN(published->hot_count, MAX_MAPPINGS);
 		memcpy(addresses, published->hot, count * sizeof(guint64));
-		qsort(addresses, count, sizeof(guint64), compare_addresses);
+		qsort(addresses, count, sizeof(guint64), order_u64);
 		return count;
 	}
 	for (const Mapping *at = space_after(process->space, 0); at;

@@ -1,12 +1,11 @@
 #include "object/identity.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/root.h"
 
 static gint64 nanoseconds(struct statx_timestamp time)
 {
@@ -126,18 +125,8 @@ Fd handle_of_mapping(const FileFacts *facts, const char *path, FileIdentity *ide
 
 Fd handle_below(int root, const char *path, guint64 resolve_flags, FileIdentity *identity)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve_flags,
-	};
-	Fd handle = -1;
+	Fd handle = open_below(root, path, O_PATH, resolve_flags);
 
-	/* A rename or mount anywhere on the host during the walk fails one that has a "..". */
-	for (int tries = resolve_flags & RESOLVE_CACHED ? 1 : 32; tries > 0; tries--) {
-		handle = (Fd)syscall(SYS_openat2, root, path, &how, sizeof(how));
-		if (handle >= 0 || errno != EAGAIN)
-			break;
-	}
 	if (!identity_read(handle, identity))
 		fd_close(&handle);
 	return handle;

@@ -1,6 +1,7 @@
 #include "object/kernel_names.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "object/elf/demangle.h"
 #include "object/kernel/kallsyms.h"
 #include "object/kernel/lookup.h"
@@ -43,7 +44,7 @@ static int compare_notes(const void *a, const void *b, G_GNUC_UNUSED void *data)
 
 	if (left->start != right->start)
 		return left->start < right->start ? -1 : 1;
-	return (left->loaded > right->loaded) - (left->loaded < right->loaded);
+	return ORDER(left->loaded, right->loaded);
 }
 
 KernelNames *kernel_names_new(void)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "object/identity.h"
 #include "process/labels_cgroup.h"
 #include "process/labels_runtime.h"
 
@@ -149,11 +150,9 @@ static Answer *answer_new(const Labeller *labeller, const char *cgroups)
 
 static char *service_of_executable(const char *path)
 {
-	char *name = *path ? g_path_get_basename(path) : g_strdup("kernel");
+	g_autofree char *plain = path_undeleted(path);
 
-	if (g_str_has_suffix(name, " (deleted)"))
-		name[strlen(name) - strlen(" (deleted)")] = '\0';
-	return name;
+	return *plain ? g_path_get_basename(plain) : g_strdup("kernel");
 }
 
 GStrv labeller_describe(Labeller *labeller, const LabelSubject *subject)

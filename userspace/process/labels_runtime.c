@@ -3,13 +3,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <jansson.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/root.h"
 #include "process/labels_cgroup.h"
 
 #define MAX_FILE_SIZE (4 << 20)
@@ -33,12 +32,7 @@ static void fill(char **name, const char *value)
 /* Links such as /var/run must resolve in the node's tree, not in ours. */
 static int open_in(int node, const char *path, int flags)
 {
-	struct open_how how = {
-		.flags = (guint64)(flags | O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY),
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-
-	return (int)syscall(SYS_openat2, node, path, &how, sizeof(how));
+	return open_below(node, path, flags | O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 }
 
 G_GNUC_PRINTF(2, 3) static json_t *read_json(int node, const char *format, ...)

@@ -1,5 +1,7 @@
 #include "process/space.h"
 
+#include "base/order.h"
+
 /* Beyond this, the oldest history goes early, and samples from then lose their names. */
 #define MAX_PAST 16384
 
@@ -11,9 +13,7 @@ struct Space {
 
 static int compare_addresses(const void *a, const void *b, G_GNUC_UNUSED void *data)
 {
-	guint64 left = *(const guint64 *)a, right = *(const guint64 *)b;
-
-	return (left > right) - (left < right);
+	return order_u64(a, b);
 }
 
 static Mapping *mapping_copy(const Mapping *mapping)

@@ -12,8 +12,7 @@ typedef struct {
 	guint64 start, end, offset;
 	Object *object; /* NULL for generated code */
 	guint64 born, died;
-	gboolean in_memory; /* a memfd or a .NET assembly, which its JIT names if it is not ELF
-			     */
+	gboolean in_memory; /* a memfd or .NET assembly: its JIT names it, unless it is ELF */
 	gboolean usurper;   /* it took the place of another file's code */
 } Mapping;
 
@@ -42,8 +41,7 @@ const Mapping *space_after(const Space *space, guint64 address);
 const Mapping *space_before(const Space *space, guint64 address);
 guint space_length(const Space *space);
 
-/* Whether it holds generated code and not an ELF file's. Only one that may be foreign can be
- * pending. */
+/* Whether it holds generated code, and not an ELF file's. Pending only if it is `in_memory`. */
 Answer mapping_is_generated(const Mapping *mapping);
 
 static inline gboolean mapping_holds(const Mapping *mapping, guint64 address)

@@ -339,8 +339,7 @@ Process *process_table_find(ProcessTable *table, pid_t pid, guint64 time,
 	while (process->born > time && process->earlier)
 		process = process->earlier;
 	if (process->born > time) {
-		/* Its first event came after this sample, and there is no telling what ran before.
-		 */
+		/* Its first event is later, and there is no telling what ran before. */
 		process = process->earlier = process_new(pid, 0);
 		process->space = space_new();
 		process->ended = time;

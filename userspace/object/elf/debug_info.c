@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/order.h"
 #include "object/elf/dwarf_names.h"
 #include "object/elf/sections.h"
 
@@ -44,7 +45,7 @@ static int compare_ranges(const void *a, const void *b)
 {
 	const Range *left = a, *right = b;
 
-	return (left->start > right->start) - (left->start < right->start);
+	return ORDER(left->start, right->start);
 }
 
 static gboolean find_range(DebugInfo *info, const GArray *ranges, guint64 address, Dwarf_Die *die)

@@ -16,8 +16,7 @@ typedef struct {
 	jmp_buf full;
 } Output;
 
-/* Back references let a short name stand for gigabytes, and the demanglers cannot be told to stop.
- */
+/* Back references let a short name stand for gigabytes, and a demangler cannot be stopped. */
 static void emit(const char *part, size_t length, void *context)
 {
 	Output *output = context;

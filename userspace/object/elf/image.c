@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "base/order.h"
 #include "object/elf/note.h"
 
 #define MAX_PROGRAM_HEADERS 1024
@@ -21,7 +22,7 @@ static int compare_offsets(const void *a, const void *b)
 {
 	const Segment *left = a, *right = b;
 
-	return (left->offset > right->offset) - (left->offset < right->offset);
+	return ORDER(left->offset, right->offset);
 }
 
 static void add_segment(Image *image, const GElf_Phdr *header)

@@ -83,8 +83,7 @@ const Segment *image_code_segment(const Image *image, guint64 offset);
 /* The bytes from an address to the end of its segment; a failed cursor if there are none. */
 Cursor image_at(const Image *image, guint64 address);
 
-/* Each is NULL if there is no such section with bytes in the file, or for the first two no image.
- */
+/* Each is NULL without such a section with bytes in the file. The first two take a NULL image. */
 Elf_Scn *image_section(const Image *image, const char *name, GElf_Shdr *header);
 Elf_Scn *image_section_named(const Image *image, const char *name);
 Elf_Scn *image_section_of_type(const Image *image, guint32 type);

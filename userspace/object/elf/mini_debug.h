@@ -1,5 +1,4 @@
-/* MiniDebugInfo: an xz-compressed ELF file with the symbols that were stripped, in .gnu_debugdata.
- */
+/* MiniDebugInfo: the stripped symbols, as an xz-compressed ELF file in .gnu_debugdata. */
 #pragma once
 
 #include "object/elf/image.h"

@@ -1,7 +1,6 @@
 #include "object/elf/usdt.h"
 
 #include "object/elf/note.h"
-
 #include "object/object.h"
 
 #define NOTE_STAPSDT 3

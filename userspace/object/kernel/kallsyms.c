@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/order.h"
+
 /* The file gives no sizes. No function is this large, so a wider gap is not part of one. */
 #define MAX_FUNCTION_BYTES (128 << 10)
 #define NOT_CODE G_MAXUINT32
@@ -52,8 +54,7 @@ static void add_line(Kallsyms *table, const char *text, guint32 *module)
 	g_array_append_val(table->lines, line);
 }
 
-/* Leaves out the counts of users, which change all the time. With a table, marks where each ends.
- */
+/* Leaves out the counts of users, which keep changing. With a table, marks where each ends. */
 static char *read_modules(const char *path, Kallsyms *table)
 {
 	g_autofree char *text = NULL;
@@ -84,7 +85,7 @@ static int compare_lines(const void *a, const void *b)
 {
 	const Line *left = a, *right = b;
 
-	return (left->address > right->address) - (left->address < right->address);
+	return ORDER(left->address, right->address);
 }
 
 Kallsyms *kallsyms_read(const char *symbols, const char *modules)
@@ -103,8 +104,7 @@ Kallsyms *kallsyms_read(const char *symbols, const char *modules)
 	guint32 module = add_string(table, "", 0);
 	guint ends = table->lines->len;
 
-	/* When addresses are hidden all are 0, but so are those of the first few per-CPU symbols.
-	 */
+	/* Hidden addresses are all 0, but so are those of the first few per-CPU symbols. */
 	for (guint i = 0; getline(&text, &room, file) > 0; i++) {
 		add_line(table, text, &module);
 		if (i > 4096 && table->lines->len == ends)

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "base/order.h"
+
 /* A CIE is run for every entry that uses it. Real ones have a few dozen bytes. */
 #define CIE_MAX 1024
 
@@ -175,7 +177,7 @@ static int compare_starts(const void *a, const void *b)
 {
 	const Indexed *left = a, *right = b;
 
-	return (left->start > right->start) - (left->start < right->start);
+	return ORDER(left->start, right->start);
 }
 
 static Entries *build_index(Entries *entries, gboolean size_is_known)

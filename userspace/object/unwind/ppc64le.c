@@ -1,5 +1,4 @@
-/* ppc64le: its registers, its signal frame, and the stubs that linkers leave with no unwind entry.
- */
+/* ppc64le: its registers, its signal frame, and the linkers' stubs that have no unwind entry. */
 #include "object/unwind/words.h"
 
 #define SP 1

@@ -54,8 +54,7 @@ static inline Value value_in_register(guint8 column, gint32 offset)
 	return (Value){.kind = VALUE_REGISTER, .column = column, .operand = offset};
 }
 
-/* Takes rows in ascending order; of two for one place, the first counts. Only `wanted` is needed.
- */
+/* Takes rows for `wanted` in ascending order; of two for one place, the first counts. */
 typedef struct RowSink RowSink;
 struct RowSink {
 	Span wanted;

@@ -3,12 +3,7 @@
 #include <gelf.h>
 #include <string.h>
 
-static int compare_addresses(const void *a, const void *b)
-{
-	guint64 left = *(const guint64 *)a, right = *(const guint64 *)b;
-
-	return (left > right) - (left < right);
-}
+#include "base/order.h"
 
 static gboolean is_function(Elf *elf, const GElf_Shdr *table, const GElf_Sym *symbol)
 {
@@ -16,8 +11,7 @@ static gboolean is_function(Elf *elf, const GElf_Shdr *table, const GElf_Sym *sy
 
 	if (symbol->st_shndx == SHN_UNDEF)
 		return FALSE;
-	/* Assembly often leaves out the type, but a label that is exported is there to be called.
-	 */
+	/* Assembly often leaves out the type, but an exported label is there to be called. */
 	if (GELF_ST_BIND(symbol->st_info) != STB_LOCAL)
 		return type == STT_FUNC || type == STT_NOTYPE;
 	const char *name =
@@ -45,11 +39,11 @@ GArray *starts_read(Elf *elf)
 			if (is_function(elf, &header, &symbol))
 				g_array_append_val(starts, symbol.st_value);
 	}
-	g_array_sort(starts, compare_addresses);
+	g_array_sort(starts, order_u64);
 	return starts;
 }
 
 gboolean starts_have(GArray *starts, guint64 address)
 {
-	return g_array_binary_search(starts, &address, compare_addresses, NULL);
+	return g_array_binary_search(starts, &address, order_u64, NULL);
 }

@@ -125,8 +125,7 @@ static void mark_syscall(const X86Code *code, guint64 address)
 {
 	const Image *image = code->gap->image;
 
-	/* During the system call the PC is past it, which must not hide a function that is there.
-	 */
+	/* During the system call the PC is past it, which must not hide a function there. */
 	guint64 end = address + 2 + (padding(image_at(image, address + 2)) > 0);
 
 	/* A walker looks a return address up by the byte before it. */

@@ -61,8 +61,7 @@ struct X86Flow {
 
 	Attempt *outermost, *innermost;
 	gboolean doubts_every_call, has_passed_call;
-	/* The ABI has the stack aligned at calls, which tells a function's start from its middle.
-	 */
+	/* The ABI aligns the stack at calls, which tells a function's start from its middle. */
 	gboolean has_aligned_call, has_misaligned_call;
 	Addresses reached, pending;
 	GArray *after_calls; /* places */

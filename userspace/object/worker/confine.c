@@ -5,11 +5,11 @@
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/auxv.h>
-#include <sys/capability.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "base/capability.h"
 #include "object/worker/worker.h"
 
 #define NOBODY 65534
@@ -86,13 +86,6 @@ static void cap_memory(Role role, gsize wanted, int meter)
 	(void)!write(score, "1000", 4);
 }
 
-static gboolean is_capable(cap_t held, cap_value_t capability)
-{
-	cap_flag_value_t value;
-
-	return !cap_get_flag(held, capability, CAP_EFFECTIVE, &value) && value == CAP_SET;
-}
-
 static gboolean clear_capabilities(void)
 {
 	cap_t none = cap_init();
@@ -118,8 +111,9 @@ static void drop_privileges(gboolean change_user)
 	 * Without CAP_KILL the nursery could not end a worker of another user. A user namespace
 	 * may have no such user, and then seccomp alone keeps the worker from files.
 	 */
-	if (change_user && is_capable(held, CAP_KILL) && is_capable(held, CAP_SETUID) &&
-	    !setgroups(0, NULL) && !setresgid(NOBODY, NOBODY, NOBODY))
+	if (change_user && capability_is_in(held, CAP_EFFECTIVE, CAP_KILL) &&
+	    capability_is_in(held, CAP_EFFECTIVE, CAP_SETUID) && !setgroups(0, NULL) &&
+	    !setresgid(NOBODY, NOBODY, NOBODY))
 		require(!setresuid(NOBODY, NOBODY, NOBODY) || errno == EINVAL, "setresuid");
 	require(clear_capabilities(), "capset");
 	cap_free(held);

@@ -33,21 +33,29 @@ def own_processes(pid):
     return found
 
 
+def bpf_maps(pid):
+    """The fields of /proc/PID/fdinfo for each BPF map that a process holds, by the map's id."""
+    maps = {}
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if "bpf-map" in os.readlink(path):
+                info = Path(f"/proc/{pid}/fdinfo/{path.name}").read_text()
+                fields = dict(re.findall(r"(\w+):\s+(\S+)", info))
+                maps[int(fields["map_id"])] = fields
+    return maps
+
+
 def memory_bytes(pid):
     """The PSS of a profiler's processes, plus its BPF maps, which count once even if mapped."""
-    total, maps = 0, {}
+    total = 0
     for member in own_processes(pid):
         with contextlib.suppress(OSError):
             areas = Path(f"/proc/{member}/smaps").read_text(errors="replace")
             found = re.findall(r"^(.*)\nSize:(?:.*\n)+?Pss:\s+(\d+)", areas, re.MULTILINE)
             total += 1024 * sum(int(size) for name, size in found if "bpf-map" not in name)
     with contextlib.suppress(OSError):
-        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-            if "bpf-map" in os.readlink(descriptor):
-                info = Path(f"/proc/{pid}/fdinfo/{descriptor.name}").read_text()
-                fields = dict(re.findall(r"(\w+):\s+(\S+)", info))
-                maps[fields["map_id"]] = int(fields["memlock"])
-    return total + sum(maps.values())
+        total += sum(int(fields["memlock"]) for fields in bpf_maps(pid).values())
+    return total
 
 
 def cost_of(profiler, command=(), *, stdout=subprocess.DEVNULL):

@@ -3,11 +3,9 @@
 import contextlib
 import ctypes
 import os
-import re
-from pathlib import Path
 from typing import NamedTuple
 
-from .costs import memory_bytes, own_processes
+from .costs import bpf_maps, memory_bytes, own_processes
 
 HASH_MAP_TYPES = {"1", "9"}
 
@@ -32,15 +30,11 @@ def _keys_in(map_id, key_size):
 
 def map_entries(pid):
     """The entries in a process's BPF hash maps."""
-    key_sizes = {}
-    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            if "bpf-map" in os.readlink(descriptor):
-                info = Path(f"/proc/{pid}/fdinfo/{descriptor.name}").read_text()
-                fields = dict(re.findall(r"(\w+):\s+(\S+)", info))
-                if fields["map_type"] in HASH_MAP_TYPES:
-                    key_sizes[int(fields["map_id"])] = int(fields["key_size"])
-    return sum(_keys_in(*pair) for pair in key_sizes.items())
+    return sum(
+        _keys_in(map_id, int(fields["key_size"]))
+        for map_id, fields in bpf_maps(pid).items()
+        if fields["map_type"] in HASH_MAP_TYPES
+    )
 
 
 def descriptors(pid):

@@ -9,8 +9,7 @@
 
 typedef struct {
 	guint8 *records;
-	/* A record's number + 1, or 0; above `mask`, bits of its hash, which spare most visits to
-	 * it. */
+	/* A record's number + 1, or 0. Above `mask` are bits of its hash, to spare visits. */
 	guint32 *slots;
 	guint32 length, mask;
 	guint32 record_size, key_size;

@@ -1,6 +1,6 @@
 /*
- * A process's root directory, held open so that its files can be found after it has exited, and the
- * safe opening of files below it. Holding one keeps its mount busy.
+ * A process's root directory, held open so that its files can be found after it has exited. Holding
+ * one keeps its mount busy.
  */
 #pragma once
 

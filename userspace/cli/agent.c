@@ -226,7 +226,6 @@ static gboolean stop(Agent *agent)
 
 	gboolean saved = !agent->store || store_flush(agent->store);
 
-	pusher_wake(agent->pusher);
 	pusher_free(agent->pusher);
 	g_ptr_array_unref(agent->events);
 	store_close(agent->store);
@@ -246,7 +245,6 @@ int cli_agent(char **argv)
 	mallopt(M_ARENA_MAX, 2);
 	if (!agent_options_parse(&options, argv, &error))
 		return cli_fail(error);
-	options.push.say = cli_say;
 
 	Agent agent = {.options = &options,
 		       .events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free),

@@ -14,7 +14,7 @@ typedef struct {
 	gboolean no_auth;
 	char **allowed_hosts, **label_flags, **include_flags, **exclude_flags;
 
-	/* What they come to. Callbacks are left for the caller to set. */
+	/* What they come to. The collector's and the store's callbacks are left unset. */
 	CollectorConfig collector;
 	StoreConfig store;
 	PushConfig push;

@@ -1,5 +1,4 @@
-/* The verbs, and what they share. A verb gets its own name as argv[0] and returns an exit status.
- */
+/* The verbs, and what they share. A verb is its own argv[0], and returns an exit status. */
 #pragma once
 
 #include <glib.h>

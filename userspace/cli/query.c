@@ -172,7 +172,7 @@ static gboolean run(char **argv, GError **error)
 	query.selection.matchers = flags.matchers ? matchers : NULL;
 	/* Totals that no output tells apart would cost most of a long query's time. */
 	if (!outputs_show_labels(outputs))
-		query.selection.drop = MERGE_DROP_PID | MERGE_DROP_THREAD | MERGE_DROP_LABELS;
+		query.selection.drop = MERGE_DROP_DETAIL;
 
 	g_autoptr(Profile) profile = profile_new(outputs_mode(outputs));
 

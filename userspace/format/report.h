@@ -5,11 +5,10 @@
 
 typedef struct {
 	const Profile *profile;
-	const Profile *base; /* if set, the report is the change from this to `profile` */
-	const char *title;   /* may be NULL; never a command line */
-	const char
-		*sample_type; /* the measure to show where there is room for one; NULL: the usual */
-	gsize max_bytes;      /* a writer that needs more for its text gives NULL; 0 for no limit */
+	const Profile *base;	 /* if set, the report is the change from this to `profile` */
+	const char *title;	 /* may be NULL; never a command line */
+	const char *sample_type; /* the measure to show first, or NULL for the usual */
+	gsize max_bytes;	 /* a writer that needs more gives NULL; 0 for no limit */
 } Report;
 
 static inline gboolean report_fits(const Report *report, gsize bytes)

@@ -9,6 +9,8 @@ typedef enum {
 	MERGE_DROP_THREAD = 2, /* the tid and LABEL_THREAD */
 	MERGE_DROP_LABELS = 4, /* all but LABEL_PROCESS and LABEL_THREAD */
 	MERGE_DROP_STACKS = 8,
+	/* What only some formats show, and what would keep samples from being added up. */
+	MERGE_DROP_DETAIL = MERGE_DROP_PID | MERGE_DROP_THREAD | MERGE_DROP_LABELS,
 } MergeDrop;
 
 /* Which samples, and how much of each. All zeros, or a NULL pointer, is everything. */

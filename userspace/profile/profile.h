@@ -84,8 +84,7 @@ typedef struct {
 
 typedef enum {
 	PROFILE_TIMED,	/* every sample is kept, in order of arrival */
-	PROFILE_TOTALS, /* samples that differ only in time and CPU are added up, and have neither
-			 */
+	PROFILE_TOTALS, /* samples have no time or CPU, and those alike are added up */
 } ProfileMode;
 
 /* The time that a profile covers. */

@@ -59,8 +59,7 @@ static void set_trust(Client *client)
 		set(client, CAPATH, NULL);
 		set(client, CA_CACHE_TIMEOUT, 0L);
 	} else if (client->curl->version_info(CURLVERSION_NOW)->capath) {
-		/* The folder gives one authority on demand; the bundle is parsed whole, and kept.
-		 */
+		/* The folder is read on demand; the bundle is parsed whole, and kept. */
 		set(client, CAINFO, NULL);
 	}
 }

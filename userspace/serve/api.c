@@ -195,10 +195,7 @@ static GBytes *make_profile(void *data, const gint *cancel, GError **error)
 	const History *history = &query->history;
 	const Format *format = query->format;
 	gboolean timed = format && format->timed;
-	/* What a format cannot show would only keep samples from being added up. */
-	MergeDrop drop = timed || (format && g_str_equal(format->name, "pprof"))
-				 ? 0
-				 : MERGE_DROP_PID | MERGE_DROP_THREAD | MERGE_DROP_LABELS;
+	MergeDrop drop = format && format->labelled ? 0 : MERGE_DROP_DETAIL;
 	g_autoptr(Profile) profile = profile_new(timed ? PROFILE_TIMED : PROFILE_TOTALS);
 	g_autoptr(Profile) base = history->base.to ? profile_new(PROFILE_TOTALS) : NULL;
 

@@ -9,8 +9,7 @@
 #include "store/file.h"
 #include "store/folder.h"
 
-/* A file ends at any of these. Retention deletes whole files, so each is a small part of a limit.
- */
+/* A file ends at any of these. Retention deletes whole files, so they must be small. */
 #define FILE_MAX_TIME (3600 * SECOND)
 #define FILE_MAX_BYTES (32 << 20)
 #define LEAST_DICTIONARY_BYTES (5U << 20)
@@ -101,8 +100,7 @@ static gboolean recover(Archive *archive, GError **error)
 		archive->first_unused = entry->first + FILE_MAX_WINDOWS;
 	}
 
-	/* Even if someone deleted every file, a destination must not wait for numbers to catch up.
-	 */
+	/* If every file was deleted, a destination must not wait for numbers to catch up. */
 	guint64 awaited = store_cursors_highest(archive->config->directory);
 
 	archive->first_unused = MAX(archive->first_unused, awaited);
@@ -287,8 +285,7 @@ WriteResult archive_write(Archive *archive, guint64 number, const Profile *windo
 	if (number >= archive->first + FILE_MAX_WINDOWS)
 		end_file(archive);
 
-	/* The trouble may be that one file's: it was deleted, or a stopped reader holds its lock.
-	 */
+	/* A new file may work where this one was deleted, or a stopped reader holds its lock. */
 	WriteResult result =
 		archive->file ? try_write(archive, number, window, NULL) : WRITE_FAILED;
 

@@ -20,15 +20,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
  */
 static const char writer_settings[] = "PRAGMA synchronous = EXTRA; PRAGMA cache_size = 16;";
 
-static const char schema[] = "PRAGMA application_id = " G_STRINGIFY(
-	APPLICATION_ID) ";"
-			"PRAGMA user_version = " G_STRINGIFY(
-				STORE_FORMAT_VERSION) ";"
-						      "CREATE TABLE summary (first INTEGER, last INTEGER, earliest INTEGER, latest INTEGER,"
-						      " newest_end INTEGER, samples INTEGER);"
-						      "CREATE TABLE windows (number INTEGER PRIMARY KEY, earliest INTEGER, latest INTEGER,"
-						      " threads BLOB, stacks BLOB, samples BLOB);"
-						      "INSERT INTO summary DEFAULT VALUES;";
+static const char tables[] =
+	"CREATE TABLE summary (first INTEGER, last INTEGER, earliest INTEGER, latest INTEGER,"
+	" newest_end INTEGER, samples INTEGER);"
+	"CREATE TABLE windows (number INTEGER PRIMARY KEY, earliest INTEGER, latest INTEGER,"
+	" threads BLOB, stacks BLOB, samples BLOB);"
+	"INSERT INTO summary DEFAULT VALUES;";
 
 struct StoreFile {
 	char *path;
@@ -225,6 +222,15 @@ static gboolean write_row(StoreFile *file, const char *sql, const gint64 *number
 	return sqlite3_step(statement) == SQLITE_DONE || fail(file, error);
 }
 
+static gboolean write_schema(StoreFile *file, GError **error)
+{
+	g_autofree char *sql =
+		g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
+				APPLICATION_ID, STORE_FORMAT_VERSION, tables);
+
+	return run(file, sql, error);
+}
+
 gboolean store_file_append(StoreFile *file, const PackedWindow *window, GError **error)
 {
 	const FileSummary *old = &file->summary;
@@ -241,7 +247,7 @@ gboolean store_file_append(StoreFile *file, const PackedWindow *window, GError *
 	gint64 summary[] = {(gint64)sum.first, (gint64)sum.last, sum.earliest,
 			    sum.latest,	       sum.newest_end,	 (gint64)sum.samples};
 
-	if (!run(file, "BEGIN IMMEDIATE", error) || (!old->first && !run(file, schema, error)) ||
+	if (!run(file, "BEGIN IMMEDIATE", error) || (!old->first && !write_schema(file, error)) ||
 	    !write_row(file, "INSERT INTO windows VALUES (?, ?, ?, ?, ?, ?)", row, 3, blobs,
 		       error) ||
 	    !write_row(file,

@@ -131,8 +131,7 @@ static gboolean make_private(const char *directory, GError **error)
 	if (!(status.st_mode & 077))
 		return TRUE;
 
-	/* A folder with other uses, such as /tmp, must keep its mode. Our files are private anyway.
-	 */
+	/* A folder with other uses, such as /tmp, keeps its mode. Our files are private anyway. */
 	if (is_dedicated(directory) && !chmod(directory, 0700))
 		status.st_mode = 0700;
 	if (status.st_mode & 022)

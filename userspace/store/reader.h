@@ -35,8 +35,7 @@ typedef struct {
 	gint64 start, end; /* the part of the range from the first window to the last, or 0 */
 	gint64 covered;	   /* how much of that lies in windows */
 	guint64 windows, samples;
-	gboolean repeated; /* the clock was set back: part of the range passed twice, and both count
-			    */
+	gboolean repeated;   /* the clock went back, and both passes count */
 	guint damaged_files; /* that this query met, and set aside */
 } StoreCoverage;
 

@@ -13,8 +13,7 @@
 #define STORE_DEFAULT_AGE (G_GINT64_CONSTANT(1000000000) * 7 * 24 * 3600)
 #define STORE_DEFAULT_BYTES G_GUINT64_CONSTANT(1000000000)
 
-/* A query merges each file's stacks anew, so a host with more of them does well to have fewer
- * files. */
+/* A query merges each file's stacks anew, so a larger host does well to have fewer files. */
 #define STORE_DICTIONARY_BYTES_PER_CPU (1U << 20)
 
 typedef struct Store Store;

@@ -54,8 +54,7 @@ export class Flame {
       const box = this.#boxAt(event);
       if (box) events.zoom(box);
     });
-    this.resizes = new ResizeObserver(() => this.#layOut());
-    this.resizes.observe(this.element);
+    new ResizeObserver(() => this.#layOut()).observe(this.element);
   }
 
   /**

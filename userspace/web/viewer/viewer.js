@@ -19,7 +19,6 @@ export class Viewer {
   #model;
   /** @type {Map<string, {inputs: unknown[], result: unknown}>} */
   #kept = new Map();
-  #listeners = new AbortController();
   state = readState();
 
   /** @param {HTMLElement} host */
@@ -50,12 +49,11 @@ export class Viewer {
     this.element.hidden = true;
     host.replaceChildren(this.element);
 
-    const { signal } = this.#listeners;
     this.prefersDark = matchMedia("(prefers-color-scheme: dark)");
-    this.prefersDark.addEventListener("change", () => this.#render(), { signal });
-    addEventListener("hashchange", () => this.#follow(), { signal });
-    addEventListener("popstate", () => this.#follow(), { signal });
-    addEventListener("keydown", (event) => this.#onKey(event), { signal });
+    this.prefersDark.addEventListener("change", () => this.#render());
+    addEventListener("hashchange", () => this.#follow());
+    addEventListener("popstate", () => this.#follow());
+    addEventListener("keydown", (event) => this.#onKey(event));
   }
 
   /**
@@ -68,13 +66,6 @@ export class Viewer {
     this.#kept.clear();
     this.element.hidden = false;
     this.#follow();
-  }
-
-  destroy() {
-    this.#listeners.abort();
-    this.flame.resizes.disconnect();
-    this.callers.resizes.disconnect();
-    this.element.remove();
   }
 
   /** Each frame that is laid out, with its place in the browser's window. */

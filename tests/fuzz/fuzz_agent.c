@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, gsize size)
 	g_autoptr(GString) text = g_string_new_len((const char *)data, (gssize)size);
 	g_autoptr(GError) error = NULL;
 	g_auto(GStrv) words = config_parse(&(Options){.entries = {entries}}, "file", text->str,
-					   text->len, accept_word, &error);
+					   accept_word, &error);
 	g_auto(CgroupFacts) facts;
 
 	g_assert(!words != !error);

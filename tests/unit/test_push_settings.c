@@ -148,7 +148,7 @@ static void test_bad_files_are_explained(void)
 		{"token-file", " \r\n", -1, "is empty"},
 		{"token-file", "SECRET\nX-Other: y\n", -1, "more than one line"},
 		{"token-file", "\xff\xfeS\0E\0", 6, "UTF-16"},
-		{"token-file", huge, -1, "over 64 KiB"},
+		{"token-file", huge, -1, "over the limit of 64 KiB"},
 		{"token-file", NULL, 0, "not a regular file"},
 		{"header-file", "SECRET\n", -1, "Name: value"},
 		{"proxy-auth-file", "SECRET\n", -1, "USER:PASSWORD"},

@@ -12,6 +12,9 @@
 #include "serve/access.h"
 #include "serve/listener.h"
 #include "serve/server.h"
+#include "store/folder.h"
+
+#define TOKEN_NAME "token"
 
 typedef struct {
 	AgentOptions *options;
@@ -154,14 +157,14 @@ static gboolean use_own_token(Agent *agent, GError **error)
 {
 	g_autoptr(GError) unsaved = NULL;
 
-	agent->token_path = g_build_filename(store_directory(agent->store), "token", NULL);
+	agent->token_path = g_build_filename(store_directory(agent->store), TOKEN_NAME, NULL);
 	if (g_file_test(agent->token_path, G_FILE_TEST_EXISTS)) {
 		agent->token = token_read(agent->token_path, error);
 		return agent->token != NULL;
 	}
 	agent->token = token_generate();
 	/* A full disk must neither stop sampling nor open the door. */
-	if (!token_write(agent->token_path, agent->token, &unsaved))
+	if (!folder_save(store_directory(agent->store), TOKEN_NAME, agent->token, &unsaved))
 		cli_say("cannot save the token, so only this run knows it: %s", unsaved->message);
 	return TRUE;
 }

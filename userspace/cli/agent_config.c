@@ -1,14 +1,12 @@
 #include "cli/agent_config.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/read_file.h"
 
 #define MAX_FILE_BYTES 65536
 #define MAX_KEY_LENGTH 64
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0" /* comes with text copied from a web page */
 
 typedef struct {
@@ -142,18 +140,14 @@ static gboolean take_line(Parser *parser, char *line, GError **error)
 			    equals ? unquote(g_strstrip(equals + 1)) : NULL, error);
 }
 
-GStrv config_parse(const Options *options, const char *name, const char *text, gsize length,
-		   ConfigCheck check, GError **error)
+GStrv config_parse(const Options *options, const char *name, const char *text, ConfigCheck check,
+		   GError **error)
 {
 	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-	g_autoptr(GString) copy = g_string_new_len(text, (gssize)length);
+	g_autoptr(GString) copy = g_string_new(text);
 	Parser parser = {options, check, words, seen, 1};
 
-	if (strlen(copy->str) != length) {
-		(void)error_usage(error, "%s is UTF-16 or not text; save it as UTF-8", name);
-		return NULL;
-	}
 	g_string_replace(copy, BYTE_ORDER_MARK, "", 0);
 	g_string_replace(copy, NO_BREAK_SPACE, " ", 0);
 	g_string_replace(copy, "\r\n", "\n", 0);
@@ -171,18 +165,11 @@ GStrv config_parse(const Options *options, const char *name, const char *text, g
 
 GStrv config_read(const Options *options, const char *path, ConfigCheck check, GError **error)
 {
-	g_autofree char *text = g_malloc(MAX_FILE_BYTES + 1);
-	FILE *file = fopen(path, "re");
-	gsize length = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
-	int failure = !file || ferror(file) ? errno : 0;
+	g_autoptr(GError) cause = NULL;
+	g_autofree char *text = read_text_file(path, MAX_FILE_BYTES, &cause);
 
-	if (file)
-		fclose(file);
-	if (failure)
-		(void)error_usage(error, "cannot read %s: %s", path, g_strerror(failure));
-	else if (length > MAX_FILE_BYTES)
-		(void)error_usage(error, "%s is over the limit of %d bytes", path, MAX_FILE_BYTES);
-	else
-		return config_parse(options, path, text, length, check, error);
+	if (text)
+		return config_parse(options, path, text, check, error);
+	(void)error_usage(error, "cannot read %s: %s", path, cause->message);
 	return NULL;
 }

@@ -1,41 +1,11 @@
 /* smolder view: any pprof or folded file, or the difference between two, in any format. */
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "base/error.h"
-#include "base/fd.h"
+#include "base/read_file.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
 #include "format/format.h"
 #include "format/measure.h"
-
-/* Pipes have no size, so this reads until the end or the limit. */
-static GBytes *read_bytes(const char *path, GError **error)
-{
-	g_auto(Fd) fd =
-		g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	g_autoptr(GString) data = g_string_new(NULL);
-	struct stat status;
-	char chunk[65536];
-	ssize_t length = fd < 0 || fstat(fd, &status) ? -1 : 1;
-
-	while (length > 0) {
-		if (MAX(data->len, (gsize)status.st_size) > FORMAT_MAX_BYTES) {
-			(void)error_failed(error, "it is larger than the limit of %zu MiB",
-					   FORMAT_MAX_BYTES >> 20);
-			return NULL;
-		}
-		length = read(fd, chunk, sizeof(chunk));
-		g_string_append_len(data, chunk, MAX(length, 0));
-	}
-	if (length < 0) {
-		(void)error_failed(error, "%s", g_strerror(errno));
-		return NULL;
-	}
-	return g_string_free_to_bytes(g_steal_pointer(&data));
-}
 
 static Profile *read_profile(const char *path, const Outputs *outputs, GError **error)
 {
@@ -44,7 +14,8 @@ static Profile *read_profile(const char *path, const Outputs *outputs, GError **
 		return NULL;
 	}
 
-	g_autoptr(GBytes) bytes = read_bytes(path, error);
+	g_autoptr(GBytes) bytes =
+		read_file(g_str_equal(path, "-") ? NULL : path, FORMAT_MAX_BYTES, error);
 	Profile *profile = bytes ? format_read(bytes, error) : NULL;
 
 	if (!profile)

@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/read_file.h"
 #include "format/measure.h"
 #include "format/read_limits.h"
-
-#define BOM "\xef\xbb\xbf"
 
 typedef struct {
 	StackId stack;
@@ -123,8 +122,8 @@ static gboolean parse_line(Reader *reader, char *text, GError **error)
 	Line line = {0};
 
 	/* Joined files have a byte order mark in the middle. */
-	if (!strncmp(text, BOM, strlen(BOM)))
-		text += strlen(BOM);
+	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		text += strlen(BYTE_ORDER_MARK);
 	g_strstrip(text);
 
 	char *value = last_word(text);

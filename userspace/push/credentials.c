@@ -6,10 +6,10 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/read_file.h"
 
 #define MAX_FILE_SIZE 65536
 #define MAX_REASON_CHARACTERS 600
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void credentials_free(Credentials *credentials)
 {
@@ -23,54 +23,37 @@ void credentials_free(Credentials *credentials)
 }
 
 /* The setting is named and the path is not, in case the secret itself was given as the path. */
-static gboolean open_file(const char *setting, const char *path, Fd *fd, GError **error)
-{
-	struct stat status;
-
-	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (*fd < 0 || fstat(*fd, &status) < 0)
-		return error_failed(error, "cannot read the %s: %s", setting, g_strerror(errno));
-	if (!S_ISREG(status.st_mode))
-		return error_failed(error, "the %s is not a regular file", setting);
-	return TRUE;
-}
-
 static gboolean check_readable(const char *setting, const char *path, GError **error)
 {
-	g_auto(Fd) fd = -1;
+	if (!path)
+		return TRUE;
 
-	return !path || open_file(setting, path, &fd, error);
-}
+	g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct stat status;
 
-static gboolean read_text(const char *setting, const char *path, char *text, GError **error)
-{
-	g_auto(Fd) fd = -1;
-	gssize size;
-
-	if (!open_file(setting, path, &fd, error))
-		return FALSE;
-	size = read(fd, text, MAX_FILE_SIZE + 1);
-	if (size < 0)
+	if (fd < 0 || fstat(fd, &status) < 0)
 		return error_failed(error, "cannot read the %s: %s", setting, g_strerror(errno));
-	if (size > MAX_FILE_SIZE)
-		return error_failed(error, "the %s is over 64 KiB", setting);
-	if (memchr(text, '\0', size))
-		return error_failed(error, "the %s is UTF-16 or binary; save it as UTF-8", setting);
-	text[size] = '\0';
-	return TRUE;
+	return S_ISREG(status.st_mode) ||
+	       error_failed(error, "the %s is not a regular file", setting);
 }
 
 /* The lines that are not blank, trimmed. There is at least one. */
 static GStrv read_lines(const char *setting, const char *path, GError **error)
 {
-	g_autofree char *text = g_malloc(MAX_FILE_SIZE + 1);
+	if (!check_readable(setting, path, error))
+		return NULL;
+
+	g_autofree char *text = read_text_file(path, MAX_FILE_SIZE, error);
+
+	if (!text) {
+		g_prefix_error(error, "cannot read the %s: ", setting);
+		return NULL;
+	}
+
+	g_auto(GStrv) all = g_strsplit_set(text, "\r\n", -1);
 	g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
-	g_auto(GStrv) all = NULL;
 	g_auto(GStrv) lines = NULL;
 
-	if (!read_text(setting, path, text, error))
-		return NULL;
-	all = g_strsplit_set(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? 3 : 0), "\r\n", -1);
 	for (char **line = all; *line; line++)
 		if (*g_strstrip(*line))
 			g_strv_builder_add(kept, *line);

@@ -1,37 +1,31 @@
 #include "serve/access.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <openssl/crypto.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
-#include "base/fd.h"
+#include "base/read_file.h"
 
 #define MIN_TOKEN_LENGTH 16
 #define MAX_TOKEN_LENGTH 1024
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MAX_FILE_BYTES 4096
 
 char *token_read(const char *path, GError **error)
 {
-	g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	char text[2 * MAX_TOKEN_LENGTH] = "";
-
-	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0) {
-		(void)error_failed(error, "cannot read the token in %s: %s", path,
-				   g_strerror(errno));
-		return NULL;
-	}
-
-	char *token =
-		text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+	g_autofree char *token = read_text_file(path, MAX_FILE_BYTES, error);
 	gsize length = 0;
 
+	if (!token) {
+		g_prefix_error(error, "cannot read the token in %s: ", path);
+		return NULL;
+	}
 	g_strstrip(token);
 	while (g_ascii_isgraph(token[length]))
 		length++;
 	if (!token[length] && length >= MIN_TOKEN_LENGTH && length <= MAX_TOKEN_LENGTH)
-		return g_strdup(token);
+		return g_steal_pointer(&token);
 	(void)error_failed(error,
 			   "%s must hold one token of %d to %d ASCII characters, with no space; "
 			   "`openssl rand -hex 32` makes one",
@@ -46,15 +40,6 @@ char *token_generate(void)
 	if (getentropy(random, sizeof(random)))
 		g_error("no random bytes for a token: %s", g_strerror(errno));
 	return g_compute_checksum_for_data(G_CHECKSUM_SHA256, random, sizeof(random));
-}
-
-gboolean token_write(const char *path, const char *token, GError **error)
-{
-	g_autofree char *line = g_strconcat(token, "\n", NULL);
-
-	return g_file_set_contents_full(
-		path, line, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600,
-		error);
 }
 
 /* Digests are compared, so that the time taken tells nothing, not even the length. */

@@ -6,7 +6,6 @@
 /* The file's contents without surrounding space. */
 char *token_read(const char *path, GError **error);
 char *token_generate(void);
-gboolean token_write(const char *path, const char *token, GError **error);
 
 /* Does an Authorization header, which may be NULL, hold the token, as bearer or as password? */
 gboolean access_has_token(const char *token, const char *authorization);

@@ -1,0 +1,13 @@
+/* Reading a whole file that the user names. It may be a pipe, or have no end. */
+#pragma once
+
+#include <glib.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* A NULL path is standard input. An error gives the cause, and leaves the file for the caller to
+ * name. */
+GBytes *read_file(const char *path, gsize limit, GError **error);
+
+/* The same for text, which comes without its byte order mark. */
+char *read_text_file(const char *path, gsize limit, GError **error);

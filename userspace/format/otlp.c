@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "format/otlp_dictionary.h"
-#include "format/protobuf.h"
 
 #define PROFILE_ID_SIZE 16
 #define WEIGHT (-1) /* in place of a counter's index */
@@ -37,6 +36,7 @@ typedef struct {
 
 typedef struct {
 	const Profile *profile;
+	Parts *parts;
 	OtlpDictionary *dictionary;
 	ProfileSpan span;
 } Encoder;
@@ -132,7 +132,7 @@ static Row *sort_samples(const Profile *profile, guint32 first, guint32 count)
 
 static Otlp__Sample *make_sample(const Encoder *encoder, const Sample *source)
 {
-	Otlp__Sample *sample = otlp_message(encoder->dictionary, &otlp__sample__descriptor);
+	Otlp__Sample *sample = parts_message(encoder->parts, &otlp__sample__descriptor);
 	guint length;
 	const Label *labels = profile_labels(encoder->profile, source->labels, &length);
 
@@ -143,8 +143,7 @@ static Otlp__Sample *make_sample(const Encoder *encoder, const Sample *source)
 		if (!convention.of_sample)
 			continue;
 		if (!sample->attributes)
-			sample->attributes =
-				otlp_allocate(encoder->dictionary, length, sizeof(gint32));
+			sample->attributes = parts_array(encoder->parts, length, sizeof(gint32));
 		sample->attributes[sample->n_attributes++] = otlp_attribute(
 			encoder->dictionary, convention.attribute,
 			profile_string(encoder->profile, labels[i].value), convention.is_number);
@@ -154,7 +153,7 @@ static Otlp__Sample *make_sample(const Encoder *encoder, const Sample *source)
 
 static Otlp__ValueType *make_type(const Encoder *encoder, const char *type, const char *unit)
 {
-	Otlp__ValueType *message = otlp_message(encoder->dictionary, &otlp__value_type__descriptor);
+	Otlp__ValueType *message = parts_message(encoder->parts, &otlp__value_type__descriptor);
 
 	message->type = otlp_string(encoder->dictionary, type);
 	message->unit = otlp_string(encoder->dictionary, unit);
@@ -174,8 +173,7 @@ static void fill_ticks(const Encoder *encoder, Otlp__Profile *message, const Row
 		length = run_length(rows + at, count - at, SAME_SAMPLE);
 		for (gsize i = at; i < at + length; i++)
 			ticks += rows[i].sample->count;
-		sample->timestamps_unix_nano =
-			otlp_allocate(encoder->dictionary, ticks, sizeof(guint64));
+		sample->timestamps_unix_nano = parts_array(encoder->parts, ticks, sizeof(guint64));
 		for (gsize i = at; i < at + length; i++)
 			for (guint32 tick = 0; tick < rows[i].sample->count; tick++)
 				sample->timestamps_unix_nano[sample->n_timestamps_unix_nano++] =
@@ -189,8 +187,8 @@ static void fill_values(const Encoder *encoder, Otlp__Profile *message, const Ro
 			gsize count, int counter)
 {
 	const Event *event = profile_event(encoder->profile, rows->sample->event);
-	gint64 *values = otlp_allocate(encoder->dictionary, count, sizeof(gint64));
-	guint64 *times = otlp_allocate(encoder->dictionary, count, sizeof(guint64));
+	gint64 *values = parts_array(encoder->parts, count, sizeof(gint64));
+	guint64 *times = parts_array(encoder->parts, count, sizeof(guint64));
 
 	if (counter == WEIGHT) {
 		message->sample_type = make_type(encoder, event->type, event->unit);
@@ -235,7 +233,7 @@ static ProtobufCBinaryData make_id(const Encoder *encoder, const Row *rows, gsiz
 				(gint64)count,
 				counter};
 	gsize size = g_checksum_type_get_length(G_CHECKSUM_SHA256);
-	guint8 *id = otlp_allocate(encoder->dictionary, size, 1);
+	guint8 *id = parts_array(encoder->parts, size, 1);
 	guint length;
 	const Label *labels = profile_labels(encoder->profile, sample->labels, &length);
 
@@ -253,7 +251,7 @@ static ProtobufCBinaryData make_id(const Encoder *encoder, const Row *rows, gsiz
 static Otlp__Profile *make_profile(const Encoder *encoder, const Row *rows, gsize count,
 				   int counter, gsize place)
 {
-	Otlp__Profile *message = otlp_message(encoder->dictionary, &otlp__profile__descriptor);
+	Otlp__Profile *message = parts_message(encoder->parts, &otlp__profile__descriptor);
 	gint64 start = encoder->span.start, end = start + encoder->span.duration;
 
 	for (gsize i = 0; i < count; i++) {
@@ -264,7 +262,7 @@ static Otlp__Profile *make_profile(const Encoder *encoder, const Row *rows, gsiz
 	message->time_unix_nano = start - place;
 	message->duration_nano = end - start + place;
 	message->profile_id = make_id(encoder, rows, count, counter);
-	message->samples = otlp_allocate(encoder->dictionary, count, sizeof(Otlp__Sample *));
+	message->samples = parts_array(encoder->parts, count, sizeof(Otlp__Sample *));
 	if (rows->period && counter == WEIGHT)
 		fill_ticks(encoder, message, rows, count);
 	else
@@ -274,23 +272,22 @@ static Otlp__Profile *make_profile(const Encoder *encoder, const Row *rows, gsiz
 
 static Otlp__Resource *make_resource(const Encoder *encoder, LabelsId id)
 {
-	OtlpDictionary *dictionary = encoder->dictionary;
-	Otlp__Resource *resource = otlp_message(dictionary, &otlp__resource__descriptor);
+	Parts *parts = encoder->parts;
+	Otlp__Resource *resource = parts_message(parts, &otlp__resource__descriptor);
 	guint length;
 	const Label *labels = profile_labels(encoder->profile, id, &length);
 
-	resource->attributes = otlp_allocate(dictionary, length, sizeof(Otlp__KeyValue *));
+	resource->attributes = parts_array(parts, length, sizeof(Otlp__KeyValue *));
 	for (guint i = 0; i < length; i++) {
 		Convention convention = convention_of(encoder->profile, id, labels[i]);
 		Otlp__KeyValue *pair;
 
 		if (convention.of_sample)
 			continue;
-		pair = otlp_message(dictionary, &otlp__key_value__descriptor);
+		pair = parts_message(parts, &otlp__key_value__descriptor);
 		pair->key = (char *)convention.attribute;
-		pair->value =
-			otlp_value(dictionary, profile_string(encoder->profile, labels[i].value),
-				   convention.is_number);
+		pair->value = otlp_value(parts, profile_string(encoder->profile, labels[i].value),
+					 convention.is_number);
 		resource->attributes[resource->n_attributes++] = pair;
 	}
 	return resource;
@@ -299,10 +296,10 @@ static Otlp__Resource *make_resource(const Encoder *encoder, LabelsId id)
 static Otlp__ResourceProfiles *make_resource_profiles(const Encoder *encoder, const Row *rows,
 						      gsize count)
 {
-	OtlpDictionary *dictionary = encoder->dictionary;
+	Parts *parts = encoder->parts;
 	Otlp__ResourceProfiles *message =
-		otlp_message(dictionary, &otlp__resource_profiles__descriptor);
-	Otlp__ScopeProfiles *scope = otlp_message(dictionary, &otlp__scope_profiles__descriptor);
+		parts_message(parts, &otlp__resource_profiles__descriptor);
+	Otlp__ScopeProfiles *scope = parts_message(parts, &otlp__scope_profiles__descriptor);
 	g_autoptr(GPtrArray) profiles = g_ptr_array_new();
 
 	for (gsize at = 0, length; at < count; at += length) {
@@ -314,28 +311,24 @@ static Otlp__ResourceProfiles *make_resource_profiles(const Encoder *encoder, co
 							       profiles->len));
 	}
 	/* No version: a resend after an upgrade should be the same bytes too. */
-	scope->scope = otlp_message(dictionary, &otlp__scope__descriptor);
+	scope->scope = parts_message(parts, &otlp__scope__descriptor);
 	scope->scope->name = "smolder";
-	scope->profiles = otlp_allocate(dictionary, profiles->len, sizeof(Otlp__Profile *));
-	while (scope->n_profiles < profiles->len) {
-		scope->profiles[scope->n_profiles] = profiles->pdata[scope->n_profiles];
-		scope->n_profiles++;
-	}
+	scope->profiles = parts_keep(parts, g_ptr_array_steal(profiles, &scope->n_profiles));
 	message->resource = make_resource(encoder, rows->sample->labels);
-	message->scope_profiles = otlp_allocate(dictionary, 1, sizeof(Otlp__ScopeProfiles *));
+	message->scope_profiles = parts_array(parts, 1, sizeof(Otlp__ScopeProfiles *));
 	message->scope_profiles[message->n_scope_profiles++] = scope;
 	return message;
 }
 
 GBytes *otlp_encode(const Profile *profile, guint32 first, guint32 count, ProfileSpan span)
 {
-	g_autoptr(OtlpDictionary) dictionary = otlp_dictionary_new(profile);
+	g_autoptr(Parts) parts = parts_new();
+	g_autoptr(OtlpDictionary) dictionary = otlp_dictionary_new(profile, parts);
 	g_autofree Row *rows = sort_samples(profile, first, count);
-	Encoder encoder = {profile, dictionary, span};
+	Encoder encoder = {profile, parts, dictionary, span};
 	Otlp__Request request = OTLP__REQUEST__INIT;
 
-	request.resource_profiles =
-		otlp_allocate(dictionary, count, sizeof(Otlp__ResourceProfiles *));
+	request.resource_profiles = parts_array(parts, count, sizeof(Otlp__ResourceProfiles *));
 	for (gsize at = 0, length; at < count; at += length) {
 		length = run_length(rows + at, count - at, SAME_RESOURCE);
 		request.resource_profiles[request.n_resource_profiles++] =

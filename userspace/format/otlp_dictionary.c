@@ -27,7 +27,7 @@ enum {
 
 struct OtlpDictionary {
 	const Profile *profile;
-	GPtrArray *memory;
+	Parts *parts;
 	GPtrArray *strings;
 	GHashTable *string_indices;
 	GHashTable *attribute_values; /* text to a number, for the keys of ATTRIBUTES */
@@ -39,7 +39,7 @@ static const char *const frame_types[FRAME_KIND_COUNT] = {
 	[FRAME_JAVA] = "jvm",	   [FRAME_JAVASCRIPT] = "v8js",
 };
 
-OtlpDictionary *otlp_dictionary_new(const Profile *profile)
+OtlpDictionary *otlp_dictionary_new(const Profile *profile, Parts *parts)
 {
 	static const ProtobufCMessageDescriptor *const types[TABLE_COUNT] = {
 		[MAPPINGS] = &otlp__mapping__descriptor,
@@ -52,7 +52,7 @@ OtlpDictionary *otlp_dictionary_new(const Profile *profile)
 	OtlpDictionary *dictionary = g_new0(OtlpDictionary, 1);
 
 	dictionary->profile = profile;
-	dictionary->memory = g_ptr_array_new_with_free_func(g_free);
+	dictionary->parts = parts;
 	dictionary->strings = g_ptr_array_new_with_free_func(g_free);
 	dictionary->string_indices = g_hash_table_new(g_str_hash, g_str_equal);
 	dictionary->attribute_values = g_hash_table_new(g_str_hash, g_str_equal);
@@ -62,7 +62,7 @@ OtlpDictionary *otlp_dictionary_new(const Profile *profile)
 
 		table->type = types[i];
 		table->messages = g_ptr_array_new();
-		g_ptr_array_add(table->messages, otlp_message(dictionary, types[i]));
+		g_ptr_array_add(table->messages, parts_message(dictionary->parts, types[i]));
 		interner_init(&table->keys, sizeof(Key), offsetof(Key, index));
 	}
 	return dictionary;
@@ -79,29 +79,12 @@ void otlp_dictionary_free(OtlpDictionary *dictionary)
 	g_hash_table_unref(dictionary->attribute_values);
 	g_hash_table_unref(dictionary->string_indices);
 	g_ptr_array_unref(dictionary->strings);
-	g_ptr_array_unref(dictionary->memory);
 	g_free(dictionary);
 }
 
-void *otlp_allocate(OtlpDictionary *dictionary, gsize count, gsize size)
+Otlp__AnyValue *otlp_value(Parts *parts, const char *text, gboolean is_number)
 {
-	void *memory = g_malloc0_n(MAX(count, 1), size);
-
-	g_ptr_array_add(dictionary->memory, memory);
-	return memory;
-}
-
-void *otlp_message(OtlpDictionary *dictionary, const ProtobufCMessageDescriptor *type)
-{
-	void *message = otlp_allocate(dictionary, 1, type->sizeof_message);
-
-	protobuf_c_message_init(type, message);
-	return message;
-}
-
-Otlp__AnyValue *otlp_value(OtlpDictionary *dictionary, const char *text, gboolean is_number)
-{
-	Otlp__AnyValue *value = otlp_message(dictionary, &otlp__any_value__descriptor);
+	Otlp__AnyValue *value = parts_message(parts, &otlp__any_value__descriptor);
 
 	if (is_number) {
 		value->value_case = OTLP__ANY_VALUE__VALUE_NUMBER;
@@ -141,7 +124,7 @@ static void *table_add(OtlpDictionary *dictionary, guint which, Key wanted, gint
 
 	if (!key->index) {
 		key->index = (gint32)table->messages->len;
-		message = otlp_message(dictionary, table->type);
+		message = parts_message(dictionary->parts, table->type);
 		g_ptr_array_add(table->messages, message);
 	}
 	*index = key->index;
@@ -164,7 +147,7 @@ gint32 otlp_attribute(OtlpDictionary *dictionary, const char *key, const char *v
 			      &index);
 	if (attribute) {
 		attribute->key = key_index;
-		attribute->value = otlp_value(dictionary, value, is_number);
+		attribute->value = otlp_value(dictionary->parts, value, is_number);
 	}
 	return index;
 }
@@ -177,7 +160,7 @@ static gint32 *list_attribute(OtlpDictionary *dictionary, const char *key, const
 
 	if (!value || !*value)
 		return NULL;
-	list = otlp_allocate(dictionary, 1, sizeof(*list));
+	list = parts_array(dictionary->parts, 1, sizeof(*list));
 	list[0] = otlp_attribute(dictionary, key, value, FALSE);
 	*length = 1;
 	return list;
@@ -207,7 +190,7 @@ static gint32 add_mapping(OtlpDictionary *dictionary, const Frame *frame)
 
 static Otlp__Line *make_line(OtlpDictionary *dictionary, const Frame *frame)
 {
-	Otlp__Line *line = otlp_message(dictionary, &otlp__line__descriptor);
+	Otlp__Line *line = parts_message(dictionary->parts, &otlp__line__descriptor);
 	Key key = {.first = frame->name, .second = frame->file};
 	Otlp__Function *function;
 
@@ -227,7 +210,7 @@ static void fill_location(OtlpDictionary *dictionary, Otlp__Location *location, 
 {
 	const Frame *frame = NULL;
 
-	location->lines = otlp_allocate(dictionary, lines, sizeof(Otlp__Line *));
+	location->lines = parts_array(dictionary->parts, lines, sizeof(Otlp__Line *));
 	do {
 		StackNode node = profile_stack(dictionary->profile, leaf);
 
@@ -285,7 +268,7 @@ gint32 otlp_stack(OtlpDictionary *dictionary, StackId id)
 		return index;
 	for (StackId at = id; at; at = profile_stack(dictionary->profile, at).caller)
 		depth++;
-	stack->locations = otlp_allocate(dictionary, depth, sizeof(gint32));
+	stack->locations = parts_array(dictionary->parts, depth, sizeof(gint32));
 	while (id)
 		stack->locations[stack->n_locations++] = take_location(dictionary, &id);
 	return index;
@@ -299,7 +282,7 @@ static void *table_messages(const OtlpDictionary *dictionary, guint which, gsize
 
 Otlp__Dictionary *otlp_dictionary_message(OtlpDictionary *dictionary)
 {
-	Otlp__Dictionary *message = otlp_message(dictionary, &otlp__dictionary__descriptor);
+	Otlp__Dictionary *message = parts_message(dictionary->parts, &otlp__dictionary__descriptor);
 
 	message->mappings = table_messages(dictionary, MAPPINGS, &message->n_mappings);
 	message->locations = table_messages(dictionary, LOCATIONS, &message->n_locations);

@@ -1,24 +1,22 @@
 /*
  * The tables that all profiles of one OTLP request share. An entry is added when it is first asked
- * for, so nothing unused is sent. The dictionary also owns the memory of the request around it.
+ * for, so nothing unused is sent.
  */
 #pragma once
 
+#include "format/protobuf.h"
 #include "otlp.pb-c.h"
 #include "profile/profile.h"
 
 typedef struct OtlpDictionary OtlpDictionary;
 
-OtlpDictionary *otlp_dictionary_new(const Profile *profile);
+/* Both are borrowed. */
+OtlpDictionary *otlp_dictionary_new(const Profile *profile, Parts *parts);
 void otlp_dictionary_free(OtlpDictionary *dictionary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OtlpDictionary, otlp_dictionary_free)
 
-/* Zeroed memory that is freed with the dictionary. */
-void *otlp_allocate(OtlpDictionary *dictionary, gsize count, gsize size);
-/* A message with every field unset, such as otlp_message(d, &otlp__line__descriptor). */
-void *otlp_message(OtlpDictionary *dictionary, const ProtobufCMessageDescriptor *type);
 /* Borrows `text`. With `is_number`, the value is the integer that it spells. */
-Otlp__AnyValue *otlp_value(OtlpDictionary *dictionary, const char *text, gboolean is_number);
+Otlp__AnyValue *otlp_value(Parts *parts, const char *text, gboolean is_number);
 
 /* Each returns an index into its table. An attribute's value is borrowed. */
 gint32 otlp_string(OtlpDictionary *dictionary, const char *text);

@@ -5,6 +5,7 @@
 #include "base/interner.h"
 #include "format/gzip.h"
 #include "format/measure.h"
+#include "format/protobuf.h"
 #include "pprof.pb-c.h"
 
 #define KERNEL_MAPPING "[kernel.kallsyms]"
@@ -31,7 +32,7 @@ typedef struct {
 	const Profile *profile;
 	const PprofOptions *options;
 	GArray *measures;
-	GPtrArray *memory;
+	Parts *parts;
 	GPtrArray *strings, *samples, *mappings, *locations, *functions;
 	GHashTable *string_ids;
 	guint32 *string_of;    /* by StringId */
@@ -43,21 +44,6 @@ typedef struct {
 	GArray *path;
 	gsize stack_bytes;
 } Writer;
-
-static void *allocate(Writer *writer, gsize size)
-{
-	void *memory = g_malloc0(size);
-
-	g_ptr_array_add(writer->memory, memory);
-	return memory;
-}
-
-#define NEW(writer, Type, ...) \
-	({ \
-		Type *message = allocate(writer, sizeof(Type)); \
-		*message = (Type)__VA_ARGS__; \
-		message; \
-	})
 
 static guint32 add_text(Writer *writer, const char *text)
 {
@@ -90,7 +76,7 @@ static guint64 add_mapping(Writer *writer, const Frame *frame)
 	guint32 index = interner_add(&writer->mapping_keys, key);
 
 	if (index == writer->mappings->len) {
-		Pprof__Mapping *mapping = NEW(writer, Pprof__Mapping, PPROF__MAPPING__INIT);
+		Pprof__Mapping *mapping = parts_message(writer->parts, &pprof__mapping__descriptor);
 
 		mapping->id = index + 1;
 		mapping->filename = key[0];
@@ -114,7 +100,8 @@ static guint64 add_function(Writer *writer, const Frame *frame)
 	guint32 index = interner_add(&writer->function_keys, key);
 
 	if (index == writer->functions->len) {
-		Pprof__Function *function = NEW(writer, Pprof__Function, PPROF__FUNCTION__INIT);
+		Pprof__Function *function =
+			parts_message(writer->parts, &pprof__function__descriptor);
 
 		function->id = index + 1;
 		function->name = key[0];
@@ -126,13 +113,13 @@ static guint64 add_function(Writer *writer, const Frame *frame)
 
 static guint32 add_location(Writer *writer, StackId stack, guint length)
 {
-	Pprof__Location *location = NEW(writer, Pprof__Location, PPROF__LOCATION__INIT);
+	Pprof__Location *location = parts_message(writer->parts, &pprof__location__descriptor);
 
-	location->line = allocate(writer, length * sizeof(void *));
+	location->line = parts_array(writer->parts, length, sizeof(void *));
 	while (location->n_line < length) {
 		StackNode node = profile_stack(writer->profile, stack);
 		const Frame *frame = profile_frame(writer->profile, node.frame);
-		Pprof__Line *line = NEW(writer, Pprof__Line, PPROF__LINE__INIT);
+		Pprof__Line *line = parts_message(writer->parts, &pprof__line__descriptor);
 
 		location->line[location->n_line++] = line;
 		line->function_id = add_function(writer, frame);
@@ -213,7 +200,7 @@ static void add_label(Writer *writer, Pprof__Sample *sample, Label text, guint32
 		if (sample->label[i]->key == text.key)
 			return;
 
-	Pprof__Label *label = NEW(writer, Pprof__Label, PPROF__LABEL__INIT);
+	Pprof__Label *label = parts_message(writer->parts, &pprof__label__descriptor);
 
 	label->key = text.key;
 	label->str = text.value;
@@ -223,7 +210,7 @@ static void add_label(Writer *writer, Pprof__Sample *sample, Label text, guint32
 
 static Pprof__Sample *new_sample(Writer *writer, SampleKey key)
 {
-	Pprof__Sample *sample = NEW(writer, Pprof__Sample, PPROF__SAMPLE__INIT);
+	Pprof__Sample *sample = parts_message(writer->parts, &pprof__sample__descriptor);
 	gsize size;
 	const Label *labels = g_bytes_get_data(writer->label_sets->pdata[key.labels], &size);
 
@@ -233,11 +220,11 @@ static Pprof__Sample *new_sample(Writer *writer, SampleKey key)
 		g_array_append_vals(writer->path, &(guint64){step.location}, 1);
 	}
 	sample->n_location_id = writer->path->len;
-	sample->location_id = g_memdup2(writer->path->data, writer->path->len * sizeof(guint64));
-	g_ptr_array_add(writer->memory, sample->location_id);
+	sample->location_id = parts_keep(
+		writer->parts, g_memdup2(writer->path->data, writer->path->len * sizeof(guint64)));
 	sample->n_value = writer->measures->len;
-	sample->value = allocate(writer, sample->n_value * sizeof(gint64));
-	sample->label = allocate(writer, (size / sizeof(Label) + 2) * sizeof(void *));
+	sample->value = parts_array(writer->parts, sample->n_value, sizeof(gint64));
+	sample->label = parts_array(writer->parts, size / sizeof(Label) + 2, sizeof(void *));
 	for (gsize i = 0; i < size / sizeof(Label); i++)
 		add_label(writer, sample, labels[i], 0);
 	if (key.pid)
@@ -312,7 +299,7 @@ static void put_program_first(Writer *writer)
 
 static Pprof__ValueType *new_type(Writer *writer, const char *name, const char *unit)
 {
-	Pprof__ValueType *type = NEW(writer, Pprof__ValueType, PPROF__VALUE_TYPE__INIT);
+	Pprof__ValueType *type = parts_message(writer->parts, &pprof__value_type__descriptor);
 
 	type->type = add_text(writer, name);
 	type->unit = add_text(writer, unit);
@@ -321,12 +308,12 @@ static Pprof__ValueType *new_type(Writer *writer, const char *name, const char *
 
 static void add_event(Writer *writer, Pprof__Profile *file, const Event *event)
 {
-	Pprof__Event *added = NEW(writer, Pprof__Event, PPROF__EVENT__INIT);
+	Pprof__Event *added = parts_message(writer->parts, &pprof__event__descriptor);
 
 	added->name = add_text(writer, event->name);
 	added->period = event->period;
 	added->precise = event->precise;
-	added->counter = allocate(writer, EVENT_MAX_COUNTERS * sizeof(gint64));
+	added->counter = parts_array(writer->parts, EVENT_MAX_COUNTERS, sizeof(gint64));
 	for (guint i = 0; i < event->counter_count; i++)
 		added->counter[added->n_counter++] = add_text(writer, event->counters[i]);
 	file->event[file->n_event++] = added;
@@ -334,7 +321,7 @@ static void add_event(Writer *writer, Pprof__Profile *file, const Event *event)
 		char *comment =
 			g_strdup_printf("%s: precise level %u", event->name, event->precise);
 
-		g_ptr_array_add(writer->memory, comment);
+		parts_keep(writer->parts, comment);
 		if (!g_strv_contains(profile_comments(writer->profile), comment))
 			file->comment[file->n_comment++] = add_text(writer, comment);
 	}
@@ -346,12 +333,12 @@ static void describe(Writer *writer, Pprof__Profile *file)
 	const Measure *usual = measures_usual(writer->measures);
 	guint count = writer->measures->len;
 
-	file->comment =
-		allocate(writer, (g_strv_length((char **)comments) + count) * sizeof(gint64));
+	file->comment = parts_array(writer->parts, g_strv_length((char **)comments) + count,
+				    sizeof(gint64));
 	for (; *comments; comments++)
 		file->comment[file->n_comment++] = add_text(writer, *comments);
-	file->sample_type = allocate(writer, MAX(count, 2) * sizeof(void *));
-	file->event = allocate(writer, count * sizeof(void *));
+	file->sample_type = parts_array(writer->parts, MAX(count, 2), sizeof(void *));
+	file->event = parts_array(writer->parts, count, sizeof(void *));
 	if (!usual) {
 		file->sample_type[file->n_sample_type++] = new_type(writer, "samples", "count");
 		file->period_type = new_type(writer, "cpu", "nanoseconds");
@@ -391,10 +378,7 @@ static GBytes *pack(Writer *writer)
 	file.function = (Pprof__Function **)writer->functions->pdata;
 	file.n_string_table = writer->strings->len;
 	file.string_table = (char **)writer->strings->pdata;
-
-	guint8 *bytes = g_malloc(pprof__profile__get_packed_size(&file));
-
-	return g_bytes_new_take(bytes, pprof__profile__pack(&file, bytes));
+	return protobuf_pack(&file.base);
 }
 
 static void writer_init(Writer *writer, const Profile *profile, const PprofOptions *options)
@@ -403,7 +387,7 @@ static void writer_init(Writer *writer, const Profile *profile, const PprofOptio
 		.profile = profile,
 		.options = options,
 		.measures = measures_list(profile, options->event),
-		.memory = g_ptr_array_new_with_free_func(g_free),
+		.parts = parts_new(),
 		.strings = g_ptr_array_new(),
 		.samples = g_ptr_array_new(),
 		.mappings = g_ptr_array_new(),
@@ -414,9 +398,11 @@ static void writer_init(Writer *writer, const Profile *profile, const PprofOptio
 		.label_set_ids = g_hash_table_new(g_bytes_hash, g_bytes_equal),
 		.path = g_array_new(FALSE, FALSE, sizeof(guint64)),
 	};
-	writer->string_of = allocate(writer, profile_string_count(profile) * sizeof(guint32));
-	writer->step_of = allocate(writer, profile_stack_count(profile) * sizeof(Step));
-	writer->label_set_of = allocate(writer, profile_labels_count(profile) * sizeof(guint32));
+	writer->string_of =
+		parts_array(writer->parts, profile_string_count(profile), sizeof(guint32));
+	writer->step_of = parts_array(writer->parts, profile_stack_count(profile), sizeof(Step));
+	writer->label_set_of =
+		parts_array(writer->parts, profile_labels_count(profile), sizeof(guint32));
 	interner_init(&writer->runs, sizeof(Run), G_STRUCT_OFFSET(Run, location));
 	interner_init(&writer->mapping_keys, 2 * sizeof(guint32), 2 * sizeof(guint32));
 	interner_init(&writer->function_keys, 2 * sizeof(guint32), 2 * sizeof(guint32));
@@ -426,7 +412,7 @@ static void writer_init(Writer *writer, const Profile *profile, const PprofOptio
 
 static void writer_clear(Writer *writer)
 {
-	GPtrArray *arrays[] = {writer->memory,	  writer->strings,   writer->samples,
+	GPtrArray *arrays[] = {writer->parts,	  writer->strings,   writer->samples,
 			       writer->mappings,  writer->locations, writer->functions,
 			       writer->label_sets};
 

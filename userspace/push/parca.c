@@ -19,46 +19,26 @@ enum {
 	GRPC_UNAUTHENTICATED = 16,
 };
 
-typedef struct {
-	Parca__Series message;
-	Parca__Labels set;
-	Parca__Sample sample, *samples[1];
-} Parts;
-
-static Parca__Label *new_label(GPtrArray *memory, const char *name, const char *value)
+/* Takes over `pprof`. */
+static Parca__Series *new_series(Parts *parts, const Series *series, GBytes *pprof)
 {
-	Parca__Label *label = g_new(Parca__Label, 1);
+	Parca__Series *message = parts_message(parts, &parca__series__descriptor);
+	Parca__Labels *set = message->labels = parts_message(parts, &parca__labels__descriptor);
+	Parca__Sample *sample = parts_message(parts, &parca__sample__descriptor);
 
-	g_ptr_array_add(memory, label);
-	parca__label__init(label);
-	label->name = (char *)name;
-	label->value = (char *)value;
-	return label;
-}
+	set->labels = parts_array(parts, series->label_count + 1, sizeof(void *));
+	while (set->n_labels <= series->label_count) {
+		SeriesLabel text = series_label(series, set->n_labels);
+		Parca__Label *label = parts_message(parts, &parca__label__descriptor);
 
-/* Takes over `pprof`. Everything is freed with `memory`. */
-static Parca__Series *new_series(GPtrArray *memory, const Series *series, GBytes *pprof)
-{
-	const Profile *profile = series->piece.profile;
-	Parca__Label **labels = g_new(Parca__Label *, series->label_count + 1);
-	Parts *parts = g_new(Parts, 1);
-
-	*parts = (Parts){
-		PARCA__SERIES__INIT, PARCA__LABELS__INIT, PARCA__SAMPLE__INIT, {&parts->sample}};
-	labels[0] = new_label(memory, "__name__", series_name(series));
-	for (guint i = 0; i < series->label_count; i++)
-		labels[i + 1] = new_label(memory, profile_string(profile, series->labels[i].key),
-					  profile_string(profile, series->labels[i].value));
-	parts->set.labels = labels;
-	parts->set.n_labels = series->label_count + 1;
-	parts->message.labels = &parts->set;
-	parts->message.samples = parts->samples;
-	parts->message.n_samples = 1;
-	parts->sample.pprof.data = g_bytes_unref_to_data(pprof, &parts->sample.pprof.len);
-	g_ptr_array_add(memory, parts->sample.pprof.data);
-	g_ptr_array_add(memory, labels);
-	g_ptr_array_add(memory, parts);
-	return &parts->message;
+		label->name = (char *)text.name;
+		label->value = (char *)text.value;
+		set->labels[set->n_labels++] = label;
+	}
+	sample->pprof = parts_bytes(parts, pprof);
+	message->samples = parts_array(parts, 1, sizeof(void *));
+	message->samples[message->n_samples++] = sample;
+	return message;
 }
 
 /* A frame is a byte of flags, a big-endian length and the message. */
@@ -77,7 +57,7 @@ static GBytes *frame(const ProtobufCMessage *message)
 static GBytes *encode(Piece piece, gsize *size)
 {
 	g_autoptr(GArray) all = piece_series(piece);
-	g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(Parts) parts = parts_new();
 	g_autofree Parca__Series **list = g_new0(Parca__Series *, all->len);
 	Parca__Request request = PARCA__REQUEST__INIT;
 
@@ -87,7 +67,7 @@ static GBytes *encode(Piece piece, gsize *size)
 		g_autoptr(GBytes) pprof = series_pprof(series);
 
 		*size += g_bytes_get_size(pprof);
-		list[i] = new_series(memory, series, gzip_compress(pprof));
+		list[i] = new_series(parts, series, gzip_compress(pprof));
 	}
 	request.series = list;
 	request.n_series = all->len;

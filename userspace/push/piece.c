@@ -85,8 +85,15 @@ GBytes *series_pprof(const Series *series)
 	return pprof_encode(series->piece.profile, &options);
 }
 
-const char *series_name(const Series *series)
+SeriesLabel series_label(const Series *series, guint index)
 {
-	return g_str_equal(series->event->name, EVENT_CPU_CLOCK) ? "process_cpu"
-								 : series->event->type;
+	const Profile *profile = series->piece.profile;
+	const Event *event = series->event;
+
+	if (!index)
+		return (SeriesLabel){"__name__", g_str_equal(event->name, EVENT_CPU_CLOCK)
+							 ? "process_cpu"
+							 : event->type};
+	return (SeriesLabel){profile_string(profile, series->labels[index - 1].key),
+			     profile_string(profile, series->labels[index - 1].value)};
 }

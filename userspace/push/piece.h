@@ -31,5 +31,10 @@ void piece_split(Piece piece, Piece halves[2]);
  * Parca would ignore them all, and Pyroscope the service's name.
  */
 GBytes *series_pprof(const Series *series);
-/* The name of its kind of profile, for the label __name__. */
-const char *series_name(const Series *series);
+
+typedef struct {
+	const char *name, *value;
+} SeriesLabel;
+
+/* Indices run up to and including `label_count`: the first is __name__, the kind of profile. */
+SeriesLabel series_label(const Series *series, guint index);

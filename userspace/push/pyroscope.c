@@ -5,50 +5,32 @@
 #include "push/protocol.h"
 #include "pyroscope.pb-c.h"
 
-typedef struct {
-	Pyroscope__Series message;
-	Pyroscope__Sample sample, *samples[1];
-} Parts;
-
-static Pyroscope__Label *new_label(GPtrArray *memory, const char *name, const char *value)
+/* Takes over `pprof`. */
+static Pyroscope__Series *new_series(Parts *parts, const Series *series, GBytes *pprof)
 {
-	Pyroscope__Label *label = g_new(Pyroscope__Label, 1);
+	Pyroscope__Series *message = parts_message(parts, &pyroscope__series__descriptor);
+	Pyroscope__Sample *sample = parts_message(parts, &pyroscope__sample__descriptor);
 
-	g_ptr_array_add(memory, label);
-	pyroscope__label__init(label);
-	label->name = (char *)name;
-	label->value = (char *)value;
-	return label;
-}
+	message->labels = parts_array(parts, series->label_count + 1, sizeof(void *));
+	while (message->n_labels <= series->label_count) {
+		SeriesLabel text = series_label(series, message->n_labels);
+		Pyroscope__Label *label = parts_message(parts, &pyroscope__label__descriptor);
 
-/* Takes over `pprof`. Everything is freed with `memory`. */
-static Pyroscope__Series *new_series(GPtrArray *memory, const Series *series, GBytes *pprof)
-{
-	const Profile *profile = series->piece.profile;
-	Pyroscope__Label **labels = g_new(Pyroscope__Label *, series->label_count + 1);
-	Parts *parts = g_new(Parts, 1);
-
-	*parts = (Parts){PYROSCOPE__SERIES__INIT, PYROSCOPE__SAMPLE__INIT, {&parts->sample}};
-	labels[0] = new_label(memory, "__name__", series_name(series));
-	for (guint i = 0; i < series->label_count; i++)
-		labels[i + 1] = new_label(memory, profile_string(profile, series->labels[i].key),
-					  profile_string(profile, series->labels[i].value));
-	parts->message.labels = labels;
-	parts->message.n_labels = series->label_count + 1;
-	parts->message.samples = parts->samples;
-	parts->message.n_samples = 1;
-	parts->sample.pprof.data = g_bytes_unref_to_data(pprof, &parts->sample.pprof.len);
-	g_ptr_array_add(memory, parts->sample.pprof.data);
-	g_ptr_array_add(memory, labels);
-	g_ptr_array_add(memory, parts);
-	return &parts->message;
+		label->name = (char *)text.name;
+		label->value = (char *)text.value;
+		message->labels[message->n_labels++] = label;
+	}
+	sample->pprof = parts_bytes(parts, pprof);
+	message->samples = parts_array(parts, 1, sizeof(void *));
+	message->samples[message->n_samples++] = sample;
+	return message;
 }
 
 /* All series go in one request, because each answer waits for a write to the object store. */
 static GBytes *encode(Piece piece, gsize *size)
 {
 	g_autoptr(GArray) all = piece_series(piece);
-	g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(Parts) parts = parts_new();
 	g_autofree Pyroscope__Series **list = g_new0(Pyroscope__Series *, all->len);
 	Pyroscope__Request request = PYROSCOPE__REQUEST__INIT;
 	g_autoptr(GBytes) message = NULL;
@@ -56,7 +38,7 @@ static GBytes *encode(Piece piece, gsize *size)
 	for (guint i = 0; i < all->len; i++) {
 		const Series *series = &g_array_index(all, Series, i);
 
-		list[i] = new_series(memory, series, series_pprof(series));
+		list[i] = new_series(parts, series, series_pprof(series));
 	}
 	request.series = list;
 	request.n_series = all->len;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/read_file.h"
+#include "base/user_file.h"
 
 #define MAX_FILE_BYTES 65536
 #define MAX_KEY_LENGTH 64
@@ -166,7 +166,7 @@ GStrv config_parse(const Options *options, const char *name, const char *text, C
 GStrv config_read(const Options *options, const char *path, ConfigCheck check, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
-	g_autofree char *text = read_text_file(path, MAX_FILE_BYTES, &cause);
+	g_autofree char *text = user_file_read_text(path, MAX_FILE_BYTES, &cause);
 
 	if (text)
 		return config_parse(options, path, text, check, error);

@@ -1,6 +1,6 @@
 /* smolder view: any pprof or folded file, or the difference between two, in any format. */
 #include "base/error.h"
-#include "base/read_file.h"
+#include "base/user_file.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
@@ -15,7 +15,7 @@ static Profile *read_profile(const char *path, const Outputs *outputs, GError **
 	}
 
 	g_autoptr(GBytes) bytes =
-		read_file(g_str_equal(path, "-") ? NULL : path, FORMAT_MAX_BYTES, error);
+		user_file_read(g_str_equal(path, "-") ? NULL : path, FORMAT_MAX_BYTES, error);
 	Profile *profile = bytes ? format_read(bytes, error) : NULL;
 
 	if (!profile)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/read_file.h"
+#include "base/user_file.h"
 #include "format/measure.h"
 #include "format/read_limits.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/read_file.h"
+#include "base/user_file.h"
 
 #define MAX_FILE_SIZE 65536
 #define MAX_REASON_CHARACTERS 600
@@ -43,7 +43,7 @@ static GStrv read_lines(const char *setting, const char *path, GError **error)
 	if (!check_readable(setting, path, error))
 		return NULL;
 
-	g_autofree char *text = read_text_file(path, MAX_FILE_SIZE, error);
+	g_autofree char *text = user_file_read_text(path, MAX_FILE_SIZE, error);
 
 	if (!text) {
 		g_prefix_error(error, "cannot read the %s: ", setting);

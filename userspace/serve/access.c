@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/read_file.h"
+#include "base/user_file.h"
 
 #define MIN_TOKEN_LENGTH 16
 #define MAX_TOKEN_LENGTH 1024
@@ -14,7 +14,7 @@
 
 char *token_read(const char *path, GError **error)
 {
-	g_autofree char *token = read_text_file(path, MAX_FILE_BYTES, error);
+	g_autofree char *token = user_file_read_text(path, MAX_FILE_BYTES, error);
 	gsize length = 0;
 
 	if (!token) {

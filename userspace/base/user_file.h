@@ -7,7 +7,7 @@
 
 /* A NULL path is standard input. An error gives the cause, and leaves the file for the caller to
  * name. */
-GBytes *read_file(const char *path, gsize limit, GError **error);
+GBytes *user_file_read(const char *path, gsize limit, GError **error);
 
 /* The same for text, which comes without its byte order mark. */
-char *read_text_file(const char *path, gsize limit, GError **error);
+char *user_file_read_text(const char *path, gsize limit, GError **error);

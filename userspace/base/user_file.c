@@ -1,4 +1,4 @@
-#include "base/read_file.h"
+#include "base/user_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +27,7 @@ static gboolean read_into(GString *data, const char *path, gsize limit, GError *
 	return !length || error_failed(error, "%s", g_strerror(errno));
 }
 
-GBytes *read_file(const char *path, gsize limit, GError **error)
+GBytes *user_file_read(const char *path, gsize limit, GError **error)
 {
 	g_autoptr(GString) data = g_string_new(NULL);
 
@@ -35,7 +35,7 @@ GBytes *read_file(const char *path, gsize limit, GError **error)
 						   : NULL;
 }
 
-char *read_text_file(const char *path, gsize limit, GError **error)
+char *user_file_read_text(const char *path, gsize limit, GError **error)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 

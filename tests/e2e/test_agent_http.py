@@ -68,6 +68,22 @@ def test_only_health_needs_no_token(agent):
     assert "script-src 'sha256-" in agent.get("/").headers["Content-Security-Policy"]
 
 
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (b"0123456789abcdef\0 and the rest", "not text"),
+        ("0123456789abcdef".encode("utf-16"), "UTF-16"),
+        (b"0123456789abcdef" + b" " * 3000 + b"more", "must hold one token"),
+        (b"short\n", "must hold one token"),
+    ],
+    ids=["nul", "utf-16", "two words", "short"],
+)
+def test_a_token_file_is_never_taken_in_part(cgroup, tmp_path, contents, message):
+    (tmp_path / "token").write_bytes(contents)
+    command = agent_command(cgroup, tmp_path / "data", "--token-file", tmp_path / "token")
+    assert message in run(command, status=1, timeout=30).stderr
+
+
 def test_without_a_token_foreign_names_are_refused(start_agent):
     agent = start_agent("--no-auth", "--allow-host", "profiles.example")
     for host in ["localhost:1", "127.0.0.1", "[::1]:7717", "Profiles.Example:443"]:
@@ -142,6 +158,20 @@ def test_concurrent_scrapes_each_get_their_own_window(agent, tmp_path):
     # The store saw the usual rate meanwhile.
     stored = agent.stacks(from_=f"{start:.3f}", to=f"{end:.3f}").total()
     assert every.total() <= stored < every.total() * 1.5 + 10
+
+
+def test_long_scrapes_cannot_hold_ever_more_memory(start_agent, cgroup):
+    agent = start_agent("-F", 4999, "--max-memory", "32MB")
+    request = request_text(agent, "/debug/pprof/profile?seconds=3600")
+    with contextlib.ExitStack() as stack:
+        scrapes = [stack.enter_context(connect(agent, request)) for _ in range(32)]
+        run(cgroup.wrap([workload("many_stacks.c"), 1 << 28, 2]))
+        answered, _, _ = select.select(scrapes, [], [], 60)
+        answer = http.client.HTTPResponse(answered[0])
+        answer.begin()
+        assert answer.status == 503
+        assert b"more than --max-memory" in answer.read()
+    assert agent.get("/debug/pprof/profile", seconds=1).body
 
 
 def test_a_boost_ends_when_its_client_leaves(agent):

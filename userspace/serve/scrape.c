@@ -62,18 +62,6 @@ static void copy_window(const Scrape *scrape, Profile *target, const Profile *so
 	}
 }
 
-static void on_window(void *data, const Profile *window)
-{
-	const Scrapes *scrapes = data;
-
-	for (const GList *link = scrapes->open.head; link; link = link->next) {
-		const Scrape *scrape = link->data;
-
-		if (!scrape->boost)
-			copy_window(scrape, scrape->samples, window, NULL);
-	}
-}
-
 static GBytes *encode(void *data, const gint *cancel G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
 	const Scrape *scrape = data;
@@ -98,10 +86,46 @@ static void stop(Scrape *scrape)
 	event_free(scrape->timer);
 }
 
-static void on_gone(void *scrape)
+static void discard(void *scrape)
 {
 	stop(scrape);
 	scrape_free(scrape);
+}
+
+/* Those with a boost have a limit of their own. NULL if the others fit. */
+static Scrape *largest_if_too_large(const Scrapes *scrapes)
+{
+	Scrape *largest = NULL;
+	gsize sum = 0;
+
+	for (const GList *link = scrapes->open.head; link; link = link->next) {
+		Scrape *scrape = link->data;
+
+		if (scrape->boost)
+			continue;
+		sum += profile_size(scrape->samples);
+		if (!largest || profile_size(scrape->samples) > profile_size(largest->samples))
+			largest = scrape;
+	}
+	return sum > budget_limit(live_budget(scrapes->live)) ? largest : NULL;
+}
+
+static void on_window(void *data, const Profile *window)
+{
+	const Scrapes *scrapes = data;
+
+	for (const GList *link = scrapes->open.head; link; link = link->next) {
+		const Scrape *scrape = link->data;
+
+		if (!scrape->boost)
+			copy_window(scrape, scrape->samples, window, NULL);
+	}
+	for (Scrape *scrape; (scrape = largest_if_too_large(scrapes));) {
+		exchange_say(scrape->exchange, 503,
+			     "the profiles being taken hold more than --max-memory; ask for fewer "
+			     "seconds, or read the range from /api/v1/profile");
+		discard(scrape);
+	}
 }
 
 static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
@@ -175,7 +199,7 @@ static gboolean start(Scrapes *scrapes, Exchange *exchange, GError **error)
 	scrape->span = (ProfileSpan){clocks_wall(clocks, scrape->start), seconds * SECOND};
 	scrape->timer = evtimer_new(scrapes->base, on_timer, scrape);
 	evtimer_add(scrape->timer, &((struct timeval){seconds, 0}));
-	exchange_defer(exchange, on_gone, scrape);
+	exchange_defer(exchange, discard, scrape);
 	g_queue_push_tail(&scrapes->open, g_steal_pointer(&scrape));
 	return TRUE;
 }

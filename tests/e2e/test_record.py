@@ -88,6 +88,8 @@ def test_no_output_holds_arguments_the_environment_or_kernel_addresses(tmp_path)
     [
         (["-o", "no/such/x.html", "--", "touch", "ran"], 1, "no/such"),
         (["-F", "1000000", "--", "touch", "ran"], 2, "out of range"),
+        (["-F", "0", "--", "touch", "ran"], 2, "out of range"),
+        (["-c", "0", "--", "touch", "ran"], 2, "not a count"),
         (["-d", "soon", "--", "touch", "ran"], 2, "soon"),
         (["--runtimes", "cobol", "--", "touch", "ran"], 2, "choose from"),
         (["touch", "ran"], 2, "put -- before a command"),

@@ -5,8 +5,7 @@
 
 /* What the option parser fills in. Start from zeroes. */
 typedef struct {
-	int hz;
-	gint64 period;
+	char *hz, *period;
 	char **events, **read;
 	char **runtimes;
 	gboolean show_plumbing;

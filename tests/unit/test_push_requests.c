@@ -79,6 +79,17 @@ static void test_series_are_bounded_unless_asked(void)
 		      "service=s thread=t pid=7");
 }
 
+/* No agent stores one, but a store may come from anywhere. */
+static void test_an_empty_label_is_left_out(void)
+{
+	g_autoptr(Profile) window = new_window();
+	Label empty = {.key = profile_add_string(window, LABEL_PROCESS)};
+
+	profile_add_sample(window, &(Sample){.labels = profile_add_labels(window, &empty, 1)},
+			   NULL);
+	assert_labels(window, "parca=http://p", "");
+}
+
 static void assert_depth(const Profile *shaped, guint32 index, guint expected, const char *root)
 {
 	StackNode node = {.caller = profile_sample(shaped, index)->stack};
@@ -251,6 +262,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/push/shape/series-are-bounded-unless-asked",
 			test_series_are_bounded_unless_asked);
+	g_test_add_func("/push/shape/an-empty-label-is-left-out", test_an_empty_label_is_left_out);
 	g_test_add_func("/push/shape/pyroscope-gets-the-leaf-end",
 			test_pyroscope_gets_the_leaf_end_of_a_deep_stack);
 	g_test_add_func("/push/piece/pieces-share-out-the-time", test_pieces_share_out_the_time);

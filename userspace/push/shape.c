@@ -51,7 +51,7 @@ static LabelsId shape_labels(const Shaper *shaper, LabelsId id)
 		const char *text = profile_string(shaper->window, labels[i].value);
 		g_autofree char *value = g_strndup(text, MIN(strlen(text), MAX_LABEL_VALUE));
 
-		if (!is_sent(shaper->destination, key))
+		if (!*value || !is_sent(shaper->destination, key))
 			continue;
 		/* The kernel numbers its threads for each CPU: kworker/3:1, ksoftirqd/3. */
 		if (g_str_equal(key, LABEL_PROCESS))

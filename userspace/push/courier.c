@@ -107,8 +107,6 @@ static gboolean back_off(Courier *courier, guint failure, const char *reason, gi
 		say(courier, "%s; profiles wait in the store, and it is tried again", reason);
 		courier->complained = TRUE;
 	}
-	/* An open file would keep its space on the disk after retention has deleted it. */
-	g_clear_pointer(&courier->reader, store_reader_free);
 	return rest(courier, pace_retry(&courier->pace, retry_after));
 }
 
@@ -223,13 +221,6 @@ static void save_cursor(Courier *courier)
 		say(courier, "%s; a restart would send some profiles again", error->message);
 }
 
-static StoreReader *reader_of(Courier *courier)
-{
-	if (!courier->reader)
-		courier->reader = store_reader_new(courier->config->data_dir);
-	return courier->reader;
-}
-
 /* A destination that is new to the store starts `backfill` before its end. */
 static gboolean load_cursor(Courier *courier)
 {
@@ -242,7 +233,7 @@ static gboolean load_cursor(Courier *courier)
 		courier->done = courier->saved = next - 1;
 		return TRUE;
 	}
-	while (!store_extent(reader_of(courier), &extent, &error)) {
+	while (!store_extent(courier->reader, &extent, &error)) {
 		if (!back_off(courier, PUSH_FAILED_STORE, error->message, 0))
 			return FALSE;
 		g_clear_error(&error);
@@ -257,7 +248,7 @@ static gboolean read_window(Courier *courier, StoreWindow *window)
 {
 	g_autoptr(GError) error = NULL;
 
-	while (!store_next_window(reader_of(courier), courier->done, window, &error)) {
+	while (!store_next_window(courier->reader, courier->done, window, &error)) {
 		if (!back_off(courier, PUSH_FAILED_STORE, error->message, 0))
 			return FALSE;
 		g_clear_error(&error);
@@ -369,6 +360,7 @@ Courier *courier_start(const PushConfig *config, const Libcurl *curl,
 	courier->config = config;
 	courier->destination = destination;
 	courier->status.name = destination->name;
+	courier->reader = store_reader_new(config->data_dir);
 	courier->pace = pace_new();
 	g_mutex_init(&courier->lock);
 	g_cond_init(&courier->changed);

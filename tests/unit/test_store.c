@@ -63,6 +63,7 @@ static void windows_come_back_whole_and_always_the_same(void)
 
 		g_assert_cmpuint(window.number, ==, i + 1);
 		g_assert_cmpuint(window.skipped, ==, 0);
+		g_assert_true(window.is_newest);
 		assert_same_ids(window.profile, again.profile);
 		assert_made_up(&window, sizes[i]);
 		assert_made_up(&again, sizes[i]);
@@ -70,6 +71,7 @@ static void windows_come_back_whole_and_always_the_same(void)
 	for (guint i = G_N_ELEMENTS(sizes); i--;) {
 		StoreWindow window = window_after(reader, i);
 
+		g_assert_cmpint(window.is_newest, ==, i + 1 == G_N_ELEMENTS(sizes));
 		assert_made_up(&window, sizes[i]);
 	}
 }

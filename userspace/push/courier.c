@@ -75,13 +75,13 @@ static gboolean rest(Courier *courier, gint64 duration)
 	return !courier->hurried;
 }
 
-/* Returns FALSE if no more windows will come. */
-static gboolean await_window(Courier *courier)
+/* Whether a window was stored since the last call. With `waits`, FALSE means that none will be. */
+static gboolean take_wake(Courier *courier, gboolean waits)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&courier->lock);
 	gboolean woken;
 
-	while (!courier->woken && !courier->hurried)
+	while (waits && !courier->woken && !courier->hurried)
 		g_cond_wait(&courier->changed, &courier->lock);
 	woken = courier->woken;
 	courier->woken = FALSE;
@@ -304,23 +304,17 @@ static gboolean deliver(Courier *courier, StoreWindow *window, gint64 pause)
 	return TRUE;
 }
 
-static void deliver_all(Courier *courier)
+/* Delivers all that is stored. `fresh` if no backlog lies before it. FALSE if stopped first. */
+static gboolean catch_up(Courier *courier, gboolean fresh)
 {
-	gboolean fresh = FALSE; /* no backlog lies before the next window */
-	StoreWindow window;
-
-	while (!g_atomic_int_get(&courier->cancelled) && read_window(courier, &window)) {
+	for (StoreWindow window = {0}; !window.is_newest || take_wake(courier, FALSE);
+	     fresh = FALSE) {
 		gint64 pause;
 
-		if (!window.profile) {
-			set_closed(courier, 0);
-			report_too_old(courier);
-			courier->oldest = 0;
-			fresh = TRUE;
-			if (await_window(courier))
-				continue;
-			return;
-		}
+		if (g_atomic_int_get(&courier->cancelled) || !read_window(courier, &window))
+			return FALSE;
+		if (!window.profile)
+			break;
 		if (!courier->took)
 			pause = fresh ? 0 : pace_start();
 		else if (fresh)
@@ -328,9 +322,12 @@ static void deliver_all(Courier *courier)
 		else
 			pause = pace_backlog(courier->took);
 		if (!deliver(courier, &window, pause))
-			return;
-		fresh = FALSE;
+			return FALSE;
 	}
+	set_closed(courier, 0);
+	report_too_old(courier);
+	courier->oldest = 0;
+	return TRUE;
 }
 
 static void *run(void *context)
@@ -341,8 +338,9 @@ static void *run(void *context)
 	/* SIGPIPE above all, which OpenSSL's writes raise. */
 	sigfillset(&signals);
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	if (load_cursor(courier))
-		deliver_all(courier);
+	if (load_cursor(courier) && catch_up(courier, FALSE))
+		while (take_wake(courier, TRUE) && catch_up(courier, TRUE))
+			;
 	if (courier->done != courier->saved)
 		save_cursor(courier);
 	g_mutex_lock(&courier->lock);

@@ -30,7 +30,7 @@ struct Archive {
 	StoreFile *file;
 	DictionaryWriter *dictionary;
 	char *path;
-	guint64 first, bytes;
+	guint64 first, bytes, max_bytes;
 	gint64 duration;
 };
 
@@ -84,7 +84,7 @@ static gboolean check_file(Archive *archive, const FolderEntry *entry, gboolean 
 
 static gboolean recover(Archive *archive, GError **error)
 {
-	g_autoptr(GArray) entries = folder_list(archive->config->directory, error);
+	g_autoptr(GArray) entries = folder_list(archive->config->directory, FOLDER_NAMES, error);
 
 	for (guint i = 0; entries && i < entries->len; i++) {
 		FolderEntry *entry = &g_array_index(entries, FolderEntry, i);
@@ -111,7 +111,7 @@ static gboolean recover(Archive *archive, GError **error)
 static void apply_retention(Archive *archive, guint64 max_bytes)
 {
 	const StoreConfig *config = archive->config;
-	g_autoptr(GArray) entries = folder_list(config->directory, NULL);
+	g_autoptr(GArray) entries = folder_list(config->directory, FOLDER_SIZES, NULL);
 	gint64 now = g_get_real_time() * MICROSECOND;
 	ArchiveUsage usage = {0};
 
@@ -223,9 +223,7 @@ static guint64 file_limit(guint64 most, guint64 store_limit)
 
 static gboolean file_is_full(const Archive *archive)
 {
-	guint64 max_bytes = file_limit(FILE_MAX_BYTES, archive->config->max_bytes);
-
-	return archive->bytes >= file_limit(max_bytes, disk_size(archive)) ||
+	return archive->bytes >= archive->max_bytes ||
 	       (guint64)archive->duration >= file_limit(FILE_MAX_TIME, archive->config->max_age) ||
 	       dictionary_writer_size(archive->dictionary) >=
 		       MAX(archive->config->dictionary_bytes, LEAST_DICTIONARY_BYTES);
@@ -238,6 +236,8 @@ static gboolean start_file(Archive *archive, guint64 number, GError **error)
 	if (!archive->id_saved)
 		archive->id_saved = folder_save_id(directory, archive->id, NULL);
 	archive->first = number;
+	archive->max_bytes = file_limit(file_limit(FILE_MAX_BYTES, archive->config->max_bytes),
+					disk_size(archive));
 	archive->path = folder_path(directory, number, FALSE);
 	archive->dictionary = dictionary_writer_new();
 	archive->file = store_file_create(archive->path, error);

@@ -31,16 +31,21 @@ static int compare_entries(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-static gboolean describe(DIR *listing, const char *name, FolderEntry *entry)
+static gboolean describe(DIR *listing, const struct dirent *found, FolderDetail detail,
+			 FolderEntry *entry)
 {
+	const char *name = found->d_name;
 	struct stat status;
 
 	if (strspn(name, "0123456789") != NUMBER_DIGITS)
 		return FALSE;
-	entry->first = g_ascii_strtoull(name, NULL, 10);
-	entry->damaged = g_str_equal(name + NUMBER_DIGITS, DAMAGED_SUFFIX);
-	if ((!entry->damaged && !g_str_equal(name + NUMBER_DIGITS, SUFFIX)) ||
-	    fstatat(dirfd(listing), name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
+	*entry = (FolderEntry){.first = g_ascii_strtoull(name, NULL, 10),
+			       .damaged = g_str_equal(name + NUMBER_DIGITS, DAMAGED_SUFFIX)};
+	if (!entry->damaged && !g_str_equal(name + NUMBER_DIGITS, SUFFIX))
+		return FALSE;
+	if (detail == FOLDER_NAMES && found->d_type == DT_REG)
+		return TRUE;
+	if (fstatat(dirfd(listing), name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
 		return FALSE;
 	entry->bytes = status.st_size;
 	entry->modified = CLAMP(status.st_mtime, 0, G_MAXINT64 / SECOND - 1) * SECOND +
@@ -48,7 +53,7 @@ static gboolean describe(DIR *listing, const char *name, FolderEntry *entry)
 	return TRUE;
 }
 
-GArray *folder_list(const char *directory, GError **error)
+GArray *folder_list(const char *directory, FolderDetail detail, GError **error)
 {
 	g_autoptr(DIR) listing = opendir(directory);
 
@@ -67,7 +72,7 @@ GArray *folder_list(const char *directory, GError **error)
 	FolderEntry entry;
 
 	for (const struct dirent *found; (found = readdir(listing));)
-		if (describe(listing, found->d_name, &entry))
+		if (describe(listing, found, detail, &entry))
 			g_array_append_val(entries, entry);
 	g_array_sort(entries, compare_entries);
 	return entries;

@@ -14,8 +14,13 @@ typedef struct {
 	gint64 modified; /* Unix nanoseconds */
 } FolderEntry;
 
+typedef enum {
+	FOLDER_NAMES,
+	FOLDER_SIZES, /* also `bytes` and `modified`, at a system call for each file */
+} FolderDetail;
+
 /* FolderEntry in order of number. */
-GArray *folder_list(const char *directory, GError **error);
+GArray *folder_list(const char *directory, FolderDetail detail, GError **error);
 char *folder_path(const char *directory, guint64 first, gboolean damaged);
 
 /* Renames the file out of the store, if this user may. Returns a sentence that says so. */

@@ -27,7 +27,9 @@ typedef struct {
 	void *context;
 	const gboolean *done; /* may be NULL */
 	Profile *comments;    /* may be NULL; hears of damage */
-	guint64 bytes;
+	FolderDetail detail;
+	guint64 bytes;	    /* with FOLDER_SIZES */
+	gboolean in_newest; /* the file that is being visited */
 	guint files, damaged, set_aside_before;
 } Walk;
 
@@ -49,7 +51,7 @@ void store_reader_free(StoreReader *reader)
 }
 
 static gboolean visit_file(const StoreReader *reader, Walk *walk, guint64 first, guint64 last,
-			   gboolean is_newest, GError **error)
+			   GError **error)
 {
 	g_autofree char *path = folder_path(reader->directory, first, FALSE);
 	g_autoptr(GError) cause = NULL;
@@ -57,7 +59,7 @@ static gboolean visit_file(const StoreReader *reader, Walk *walk, guint64 first,
 	const FileSummary *summary = file ? store_file_summary(file) : NULL;
 
 	/* Only the newest file can be waiting for its first window. */
-	if (summary && summary->first != first && (summary->first || !is_newest))
+	if (summary && summary->first != first && (summary->first || !walk->in_newest))
 		store_file_damaged(file, "it lacks the windows that it is named for", &cause);
 	else if (summary && summary->first)
 		walk->visit(walk->context, file, MIN(last, summary->last), &cause);
@@ -79,7 +81,7 @@ static gboolean visit_file(const StoreReader *reader, Walk *walk, guint64 first,
 
 static gboolean walk_files(const StoreReader *reader, Walk *walk, GError **error)
 {
-	g_autoptr(GArray) entries = folder_list(reader->directory, error);
+	g_autoptr(GArray) entries = folder_list(reader->directory, walk->detail, error);
 
 	for (guint i = 0; entries && i < entries->len && !(walk->done && *walk->done); i++) {
 		const FolderEntry *entry = &g_array_index(entries, FolderEntry, i);
@@ -88,10 +90,11 @@ static gboolean walk_files(const StoreReader *reader, Walk *walk, GError **error
 
 		if (walk->before)
 			end = MIN(end, walk->before);
+		walk->in_newest = i + 1 == entries->len;
 		walk->bytes += entry->bytes;
 		walk->set_aside_before += entry->damaged;
 		if (!entry->damaged && end > entry->first && end - 1 > walk->after &&
-		    !visit_file(reader, walk, entry->first, end - 1, i + 1 == entries->len, error))
+		    !visit_file(reader, walk, entry->first, end - 1, error))
 			return FALSE;
 	}
 	return entries != NULL;
@@ -116,7 +119,7 @@ gboolean store_extent(StoreReader *reader, StoreExtent *extent, GError **error)
 {
 	/* Asked first: a writer that is gone by now has nothing more to add. */
 	StoreExtent found = {.has_writer = folder_is_claimed(reader->directory)};
-	Walk walk = {.visit = add_to_extent, .context = &found};
+	Walk walk = {.visit = add_to_extent, .context = &found, .detail = FOLDER_SIZES};
 
 	if (!walk_files(reader, &walk, error))
 		return FALSE;
@@ -281,6 +284,7 @@ static gboolean fetch_from_file(void *context, StoreFile *file, guint64 last, GE
 		if (row.number <= fetch->after || row.number > last)
 			continue;
 		fetch->found.number = row.number;
+		fetch->found.is_newest = row.number == last;
 		fetch->found.profile =
 			row.samples ? window_to_profile(dictionary, row.samples) : NULL;
 		fetch->done = fetch->found.profile != NULL;
@@ -299,6 +303,7 @@ gboolean store_next_window(StoreReader *reader, guint64 after, StoreWindow *wind
 
 	if (!walk_files(reader, &walk, error))
 		return FALSE;
+	fetch.found.is_newest &= walk.in_newest;
 	if (fetch.done && after)
 		fetch.found.skipped = fetch.found.number - after - 1;
 	*window = fetch.done ? fetch.found : (StoreWindow){0};

@@ -58,6 +58,7 @@ typedef struct {
 	Profile *profile; /* the caller's to free; NULL if there is no such window yet */
 	guint64 number;
 	guint64 skipped; /* numbers passed over: windows lost to retention, damage or a full disk */
+	gboolean is_newest; /* no other followed it when the call began */
 } StoreWindow;
 
 /*

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/huge.h"
+
 #define FIRST_SLOTS 64
 
 static inline guint64 word_at(const guint8 *bytes)
@@ -36,8 +38,9 @@ static void resize(Interner *interner, guint32 slots)
 	guint32 mask = interner->mask = slots - 1;
 
 	g_free(interner->slots);
-	interner->slots = g_new0(guint32, slots);
-	interner->records = g_realloc_n(interner->records, slots / 2 + 1, interner->record_size);
+	interner->slots = huge_new0(guint32, slots);
+	interner->records =
+		huge_advise(g_realloc_n(interner->records, slots / 2 + 1, interner->record_size));
 	for (guint32 number = 0; number < interner->length; number++) {
 		guint32 hash = hash_of(interner, interner_at(interner, number)), i = hash;
 

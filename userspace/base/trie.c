@@ -1,5 +1,7 @@
 #include "base/trie.h"
 
+#include "base/huge.h"
+
 #define FIRST_ROOM 64
 
 typedef struct {
@@ -35,7 +37,7 @@ guint32 trie_add(Trie *trie, guint32 parent, guint32 key)
 		return node;
 	if (trie->length == trie->room) {
 		trie->room *= 2;
-		trie->nodes = g_renew(TrieNode, trie->nodes, trie->room);
+		trie->nodes = huge_renew(TrieNode, trie->nodes, trie->room);
 	}
 	trie->nodes[trie->length++] = (TrieNode){parent, key, 0};
 	return node;

@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+#include "base/huge.h"
 #include "base/interner.h"
 #include "base/trie.h"
 
 #define UNKNOWN "[unknown]"
+#define FETCHED_TOGETHER 16
+#define FETCHED_DEPTH 12
 
 typedef struct {
 	const char *name, *place, *suffix; /* equal texts are one pointer here */
@@ -124,7 +127,7 @@ static guint32 add_visit(Builder *builder, Visit visit)
 {
 	if (builder->visit_count == builder->visit_room) {
 		builder->visit_room = builder->visit_room * 2 + 64;
-		builder->visits = g_renew(Visit, builder->visits, builder->visit_room);
+		builder->visits = huge_renew(Visit, builder->visits, builder->visit_room);
 	}
 	builder->visits[builder->visit_count] = visit;
 	return builder->visit_count++;
@@ -159,10 +162,10 @@ static void add_samples(Visit *visit, guint32 samples)
 
 static void choose_sites(Builder *builder)
 {
-	g_autofree guint32 *most = g_new0(guint32, builder->nodes.length);
+	g_autofree guint32 *most = huge_new0(guint32, builder->nodes.length);
 
 	builder->site_count = builder->nodes.length;
-	builder->sites = g_new0(FrameId, builder->site_count);
+	builder->sites = huge_new0(FrameId, builder->site_count);
 	for (guint32 i = builder->visit_count; --i;) {
 		const Visit *visit = &builder->visits[i];
 
@@ -207,12 +210,31 @@ static guint32 *chain_by_process(Builder *builder, guint32 *next)
 	return first;
 }
 
+/*
+ * Climbs from several samples' leaves in step, so that their cache misses overlap and visit_stack()
+ * has none. `at` is the first sample's index plus 1.
+ */
+static void fetch_stacks(const Builder *builder, const guint32 *next, guint32 at)
+{
+	StackId stacks[FETCHED_TOGETHER];
+	guint count = 0;
+
+	for (; at && count < FETCHED_TOGETHER; at = next[at - 1])
+		stacks[count++] = profile_sample(builder->profile, at - 1)->stack;
+	for (guint step = 0; step < FETCHED_DEPTH; step++) {
+		for (guint i = 0; i < count; i++) {
+			__builtin_prefetch(&builder->visit_of[stacks[i]]);
+			stacks[i] = profile_stack(builder->profile, stacks[i]).caller;
+		}
+	}
+}
+
 /* Gives each sample's leaf. Taking one process at a time lets an array find a stack's visit. */
 static guint32 *add_profile(Builder *builder, const Profile *profile, gboolean with_sites)
 {
 	g_autofree const char **text_of = g_new0(const char *, profile_string_count(profile));
 	g_autofree guint32 *function_of = g_new0(guint32, profile_frame_count(profile));
-	g_autofree guint32 *visit_of = g_new0(guint32, profile_stack_count(profile));
+	g_autofree guint32 *visit_of = huge_new0(guint32, profile_stack_count(profile));
 	g_autofree StackId *path = g_new(StackId, profile_stack_count(profile));
 	g_autofree guint32 *next = g_new(guint32, profile_sample_count(profile));
 	guint32 *leaves = g_new(guint32, profile_sample_count(profile) + 1);
@@ -231,7 +253,10 @@ static guint32 *add_profile(Builder *builder, const Profile *profile, gboolean w
 		if (first[process])
 			builder->first_visit = visit_of[0] =
 				add_visit(builder, (Visit){.node = process});
-		for (guint32 i = first[process]; i--; i = next[i]) {
+		for (guint32 i = first[process], done = 0; i--; i = next[i]) {
+			if (done++ % FETCHED_TOGETHER == 0)
+				fetch_stacks(builder, next, i + 1);
+
 			const Sample *sample = profile_sample(profile, i);
 			Visit *visit = visit_stack(builder, sample->stack);
 
@@ -266,7 +291,7 @@ static guint32 *link_siblings(const CallTree *tree, TrieNode *nodes)
 {
 	g_autofree guint32 *order = g_new(guint32, tree->function_count);
 	g_autofree guint32 *first_alike = g_new0(guint32, tree->function_count);
-	guint32 *next = g_new0(guint32, tree->node_count);
+	guint32 *next = huge_new0(guint32, tree->node_count);
 
 	for (guint32 i = 0; i < tree->function_count; i++)
 		order[i] = i;
@@ -295,10 +320,10 @@ static guint32 *lay_out(CallTree *tree, const Builder *builder)
 {
 	TrieNode *nodes = builder->nodes.nodes;
 	g_autofree guint32 *next_sibling = link_siblings(tree, nodes);
-	guint32 *positions = g_new0(guint32, tree->node_count);
+	guint32 *positions = huge_new0(guint32, tree->node_count);
 	guint32 count = 1;
 
-	tree->nodes = g_new0(TreeNode, tree->node_count);
+	tree->nodes = huge_new0(TreeNode, tree->node_count);
 	tree->nodes[0].end = tree->node_count;
 	for (guint32 at = nodes[0].first_child; at;) {
 		guint32 parent = positions[nodes[at].parent];
@@ -374,7 +399,7 @@ void call_tree_free(CallTree *tree)
 
 gint64 *call_tree_self(const CallTree *tree, const Measure *measure)
 {
-	gint64 *self = g_new0(gint64, tree->node_count);
+	gint64 *self = huge_new0(gint64, tree->node_count);
 
 	if (!measure)
 		return self;

@@ -28,7 +28,8 @@ static void append_number(GString *out, gint64 value)
 	while (rest /= 10);
 	if (value < 0)
 		*--at = '-';
-	g_string_append_len(out, at, end - at);
+	while (at < end)
+		g_string_append_c(out, *at++);
 }
 
 static void append_text(GString *out, const char *before, const char *text)

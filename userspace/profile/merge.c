@@ -90,11 +90,9 @@ static gboolean keeps_label(MergeDrop drop, const char *key)
 	return g_str_equal(key, LABEL_PROCESS) || !(drop & MERGE_DROP_LABELS);
 }
 
-LabelsId merge_labels(Merge *merge, LabelsId id)
+/* Kept apart, so that what runs for every sample is inlined. */
+G_NO_INLINE static LabelsId copy_labels(Merge *merge, LabelsId id)
 {
-	if (id_map_has(&merge->labels, id))
-		return id_map_get(&merge->labels, id);
-
 	guint length, count = 0;
 	const Label *labels = profile_labels(merge->source, id, &length);
 	g_autofree Label *kept = g_new(Label, length);
@@ -109,7 +107,13 @@ LabelsId merge_labels(Merge *merge, LabelsId id)
 	return id_map_set(&merge->labels, id, profile_add_labels(merge->target, kept, count));
 }
 
-static guint32 merge_event(Merge *merge, guint32 index)
+LabelsId merge_labels(Merge *merge, LabelsId id)
+{
+	return id_map_has(&merge->labels, id) ? id_map_get(&merge->labels, id)
+					      : copy_labels(merge, id);
+}
+
+static inline guint32 merge_event(Merge *merge, guint32 index)
 {
 	if (id_map_has(&merge->events, index))
 		return id_map_get(&merge->events, index);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "cli/agent_options.h"
 
 static void test_a_command_keeps_its_own_arguments(void)
 {
@@ -47,6 +48,26 @@ static void test_operands_may_look_like_options_after_the_separator(void)
 	g_assert_cmpstrv(operands, ((char *[]){"-", "-x", NULL}));
 }
 
+static gsize dictionary_bytes_with(guint destinations)
+{
+	g_autoptr(GPtrArray) argv = g_ptr_array_new_null_terminated(2, g_free, TRUE);
+	g_auto(AgentOptions) options = {0};
+
+	g_ptr_array_add(argv, g_strdup("agent"));
+	g_ptr_array_add(argv, g_strdup("--max-memory=32MiB"));
+	for (guint i = 0; i < destinations; i++)
+		g_ptr_array_add(argv, g_strdup_printf("--push=otlp=http://p,name=%u", i));
+	g_assert_true(agent_options_parse(&options, (char **)argv->pdata, NULL));
+	return options.store.dictionary_bytes;
+}
+
+static void test_dictionaries_share_a_quarter_of_the_budget(void)
+{
+	g_assert_cmpuint(dictionary_bytes_with(0), >=, 5 << 20);
+	for (guint count = 0; count <= 12; count += 3)
+		g_assert_cmpuint(dictionary_bytes_with(count) * (1 + count / 3 * 2), <=, 8 << 20);
+}
+
 #define ADD(name) g_test_add_func("/options/" #name, test_##name)
 
 int main(int argc, char **argv)
@@ -55,5 +76,6 @@ int main(int argc, char **argv)
 	ADD(a_command_keeps_its_own_arguments);
 	ADD(a_forgotten_separator_gets_a_hint);
 	ADD(operands_may_look_like_options_after_the_separator);
+	ADD(dictionaries_share_a_quarter_of_the_budget);
 	return g_test_run();
 }

@@ -180,6 +180,17 @@ static gsize default_memory(void)
 	       MAX(sysconf(_SC_NPROCESSORS_CONF) - CPUS_IN_DEFAULT, 0) * MEMORY_PER_CPU;
 }
 
+/* Each destination holds a copy, of up to two thirds the size. All share a quarter of the budget.
+ */
+static gsize dictionary_bytes(const AgentOptions *options)
+{
+	gsize wanted = sysconf(_SC_NPROCESSORS_CONF) * STORE_DICTIONARY_BYTES_PER_CPU;
+	gsize room =
+		options->collector.max_memory / 4 * 3 / (3 + 2 * options->push.destinations->len);
+
+	return MIN(MAX(wanted, STORE_DEFAULT_DICTIONARY_BYTES), room);
+}
+
 /* Each value by itself. */
 static gboolean resolve(AgentOptions *options, GError **error)
 {
@@ -198,9 +209,7 @@ static gboolean resolve(AgentOptions *options, GError **error)
 	collector->target.cgroup = options->cgroup;
 	collector->continuous = TRUE;
 	collector->max_memory = memory ?: default_memory();
-	options->store.dictionary_bytes =
-		MIN(sysconf(_SC_NPROCESSORS_CONF) * STORE_DICTIONARY_BYTES_PER_CPU,
-		    collector->max_memory / 4);
+	options->store.dictionary_bytes = dictionary_bytes(options);
 	options->push.data_dir = options->store.directory;
 	if (g_strcmp0(options->listen, "none"))
 		options->address = options->listen ?: DEFAULT_ADDRESS;

@@ -12,7 +12,6 @@
 /* A file ends at any of these. Retention deletes whole files, so they must be small. */
 #define FILE_MAX_TIME (3600 * SECOND)
 #define FILE_MAX_BYTES (32 << 20)
-#define LEAST_DICTIONARY_BYTES (5U << 20)
 #define FILES_PER_LIMIT 8
 
 /* Within one file, the folder is listed again after this many windows. */
@@ -226,7 +225,7 @@ static gboolean file_is_full(const Archive *archive)
 	return archive->bytes >= archive->max_bytes ||
 	       (guint64)archive->duration >= file_limit(FILE_MAX_TIME, archive->config->max_age) ||
 	       dictionary_writer_size(archive->dictionary) >=
-		       MAX(archive->config->dictionary_bytes, LEAST_DICTIONARY_BYTES);
+		       (archive->config->dictionary_bytes ?: STORE_DEFAULT_DICTIONARY_BYTES);
 }
 
 static gboolean start_file(Archive *archive, guint64 number, GError **error)

@@ -12,6 +12,7 @@
 #define STORE_DEFAULT_DIRECTORY "/var/lib/smolder"
 #define STORE_DEFAULT_AGE (G_GINT64_CONSTANT(1000000000) * 7 * 24 * 3600)
 #define STORE_DEFAULT_BYTES G_GUINT64_CONSTANT(1000000000)
+#define STORE_DEFAULT_DICTIONARY_BYTES (5U << 20)
 
 /* A query merges each file's stacks anew, so a larger host does well to have fewer files. */
 #define STORE_DICTIONARY_BYTES_PER_CPU (1U << 20)
@@ -22,7 +23,7 @@ typedef struct {
 	const char *directory;
 	gint64 max_age;		/* nanoseconds, or 0 for no limit */
 	guint64 max_bytes;	/* or 0 for no limit */
-	gsize dictionary_bytes; /* memory for one file's stacks and names, if more than the least */
+	gsize dictionary_bytes; /* memory for one file's stacks and names, or 0 for the default */
 	/* Something that the user should hear. May be NULL. Called from the store's thread too. */
 	void (*notice)(void *context, const char *message);
 	void *context;

@@ -5,8 +5,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* A NULL path is standard input. An error gives the cause, and leaves the file for the caller to
- * name. */
+/* A NULL path is standard input. An error gives the cause, but not the path. */
 GBytes *user_file_read(const char *path, gsize limit, GError **error);
 
 /* The same for text, which comes without its byte order mark. */

@@ -180,8 +180,7 @@ static gsize default_memory(void)
 	       MAX(sysconf(_SC_NPROCESSORS_CONF) - CPUS_IN_DEFAULT, 0) * MEMORY_PER_CPU;
 }
 
-/* Each destination holds a copy, of up to two thirds the size. All share a quarter of the budget.
- */
+/* With the copy that each destination holds, at two thirds the size: a quarter of the budget. */
 static gsize dictionary_bytes(const AgentOptions *options)
 {
 	gsize wanted = sysconf(_SC_NPROCESSORS_CONF) * STORE_DICTIONARY_BYTES_PER_CPU;

@@ -257,13 +257,11 @@ static void the_age_limit_deletes_files_but_never_reuses_a_number(void)
 	g_assert_cmpuint(extent_of(folder).first, ==, 7);
 }
 
-static void cursors_and_the_id_outlive_the_writer(void)
+static void cursors_outlive_the_writer(void)
 {
 	g_autoptr(TempFolder) folder = temp_folder_new();
-	g_autoptr(TempFolder) other_folder = temp_folder_new();
 	g_autoptr(Store) store = store_opened((StoreConfig){.directory = folder});
-	g_autoptr(Store) other = store_opened((StoreConfig){.directory = other_folder});
-	g_autofree char *id = g_strdup(store_id(store)), *path = folder_path(folder, 1, FALSE);
+	g_autofree char *path = folder_path(folder, 1, FALSE);
 	int watch = store_watch(store, NULL);
 	eventfd_t commits = 0;
 
@@ -274,8 +272,6 @@ static void cursors_and_the_id_outlive_the_writer(void)
 	store_close(store);
 	g_assert_no_errno(unlink(path));
 	store = store_opened((StoreConfig){.directory = folder});
-	g_assert_cmpstr(store_id(store), ==, id);
-	g_assert_cmpstr(store_id(other), !=, id);
 	g_assert_cmpuint(store_cursor_load(folder, "otlp=http://a/../b"), ==, 4);
 	g_assert_cmpuint(store_cursor_load(folder, "parca"), ==, 0);
 	store_fill(store, 4, 1, 5);
@@ -343,7 +339,7 @@ int main(int argc, char **argv)
 	ADD(disk_and_queue_together_hold_each_sample_once);
 	ADD(the_size_limit_deletes_the_oldest_files);
 	ADD(the_age_limit_deletes_files_but_never_reuses_a_number);
-	ADD(cursors_and_the_id_outlive_the_writer);
+	ADD(cursors_outlive_the_writer);
 	ADD(the_folder_is_private_and_has_one_writer);
 	ADD(a_folder_of_another_user_is_refused);
 	return g_test_run();

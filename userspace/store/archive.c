@@ -20,8 +20,6 @@
 struct Archive {
 	const StoreConfig *config;
 	Fd lock;
-	char *id;
-	gboolean id_saved;
 	guint64 newest, first_unused;
 	ArchiveUsage usage;
 
@@ -137,14 +135,6 @@ static void apply_retention(Archive *archive, guint64 max_bytes)
 	archive->usage = usage;
 }
 
-static char *random_id(void)
-{
-	g_autofree char *uuid = g_uuid_string_random();
-	g_auto(GStrv) parts = g_strsplit(uuid, "-", -1);
-
-	return g_strjoinv("", parts);
-}
-
 Archive *archive_open(const StoreConfig *config, GError **error)
 {
 	g_autoptr(Archive) archive = g_new0(Archive, 1);
@@ -154,13 +144,6 @@ Archive *archive_open(const StoreConfig *config, GError **error)
 	archive->lock = folder_claim(config->directory, error);
 	if (archive->lock < 0 || !recover(archive, error))
 		return NULL;
-	archive->id = folder_load_id(config->directory);
-	archive->id_saved = archive->id != NULL;
-	if (!archive->id) {
-		archive->id = random_id();
-		/* On a full disk this is tried again before the first window. */
-		archive->id_saved = folder_save_id(config->directory, archive->id, NULL);
-	}
 	apply_retention(archive, config->max_bytes);
 	return g_steal_pointer(&archive);
 }
@@ -183,13 +166,7 @@ void archive_close(Archive *archive)
 		return;
 	end_file(archive);
 	fd_close(&archive->lock);
-	g_free(archive->id);
 	g_free(archive);
-}
-
-const char *archive_id(const Archive *archive)
-{
-	return archive->id;
 }
 
 guint64 archive_newest(const Archive *archive)
@@ -232,8 +209,6 @@ static gboolean start_file(Archive *archive, guint64 number, GError **error)
 {
 	const char *directory = archive->config->directory;
 
-	if (!archive->id_saved)
-		archive->id_saved = folder_save_id(directory, archive->id, NULL);
 	archive->first = number;
 	archive->max_bytes = file_limit(file_limit(FILE_MAX_BYTES, archive->config->max_bytes),
 					disk_size(archive));

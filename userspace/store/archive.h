@@ -10,8 +10,6 @@ Archive *archive_open(const StoreConfig *config, GError **error);
 void archive_close(Archive *archive);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_close)
 
-const char *archive_id(const Archive *archive);
-
 /* As of opening: the newest window that can be read, and a number that was never stored. */
 guint64 archive_newest(const Archive *archive);
 guint64 archive_first_unused(const Archive *archive);

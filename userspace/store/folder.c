@@ -14,7 +14,6 @@
 #define SUFFIX ".db"
 #define DAMAGED_SUFFIX ".db.damaged"
 #define LOCK_NAME "lock"
-#define ID_NAME "store-id"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
@@ -95,7 +94,7 @@ static gboolean is_dedicated(const char *directory)
 {
 	static const char *const shared[] = {"/tmp", "/var/tmp", "/dev/shm", "/run/lock", NULL};
 	static const char ours[] =
-		"^(\\.\\.?$|\\d+\\.db|cursor-|token|lost\\+found$|" LOCK_NAME "$|" ID_NAME ")";
+		"^(\\.\\.?$|\\d+\\.db|cursor-|token|lost\\+found$|" LOCK_NAME "$)";
 	g_autofree char *real = realpath(directory, NULL);
 	g_autoptr(GRegex) regex = g_regex_new(ours, G_REGEX_RAW, 0, NULL);
 	g_autoptr(DIR) listing = opendir(directory);
@@ -193,18 +192,4 @@ char *folder_load(const char *directory, const char *name)
 	char *text = NULL;
 
 	return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
-}
-
-char *folder_load_id(const char *directory)
-{
-	g_autofree char *id = folder_load(directory, ID_NAME);
-
-	if (!id || strspn(id, "0123456789abcdef") != STORE_ID_LENGTH || id[STORE_ID_LENGTH])
-		return NULL;
-	return g_steal_pointer(&id);
-}
-
-gboolean folder_save_id(const char *directory, const char *id, GError **error)
-{
-	return folder_save(directory, ID_NAME, id, error);
 }

@@ -1,4 +1,4 @@
-/* The store's folder: its owner, its lock, its id and the names of its files. */
+/* The store's folder: its owner, its lock and the names of its files. */
 #pragma once
 
 #include <glib.h>
@@ -29,12 +29,6 @@ char *folder_set_aside(const char *directory, guint64 first, const GError *damag
 /* Makes the folder private to this user, and returns a descriptor that holds its lock, or -1. */
 int folder_claim(const char *directory, GError **error);
 gboolean folder_is_claimed(const char *directory);
-
-#define STORE_ID_LENGTH 32
-
-/* NULL if there is none, or it is damaged. */
-char *folder_load_id(const char *directory);
-gboolean folder_save_id(const char *directory, const char *id, GError **error);
 
 /* Replaces a small file atomically and durably. */
 gboolean folder_save(const char *directory, const char *name, const char *text, GError **error);

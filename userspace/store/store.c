@@ -214,11 +214,6 @@ const char *store_directory(const Store *store)
 	return store->config.directory;
 }
 
-const char *store_id(const Store *store)
-{
-	return archive_id(store->archive);
-}
-
 guint64 store_append(Store *store, Profile *window)
 {
 	Queued *queued = g_atomic_rc_box_new(Queued);

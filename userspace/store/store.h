@@ -36,8 +36,6 @@ void store_close(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 
 const char *store_directory(const Store *store);
-/* 32 hex digits, drawn at random when the folder was first used. */
-const char *store_id(const Store *store);
 
 /*
  * Takes over a PROFILE_TIMED profile whose span is set, and returns its number. Hand over empty

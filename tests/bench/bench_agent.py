@@ -13,7 +13,7 @@ from harness import WORKLOADS, Process, free_port, missing, need_tool, run, wait
 from harness.agent_costs import watched
 
 MIX = Path(__file__).parent / "mix"
-WARM_SECONDS = int(os.environ.get("WARM_SECONDS", "60"))
+WARM_SECONDS = int(os.environ.get("WARM_SECONDS", "180"))
 SECONDS = int(os.environ.get("BENCH_SECONDS", "60"))
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 QUERY = """

@@ -27,6 +27,7 @@ struct Budget {
 	guint64 next_check, next_workers, next_exact;
 	guint64 workers;  /* their resident sizes */
 	guint64 resident; /* the least since the last exact reading */
+	guint64 slack;	  /* how far that reading was below the goal */
 	guint requests;
 	Shed next_step;
 	gboolean is_exceeded, has_warned;
@@ -132,7 +133,8 @@ void budget_enforce(Budget *budget, guint64 now)
 
 	budget->next_check = now + CHECK_INTERVAL;
 	budget->resident = MIN(budget->resident, resident);
-	if (now < budget->next_exact && resident < budget->resident + margin_of(budget))
+	if (now < budget->next_exact &&
+	    resident < budget->resident + MAX(budget->slack, margin_of(budget)))
 		return;
 	budget->resident = resident;
 
@@ -140,6 +142,7 @@ void budget_enforce(Budget *budget, guint64 now)
 
 	if (total > goal && malloc_trim(0))
 		total = measure(budget, now);
+	budget->slack = goal - MIN(goal, total);
 	budget->is_exceeded &= total > budget_limit(budget);
 	if (total > goal) {
 		budget->next_exact = 0;

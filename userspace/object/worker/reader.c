@@ -11,20 +11,22 @@
 #include "object/worker/worker.h"
 
 #define MAX_BINARIES 256
-#define MAX_IDLE (60 * G_TIME_SPAN_SECOND)
-#define PAGES_IDLE (5 * G_TIME_SPAN_SECOND)
+#define MAX_IDLE (120 * G_TIME_SPAN_SECOND)
+#define PAGES_IDLE (30 * G_TIME_SPAN_SECOND)
 #define LEAST_MAPPED (2U << 20)
 /* Up to this, nothing is given back. */
 #define OWN_ALLOWANCE (2 << 20)
 /* Past the allowance, a binary is kept for this many times the CPU time that it has taken. */
-#define PATIENCE 1000
+#define PATIENCE 10000
+/* What the rounds that fetch its files have cost all concerned. */
+#define FETCH_COST G_TIME_SPAN_MILLISECOND
 /* One that has been idle for this many times its cost makes way for another. More would thrash. */
 #define YIELDING_PATIENCE 100
 /* Past this, unless the requests say otherwise, memory is given back at once. */
 #define DEFAULT_ROOM (80 << 20)
 /* libdw keeps every unit that it has read, so a busy binary is loaded afresh after this much. */
 #define GROWTH_ALLOWANCE (8 << 20)
-#define TRIM_INTERVAL G_TIME_SPAN_SECOND
+#define TRIM_INTERVAL (5 * G_TIME_SPAN_SECOND)
 /* Most requests take less, which is too brief to use much memory or to be worth a system call. */
 #define BRIEF (G_TIME_SPAN_MILLISECOND / 2)
 
@@ -112,7 +114,7 @@ static void trim(Reader *reader, gint64 now)
 						 (loaded->touched ? MIN(keep, PAGES_IDLE) : keep) -
 						 now);
 	}
-	/* A busy binary's pages would only be faulted in again. The ceiling bounds those. */
+	/* A busy binary's pages would only be faulted in again. The room bounds those. */
 	for (GList *link = reader->loaded.head; link; link = link->next)
 		if (now - ((Loaded *)link->data)->used >= PAGES_IDLE)
 			unmap(link->data);
@@ -122,9 +124,14 @@ static void trim(Reader *reader, gint64 now)
 	reader->next_trim = reader->loaded.length ? now + MAX(wait, TRIM_INTERVAL) : 0;
 }
 
+static gsize room_of(const Reader *reader)
+{
+	return reader->room ?: DEFAULT_ROOM;
+}
+
 static gsize own_ceiling(const Reader *reader)
 {
-	return (reader->room ?: DEFAULT_ROOM) / 4 * 3;
+	return room_of(reader) / 4 * 3;
 }
 
 static void enforce_ceilings(Reader *reader)
@@ -141,7 +148,8 @@ static void enforce_ceilings(Reader *reader)
 	}
 	if (reader->loaded.length > MAX_BINARIES)
 		drop(reader, reader->loaded.tail);
-	if (use.mapped > reader->baseline.mapped + MAX(ceiling / 2, LEAST_MAPPED))
+	if (use.mapped > reader->baseline.mapped + LEAST_MAPPED &&
+	    use.own + use.mapped > reader->baseline.own + reader->baseline.mapped + room_of(reader))
 		for (GList *link = reader->loaded.head; link; link = link->next)
 			unmap(link->data);
 	/* The one in use keeps what it cannot do without: the hard cap deals with that. */
@@ -216,6 +224,7 @@ static GByteArray *handle_ask(Reader *reader, Cursor request, const Descriptors 
 			return reply_failed(cause);
 		loaded = g_new0(Loaded, 1);
 		loaded->object = object;
+		loaded->cost = FETCH_COST;
 		loaded->binary = binary_new(image, reader->role, flags);
 	} else {
 		return reply_need(&(Wanted){.need = NEED_BINARY});

@@ -67,13 +67,21 @@ static const char *const patterns[] = {
 	"_PyAsyncGenASend_Send",
 };
 
+/* In a UTF-8 locale fnmatch() widens both strings first, which is slow. */
+static gboolean may_match(const char *pattern, const char *name)
+{
+	const char *literal = pattern + (*pattern == '*');
+
+	return memmem(name, strlen(name), literal, strcspn(literal, "*?[")) != NULL;
+}
+
 gboolean python_is_plumbing(const char *function)
 {
 	/* The compiler's copies and parts of a function have suffixes. */
 	g_autofree char *name = g_strndup(function, strcspn(function, ". "));
 
 	for (guint i = 0; i < G_N_ELEMENTS(patterns); i++)
-		if (!fnmatch(patterns[i], name, 0))
+		if (may_match(patterns[i], name) && !fnmatch(patterns[i], name, 0))
 			return TRUE;
 	return FALSE;
 }

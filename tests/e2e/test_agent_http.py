@@ -6,6 +6,7 @@ import http.client
 import json
 import os
 import select
+import signal
 import socket
 import ssl
 import time
@@ -208,6 +209,24 @@ def test_one_scrape_too_many_is_turned_away(start_agent, path, most, message):
         assert message in answer.read().decode()
     again = path.replace("100", "1")
     wait_for(lambda: agent.get(again, status=None).status == 200, "room for another")
+
+
+def test_queries_beyond_those_that_may_wait_are_turned_away(start_agent):
+    agent = start_agent()
+    with contextlib.ExitStack() as stack:
+        asking = [stack.enter_context(connect(agent)) for _ in range(60)]
+        agent.get("/healthz")
+        # So that they all arrive in one turn of its loop.
+        agent.send_signal(signal.SIGSTOP)
+        for connection in asking:
+            connection.sendall(request_text(agent, "/api/v1/profile").encode())
+        agent.send_signal(signal.SIGCONT)
+        answers = [http.client.HTTPResponse(connection) for connection in asking]
+        for answer in answers:
+            answer.begin()
+        refused = [answer for answer in answers if answer.status != 200]
+        assert 0 < len(refused) <= 60 - 34
+        assert all(b"32 queries are waiting" in answer.read() for answer in refused)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Java frames from JVMs that were started with no flag for the profiler's sake."""
 
+import json
 import re
 import shlex
 from collections import Counter
@@ -7,7 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Stacks, assert_share, need_tool, record, record_samples, tools
+from harness import (
+    WORKLOADS,
+    Stacks,
+    assert_share,
+    need_tool,
+    record,
+    record_samples,
+    smolder,
+    tools,
+)
+from harness.agent import start_agent  # noqa: F401
 from harness.jdks import NEWEST, VERSIONS, classes, jdk, jni_library
 
 SHARES = {"half": 0.5, "third": 0.3, "fifth": 0.2}
@@ -241,10 +252,12 @@ def test_names_beyond_ascii():
     assert stacks.containing("demo.Names.main", "demo.Names.größe\U00010400")
 
 
-@pytest.mark.parametrize("flags", ["-Xint -Dsteps=3000", "-Xbatch -Dsteps=15000"])
-def test_names_stay_right_when_classes_are_unloaded_and_code_is_reused(version, flags):
+def churn(version, *flags):
     small = ["-XX:+UseSerialGC", "-Xmx16m", "-XX:ReservedCodeCacheSize=4m"]
-    samples = record_samples(*java(version, *small, *flags.split(), "demo.Churn", "40"), flags=FAST)
+    return java(version, *small, *flags, "demo.Churn", "40")
+
+
+def assert_guests_keep_their_numbers(samples):
     seen = Counter(
         (sample["thread"], number)
         for sample in samples
@@ -254,6 +267,19 @@ def test_names_stay_right_when_classes_are_unloaded_and_code_is_reused(version, 
     )
     assert len(seen) >= 30
     assert not [pair for pair in seen if pair[0] != pair[1]]
+
+
+@pytest.mark.parametrize("flags", ["-Xint -Dsteps=3000", "-Xbatch -Dsteps=15000"])
+def test_names_stay_right_when_classes_are_unloaded_and_code_is_reused(version, flags):
+    assert_guests_keep_their_numbers(record_samples(*churn(version, *flags.split()), flags=FAST))
+
+
+def test_so_they_do_in_an_agent_that_no_longer_hurries_to_read_them(start_agent, spawn, cgroup):
+    agent = start_agent(*FAST)
+    assert spawn(churn("debian", "-Xint", "-Dsteps=3000", "-Dcalm=12"), cgroup=cgroup).wait() == 0
+    assert agent.stop() == 0
+    lines = smolder("query", "--data-dir", agent.data_dir, "-o", "-", "--format", "jsonl").stdout
+    assert_guests_keep_their_numbers(map(json.loads, lines.splitlines()))
 
 
 def test_a_perf_map_adds_no_second_name():

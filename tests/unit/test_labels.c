@@ -194,6 +194,17 @@ static void test_bad_files_cost_only_the_name(void)
 	expect("0::/docker/" ID, "container", "3f4e5d6c7b8a");
 }
 
+static void test_a_file_past_the_limit_is_passed_over(void)
+{
+	const char *path = "var/lib/docker/containers/" ID "/config.v2.json";
+	g_autofree char *largest = g_strdup_printf("%-*s", 4 << 20, "{'Name':'/web'}");
+
+	put(path, largest);
+	expect("0::/docker/" ID, "container", "web");
+	g_assert_no_errno(truncate(path, (off_t)1 << 40));
+	expect("0::/docker/" ID, "container", "3f4e5d6c7b8a");
+}
+
 static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
 			int kind G_GNUC_UNUSED, struct FTW *walk G_GNUC_UNUSED)
 {
@@ -227,5 +238,7 @@ int main(int argc, char **argv)
 	g_test_add_data_func("/labels/workload-names", test_workload_names, run_in_new_folder);
 	g_test_add_data_func("/labels/bad-files-cost-only-the-name",
 			     test_bad_files_cost_only_the_name, run_in_new_folder);
+	g_test_add_data_func("/labels/a-file-past-the-limit-is-passed-over",
+			     test_a_file_past_the_limit_is_passed_over, run_in_new_folder);
 	return g_test_run();
 }

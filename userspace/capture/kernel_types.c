@@ -7,7 +7,7 @@
 typedef struct {
 	const guint8 *types;
 	const char *strings;
-	GArray *offsets; /* of each type, by its id */
+	const guint32 *offsets; /* of each type, by its id */
 	GHashTable *names;
 	GHashTable *copies; /* a kernel type's id to its copy's */
 	struct btf *out;
@@ -37,8 +37,7 @@ static gsize size_of(const struct btf_type *type)
 
 static const struct btf_type *type_of(const Subset *subset, guint32 id)
 {
-	return (const struct btf_type *)(subset->types +
-					 g_array_index(subset->offsets, guint32, id));
+	return (const struct btf_type *)(subset->types + subset->offsets[id]);
 }
 
 static int copy(Subset *subset, guint32 id);
@@ -120,8 +119,8 @@ static GHashTable *names_in(const struct btf *btf)
 static int write_subset(const struct btf_header *header, const struct btf *wanted)
 {
 	const guint8 *data = (const guint8 *)header + header->hdr_len;
-	g_autoptr(GArray) offsets =
-		g_array_sized_new(FALSE, TRUE, sizeof(guint32), header->type_len / 16);
+	g_autofree guint32 *offsets =
+		g_new(guint32, header->type_len / sizeof(struct btf_type) + 2);
 	g_autoptr(GHashTable) names = names_in(wanted), copies = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(guint32));
 	Subset subset = {data + header->type_off,
@@ -133,14 +132,13 @@ static int write_subset(const struct btf_header *header, const struct btf *wante
 	g_auto(Fd) file = memfd_create("kernel-types", MFD_CLOEXEC);
 	guint32 size;
 
-	g_array_set_size(offsets, 1); /* void */
-	for (guint32 at = 0; at < header->type_len;) {
+	for (guint32 at = 0, id = 1; at < header->type_len; id++) {
 		const struct btf_type *type = (const struct btf_type *)(subset.types + at);
 
 		if (btf_is_composite(type) && type->name_off &&
 		    g_hash_table_contains(names, subset.strings + type->name_off))
-			g_array_append_val(roots, offsets->len);
-		g_array_append_val(offsets, at);
+			g_array_append_val(roots, id);
+		offsets[id] = at;
 		at += size_of(type);
 	}
 	for (guint i = 0; i < roots->len; i++)

@@ -146,7 +146,8 @@ gboolean session_run(const Session *session, Collector *collector, Profile *prof
 		return FALSE;
 	}
 	if (!session->command && !session->duration && !run.shows_progress)
-		cli_say("recording until interrupted");
+		cli_say("recording until interrupted%s",
+			session->target->kind == TARGET_PIDS ? ", or until the target exits" : "");
 	sample(&run);
 	span.duration = (gint64)(run.now - run.started);
 	profile_set_span(profile, span);

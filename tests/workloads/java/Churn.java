@@ -4,7 +4,8 @@ import java.nio.charset.StandardCharsets;
 
 /**
  * Loads, runs and unloads ROUNDS classes that differ only in their number, each on a thread of that
- * number. So the JVM gives one class's metadata and code addresses to the next.
+ * number. So the JVM gives one class's metadata and code addresses to the next. With -Dcalm=SECONDS,
+ * it first ticks over for that long.
  */
 public class Churn {
     public static class Guest000 implements Runnable {
@@ -38,6 +39,11 @@ public class Churn {
     public static void main(String[] arguments) throws Exception {
         byte[] file = Churn.class.getResourceAsStream("Churn$Guest000.class").readAllBytes();
         String model = new String(file, StandardCharsets.ISO_8859_1);
+        long end = System.nanoTime() + Long.getLong("calm", 0) * 1_000_000_000L;
+        while (System.nanoTime() < end) {
+            for (long until = System.nanoTime() + 2_000_000; System.nanoTime() < until; ) Thread.onSpinWait();
+            Thread.sleep(50);
+        }
         for (int round = 0; round < Integer.parseInt(arguments[0]); round++) {
             host(model, Integer.toString(100 + round));
             System.gc();

@@ -62,14 +62,27 @@ static gboolean watch(const Collector *collector, int fd, guint64 token)
 			  &(struct epoll_event){EPOLLIN, {.u64 = token}});
 }
 
+static gboolean is_tick_due(const Collector *collector, guint64 now)
+{
+	return now - collector->ticked >= (guint64)collector->tick * 3 / 4;
+}
+
+static struct timespec timespec_of(gint64 length)
+{
+	return (struct timespec){length / SECOND, length % SECOND};
+}
+
 static void set_busy_tick(Collector *collector, gint64 tick)
 {
+	guint64 now = clocks_now(collector->clocks);
+	/* Going back to the usual tick does not put the next one off. */
+	gint64 passed = tick || is_tick_due(collector, now) ? 0 : (gint64)(now - collector->ticked);
 	gint64 length = tick ?: collector->tick;
-	struct timespec interval = {length / SECOND, length % SECOND};
+	struct itimerspec timer = {timespec_of(length), timespec_of(length - passed)};
 	struct epoll_event once = {EPOLLIN | EPOLLONESHOT, {.u64 = WOKEN_BY_REPORT}};
 
 	collector->busy_tick = tick;
-	timerfd_settime(collector->timer, 0, &(struct itimerspec){interval, interval}, NULL);
+	timerfd_settime(collector->timer, 0, &timer, NULL);
 	if (!tick)
 		epoll_ctl(collector->epoll, EPOLL_CTL_MOD, collector->reports, &once);
 }
@@ -256,6 +269,10 @@ void collector_dispatch(Collector *collector)
 		woken |= events[i].data.u64;
 	if (woken & WOKEN_BY_TIMER && read(collector->timer, &ticks, sizeof(ticks)) < 0)
 		woken &= ~WOKEN_BY_TIMER;
+
+	gboolean is_tick =
+		is_tick_due(collector, now) || (woken & WOKEN_BY_TIMER && !collector->busy_tick);
+
 	if (woken & WOKEN_BY_CLOCK)
 		clocks_refresh(collector->clocks);
 	if (woken & WOKEN_BY_CGROUP)
@@ -266,9 +283,9 @@ void collector_dispatch(Collector *collector)
 		woken |= WOKEN_BY_REPORT;
 	if (woken & (WOKEN_BY_REPORT | WOKEN_BY_TIMER))
 		drain_and_pace(collector, woken & WOKEN_BY_REPORT);
-	else if (woken & WOKEN_BY_SAMPLE && !drain_ring(collector))
+	else if ((is_tick || woken & WOKEN_BY_SAMPLE) && !drain_ring(collector))
 		set_busy_tick(collector, FIRST_BUSY_TICK);
-	serve(collector, woken, now, now - collector->ticked >= (guint64)collector->tick * 3 / 4);
+	serve(collector, woken, now, is_tick);
 }
 
 void collector_drain(Collector *collector)

@@ -2,11 +2,9 @@
 
 import contextlib
 import os
-import re
 import subprocess
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
@@ -58,13 +56,10 @@ def test_processes_binaries_and_containers_leave_nothing_behind(start_agent, chu
         churn.binaries(count // 100)
         churn.toy_jits()
         churn.container()
-        held, status = at_rest(agent), Path(f"/proc/{agent.pid}/status").read_text()
-        # The heap alone: PSS moves with other processes, and workers with debug information.
-        heap = int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1000
-        rests.append(held._replace(megabytes=heap))
+        rests.append(at_rest(agent))
     first, second = rests
     assert second.descriptors <= first.descriptors + 8
-    assert second.megabytes <= first.megabytes + 3
+    assert second.heap_megabytes <= first.heap_megabytes + 3
     metrics = agent.metrics()
     assert metrics.total("kernel_processes") == 0
     assert second.map_entries == metrics.total("rule_chunks")

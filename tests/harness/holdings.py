@@ -12,6 +12,8 @@ HASH_MAP_TYPES = {"1", "9"}
 
 class Holdings(NamedTuple):
     megabytes: float
+    # Of the main process. The sum can hide a leak, since the agent sheds caches to make up for it.
+    heap_megabytes: float
     descriptors: int
     map_entries: int
 
@@ -47,4 +49,5 @@ def descriptors(pid):
 
 
 def holdings(pid):
-    return Holdings(memory_bytes(pid) / 1e6, descriptors(pid), map_entries(pid))
+    heap = int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    return Holdings(memory_bytes(pid) / 1e6, heap / 1e6, descriptors(pid), map_entries(pid))

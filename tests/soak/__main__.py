@@ -22,8 +22,9 @@ HZ = 99
 BUDGET = 64 << 20
 # The agent's caches take this long to fill, and growth before then means nothing.
 FILLING_MINUTES = 5
-# How far the last third's median may lie above the middle third's.
-SLACK = Holdings(megabytes=1.5, descriptors=15, map_entries=40)
+# How far the last third may rise above all that came before. It is highs that are compared, since
+# the store's dictionary fills and starts afresh about twice in half an hour.
+SLACK = Holdings(megabytes=1.5, heap_megabytes=1.5, descriptors=15, map_entries=40)
 
 
 def flapping():
@@ -77,7 +78,7 @@ def watch(agent, churn, seconds):
     """Does the chores for so long, and returns the agent's holdings at even steps."""
     ended, readings, start = threading.Event(), [], time.monotonic()
     work = chores(churn, agent, seconds)
-    print("| Minute | MB | Descriptors | Map entries |\n|---|---|---|---|")
+    print("| Minute | MB | Heap MB | Descriptors | Map entries |\n|---|---|---|---|---|")
     with ThreadPoolExecutor(len(work)) as pool:
         running = [pool.submit(repeat, *chore, ended) for chore in work]
         try:
@@ -86,7 +87,10 @@ def watch(agent, churn, seconds):
                 if len(readings) % 30 == 0:
                     row = medians(readings[-30:])
                     minute = (time.monotonic() - start) / 60
-                    print("| {:.0f} | {:.1f} | {:.0f} | {:.0f} |".format(minute, *row), flush=True)
+                    print(
+                        "| {:.0f} | {:.1f} | {:.1f} | {:.0f} | {:.0f} |".format(minute, *row),
+                        flush=True,
+                    )
         finally:
             ended.set()
         for chore in as_completed(running):
@@ -100,17 +104,22 @@ def medians(readings):
     return Holdings(*map(statistics.median, zip(*readings, strict=True)))
 
 
+def highs(readings):
+    """The 95th percentiles."""
+    return Holdings(*(statistics.quantiles(each, n=20)[-1] for each in zip(*readings, strict=True)))
+
+
 def check_holdings(readings, minutes):
-    typical = statistics.quantiles((reading.megabytes for reading in readings), n=20)[-1]
+    typical = highs(readings).megabytes
     peak = max(reading.megabytes for reading in readings)
     yield typical * 1e6 <= BUDGET, f"memory, 95th percentile: {typical:.1f} MB; peak {peak:.1f} MB"
     if minutes < 3 * FILLING_MINUTES:
         print(f"Levelling off is not judged in under {3 * FILLING_MINUTES} minutes.")
         return
     third = len(readings) // 3
-    middle, last = medians(readings[third:-third]), medians(readings[-third:])
-    for name, before, after, slack in zip(Holdings._fields, middle, last, SLACK, strict=True):
-        yield after <= before + slack, f"{name}, middle and last third: {before:.1f}, {after:.1f}"
+    earlier, last = highs(readings[:-third]), highs(readings[-third:])
+    for name, before, after, slack in zip(Holdings._fields, earlier, last, SLACK, strict=True):
+        yield after <= before + slack, f"{name}: {before:.1f}, and in the last third {after:.1f}"
 
 
 def check_samples(agent, receiver):

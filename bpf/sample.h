@@ -157,7 +157,8 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 
 /*
  * Userspace must hurry to open the files of a process that may soon be gone, and to find its
- * runtime. But for one more new process like those of the last second, it has all that already.
+ * runtime. But for one more new process like those of the last second, it has all that already,
+ * unless the process has a perf map of its own.
  */
 static __always_inline __u64 stranger_key(const struct sample_record *record)
 {
@@ -166,7 +167,9 @@ static __always_inline __u64 stranger_key(const struct sample_record *record)
 	__u64 key = record->cgroup + record->stamp.exec_pages + (__u64)program +
 		    (BPF_CORE_READ(program, i_ino) << 16) + BPF_CORE_READ(program, i_generation);
 
-	return record->time - record->stamp.start_time > YOUTH ? key + record->pid : key;
+	if (record->perf_map.inode || record->time - record->stamp.start_time > YOUTH)
+		key += record->pid;
+	return key;
 }
 
 /* Runtimes' steps read its memory, and with a link register so does the step from a leaf. */

@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import os
+import re
+from pathlib import Path
 from typing import NamedTuple
 
 from .costs import bpf_maps, memory_bytes, own_processes

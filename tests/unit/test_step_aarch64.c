@@ -141,7 +141,7 @@ static void test_reading_ahead_agrees_with_cfi(void)
 	Span text = specimen_section(libc, ".text");
 
 	for (guint64 address = text.start + 16; address < text.end; address += 4ULL * 29) {
-		const guint32 *code = (const guint32 *)image_at(&libc->image, address).at;
+		const guint32 *code = (const guint32 *)image_at(libc->image, address).at;
 		struct unwind_rule rule = specimen_rule(libc, address);
 
 		if (rule.kind != RULE_CFA || *code == 0xd503201f) /* padding */

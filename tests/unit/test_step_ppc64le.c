@@ -174,7 +174,7 @@ static void test_reading_ahead_agrees_with_cfi(void)
 	Span text = specimen_section(libc, ".text");
 
 	for (guint64 address = text.start; address < text.end; address += 4ULL * 41) {
-		const guint32 *code = (const guint32 *)image_at(&libc->image, address).at;
+		const guint32 *code = (const guint32 *)image_at(libc->image, address).at;
 		struct unwind_rule rule = specimen_rule(libc, address);
 		guint64 start, end;
 

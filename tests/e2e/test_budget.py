@@ -136,7 +136,7 @@ def test_old_rules_make_room_and_stacks_stay_whole(start_agent, spawn, churn, cg
     """This budget has room for 976 chunks of rules, and each new binary brings one."""
     agent = start_agent("-F", "999", "--max-memory", "32MB")
     spawn([workload("service.c"), 5], cgroup=cgroup)
-    churn.binaries(1200, 0.002)
+    churn.binaries(1200, 0.002, keep=True)
     assert agent.wait_for_metric("strain_total", cause="rules_evicted").total("rule_chunks") <= 976
     since = f"{time.time():.3f}"
     wait_for(lambda: agent.stacks(from_=since).containing("main", "steady_work"), interval=0.5)

@@ -110,17 +110,17 @@ def refusal(argv, folder):
 
 
 AGENT_FLAGS = {
-    "over the limit of 65536 bytes": ["--config=huge"],
+    "cannot read huge: it is over the limit of 64 KiB": ["--config=huge"],
     "--max-disk must be at least": ["--max-disk=999kB"],
     "--max-memory must be at least": ["--max-memory=31MB"],
     "more than 16 keys": [f"--label=k{n}=v" for n in range(17)],
     "a key of": [f"--label={'k' * 65}=v"],
     "1 to 1024 bytes": [f"--label=k={'v' * 1025}"],
-    "16 to 1024": ["--token-file=huge"],
+    "token in huge: it is over the limit": ["--token-file=huge"],
     "64 destinations": [f"--push={NOWHERE},name=n{n}" for n in range(65)],
     "from 1kB to 64MiB": [f"--push={NOWHERE},max-size=65MiB"],
     "from 100ms to 1h": [f"--push={NOWHERE},timeout=2h"],
-    "over 64 KiB": [f"--push={NOWHERE},token-file=huge"],
+    "token-file: it is over the limit of 64 KiB": [f"--push={NOWHERE},token-file=huge"],
 }
 
 

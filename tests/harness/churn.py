@@ -40,12 +40,15 @@ class Churn:
         self.run(["sh", "-c", f"for i in $(seq {count}); do {brief} {seconds}; done"])
         self.started += count
 
-    def binaries(self, count, seconds=0.012):
+    def binaries(self, count, seconds=0.012, *, keep=False):
         """Programs that are each a new file under a new name, deleted once they have run."""
         paths = [self.folder / f"new{next(self.serials)}" for _ in range(count)]
         for path in paths:
             shutil.copy(twin("fresh"), path)
-        self.run(["sh", "-c", f'for path; do "$path" {seconds}; rm "$path"; done', "sh", *paths])
+        remove = ":" if keep else "rm"
+        self.run(
+            ["sh", "-c", f'for path; do "$path" {seconds}; {remove} "$path"; done', "sh", *paths]
+        )
 
     def compile(self):
         self.run(["gcc", "-O2", "-c", "-o", os.devnull, WORKLOADS / "processes/lives.c"])

@@ -13,7 +13,8 @@ from harness import WORKLOADS, Process, free_port, missing, need_tool, run, wait
 from harness.agent_costs import watched
 
 MIX = Path(__file__).parent / "mix"
-WARM_SECONDS = int(os.environ.get("WARM_SECONDS", "180"))
+# With a fifth of the CPUs, the JVM takes minutes to compile its hot code.
+WARM_SECONDS = {"native": 60, "mix": 180}
 SECONDS = int(os.environ.get("BENCH_SECONDS", "60"))
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 QUERY = """
@@ -74,6 +75,7 @@ def mix(start, folder):
 
 
 def report(workload):
+    warming = int(os.environ.get("WARM_SECONDS", WARM_SECONDS[workload.__name__]))
     with watched() as rig, contextlib.ExitStack() as stack:
         processes = []
 
@@ -81,11 +83,11 @@ def report(workload):
             processes.append(stack.enter_context(Process(argv, cgroup=rig.cgroup, cwd=rig.folder)))
 
         workload(start, rig.folder)
-        cold, warm = rig.measure(WARM_SECONDS), rig.measure(SECONDS)
+        cold, warm = rig.measure(warming), rig.measure(SECONDS)
         for process in reversed(processes):
             assert process.poll() is None, f"{process.args} ended:\n{process.output()}"
             process.stop()
-    for title, seconds, cost in [("cold", WARM_SECONDS, cold), ("warm", SECONDS, warm)]:
+    for title, seconds, cost in [("cold", warming, cold), ("warm", SECONDS, warm)]:
         own, bpf = (part / cost.workload_seconds for part in (cost.agent_seconds, cost.bpf_seconds))
         print(
             f"| {workload.__name__}, {title} | {cost.workload_seconds / seconds:.2f} "

@@ -53,7 +53,9 @@ UNREADABLE = {
     "16000000 nodes": lambda: deep(300) + b"".join(sample([1, n]) for n in range(2, 302)),
     "frames in all": lambda: deep(0) + sample([1]) * 5000,
     "1048576 bytes": lambda: HEAD + message((6, b"f" * (MIB + 1))),
-    "65 sample types; the limit is 64": lambda: HEAD + message((1, message((1, 1), (2, 2)))) * 64,
+    "129 sample types; the limit is 128": lambda: (
+        HEAD + message((1, message((1, 1), (2, 2)))) * 128
+    ),
     "1025 labels; the limit is 1024": lambda: HEAD + sample([], *map(numbered, range(1025))),
     "add up past the limit": lambda: HEAD + message((2, message((2, 1 << 60)))) * 3,
 }

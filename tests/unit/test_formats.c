@@ -126,6 +126,30 @@ static void test_pprof_round_trip_loses_nothing(void)
 	}
 }
 
+static void test_a_pprof_file_of_many_events_can_be_read_back(void)
+{
+	g_autoptr(Profile) recorded = profile_new(PROFILE_TOTALS),
+			   foreign = profile_new(PROFILE_TOTALS);
+
+	for (guint i = 0; i < 128; i++) {
+		g_autofree char *name = g_strdup_printf("e%u", i);
+
+		profile_add_event(foreign, &(Event){name, name, "count", .period = 0});
+		if (i < 12)
+			profile_add_event(
+				recorded,
+				&(Event){name, name, "count", 1, 0, 4, {"a", "b", "c", "d"}});
+	}
+	for (Profile **profile = (Profile *[]){recorded, foreign, NULL}; *profile; profile++) {
+		g_autoptr(GError) error = NULL;
+		g_autoptr(GBytes) bytes = pprof_encode(*profile, &(PprofOptions){0});
+		g_autoptr(Profile) read = format_read(bytes, &error);
+
+		g_assert_no_error(error);
+		g_assert_cmpuint(profile_event_count(read), ==, profile_event_count(*profile));
+	}
+}
+
 static void test_folded_round_trip_loses_nothing(void)
 {
 	for (guint32 seed = 1; seed <= SEEDS; seed++) {
@@ -389,6 +413,7 @@ int main(int argc, char **argv)
 	ADD(hottest_functions_agree_with_counting_each_sample);
 	ADD(counters_give_instructions_per_cycle);
 	ADD(viewer_data_is_json_without_tags);
+	ADD(a_pprof_file_of_many_events_can_be_read_back);
 	ADD(gzip_round_trip_at_any_size);
 	return g_test_run();
 }

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "format/read_limits.h"
+
 typedef struct {
 	gboolean has_samples;
 	gint64 count, weight, counters[EVENT_MAX_COUNTERS];
@@ -58,6 +60,9 @@ GArray *measures_list(const Profile *profile, const char *only)
 {
 	GArray *measures = g_array_new(FALSE, FALSE, sizeof(Measure));
 	g_autofree EventSums *sums = sum_events(profile);
+	/* An event without samples gets a count too, unless that could make the file unreadable. */
+	gboolean has_room =
+		profile_event_count(profile) * (2 + EVENT_MAX_COUNTERS) <= MAX_SAMPLE_TYPES;
 
 	g_array_set_clear_func(measures, measure_clear);
 	for (guint32 i = 0; i < profile_event_count(profile); i++) {
@@ -67,7 +72,8 @@ GArray *measures_list(const Profile *profile, const char *only)
 		if (only && !g_str_equal(only, event->name))
 			continue;
 		measure.sum = sums[i].count;
-		if (sums[i].count || (!sums[i].has_samples && !g_str_equal(event->type, "samples")))
+		if (sums[i].count ||
+		    (has_room && !sums[i].has_samples && !g_str_equal(event->type, "samples")))
 			add(measures, measure, measures->len ? event->type : "samples",
 			    measures->len ? "samples" : NULL);
 		measure.role = MEASURE_WEIGHT;

@@ -9,8 +9,8 @@
 #define MAX_DEPTH 65536U
 #define MAX_STACK_NODES 16000000U
 #define MAX_FRAMES_READ 250000000U /* over all samples */
-#define MAX_SAMPLE_TYPES 64U
-#define MAX_LABELS 1024U /* on one sample */
+#define MAX_SAMPLE_TYPES 128U	   /* a recording has up to 72 */
+#define MAX_LABELS 1024U	   /* on one sample */
 
 /* Of the magnitudes of one sample type. With it, no sum or difference can overflow. */
 #define MAX_SUM ((guint64)1 << 61)

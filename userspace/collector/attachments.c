@@ -5,7 +5,7 @@
 
 #define RETRY_INTERVAL (5 * MILLISECOND)
 #define MAX_RETRY_INTERVAL SECOND
-#define MAX_VERDICTS 16384
+#define MAX_VERDICTS 2048
 
 struct Attachments {
 	GPtrArray *wanted;

@@ -155,6 +155,19 @@ static char *service_of_executable(const char *path)
 	return *plain ? g_path_get_basename(plain) : g_strdup("kernel");
 }
 
+static gboolean has_expired(G_GNUC_UNUSED void *cgroups, void *answer, void *now)
+{
+	return ((const Answer *)answer)->expiry <= *(const gint64 *)now;
+}
+
+/* Most cgroups that come and go are never asked about again. */
+static void make_room(GHashTable *cache)
+{
+	g_hash_table_foreach_remove(cache, has_expired, &(gint64){g_get_monotonic_time()});
+	if (g_hash_table_size(cache) >= MAX_CACHED_CGROUPS)
+		g_hash_table_remove_all(cache);
+}
+
 GStrv labeller_describe(Labeller *labeller, const LabelSubject *subject)
 {
 	Answer *answer = g_hash_table_lookup(labeller->cache, subject->cgroups);
@@ -163,8 +176,8 @@ GStrv labeller_describe(Labeller *labeller, const LabelSubject *subject)
 	for (guint n = 0; n < labeller->nodes->len; n++)
 		stamp += container_states_stamp(g_array_index(labeller->nodes, Fd, n));
 	if (!answer || answer->stamp != stamp || answer->expiry <= g_get_monotonic_time()) {
-		if (g_hash_table_size(labeller->cache) >= MAX_CACHED_CGROUPS)
-			g_hash_table_remove_all(labeller->cache);
+		if (!answer)
+			make_room(labeller->cache);
 		answer = answer_new(labeller, subject->cgroups);
 		answer->stamp = stamp;
 		g_hash_table_insert(labeller->cache, g_strdup(subject->cgroups), answer);

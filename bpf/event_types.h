@@ -63,7 +63,7 @@ struct wait_end_record {
 };
 
 /* A waiting thread, seen from outside. Userspace copies its stack. */
-struct glimpse {
+struct sleeping_thread {
 	struct sample_record record;
 	__u64 kernel_words[MAX_KERNEL_FRAMES];
 	struct frame frame;

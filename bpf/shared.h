@@ -6,6 +6,7 @@
 
 #include "bpf/perf_map_types.h"
 #include "bpf/rule.h"
+#include "bpf/runtimes.h"
 
 #define MAX_FRAMES 1024
 #define MAX_KERNEL_FRAMES 127
@@ -138,13 +139,6 @@ struct mapping_entry {
 	__u64 start, offset;
 	__u32 pages; /* of 4 KiB */
 	__u32 object;
-};
-
-enum runtime_kind {
-	RUNTIME_NONE,
-	RUNTIME_PYTHON,
-	RUNTIME_HOTSPOT,
-	RUNTIME_V8,
 };
 
 enum runtime_flags {

@@ -14,7 +14,7 @@
 
 /* By the task's address. */
 MAP(own_waits, BPF_MAP_TYPE_HASH, __u64, struct wait, 0);
-MAP(own_glimpse, BPF_MAP_TYPE_ARRAY, __u32, struct glimpse, 0);
+MAP(own_sleeping_thread, BPF_MAP_TYPE_ARRAY, __u32, struct sleeping_thread, 0);
 
 struct task_struct___old {
 	long state;
@@ -182,24 +182,25 @@ struct iteration {
 	struct task_struct *task;
 };
 
-static __always_inline void take_glimpse(struct glimpse *glimpse, struct task_struct *typed,
-					 struct task_struct *task)
+static __always_inline void take_sleeping_thread(struct sleeping_thread *sleeping_thread,
+						 struct task_struct *typed,
+						 struct task_struct *task)
 {
-	struct sample_record *record = &glimpse->record;
+	struct sample_record *record = &sleeping_thread->record;
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-	long bytes =
-		bpf_get_task_stack(typed, glimpse->kernel_words, sizeof(glimpse->kernel_words), 0);
+	long bytes = bpf_get_task_stack(typed, sleeping_thread->kernel_words,
+					sizeof(sleeping_thread->kernel_words), 0);
 
 	describe_task(record, task, (__u64)task_id(leader) << 32 | task_id(task),
 		      BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id));
 	record->weight = 1;
 	record->kernel_words = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 	if (record->stop == WALK_GOING)
-		record->stop = arch_user_frame(task, &glimpse->frame);
-	glimpse->frame.sp = glimpse->frame.regs[REGISTER_SP];
-	glimpse->frame.fp = glimpse->frame.regs[REGISTER_FP];
-	glimpse->frame.exact = 1;
-	glimpse->stack_end =
+		record->stop = arch_user_frame(task, &sleeping_thread->frame);
+	sleeping_thread->frame.sp = sleeping_thread->frame.regs[REGISTER_SP];
+	sleeping_thread->frame.fp = sleeping_thread->frame.regs[REGISTER_FP];
+	sleeping_thread->frame.exact = 1;
+	sleeping_thread->stack_end =
 		task == leader ? BPF_CORE_READ(task, mm, start_stack) : arch_thread_pointer(task);
 }
 
@@ -211,10 +212,10 @@ SEC("iter/task")
 int on_task(struct iteration *iteration)
 {
 	struct task_struct *typed = iteration->task;
-	struct glimpse *glimpse = only_value(&own_glimpse);
+	struct sleeping_thread *sleeping_thread = only_value(&own_sleeping_thread);
 	__u64 task = as_number(typed);
 
-	if (!typed || !glimpse || is_exiting(task))
+	if (!typed || !sleeping_thread || is_exiting(task))
 		return 0;
 	find_old_wait(task);
 
@@ -224,12 +225,12 @@ int on_task(struct iteration *iteration)
 	if (!wait || !since || wait->settled == since ||
 	    (wait->found != since && bpf_ktime_get_ns() < since + LONG_WAIT))
 		return 0;
-	take_glimpse(glimpse, typed, (struct task_struct *)task);
-	glimpse->record.wait = (struct wait_id){
+	take_sleeping_thread(sleeping_thread, typed, (struct task_struct *)task);
+	sleeping_thread->record.wait = (struct wait_id){
 		task, since,
 		wait->found == since ? BPF_CORE_READ((struct task_struct *)task, start_time)
-				     : glimpse->record.time};
-	if (!bpf_seq_write(*iteration->output, glimpse, sizeof(*glimpse)))
+				     : sleeping_thread->record.time};
+	if (!bpf_seq_write(*iteration->output, sleeping_thread, sizeof(*sleeping_thread)))
 		wait->reported = wait->settled = since;
 	return 0;
 }

@@ -1,6 +1,6 @@
 /* The agent's own small parsers: cgroup lists, its configuration file, and two HTTP headers. */
 #include "cli/agent_config.h"
-#include "process/labels_cgroup.h"
+#include "labels/cgroup.h"
 #include "serve/access.h"
 #include "serve/listener.h"
 

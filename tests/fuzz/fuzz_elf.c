@@ -1,7 +1,7 @@
 /* All that the quick reader does with a binary, and MiniDebugInfo. DWARF is libdw's to parse. */
-#include "object/elf/links.h"
-#include "object/elf/mini_debug.h"
-#include "object/worker/answers.h"
+#include "elf/links.h"
+#include "elf/mini_debug.h"
+#include "worker/answers.h"
 
 static void put_question(GByteArray *questions, QuestionKind kind, guint64 key, const char *text)
 {

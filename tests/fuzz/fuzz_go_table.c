@@ -1,6 +1,6 @@
 /* Go's function table: names, lines, inlined frames and unwind rules. */
-#include "object/go/function.h"
-#include "object/unwind/table.h"
+#include "elf/go/function.h"
+#include "unwind/table.h"
 
 static void ask_names(const GoTable *table)
 {

@@ -1,4 +1,7 @@
-"""Includes point down the layout table of docs/architecture.md, and never in a circle."""
+"""Includes point down the layout table of docs/architecture.md, and never in a circle.
+
+No two files define a type of the same name.
+"""
 
 import graphlib
 import re
@@ -8,13 +11,19 @@ from pathlib import Path
 LAYERS = [
     ["cli"],
     ["serve", "push"],
+    ["agent"],
+    ["query"],
     ["store"],
     ["format"],
     ["collector"],
     ["capture"],
     ["runtime", "jit"],
     ["process"],
+    ["labels"],
     ["object"],
+    ["worker", "kernel"],
+    ["unwind"],
+    ["elf"],
     ["profile"],
     ["base"],
     ["web", "jvmti"],
@@ -36,15 +45,28 @@ def _includes(root, path):
                 break
 
 
+def _type_names(text):
+    """The CamelCase types that a file defines; a forward declaration defines none."""
+    ends = re.findall(r"^\} ([A-Z]\w+);", text, re.MULTILINE)
+    bodies = re.findall(r"^(?:typedef )?struct ([A-Z]\w+) \{", text, re.MULTILINE)
+    aliases = re.findall(
+        r"^typedef (?!struct [A-Z])[\w ]+[ *(]+([A-Z]\w+)[;()]", text, re.MULTILINE
+    )
+    return {*ends, *bodies, *aliases}
+
+
 def faults(root):
     """Yields a message for each breach in the tree at `root`."""
-    files, folders = defaultdict(set), defaultdict(set)
+    files, folders, types = defaultdict(set), defaultdict(set), {}
     for source in sorted([*root.glob("userspace/**/*.[ch]"), *root.glob("bpf/**/*.[ch]")]):
         path = source.relative_to(root)
         upper = _folder(path)
         if upper not in DEPTH:
             yield f"{path}: {upper}/ has no place in the layout"
             continue
+        for name in sorted(_type_names(source.read_text())):
+            if types.setdefault(name, path) != path:
+                yield f"{path}: the type {name} is also defined in {types[name]}"
         for included in _includes(root, path):
             lower = _folder(included)
             files[path].add(included)

@@ -21,3 +21,12 @@ def test_breach_is_found(tmp_path, includes, fault):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f'#include "{included}"\n')
     assert [fault in message for message in layers.faults(tmp_path)] == ([True] if fault else [])
+
+
+def test_type_name_is_defined_once(tmp_path):
+    (tmp_path / "userspace/base").mkdir(parents=True)
+    (tmp_path / "userspace/base/a.h").write_text("typedef struct Site Site;\n")
+    (tmp_path / "userspace/base/a.c").write_text("struct Site {\n};\n")
+    assert not list(layers.faults(tmp_path))
+    (tmp_path / "userspace/base/b.c").write_text("typedef struct {\n} Site;\n")
+    assert ["also defined" in message for message in layers.faults(tmp_path)] == [True]

@@ -1,5 +1,5 @@
 /* Names and rules from Go's own table, in each way that a program can be built. */
-#include "object/go/function.h"
+#include "elf/go/function.h"
 #include "tests/unit/support/unwinding.h"
 
 #define DEBIAN_GO "/usr/lib/go-1.19/bin/go"

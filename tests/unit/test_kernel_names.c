@@ -2,8 +2,8 @@
 #include <glib/gstdio.h>
 
 #include "base/clock.h"
-#include "object/kernel/kallsyms.h"
-#include "object/kernel/lookup.h"
+#include "kernel/kallsyms.h"
+#include "kernel/lookup.h"
 
 /* Not canonical on any CPU, so never the kernel's. */
 #define NOWHERE G_GUINT64_CONSTANT(0x8765432100000000)

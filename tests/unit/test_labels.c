@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "process/labels.h"
+#include "labels/labels.h"
 
 #define ID "3f4e5d6c7b8a90112233445566778899aabbccddeeff00112233445566778899"
 #define OTHER "0000000000000000000000000000000000000000000000000000000000000001"

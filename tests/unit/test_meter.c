@@ -1,5 +1,5 @@
-#include "process/labels.h"
-#include "serve/meter.h"
+#include "agent/meter.h"
+#include "labels/labels.h"
 
 static void add(Meter *meter, const char *service, const char *function, guint32 count)
 {

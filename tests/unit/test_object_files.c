@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
-#include "object/worker/confine.h"
 #include "tests/unit/support/naming.h"
+#include "worker/confine.h"
 
 /* Builds `one` and `two`, which differ in the name at the offset that is returned. */
 static guint64 build_twins(const Naming *naming)
@@ -419,7 +419,7 @@ int main(int argc, char **argv)
 	naming_add("/hurry-gives-the-best-so-far", test_hurry, NULL);
 	naming_add("/killed/reader", test_killed, "smolder-quick");
 	naming_add("/killed/opener", test_killed, "smolder-open");
-	naming_add("/killed/nursery", test_killed, "smolder-workers");
+	naming_add("/killed/spawner", test_killed, "smolder-workers");
 	naming_add("/a-hung-worker-holds-up-one-file", test_hung, NULL);
 	naming_add("/truncated-while-read", test_truncated, NULL);
 	naming_add("/cold-answers-are-evicted", test_budget, NULL);

@@ -1,10 +1,10 @@
 /* Names, lines and symbols through the real workers, against binutils. */
 #include <fcntl.h>
 
-#include "object/elf/demangle.h"
+#include "elf/demangle.h"
 #include "object/entry.h"
-#include "object/worker/answers.h"
 #include "tests/unit/support/naming.h"
+#include "worker/answers.h"
 
 #define LIBRARY "gcc -O1 -fno-toplevel-reorder -shared -fPIC $W/symbols.c"
 

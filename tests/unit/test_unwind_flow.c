@@ -1,7 +1,7 @@
 /* The analysis of x86-64 instructions, on real libraries whose CFI is hidden from it. */
-#include "object/unwind/entries.h"
-#include "object/unwind/x86_decode.h"
 #include "tests/unit/support/unwinding.h"
+#include "unwind/entries.h"
+#include "unwind/x86_decode.h"
 
 #define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
 

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "object/unwind/x86_decode.h"
+#include "unwind/x86_decode.h"
 
 typedef struct {
 	Span span;

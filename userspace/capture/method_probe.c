@@ -18,10 +18,10 @@ typedef struct {
 	guint32 count, uprobe_flags, pid, padding;
 } UprobeLink;
 
-typedef struct method_probe_bpf Skeleton;
+typedef struct method_probe_bpf MethodSkeleton;
 
 struct MethodProbe {
-	Skeleton *skeleton;
+	MethodSkeleton *skeleton;
 	Fd link; /* -1 if the skeleton holds the attachment */
 	guint64 lost;
 };
@@ -41,7 +41,7 @@ static gboolean load(MethodProbe *probe, const Programs *programs, pid_t pid,
 {
 	method_probe_bpf__destroy(probe->skeleton);
 
-	Skeleton *skeleton = probe->skeleton = method_probe_bpf__open();
+	MethodSkeleton *skeleton = probe->skeleton = method_probe_bpf__open();
 
 	if (!skeleton)
 		return FALSE;
@@ -53,7 +53,7 @@ static gboolean load(MethodProbe *probe, const Programs *programs, pid_t pid,
 	       !method_probe_bpf__load(skeleton);
 }
 
-static gboolean attach_by_event(Skeleton *skeleton, pid_t pid, const char *library,
+static gboolean attach_by_event(MethodSkeleton *skeleton, pid_t pid, const char *library,
 				const UsdtSite *site)
 {
 	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = site->semaphore);

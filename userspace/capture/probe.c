@@ -20,19 +20,21 @@ static const char *syscall_of(const EventSpec *spec)
 		       : NULL;
 }
 
-gboolean probe_plan(const EventSpec *spec, const Scope *scope, Recipe *recipe, GError **error)
+gboolean probe_plan(const EventSpec *spec, const Scope *scope, ProgramSet *program_set,
+		    GError **error)
 {
-	struct source_settings *settings = &recipe->settings;
+	struct source_settings *settings = &program_set->settings;
 	gboolean is_tracepoint = spec->kind == EVENT_KIND_TRACEPOINT;
 
-	recipe->programs = is_tracepoint ? "on_tracepoint " : "on_uprobe ";
-	recipe->maps = "own_state ";
+	program_set->programs = is_tracepoint ? "on_tracepoint " : "on_uprobe ";
+	program_set->maps = "own_state ";
 	if (scope_follows_tasks(scope)) {
-		recipe->programs = is_tracepoint ? "on_tracepoint on_fork " : "on_uprobe on_fork ";
-		recipe->maps = "own_state own_members ";
+		program_set->programs =
+			is_tracepoint ? "on_tracepoint on_fork " : "on_uprobe on_fork ";
+		program_set->maps = "own_state own_members ";
 		settings->filter = FILTER_MEMBERS;
 	} else if (scope_cgroup(scope)) {
-		recipe->maps = "own_state own_cgroup ";
+		program_set->maps = "own_state own_cgroup ";
 		settings->filter = FILTER_CGROUP;
 	}
 	if (scope_kind(scope) == TARGET_COMMAND)

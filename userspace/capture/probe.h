@@ -8,8 +8,9 @@
 #include "capture/hooks.h"
 #include "capture/scope.h"
 
-/* Adds to a recipe that has the rate. */
-gboolean probe_plan(const EventSpec *spec, const Scope *scope, Recipe *recipe, GError **error);
+/* Adds to a program set that has the rate. */
+gboolean probe_plan(const EventSpec *spec, const Scope *scope, ProgramSet *program_set,
+		    GError **error);
 
 /* Attaches the loaded programs, or if they are attached, follows a cgroup that was made anew. */
 gboolean probe_start(const EventSpec *spec, const Scope *scope, Hooks *hooks, GError **error);

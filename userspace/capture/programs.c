@@ -92,12 +92,12 @@ static gboolean is_shared(const struct bpf_map *map)
 	return !bpf_map__is_internal(map) && !g_str_has_prefix(bpf_map__name(map), "own_");
 }
 
-static void set_maps(const Programs *programs, Skeleton *skeleton, const Recipe *recipe)
+static void set_maps(const Programs *programs, Skeleton *skeleton, const ProgramSet *program_set)
 {
 	guint cpus = libbpf_num_possible_cpus(), spare = programs->sizes.spare_slots;
 	struct bpf_map *map;
 
-	skeleton->rodata->settings = recipe->settings;
+	skeleton->rodata->settings = program_set->settings;
 	skeleton->rodata->settings.cpus = cpus;
 	skeleton->rodata->settings.spare_slots = spare;
 	bpf_object__for_each_map(map, skeleton->obj)
@@ -105,7 +105,8 @@ static void set_maps(const Programs *programs, Skeleton *skeleton, const Recipe 
 		if (is_shared(map) && programs->first) {
 			bpf_map__reuse_fd(map, programs_map(programs, bpf_map__name(map)));
 		} else if (!is_shared(map) && !bpf_map__is_internal(map)) {
-			bpf_map__set_autocreate(map, is_listed(bpf_map__name(map), recipe->maps));
+			bpf_map__set_autocreate(map,
+						is_listed(bpf_map__name(map), program_set->maps));
 			bpf_map__set_max_entries(map, 1);
 		}
 	}
@@ -128,7 +129,8 @@ static int open_kernel_types(void)
 	return skeleton ? kernel_types_open(bpf_object__btf(skeleton->obj)) : -1;
 }
 
-static Skeleton *load(const Programs *programs, const Recipe *recipe, guint source, GError **error)
+static Skeleton *load(const Programs *programs, const ProgramSet *program_set, guint source,
+		      GError **error)
 {
 	g_auto(Fd) types = open_kernel_types();
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", types);
@@ -138,9 +140,9 @@ static Skeleton *load(const Programs *programs, const Recipe *recipe, guint sour
 
 	if (skeleton) {
 		bpf_object__for_each_program(program, skeleton->obj) bpf_program__set_autoload(
-			program, is_listed(bpf_program__name(program), recipe->programs));
+			program, is_listed(bpf_program__name(program), program_set->programs));
 		set_constants(programs, skeleton, source);
-		set_maps(programs, skeleton, recipe);
+		set_maps(programs, skeleton, program_set);
 		if (!smolder_bpf__load(skeleton))
 			return g_steal_pointer(&skeleton);
 	}
@@ -152,11 +154,11 @@ static Skeleton *load(const Programs *programs, const Recipe *recipe, guint sour
 	return NULL;
 }
 
-struct bpf_object *programs_load(Programs *programs, const Recipe *recipe, guint source,
+struct bpf_object *programs_load(Programs *programs, const ProgramSet *program_set, guint source,
 				 GError **error)
 {
 	if (!programs->by_source[source])
-		programs->by_source[source] = load(programs, recipe, source, error);
+		programs->by_source[source] = load(programs, program_set, source, error);
 	if (!programs->by_source[source])
 		return NULL;
 	if (!programs->first)

@@ -28,10 +28,10 @@ typedef struct {
 	const char *programs; /* names, each followed by a space */
 	const char *maps;     /* those that are not shared, likewise */
 	struct source_settings settings;
-} Recipe;
+} ProgramSet;
 
 /* The object for one source, which `programs` owns. It is loaded at the first call. */
-struct bpf_object *programs_load(Programs *programs, const Recipe *recipe, guint source,
+struct bpf_object *programs_load(Programs *programs, const ProgramSet *program_set, guint source,
 				 GError **error);
 
 /* The descriptor of a shared map, once a program has been loaded. */

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
 	ProcessEvent event;
 	char path[];
-} Queued;
+} QueuedEvent;
 
 struct Sideband {
 	int epoll;
@@ -139,7 +139,7 @@ void sideband_free(Sideband *sideband)
 static void enqueue(Sideband *sideband, ProcessEvent event)
 {
 	gsize size = event.path ? strlen(event.path) + 1 : 1;
-	Queued *queued = g_malloc(sizeof(*queued) + size);
+	QueuedEvent *queued = g_malloc(sizeof(*queued) + size);
 
 	queued->event = event;
 	queued->event.path = memcpy(queued->path, event.path ?: "", size);
@@ -243,7 +243,8 @@ static void drain(Sideband *sideband, Ring *ring)
 
 static int compare_times(const void *a, const void *b)
 {
-	guint64 left = (*(Queued *const *)a)->event.time, right = (*(Queued *const *)b)->event.time;
+	guint64 left = (*(QueuedEvent *const *)a)->event.time,
+		right = (*(QueuedEvent *const *)b)->event.time;
 
 	return ORDER(left, right);
 }
@@ -259,8 +260,8 @@ void sideband_read(Sideband *sideband, guint64 now,
 	if (!queue->len)
 		return;
 	g_ptr_array_sort(queue, compare_times);
-	for (; done < queue->len && ((Queued *)queue->pdata[done])->event.time <= now; done++)
-		apply(context, &((Queued *)queue->pdata[done])->event);
+	for (; done < queue->len && ((QueuedEvent *)queue->pdata[done])->event.time <= now; done++)
+		apply(context, &((QueuedEvent *)queue->pdata[done])->event);
 	g_ptr_array_remove_range(queue, 0, done);
 }
 

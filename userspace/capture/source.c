@@ -11,7 +11,7 @@
 struct Source {
 	EventSpec *spec;
 	Event event;
-	Recipe recipe;
+	ProgramSet program_set;
 	guint rate;
 	GPtrArray *counters; /* of EventSpecs */
 	Sampler *sampler;
@@ -41,7 +41,7 @@ static gboolean add_counters(Source *source, char **names, GError **error)
 				spec->name);
 		source->event.counters[source->event.counter_count++] = spec->name;
 	}
-	source->recipe.settings.counter_count = source->counters->len;
+	source->program_set.settings.counter_count = source->counters->len;
 	return TRUE;
 }
 
@@ -52,8 +52,8 @@ static guint64 plan_counted(Source *source, const SourceConfig *config)
 	guint hz = config->sampling->hz;
 
 	source->rate = hz;
-	source->recipe.programs = "on_perf_event ";
-	source->recipe.maps = source->counters->len ? "own_state own_counters " : NULL;
+	source->program_set.programs = "on_perf_event ";
+	source->program_set.maps = source->counters->len ? "own_state own_counters " : NULL;
 	if (source->spec->kind == EVENT_KIND_CLOCK) {
 		period = MAX(period ?: (guint64)SECOND / hz, config->least_interval);
 		source->rate = MAX(SECOND / period, 1);
@@ -65,15 +65,15 @@ static guint64 plan_counted(Source *source, const SourceConfig *config)
 		return period;
 	/* The kernel's own adjusting misses all that follows a burst. Ours is exact while it can
 	 * be. */
-	source->recipe.maps = source->recipe.maps ?: "own_state ";
-	source->recipe.settings.quota = hz;
+	source->program_set.maps = source->program_set.maps ?: "own_state ";
+	source->program_set.settings.quota = hz;
 	return 1;
 }
 
 static gboolean plan(Source *source, const SourceConfig *config, GError **error)
 {
 	const Sampling *sampling = config->sampling;
-	struct source_settings *settings = &source->recipe.settings;
+	struct source_settings *settings = &source->program_set.settings;
 	EventKind kind = source->spec->kind;
 	guint64 period = 1;
 
@@ -85,7 +85,7 @@ static gboolean plan(Source *source, const SourceConfig *config, GError **error)
 		return TRUE;
 	}
 	if (is_wait(kind)) {
-		waits_plan(kind == EVENT_KIND_WALL, &source->recipe);
+		waits_plan(kind == EVENT_KIND_WALL, &source->program_set);
 		source->rate = settings->quota = sampling->hz * QUOTA_PER_HZ;
 	} else if (add_counters(source, sampling->read, error)) {
 		period = plan_counted(source, config);
@@ -155,10 +155,11 @@ gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope
 		return error_usage(
 			error,
 			"--read needs --cgroup or -a, since BPF cannot read counters that follow tasks: give the program a cgroup, as `systemd-run --scope --unit=NAME COMMAND` does, and use --cgroup /system.slice/NAME.scope");
-	if (event_kind_is_probe(kind) && !probe_plan(source->spec, scope, &source->recipe, error))
+	if (event_kind_is_probe(kind) &&
+	    !probe_plan(source->spec, scope, &source->program_set, error))
 		return FALSE;
 
-	struct bpf_object *object = programs_load(programs, &source->recipe, id, error);
+	struct bpf_object *object = programs_load(programs, &source->program_set, id, error);
 
 	if (!object)
 		return FALSE;

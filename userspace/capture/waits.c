@@ -18,11 +18,11 @@ struct Waits {
 };
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Waits, waits_free)
 
-void waits_plan(gboolean counts_runnable, Recipe *recipe)
+void waits_plan(gboolean counts_runnable, ProgramSet *program_set)
 {
-	recipe->programs = "on_switch_out on_switch on_wakeup on_task_exit on_task ";
-	recipe->maps = "own_state own_members own_waits own_glimpse ";
-	recipe->settings.counts_runnable = counts_runnable;
+	program_set->programs = "on_switch_out on_switch on_wakeup on_task_exit on_task ";
+	program_set->maps = "own_state own_members own_waits own_sleeping_thread ";
+	program_set->settings.counts_runnable = counts_runnable;
 }
 
 Waits *waits_new(struct bpf_object *object, gboolean counts_runnable, GError **error)
@@ -80,21 +80,23 @@ gboolean waits_is_open(const Waits *waits, const struct wait_id *wait)
 }
 
 /* Appends what the kernel would after a miss at the leaf. */
-static void copy_stack(const struct glimpse *glimpse, GByteArray *sample)
+static void copy_stack(const struct sleeping_thread *sleeping_thread, GByteArray *sample)
 {
-	struct stack_rest rest = {glimpse->frame, glimpse->frame, {{0}}};
+	struct stack_rest rest = {sleeping_thread->frame, sleeping_thread->frame, {{0}}};
 	struct stack_extent *extent = &rest.extents[0];
 	guint at = sample->len;
 
-	extent->start = (glimpse->frame.sp - LARGEST_RED_ZONE) & ~(COPY_PAGE - 1ULL);
+	extent->start = (sleeping_thread->frame.sp - LARGEST_RED_ZONE) & ~(COPY_PAGE - 1ULL);
 
-	guint64 wanted = MIN((glimpse->stack_end - extent->start) / COPY_PAGE + 1, COPY_PAGES);
+	guint64 wanted =
+		MIN((sleeping_thread->stack_end - extent->start) / COPY_PAGE + 1, COPY_PAGES);
 
 	g_byte_array_set_size(sample, at + sizeof(rest) + wanted * COPY_PAGE);
 	for (guint page = 0; page < wanted; page++) {
-		if (procfs_read_memory(
-			    (pid_t)glimpse->record.tid, extent->start + (guint64)page * COPY_PAGE,
-			    sample->data + at + sizeof(rest) + (gsize)page * COPY_PAGE, COPY_PAGE))
+		if (procfs_read_memory((pid_t)sleeping_thread->record.tid,
+				       extent->start + (guint64)page * COPY_PAGE,
+				       sample->data + at + sizeof(rest) + (gsize)page * COPY_PAGE,
+				       COPY_PAGE))
 			extent->pages = page + 1;
 		else if (page)
 			break;
@@ -105,34 +107,35 @@ static void copy_stack(const struct glimpse *glimpse, GByteArray *sample)
 	memcpy(sample->data + at, &rest, sizeof(rest));
 }
 
-static GByteArray *sample_of(struct glimpse *glimpse)
+static GByteArray *sample_of(struct sleeping_thread *sleeping_thread)
 {
-	struct sample_record *record = &glimpse->record;
+	struct sample_record *record = &sleeping_thread->record;
 	GByteArray *sample = g_byte_array_new();
 
 	if (record->stop == WALK_GOING)
-		record->stop = glimpse->frame.pc ? WALK_NO_PROCESS : WALK_NO_USER_STACK;
+		record->stop = sleeping_thread->frame.pc ? WALK_NO_PROCESS : WALK_NO_USER_STACK;
 	g_byte_array_append(sample, (const guint8 *)record, sizeof(*record));
-	g_byte_array_append(sample, (const guint8 *)glimpse->kernel_words,
+	g_byte_array_append(sample, (const guint8 *)sleeping_thread->kernel_words,
 			    record->kernel_words * sizeof(__u64));
 	if (record->stop == WALK_NO_PROCESS)
-		copy_stack(glimpse, sample);
+		copy_stack(sleeping_thread, sample);
 	return sample;
 }
 
 void waits_find(Waits *waits, WaitTaker take, void *context)
 {
 	g_auto(Fd) tasks = waits->iterator ? bpf_iter_create(bpf_link__fd(waits->iterator)) : -1;
-	struct glimpse glimpse;
+	struct sleeping_thread sleeping_thread;
 	gssize size;
 
 	/* The iterator goes no further than it must to fill a read. */
-	while ((size = read(tasks, &glimpse, sizeof(glimpse))) == sizeof(glimpse)) {
-		g_autoptr(GByteArray) sample = sample_of(&glimpse);
+	while ((size = read(tasks, &sleeping_thread, sizeof(sleeping_thread))) ==
+	       sizeof(sleeping_thread)) {
+		g_autoptr(GByteArray) sample = sample_of(&sleeping_thread);
 
 		waits->has_found = TRUE;
 		/* If it is the same wait still, the thread did not run during the copy. */
-		if (waits_is_open(waits, &glimpse.record.wait) &&
+		if (waits_is_open(waits, &sleeping_thread.record.wait) &&
 		    !take(context, (const struct sample_record *)sample->data, sample->len))
 			return;
 	}

@@ -6,7 +6,7 @@
 
 typedef struct Waits Waits;
 
-void waits_plan(gboolean counts_runnable, Recipe *recipe);
+void waits_plan(gboolean counts_runnable, ProgramSet *program_set);
 
 /* Attaches to the scheduler. The perf event that begins waits must start after this. */
 Waits *waits_new(struct bpf_object *object, gboolean counts_runnable, GError **error);

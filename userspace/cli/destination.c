@@ -22,14 +22,14 @@ typedef struct {
 	struct stat status;
 	gboolean is_descriptor; /* reached through /proc/PID/fd */
 	uid_t link_owner;	/* of links on the way that are not root's, or 0 */
-} Place;
+} FileLocation;
 
-static void place_clear(Place *place)
+static void place_clear(FileLocation *place)
 {
 	fd_close(&place->folder);
 	fd_close(&place->file);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Place, place_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FileLocation, place_clear)
 
 static gboolean fail(GError **error, int cause)
 {
@@ -60,7 +60,7 @@ static guint32 sudo_id(const char *variable)
 }
 
 /* Opens `name` in the folder. Only the kernel can follow the links in /proc. */
-static gboolean open_name(Place *place)
+static gboolean open_name(FileLocation *place)
 {
 	struct statfs system;
 
@@ -77,7 +77,7 @@ static gboolean open_name(Place *place)
 }
 
 /* Puts the link's target at the front of what is left of the path. */
-static gboolean follow_link(Place *place, GString *rest, GError **error)
+static gboolean follow_link(FileLocation *place, GString *rest, GError **error)
 {
 	char target[PATH_MAX];
 	ssize_t length = readlinkat(place->file, "", target, sizeof(target));
@@ -95,7 +95,7 @@ static gboolean follow_link(Place *place, GString *rest, GError **error)
 	return TRUE;
 }
 
-static gboolean walk(Place *place, const char *path, GError **error)
+static gboolean walk(FileLocation *place, const char *path, GError **error)
 {
 	g_autoptr(GString) rest = g_string_new(path);
 
@@ -124,7 +124,7 @@ static gboolean walk(Place *place, const char *path, GError **error)
 	return fail(error, ELOOP);
 }
 
-static gboolean find(Place *place, const char *path, GError **error)
+static gboolean find(FileLocation *place, const char *path, GError **error)
 {
 	struct stat folder;
 
@@ -150,7 +150,7 @@ static gboolean find(Place *place, const char *path, GError **error)
 	return TRUE;
 }
 
-static DestinationKind kind_of(const Place *place)
+static DestinationKind kind_of(const FileLocation *place)
 {
 	struct stat out;
 
@@ -197,7 +197,7 @@ static gboolean write_stream(int fd, GBytes *bytes, GError **error)
 }
 
 /* With no `bytes`, only tries whether a file can be made there. */
-static gboolean replace(const Place *place, GBytes *bytes, GError **error)
+static gboolean replace(const FileLocation *place, GBytes *bytes, GError **error)
 {
 	g_autofree char *name =
 		g_strdup_printf(".smolder-%08x%08x", g_random_int(), g_random_int());
@@ -223,7 +223,7 @@ static gboolean replace(const Place *place, GBytes *bytes, GError **error)
 
 gboolean destination_check(const char *path, DestinationKind *kind, GError **error)
 {
-	g_auto(Place) place = {.folder = -1, .file = -1};
+	g_auto(FileLocation) place = {.folder = -1, .file = -1};
 
 	*kind = DESTINATION_STDOUT;
 	if (g_str_equal(path, "-"))
@@ -239,7 +239,7 @@ gboolean destination_check(const char *path, DestinationKind *kind, GError **err
 
 gboolean destination_write(const char *path, GBytes *bytes, GError **error)
 {
-	g_auto(Place) place = {.folder = -1, .file = -1};
+	g_auto(FileLocation) place = {.folder = -1, .file = -1};
 
 	if (g_str_equal(path, "-"))
 		return write_stream(STDOUT_FILENO, bytes, error);

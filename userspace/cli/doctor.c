@@ -10,7 +10,7 @@
 
 static const char *const verdicts[] = {"ok", "limited", "failed", "untried"};
 
-Finding *findings_add(GArray *findings, const char *group, const char *name, Verdict verdict,
+Finding *findings_add(GArray *findings, const char *group, const char *name, CheckResult verdict,
 		      const char *format, ...)
 {
 	va_list arguments;
@@ -25,8 +25,8 @@ Finding *findings_add(GArray *findings, const char *group, const char *name, Ver
 	return &g_array_index(findings, Finding, findings->len - 1);
 }
 
-void findings_add_problem(GArray *findings, const char *group, const char *name, Verdict verdict,
-			  const char *message)
+void findings_add_problem(GArray *findings, const char *group, const char *name,
+			  CheckResult verdict, const char *message)
 {
 	Finding *finding = findings_add(findings, group, name, verdict, "%s", message);
 	char *colon = g_strrstr(finding->detail, ": ");

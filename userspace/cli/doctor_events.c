@@ -101,7 +101,7 @@ static void record_self(Collector *collector)
 	collector_hurry(collector);
 }
 
-static gboolean try_event(GArray *findings, const Trial *trial, Verdict on_failure)
+static gboolean try_event(GArray *findings, const Trial *trial, CheckResult on_failure)
 {
 	g_autofree char *event = event_of(trial), *notice = NULL;
 	CollectorConfig config = {

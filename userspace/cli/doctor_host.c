@@ -9,7 +9,7 @@
 #include "capture/host.h"
 #include "capture/scope.h"
 #include "cli/doctor.h"
-#include "object/kernel_names.h"
+#include "kernel/names.h"
 #include "process/procfs.h"
 
 #define GROUP "host"

@@ -3,7 +3,8 @@
 
 #include "base/error.h"
 #include "cli/cli.h"
-#include "object/object.h"
+#include "worker/protocol.h"
+#include "worker/spawner.h"
 
 static const struct {
 	const char *name;
@@ -31,8 +32,8 @@ int main(int argc, char **argv)
 		print_usage(stderr);
 		return ERROR_USAGE;
 	}
-	if (g_str_equal(argv[1], OBJECTS_WORKER_VERB))
-		return objects_worker_main();
+	if (g_str_equal(argv[1], WORKER_VERB))
+		return spawner_main();
 	/* Only the character set: numbers in outputs must not depend on the locale. */
 	setlocale(LC_CTYPE, "C.UTF-8");
 	if (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h")) {

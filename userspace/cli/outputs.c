@@ -15,7 +15,7 @@ typedef struct {
 	const char *path;
 	const Format *format;
 	DestinationKind kind;
-} Output;
+} OutputFile;
 
 struct Outputs {
 	GStrv paths;
@@ -36,7 +36,7 @@ Outputs *outputs_new(void)
 			 {"format", 0, 0, G_OPTION_ARG_STRING, &outputs->format,
 			  "The format for `-o -`: html, svg, pprof, folded, text or jsonl",
 			  "NAME"}},
-		.list = g_array_new(FALSE, FALSE, sizeof(Output)),
+		.list = g_array_new(FALSE, FALSE, sizeof(OutputFile)),
 	};
 	return outputs;
 }
@@ -56,9 +56,9 @@ const GOptionEntry *outputs_entries(Outputs *outputs)
 	return outputs->entries;
 }
 
-static const Output *output_at(const Outputs *outputs, guint index)
+static const OutputFile *output_at(const Outputs *outputs, guint index)
 {
-	return &g_array_index(outputs->list, Output, index);
+	return &g_array_index(outputs->list, OutputFile, index);
 }
 
 static const Format *choose_format(const char *path, const Format *named, GError **error)
@@ -79,7 +79,7 @@ static const Format *choose_format(const char *path, const Format *named, GError
 
 static gboolean add_output(Outputs *outputs, const char *path, const Format *named, GError **error)
 {
-	Output output = {.path = path, .format = choose_format(path, named, error)};
+	OutputFile output = {.path = path, .format = choose_format(path, named, error)};
 
 	if (!output.format)
 		return FALSE;
@@ -155,7 +155,7 @@ gboolean outputs_replace(const Outputs *outputs, const char *path)
 	return FALSE;
 }
 
-static void announce(const Output *output, const Report *report)
+static void announce(const OutputFile *output, const Report *report)
 {
 	if (output->kind == DESTINATION_FILE)
 		cli_say("wrote %s", output->path);
@@ -170,7 +170,7 @@ static void announce(const Output *output, const Report *report)
 			output->format->name, choice.shown->name);
 }
 
-static gboolean write_output(const Output *output, const Report *report, GError **error)
+static gboolean write_output(const OutputFile *output, const Report *report, GError **error)
 {
 	if (output->format->timed && report->base)
 		return error_usage(error, "%s lists samples, and cannot show a diff",
@@ -192,7 +192,7 @@ gboolean outputs_write(Outputs *outputs, const Report *report, GError **error)
 	/* Files first: a stream can block for ever. */
 	for (int files = 1; files >= 0; files--) {
 		for (guint i = 0; i < outputs->list->len; i++) {
-			const Output *output = output_at(outputs, i);
+			const OutputFile *output = output_at(outputs, i);
 			g_autoptr(GError) cause = NULL;
 
 			if ((output->kind == DESTINATION_FILE) != files)

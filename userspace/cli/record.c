@@ -20,9 +20,9 @@ typedef struct {
 	gboolean all;
 	char **command;
 	GArray *pids;
-} Request;
+} RecordRequest;
 
-static void request_clear(Request *request)
+static void request_clear(RecordRequest *request)
 {
 	sampling_options_clear(&request->sampling);
 	outputs_free(request->outputs);
@@ -32,9 +32,9 @@ static void request_clear(Request *request)
 	g_strfreev(request->operands);
 	g_array_unref(request->pids);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordRequest, request_clear)
 
-static gboolean parse(Request *request, char **argv, GError **error)
+static gboolean parse(RecordRequest *request, char **argv, GError **error)
 {
 	g_autofree GOptionEntry *sampling = sampling_options_entries(&request->sampling);
 	const GOptionEntry own[] = {
@@ -69,7 +69,7 @@ static gboolean parse(Request *request, char **argv, GError **error)
 	return TRUE;
 }
 
-static gboolean parse_pids(Request *request, GError **error)
+static gboolean parse_pids(RecordRequest *request, GError **error)
 {
 	g_autofree char *joined = g_strjoinv(",", request->pid_lists);
 	/* Spaces and newlines too, for the sake of "$(pidof NAME)" and "$(pgrep NAME)". */
@@ -87,7 +87,7 @@ static gboolean parse_pids(Request *request, GError **error)
 	return request->pids->len || error_usage(error, "-p was given no pid");
 }
 
-static gboolean choose_target(Request *request, Target *target, GError **error)
+static gboolean choose_target(RecordRequest *request, Target *target, GError **error)
 {
 	gboolean has_command = request->command && request->command[0];
 	int count = has_command + !!request->pid_lists + !!request->cgroup + !!request->all;
@@ -113,7 +113,7 @@ static gboolean parse_duration(const char *text, gint64 *duration, GError **erro
 }
 
 /* Never the command line, which can hold secrets. */
-static char *describe(const Request *request, const Target *target)
+static char *describe(const RecordRequest *request, const Target *target)
 {
 	if (target->kind == TARGET_COMMAND)
 		return g_filename_display_basename(request->command[0]);
@@ -132,7 +132,7 @@ static void say_notice(G_GNUC_UNUSED void *context, const char *message)
 	cli_say("%s", message);
 }
 
-static int record(Request *request, CollectorConfig *config, Session *session)
+static int record(RecordRequest *request, CollectorConfig *config, Session *session)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Profile) profile = profile_new(outputs_mode(request->outputs));
@@ -161,8 +161,8 @@ static int record(Request *request, CollectorConfig *config, Session *session)
 
 int cli_record(char **argv)
 {
-	g_auto(Request) request = {.outputs = outputs_new(),
-				   .pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
+	g_auto(RecordRequest) request = {.outputs = outputs_new(),
+					 .pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Command) command = NULL;
 	CollectorConfig config = {.notice = say_notice};

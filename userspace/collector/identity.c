@@ -1,6 +1,6 @@
 #include "collector/identity.h"
 
-#include "process/labels.h"
+#include "labels/labels.h"
 #include "process/procfs.h"
 #include "profile/profile.h"
 

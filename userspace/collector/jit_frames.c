@@ -11,8 +11,8 @@
 #define RULE_PATIENCE (500 * MILLISECOND)
 #define CACHED_SITES 1024
 
-static const JitPatience recording_patience = {10 * SECOND, G_MAXUINT64, 10 * SECOND};
-static const JitPatience continuous_patience = {0, SECOND / 2, SECOND / 2};
+static const JitDeadlines recording_patience = {10 * SECOND, G_MAXUINT64, 10 * SECOND};
+static const JitDeadlines continuous_patience = {0, SECOND / 2, SECOND / 2};
 
 /* What has been worked out for one address in one piece of code. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
 	guint64 address;
 	Place *place;		 /* or NULL */
 	struct unwind_rule rule; /* RULE_NONE until it is asked for */
-} Site;
+} JitSite;
 
 struct JitFrames {
 	Jit *jit;
@@ -30,7 +30,7 @@ struct JitFrames {
 	Place *unnamed;
 	GPtrArray *attaching; /* the JVMs whose probes are being looked up */
 	JitHints hints;
-	Site sites[CACHED_SITES];
+	JitSite sites[CACHED_SITES];
 };
 
 /* A process has one only from its first sign of generated code. */
@@ -64,12 +64,12 @@ JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gb
 	return jit;
 }
 
-static void site_clear(Site *site)
+static void site_clear(JitSite *site)
 {
 	jit_code_unref(site->code);
 	if (site->place)
 		place_unref(site->place);
-	*site = (Site){0};
+	*site = (JitSite){0};
 }
 
 void jit_frames_free(JitFrames *jit)
@@ -230,13 +230,13 @@ static JitQuery query_of(const JitFrames *jit, const struct sample_record *recor
 			  .hurry = hurry};
 }
 
-static Site *site_of(JitFrames *jit, JitCode *code, guint64 address)
+static JitSite *site_of(JitFrames *jit, JitCode *code, guint64 address)
 {
-	Site *site = &jit->sites[(address ^ address >> 10) % CACHED_SITES];
+	JitSite *site = &jit->sites[(address ^ address >> 10) % CACHED_SITES];
 
 	if (site->code != code || site->address != address) {
 		site_clear(site);
-		*site = (Site){.code = jit_code_ref(code), .address = address};
+		*site = (JitSite){.code = jit_code_ref(code), .address = address};
 	}
 	return site;
 }
@@ -263,7 +263,7 @@ Answer jit_frames_rule(JitFrames *jit, Process *process, const struct sample_rec
 	if (answer != ANSWER_READY)
 		return answer;
 
-	Site *site = site_of(jit, code, address);
+	JitSite *site = site_of(jit, code, address);
 
 	if (site->rule.kind == RULE_NONE)
 		site->rule = jit_code_rule_at(code, address);
@@ -291,14 +291,14 @@ Place *jit_frames_place(JitFrames *jit, Process *process, const struct sample_re
 	if (!code)
 		return place_ref(jit->unnamed);
 
-	Site *site = site_of(jit, code, address);
+	JitSite *site = site_of(jit, code, address);
 
 	if (!site->place) {
 		JitName name = jit_code_name_at(code, address);
 
-		site->place = place_new(
-			&(PlaceFrame){name.function, name.file, name.line, name.kind, name.flags},
-			1);
+		site->place = place_new(&(PlaceFrame){name.function, name.file, name.line,
+						      name.kind, name.flags, 0},
+					1);
 	}
 	return place_ref(site->place);
 }

@@ -57,7 +57,9 @@ static void account(OpenWait *wait, guint64 until)
 	Pending *pending = wait->pending;
 
 	if (!pending->record.weight)
-		pending->wait.due = MAX(until, pending->record.time);
+		pending->wait.length = 0;
+	pending->wait.due = MAX(until, pending->record.time);
+	pending->wait.length += until - MIN(until, wait->id.from);
 	/* Every stack is delivered at least once. */
 	if (until > wait->id.from || !pending->wait.was_delivered)
 		pending->record.weight += MAX(until - MIN(until, wait->id.from), 1) * wait->odds;

@@ -122,6 +122,7 @@ static void name_file_site(Output *output, Site *site, Object *object, const Sou
 		frame.name = profile_add_string(profile, source->frames[i].name);
 		frame.file = profile_add_string(profile, source->frames[i].file);
 		frame.line = source->frames[i].line;
+		frame.start_line = source->frames[i].start_line;
 		frame.flags = i + 1 < source->length ? FRAME_INLINED : 0;
 		add_site_frame(output, site, &frame);
 	}
@@ -338,6 +339,7 @@ gboolean output_add(Output *output, Pending *pending, const Event *event, Patien
 		.cpu = record->cpu,
 		.time = record->time,
 		.wall = pending->wall,
+		.duration = pending->wait.is_wait ? pending->wait.length : 0,
 		.weight = (gint64)record->weight,
 		.count = 1U << record->thinning,
 	};

@@ -3,7 +3,7 @@
 
 #include "collector/jit_frames.h"
 #include "collector/pending.h"
-#include "object/kernel_names.h"
+#include "kernel/names.h"
 
 /* What all outputs share. */
 typedef struct {

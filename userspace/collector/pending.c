@@ -52,7 +52,7 @@ static gboolean was_misread(const Pending *pending, const Mapping *mapping, guin
 	if (pending->record.stop == WALK_32_BIT) /* it stepped none */
 		return FALSE;
 	if (mapping->born <= pending->record.generation ||
-	    (mapping_is_generated(mapping) == ANSWER_READY && !mapping->usurper))
+	    (mapping_is_generated(mapping) == ANSWER_READY && !mapping->is_replacement))
 		return FALSE;
 	for (guint i = 0; i < pending->record.user_words; i += word_span(words[i]))
 		if (words[i] == address)
@@ -109,11 +109,11 @@ static void add_kernel_items(Pending *pending)
 typedef struct {
 	RuntimeSample sample; /* first, so that a sample is its reading */
 	const Pending *pending;
-} Reading;
+} SampleReading;
 
 static gboolean is_asleep(const RuntimeSample *sample)
 {
-	const Pending *pending = ((const Reading *)sample)->pending;
+	const Pending *pending = ((const SampleReading *)sample)->pending;
 
 	return waits_is_open(pending->wait.kernel, &pending->record.wait);
 }
@@ -129,10 +129,10 @@ void pending_itemize(Pending *pending, const __u64 *words, guint count, void *st
 	g_array_set_clear_func(pending->items, item_clear);
 	add_kernel_items(pending);
 	if (pending->runtime) {
-		Reading reading = {{pending->body + record->kernel_words, words, record->side_words,
-				    count, record->time, record->tid,
-				    pending->wait.kernel ? is_asleep : NULL},
-				   pending};
+		SampleReading reading = {{pending->body + record->kernel_words, words,
+					  record->side_words, count, record->time, record->tid,
+					  pending->wait.kernel ? is_asleep : NULL},
+					 pending};
 
 		pending->runtime->read(state, &reading.sample, &builder.stack);
 	}

@@ -40,6 +40,7 @@ typedef struct {
 		gboolean is_parked; /* it is in no queue, until more time is due */
 		gboolean was_delivered;
 		guint64 due;	     /* when the undelivered stretch ended */
+		guint64 length;	     /* of that stretch */
 		const Waits *kernel; /* which knows whether it goes on */
 	} wait;
 	/* Until the walk has ended: */

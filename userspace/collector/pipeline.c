@@ -69,7 +69,8 @@ static void on_mapped(void *context, Process *process, const ProcessEvent *event
 	if (is_file)
 		attachments_note_file(process);
 	/* The kernel may have other rules for these addresses. */
-	if (mapping && (is_file || mapping->usurper) && roster_touch(pipeline->roster, process))
+	if (mapping && (is_file || mapping->is_replacement) &&
+	    roster_touch(pipeline->roster, process))
 		publish(pipeline, process);
 	jit_frames_mapped(pipeline->delivery.naming.jit, process, event);
 }

@@ -10,7 +10,7 @@
  * The kernel cannot see one library take another's place. So where that has just happened, and may
  * well happen again, it is told nothing, and userspace walks with the mappings of the moment.
  */
-#define USURPER_PROBATION (10 * SECOND)
+#define REPLACEMENT_HOLD (10 * SECOND)
 /* How many neighbouring mappings of generated code go into one entry, each way. */
 #define MAX_JOINED 512
 
@@ -68,7 +68,7 @@ void roster_note(Process *process, const Mapping *mapping)
 
 static gboolean is_on_probation(const Mapping *mapping, guint64 now)
 {
-	return mapping->usurper && now < mapping->born + USURPER_PROBATION;
+	return mapping->is_replacement && now < mapping->born + REPLACEMENT_HOLD;
 }
 
 static gboolean can_join(const Mapping *mapping, guint64 now)
@@ -134,7 +134,7 @@ static void fill_mappings(Roster *roster, Process *process, guint64 now,
 			start, mapping->offset, MIN((end - start) >> 12, G_MAXUINT32), object};
 		reached = end;
 		/* One that was read from /proc can be newer than the last event. */
-		if (mapping->object || mapping->usurper)
+		if (mapping->object || mapping->is_replacement)
 			entry->generation = MAX(entry->generation, mapping->born);
 	}
 	for (; length < MAX_MAPPINGS; length++)

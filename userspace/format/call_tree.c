@@ -40,28 +40,12 @@ typedef struct {
 	Visit *visits;
 	guint32 first_visit, visit_count, visit_room;
 	StackId *path;
-} Builder;
+} TreeBuilder;
 
 static const char no_suffix[] = "", kernel_suffix[] = "_[k]", jit_suffix[] = "_[j]",
 		  inlined_suffix[] = "_[i]";
 
-const char *kind_name(guint kind)
-{
-	static const char *const names[] = {
-		[FRAME_NATIVE] = "native",
-		[FRAME_KERNEL] = "kernel",
-		[FRAME_JIT] = "jit",
-		[FRAME_MARKER] = "marker",
-		[FRAME_PYTHON] = "python",
-		[FRAME_JAVA] = "java",
-		[FRAME_JAVASCRIPT] = "javascript",
-		[KIND_PROCESS] = "process",
-	};
-
-	return names[kind];
-}
-
-static const char *shared_text(Builder *builder, const char *text)
+static const char *shared_text(TreeBuilder *builder, const char *text)
 {
 	const char *known = g_hash_table_lookup(builder->texts, text);
 
@@ -70,14 +54,14 @@ static const char *shared_text(Builder *builder, const char *text)
 	return known ? known : text;
 }
 
-static const char *shared_string(Builder *builder, StringId id)
+static const char *shared_string(TreeBuilder *builder, StringId id)
 {
 	if (!builder->text_of[id])
 		builder->text_of[id] = shared_text(builder, profile_string(builder->profile, id));
 	return builder->text_of[id];
 }
 
-static guint32 add_function(Builder *builder, TreeFunction function)
+static guint32 add_function(TreeBuilder *builder, TreeFunction function)
 {
 	FunctionRecord record = {.name = function.name, .function = function};
 
@@ -101,7 +85,7 @@ static const char *suffix_of(const Frame *frame)
 	return frame->kind == FRAME_JIT || frame->flags & FRAME_COMPILED ? jit_suffix : no_suffix;
 }
 
-static guint32 function_of_frame(Builder *builder, FrameId id)
+static guint32 function_of_frame(TreeBuilder *builder, FrameId id)
 {
 	const Frame *frame = profile_frame(builder->profile, id);
 
@@ -118,12 +102,12 @@ static guint32 function_of_frame(Builder *builder, FrameId id)
 	return builder->function_of[id];
 }
 
-static guint32 add_node(Builder *builder, guint32 parent, guint32 function)
+static guint32 add_node(TreeBuilder *builder, guint32 parent, guint32 function)
 {
 	return trie_add(&builder->nodes, parent, function);
 }
 
-static guint32 add_visit(Builder *builder, Visit visit)
+static guint32 add_visit(TreeBuilder *builder, Visit visit)
 {
 	if (builder->visit_count == builder->visit_room) {
 		builder->visit_room = builder->visit_room * 2 + 64;
@@ -134,7 +118,7 @@ static guint32 add_visit(Builder *builder, Visit visit)
 }
 
 /* Climbs only until it meets a stack that has been seen, so each is merged once. */
-static Visit *visit_stack(Builder *builder, StackId stack)
+static Visit *visit_stack(TreeBuilder *builder, StackId stack)
 {
 	guint32 depth = 0;
 
@@ -160,7 +144,7 @@ static void add_samples(Visit *visit, guint32 samples)
 	visit->samples += MIN(samples, G_MAXUINT32 - visit->samples);
 }
 
-static void choose_sites(Builder *builder)
+static void choose_sites(TreeBuilder *builder)
 {
 	g_autofree guint32 *most = huge_new0(guint32, builder->nodes.length);
 
@@ -177,7 +161,7 @@ static void choose_sites(Builder *builder)
 	}
 }
 
-static guint32 add_process(Builder *builder, const char *name)
+static guint32 add_process(TreeBuilder *builder, const char *name)
 {
 	TreeFunction function = {shared_text(builder, name), "", no_suffix, KIND_PROCESS};
 
@@ -185,7 +169,7 @@ static guint32 add_process(Builder *builder, const char *name)
 }
 
 /* Chains the samples of each process node: gives each node's first, plus 1, and fills `next`. */
-static guint32 *chain_by_process(Builder *builder, guint32 *next)
+static guint32 *chain_by_process(TreeBuilder *builder, guint32 *next)
 {
 	const Profile *profile = builder->profile;
 	g_autofree guint32 *process_of = g_new0(guint32, profile_labels_count(profile));
@@ -214,7 +198,7 @@ static guint32 *chain_by_process(Builder *builder, guint32 *next)
  * Climbs from several samples' leaves in step, so that their cache misses overlap and visit_stack()
  * has none. `at` is the first sample's index plus 1.
  */
-static void fetch_stacks(const Builder *builder, const guint32 *next, guint32 at)
+static void fetch_stacks(const TreeBuilder *builder, const guint32 *next, guint32 at)
 {
 	StackId stacks[FETCHED_TOGETHER];
 	guint count = 0;
@@ -230,7 +214,7 @@ static void fetch_stacks(const Builder *builder, const guint32 *next, guint32 at
 }
 
 /* Gives each sample's leaf. Taking one process at a time lets an array find a stack's visit. */
-static guint32 *add_profile(Builder *builder, const Profile *profile, gboolean with_sites)
+static guint32 *add_profile(TreeBuilder *builder, const Profile *profile, gboolean with_sites)
 {
 	g_autofree const char **text_of = g_new0(const char *, profile_string_count(profile));
 	g_autofree guint32 *function_of = g_new0(guint32, profile_frame_count(profile));
@@ -316,7 +300,7 @@ static guint32 *link_siblings(const CallTree *tree, TrieNode *nodes)
 }
 
 /* Gives each node's position in the tree. */
-static guint32 *lay_out(CallTree *tree, const Builder *builder)
+static guint32 *lay_out(CallTree *tree, const TreeBuilder *builder)
 {
 	TrieNode *nodes = builder->nodes.nodes;
 	g_autofree guint32 *next_sibling = link_siblings(tree, nodes);
@@ -355,7 +339,7 @@ static void move_leaves(guint32 *leaves, const Profile *profile, const guint32 *
 CallTree *call_tree_new(const Report *report, TreeMerge merge)
 {
 	g_autoptr(GHashTable) texts = g_hash_table_new(g_str_hash, g_str_equal);
-	Builder builder = {.merge = merge, .by_name = report->base != NULL, .texts = texts};
+	TreeBuilder builder = {.merge = merge, .by_name = report->base != NULL, .texts = texts};
 	CallTree *tree = g_new0(CallTree, 1);
 
 	interner_init(&builder.functions, sizeof(FunctionRecord),

@@ -6,9 +6,7 @@
 #pragma once
 
 #include "format/measure.h"
-
-/* The kind of a process's node, and of the root. */
-#define KIND_PROCESS FRAME_KIND_COUNT
+#include "runtime/languages.h"
 
 typedef enum {
 	/* By name, kind and place. With a base, whose paths may differ, by name alone. */
@@ -54,6 +52,3 @@ typedef struct {
 
 /* A new array, by function. */
 FunctionValue *call_tree_function_values(const CallTree *tree, const Measure *measure);
-
-/* "native", "kernel", "python" and so on. */
-const char *kind_name(guint kind);

@@ -11,7 +11,7 @@
 typedef struct {
 	StackId stack;
 	gint64 whole, millionths;
-} Line;
+} FoldedLine;
 
 /* A stack, and the length of its text with the ';' that follows. */
 typedef struct {
@@ -26,10 +26,10 @@ typedef struct {
 	GArray *lines;
 	gboolean has_fractions;
 	guint two_valued; /* lines whose stack also ends in a number */
-} Reader;
+} FoldedReader;
 
 /* Digits with an optional sign, fraction and exponent; not the hex or "inf" that strtod takes. */
-static gboolean parse_value(const char *text, Line *line)
+static gboolean parse_value(const char *text, FoldedLine *line)
 {
 	char *end;
 
@@ -73,7 +73,7 @@ static FrameId parse_frame(Profile *profile, char *name, gsize length)
 }
 
 /* Files are mostly sorted, so a line shares most of its frames with the one before. */
-static Prefix shared_prefix(Reader *reader, const char *text)
+static Prefix shared_prefix(FoldedReader *reader, const char *text)
 {
 	gsize same = 0;
 	guint depth = reader->prefixes->len;
@@ -87,7 +87,7 @@ static Prefix shared_prefix(Reader *reader, const char *text)
 	return depth ? g_array_index(reader->prefixes, Prefix, depth - 1) : (Prefix){0};
 }
 
-static gboolean parse_stack(Reader *reader, char *text, StackId *stack, GError **error)
+static gboolean parse_stack(FoldedReader *reader, char *text, StackId *stack, GError **error)
 {
 	Profile *profile = reader->profile;
 	Prefix prefix = shared_prefix(reader, text);
@@ -117,9 +117,9 @@ static gboolean parse_stack(Reader *reader, char *text, StackId *stack, GError *
 	return TRUE;
 }
 
-static gboolean parse_line(Reader *reader, char *text, GError **error)
+static gboolean parse_line(FoldedReader *reader, char *text, GError **error)
 {
-	Line line = {0};
+	FoldedLine line = {0};
 
 	/* Joined files have a byte order mark in the middle. */
 	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
@@ -142,14 +142,15 @@ static gboolean parse_line(Reader *reader, char *text, GError **error)
 	*value = '\0';
 	g_strchomp(text);
 	reader->has_fractions |= line.millionths != 0;
-	reader->two_valued += last_word(text) > text && parse_value(last_word(text), &(Line){0});
+	reader->two_valued +=
+		last_word(text) > text && parse_value(last_word(text), &(FoldedLine){0});
 	if (!parse_stack(reader, text, &line.stack, error))
 		return FALSE;
 	g_array_append_val(reader->lines, line);
 	return TRUE;
 }
 
-static gboolean add_samples(Reader *reader, GError **error)
+static gboolean add_samples(FoldedReader *reader, GError **error)
 {
 	gint64 scale = reader->has_fractions ? 1000000 : 1;
 	guint64 sum = 0;
@@ -163,7 +164,7 @@ static gboolean add_samples(Reader *reader, GError **error)
 				   .type = "samples",
 				   .unit = reader->has_fractions ? UNIT_MILLIONTHS : "count"});
 	for (guint i = 0; i < reader->lines->len; i++) {
-		const Line *line = &g_array_index(reader->lines, Line, i);
+		const FoldedLine *line = &g_array_index(reader->lines, FoldedLine, i);
 		Sample sample = {.stack = line->stack};
 
 		if (__builtin_mul_overflow(line->whole, scale, &sample.weight) ||
@@ -179,11 +180,11 @@ static gboolean add_samples(Reader *reader, GError **error)
 Profile *folded_read(GBytes *bytes, GError **error)
 {
 	g_autoptr(Profile) profile = profile_new(PROFILE_TOTALS);
-	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Line));
+	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(FoldedLine));
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autoptr(GString) previous = g_string_new(NULL);
 	g_autoptr(GArray) prefixes = g_array_new(FALSE, FALSE, sizeof(Prefix));
-	Reader reader = {profile, previous, prefixes, .lines = lines};
+	FoldedReader reader = {profile, previous, prefixes, .lines = lines};
 	gsize size;
 	const char *data = g_bytes_get_data(bytes, &size);
 

@@ -80,7 +80,7 @@ static void append_tree(GString *out, const CallTree *tree)
 	for (guint32 i = 0; i < tree->function_count; i++) {
 		append_string_index(out, &strings, tree->functions[i].name);
 		append_string_index(out, &strings, tree->functions[i].place);
-		append_string_index(out, &strings, kind_name(tree->functions[i].kind));
+		append_string_index(out, &strings, language_of(tree->functions[i].kind)->name);
 	}
 	end_with(out, "],\"nodes\":[");
 	for (guint32 i = 0; i < tree->node_count; i++) {

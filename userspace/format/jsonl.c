@@ -42,7 +42,7 @@ static char *encode_frame(const Profile *profile, const Frame *frame)
 	append_text(out, "{\"name\":", profile_string(profile, frame->name));
 	append_text(out, ",\"file\":", profile_string(profile, frame->file));
 	g_string_append_printf(out, ",\"line\":%u,\"kind\":\"%s\"", frame->line,
-			       kind_name(frame->kind));
+			       language_of(frame->kind)->name);
 	if (frame->module)
 		append_text(out, ",\"module\":", profile_string(profile, frame->module));
 	if (frame->flags & FRAME_INLINED)

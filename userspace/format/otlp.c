@@ -32,7 +32,7 @@ typedef struct {
 	const Sample *sample;
 	guint32 resource;
 	gint64 period; /* of a CPU sample; otherwise 0 */
-} Row;
+} OtlpSample;
 
 typedef struct {
 	const Profile *profile;
@@ -81,7 +81,7 @@ typedef enum {
 	SAME_ROW = 6,
 } Likeness;
 
-static int compare_to(const Row *a, const Row *b, Likeness likeness)
+static int compare_to(const OtlpSample *a, const OtlpSample *b, Likeness likeness)
 {
 	const Sample *x = a->sample, *y = b->sample;
 	const gint64 keys[SAME_ROW][2] = {
@@ -100,7 +100,7 @@ static int compare_rows(const void *a, const void *b)
 	return compare_to(a, b, SAME_ROW);
 }
 
-static gsize run_length(const Row *rows, gsize count, Likeness likeness)
+static gsize run_length(const OtlpSample *rows, gsize count, Likeness likeness)
 {
 	gsize length = 1;
 
@@ -109,12 +109,12 @@ static gsize run_length(const Row *rows, gsize count, Likeness likeness)
 	return length;
 }
 
-static Row *sort_samples(const Profile *profile, guint32 first, guint32 count)
+static OtlpSample *sort_samples(const Profile *profile, guint32 first, guint32 count)
 {
 	g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
 							      (GDestroyNotify)g_bytes_unref, NULL);
 	g_autofree guint32 *resources = g_new0(guint32, profile_labels_count(profile));
-	Row *rows = g_new0(Row, count + 1);
+	OtlpSample *rows = g_new0(OtlpSample, count + 1);
 
 	for (guint32 i = 0; i < count; i++) {
 		const Sample *sample = profile_sample(profile, first + i);
@@ -122,11 +122,11 @@ static Row *sort_samples(const Profile *profile, guint32 first, guint32 count)
 		if (!resources[sample->labels])
 			resources[sample->labels] =
 				number_resource(profile, sample->labels, numbers);
-		rows[i] = (Row){sample, resources[sample->labels], 0};
+		rows[i] = (OtlpSample){sample, resources[sample->labels], 0};
 		if (g_str_equal(profile_event(profile, sample->event)->name, EVENT_CPU_CLOCK))
 			rows[i].period = MAX(sample->weight / MAX(sample->count, 1), 1);
 	}
-	qsort(rows, count, sizeof(Row), compare_rows);
+	qsort(rows, count, sizeof(OtlpSample), compare_rows);
 	return rows;
 }
 
@@ -161,7 +161,8 @@ static Otlp__ValueType *make_type(const Encoder *encoder, const char *type, cons
 }
 
 /* CPU time as receivers expect it: timestamps alone, each worth the period. */
-static void fill_ticks(const Encoder *encoder, Otlp__Profile *message, const Row *rows, gsize count)
+static void fill_ticks(const Encoder *encoder, Otlp__Profile *message, const OtlpSample *rows,
+		       gsize count)
 {
 	message->sample_type = make_type(encoder, "samples", "count");
 	message->period_type = make_type(encoder, "cpu", "nanoseconds");
@@ -183,7 +184,7 @@ static void fill_ticks(const Encoder *encoder, Otlp__Profile *message, const Row
 }
 
 /* Samples stay apart here, because Pyroscope refuses one that has several values. */
-static void fill_values(const Encoder *encoder, Otlp__Profile *message, const Row *rows,
+static void fill_values(const Encoder *encoder, Otlp__Profile *message, const OtlpSample *rows,
 			gsize count, int counter)
 {
 	const Event *event = profile_event(encoder->profile, rows->sample->event);
@@ -220,7 +221,7 @@ static void fill_values(const Encoder *encoder, Otlp__Profile *message, const Ro
 }
 
 /* Receivers may drop a repeated id, so it is a hash of whose samples these are, and of when. */
-static ProtobufCBinaryData make_id(const Encoder *encoder, const Row *rows, gsize count,
+static ProtobufCBinaryData make_id(const Encoder *encoder, const OtlpSample *rows, gsize count,
 				   int counter)
 {
 	g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
@@ -248,7 +249,7 @@ static ProtobufCBinaryData make_id(const Encoder *encoder, const Row *rows, gsiz
 }
 
 /* `place` counts the resource's profiles. */
-static Otlp__Profile *make_profile(const Encoder *encoder, const Row *rows, gsize count,
+static Otlp__Profile *make_profile(const Encoder *encoder, const OtlpSample *rows, gsize count,
 				   int counter, gsize place)
 {
 	Otlp__Profile *message = parts_message(encoder->parts, &otlp__profile__descriptor);
@@ -293,8 +294,8 @@ static Otlp__Resource *make_resource(const Encoder *encoder, LabelsId id)
 	return resource;
 }
 
-static Otlp__ResourceProfiles *make_resource_profiles(const Encoder *encoder, const Row *rows,
-						      gsize count)
+static Otlp__ResourceProfiles *make_resource_profiles(const Encoder *encoder,
+						      const OtlpSample *rows, gsize count)
 {
 	Parts *parts = encoder->parts;
 	Otlp__ResourceProfiles *message =
@@ -324,7 +325,7 @@ GBytes *otlp_encode(const Profile *profile, guint32 first, guint32 count, Profil
 {
 	g_autoptr(Parts) parts = parts_new();
 	g_autoptr(OtlpDictionary) dictionary = otlp_dictionary_new(profile, parts);
-	g_autofree Row *rows = sort_samples(profile, first, count);
+	g_autofree OtlpSample *rows = sort_samples(profile, first, count);
 	Encoder encoder = {profile, parts, dictionary, span};
 	Otlp__Request request = OTLP__REQUEST__INIT;
 

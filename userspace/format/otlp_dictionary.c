@@ -1,13 +1,14 @@
 #include "format/otlp_dictionary.h"
 
 #include "base/interner.h"
+#include "runtime/languages.h"
 
 /* Messages in the order of their indices, found by a pair of numbers. */
 typedef struct {
 	const ProtobufCMessageDescriptor *type;
 	GPtrArray *messages;
 	Interner keys; /* of Key */
-} Table;
+} DictionaryTable;
 
 typedef struct {
 	guint32 first, second;
@@ -31,12 +32,7 @@ struct OtlpDictionary {
 	GPtrArray *strings;
 	GHashTable *string_indices;
 	GHashTable *attribute_values; /* text to a number, for the keys of ATTRIBUTES */
-	Table tables[TABLE_COUNT];
-};
-
-static const char *const frame_types[FRAME_KIND_COUNT] = {
-	[FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel",	[FRAME_PYTHON] = "cpython",
-	[FRAME_JAVA] = "jvm",	   [FRAME_JAVASCRIPT] = "v8js",
+	DictionaryTable tables[TABLE_COUNT];
 };
 
 OtlpDictionary *otlp_dictionary_new(const Profile *profile, Parts *parts)
@@ -58,7 +54,7 @@ OtlpDictionary *otlp_dictionary_new(const Profile *profile, Parts *parts)
 	dictionary->attribute_values = g_hash_table_new(g_str_hash, g_str_equal);
 	otlp_string(dictionary, "");
 	for (guint i = 0; i < TABLE_COUNT; i++) {
-		Table *table = &dictionary->tables[i];
+		DictionaryTable *table = &dictionary->tables[i];
 
 		table->type = types[i];
 		table->messages = g_ptr_array_new();
@@ -118,7 +114,7 @@ static gint32 add_string_id(OtlpDictionary *dictionary, StringId id)
 /* Sets `index` to that of the message with this key. Returns the message only if it is new. */
 static void *table_add(OtlpDictionary *dictionary, guint which, Key wanted, gint32 *index)
 {
-	Table *table = &dictionary->tables[which];
+	DictionaryTable *table = &dictionary->tables[which];
 	Key *key = interner_at(&table->keys, interner_add(&table->keys, &wanted));
 	void *message = NULL;
 
@@ -222,8 +218,7 @@ static void fill_location(OtlpDictionary *dictionary, Otlp__Location *location, 
 	location->address = frame->address;
 	location->attributes =
 		list_attribute(dictionary, "profile.frame.type",
-			       frame->kind < FRAME_KIND_COUNT ? frame_types[frame->kind] : NULL,
-			       &location->n_attributes);
+			       language_of(frame->kind)->otlp_type, &location->n_attributes);
 }
 
 /*

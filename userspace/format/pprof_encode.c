@@ -15,7 +15,7 @@ typedef struct {
 	guint32 inner;
 	FrameId frame;
 	guint32 location;
-} Run;
+} SampleRun;
 
 /* A stack's leaf location, and the stack that is left below it. */
 typedef struct {
@@ -151,14 +151,15 @@ static Step take_step(Writer *writer, StackId stack)
 	for (step->rest = stack; step->rest && length < MAX_RUN;) {
 		StackNode node = profile_stack(writer->profile, step->rest);
 
-		index = interner_add(&writer->runs, &(Run){.inner = index, .frame = node.frame});
+		index = interner_add(&writer->runs,
+				     &(SampleRun){.inner = index, .frame = node.frame});
 		length++;
 		step->rest = node.caller;
 		if (!(profile_frame(writer->profile, node.frame)->flags & FRAME_INLINED))
 			break;
 	}
 
-	Run *run = interner_at(&writer->runs, index);
+	SampleRun *run = interner_at(&writer->runs, index);
 
 	if (!run->location)
 		run->location = add_location(writer, stack, length);
@@ -403,7 +404,7 @@ static void writer_init(Writer *writer, const Profile *profile, const PprofOptio
 	writer->step_of = parts_array(writer->parts, profile_stack_count(profile), sizeof(Step));
 	writer->label_set_of =
 		parts_array(writer->parts, profile_labels_count(profile), sizeof(guint32));
-	interner_init(&writer->runs, sizeof(Run), G_STRUCT_OFFSET(Run, location));
+	interner_init(&writer->runs, sizeof(SampleRun), G_STRUCT_OFFSET(SampleRun, location));
 	interner_init(&writer->mapping_keys, 2 * sizeof(guint32), 2 * sizeof(guint32));
 	interner_init(&writer->function_keys, 2 * sizeof(guint32), 2 * sizeof(guint32));
 	interner_init(&writer->sample_keys, sizeof(SampleKey), sizeof(SampleKey));

@@ -14,7 +14,7 @@ typedef struct {
 	guint weight;
 	gboolean counted; /* the value before the weight is a sample count */
 	gboolean has_sample;
-} Column;
+} EventValues;
 
 typedef struct {
 	const Pprof__Profile *file;
@@ -22,14 +22,14 @@ typedef struct {
 	StringId *strings;
 	gboolean bad_string;
 	GHashTable *mappings, *functions;
-	GHashTable *locations;		  /* id -> GArray of FrameIds, outermost first */
-	Column columns[MAX_SAMPLE_TYPES]; /* by event */
+	GHashTable *locations;		       /* id -> GArray of FrameIds, outermost first */
+	EventValues columns[MAX_SAMPLE_TYPES]; /* by event */
 	guint64 frames_read;
 	Interner nodes;
-} Reader;
+} PprofReader;
 
 /* An index out of range is noted, and reported once at the end. */
-static StringId string_id(Reader *reader, gint64 index)
+static StringId string_id(PprofReader *reader, gint64 index)
 {
 	if ((guint64)index < reader->file->n_string_table)
 		return reader->strings[index];
@@ -37,12 +37,12 @@ static StringId string_id(Reader *reader, gint64 index)
 	return 0;
 }
 
-static const char *text(Reader *reader, gint64 index)
+static const char *text(PprofReader *reader, gint64 index)
 {
 	return profile_string(reader->profile, string_id(reader, index));
 }
 
-static gboolean read_strings(Reader *reader, GError **error)
+static gboolean read_strings(PprofReader *reader, GError **error)
 {
 	const Pprof__Profile *file = reader->file;
 
@@ -72,7 +72,7 @@ static gboolean add_by_id(GHashTable *table, guint64 *id, void *value, const cha
 }
 
 /* What the frames of a location share. */
-static Frame locate(Reader *reader, const Pprof__Location *location)
+static Frame locate(PprofReader *reader, const Pprof__Location *location)
 {
 	const Pprof__Mapping *mapping =
 		g_hash_table_lookup(reader->mappings, &location->mapping_id);
@@ -92,7 +92,7 @@ static Frame locate(Reader *reader, const Pprof__Location *location)
 	return frame;
 }
 
-static StringId name_by_address(Reader *reader, const Frame *frame)
+static StringId name_by_address(PprofReader *reader, const Frame *frame)
 {
 	const char *path = profile_string(reader->profile, frame->module);
 	const char *slash = memrchr(path, '/', strnlen(path, PATH_MAX));
@@ -107,7 +107,7 @@ static StringId name_by_address(Reader *reader, const Frame *frame)
 	return profile_add_string(reader->profile, name);
 }
 
-static gboolean read_location(Reader *reader, Pprof__Location *location, GError **error)
+static gboolean read_location(PprofReader *reader, Pprof__Location *location, GError **error)
 {
 	GArray *frames = g_array_new(FALSE, FALSE, sizeof(FrameId));
 	Frame shared = locate(reader, location);
@@ -143,7 +143,7 @@ static gboolean read_location(Reader *reader, Pprof__Location *location, GError 
 	return TRUE;
 }
 
-static gboolean read_tables(Reader *reader, GError **error)
+static gboolean read_tables(PprofReader *reader, GError **error)
 {
 	const Pprof__Profile *file = reader->file;
 
@@ -205,13 +205,13 @@ static gboolean events_fit(const Pprof__Profile *file, const guint64 *unsigned_s
 	return at == file->n_sample_type;
 }
 
-static gboolean is_type(Reader *reader, guint index, const char *type, const char *unit)
+static gboolean is_type(PprofReader *reader, guint index, const char *type, const char *unit)
 {
 	return g_str_equal(text(reader, reader->file->sample_type[index]->type), type) &&
 	       g_str_equal(text(reader, reader->file->sample_type[index]->unit), unit);
 }
 
-static void add_event(Reader *reader, Event event, Column column)
+static void add_event(PprofReader *reader, Event event, EventValues column)
 {
 	const Pprof__ValueType *type = reader->file->sample_type[column.weight];
 	const Pprof__ValueType *period_type = reader->file->period_type;
@@ -230,7 +230,7 @@ static void add_event(Reader *reader, Event event, Column column)
 	reader->columns[index] = column;
 }
 
-static void add_described_events(Reader *reader)
+static void add_described_events(PprofReader *reader)
 {
 	for (guint i = 0, at = 0; i < reader->file->n_event; i++) {
 		const Pprof__Event *described = reader->file->event[i];
@@ -241,12 +241,12 @@ static void add_described_events(Reader *reader)
 
 		for (guint j = 0; j < event.counter_count; j++)
 			event.counters[j] = text(reader, described->counter[j]);
-		add_event(reader, event, (Column){.weight = at + 1, .counted = TRUE});
+		add_event(reader, event, (EventValues){.weight = at + 1, .counted = TRUE});
 		at += 2 + event.counter_count;
 	}
 }
 
-static gboolean read_events(Reader *reader, GError **error)
+static gboolean read_events(PprofReader *reader, GError **error)
 {
 	const Pprof__Profile *file = reader->file;
 	guint64 unsigned_sums[MAX_SAMPLE_TYPES] = {0};
@@ -261,21 +261,21 @@ static gboolean read_events(Reader *reader, GError **error)
 	if (file->n_sample_type == 2 && is_type(reader, 0, "samples", "count") &&
 	    is_type(reader, 1, "cpu", "nanoseconds") && unsigned_sums[0] <= G_MAXUINT32) {
 		add_event(reader, (Event){.name = EVENT_CPU_CLOCK},
-			  (Column){.weight = 1, .counted = TRUE});
+			  (EventValues){.weight = 1, .counted = TRUE});
 		return TRUE;
 	}
 	for (guint i = 0; file->default_sample_type && i < file->n_sample_type; i++)
 		if (text(reader, file->sample_type[i]->type) ==
 		    text(reader, file->default_sample_type))
 			usual = i;
-	add_event(reader, (Event){0}, (Column){.weight = usual});
+	add_event(reader, (Event){0}, (EventValues){.weight = usual});
 	for (guint i = 0; i < file->n_sample_type; i++)
 		if (i != usual)
-			add_event(reader, (Event){0}, (Column){.weight = i});
+			add_event(reader, (Event){0}, (EventValues){.weight = i});
 	return TRUE;
 }
 
-static gboolean read_stack(Reader *reader, const Pprof__Sample *sample, StackId *stack,
+static gboolean read_stack(PprofReader *reader, const Pprof__Sample *sample, StackId *stack,
 			   GError **error)
 {
 	guint depth = 0;
@@ -302,7 +302,7 @@ static gboolean read_stack(Reader *reader, const Pprof__Sample *sample, StackId 
 }
 
 /* A stack is drawn once for each process name that has it, so each time counts. */
-static gboolean count_nodes(Reader *reader, const Sample *sample, GError **error)
+static gboolean count_nodes(PprofReader *reader, const Sample *sample, GError **error)
 {
 	const char *process = profile_label(reader->profile, sample->labels, LABEL_PROCESS);
 
@@ -320,7 +320,7 @@ static gboolean count_nodes(Reader *reader, const Sample *sample, GError **error
 }
 
 /* A key's first value is kept. Numbers become text, apart from a pid and a tid. */
-static gboolean read_labels(Reader *reader, const Pprof__Sample *from, Sample *sample,
+static gboolean read_labels(PprofReader *reader, const Pprof__Sample *from, Sample *sample,
 			    GError **error)
 {
 	Label labels[MAX_LABELS];
@@ -353,7 +353,7 @@ static gboolean read_labels(Reader *reader, const Pprof__Sample *from, Sample *s
 	return TRUE;
 }
 
-static gboolean read_sample(Reader *reader, const Pprof__Sample *from, GError **error)
+static gboolean read_sample(PprofReader *reader, const Pprof__Sample *from, GError **error)
 {
 	Sample sample = {0};
 
@@ -361,7 +361,7 @@ static gboolean read_sample(Reader *reader, const Pprof__Sample *from, GError **
 	    !read_labels(reader, from, &sample, error) || !count_nodes(reader, &sample, error))
 		return FALSE;
 	for (; sample.event < profile_event_count(reader->profile); sample.event++) {
-		Column *column = &reader->columns[sample.event];
+		EventValues *column = &reader->columns[sample.event];
 		const gint64 *weight = &from->value[column->weight];
 
 		sample.weight = *weight;
@@ -374,7 +374,7 @@ static gboolean read_sample(Reader *reader, const Pprof__Sample *from, GError **
 	return TRUE;
 }
 
-static gboolean read_file(Reader *reader, GError **error)
+static gboolean read_file(PprofReader *reader, GError **error)
 {
 	if (!read_strings(reader, error) || !read_events(reader, error) ||
 	    !read_tables(reader, error))
@@ -422,12 +422,12 @@ Profile *pprof_read(GBytes *bytes, GError **error)
 	g_autoptr(GHashTable) functions = g_hash_table_new(g_int64_hash, g_int64_equal);
 	g_autoptr(GHashTable) locations = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
 								(GDestroyNotify)g_array_unref);
-	Reader reader = {file,
-			 profile,
-			 strings,
-			 .mappings = mappings,
-			 .functions = functions,
-			 .locations = locations};
+	PprofReader reader = {file,
+			      profile,
+			      strings,
+			      .mappings = mappings,
+			      .functions = functions,
+			      .locations = locations};
 
 	interner_init(&reader.nodes, 2 * sizeof(guint64), 2 * sizeof(guint64));
 

@@ -22,15 +22,6 @@ typedef struct {
 	guint32 depth;
 } Picture;
 
-/* The same hues as in web/viewer/colours.js. */
-static const struct {
-	double hue, saturation;
-} palette[] = {
-	[FRAME_NATIVE] = {22, 0.88},	[FRAME_KERNEL] = {268, 0.62}, [FRAME_JIT] = {172, 0.5},
-	[FRAME_MARKER] = {340, 0.35},	[FRAME_PYTHON] = {208, 0.75}, [FRAME_JAVA] = {118, 0.45},
-	[FRAME_JAVASCRIPT] = {52, 0.8}, [KIND_PROCESS] = {220, 0.1},
-};
-
 /* In hex, since not every renderer knows hsl(). */
 static void append_colour(GString *out, double hue, double saturation, double lightness)
 {
@@ -52,8 +43,10 @@ static void append_fill(GString *out, const Picture *picture, guint32 node)
 	double jitter = g_str_hash(function->name) % 101 / 100.0 - 0.5;
 
 	if (!picture->base) {
-		append_colour(out, palette[function->kind].hue + 18 * jitter,
-			      palette[function->kind].saturation, 0.74 + 0.08 * jitter);
+		const Language *language = language_of(function->kind);
+
+		append_colour(out, language->hue + 18 * jitter, language->saturation / 100.0,
+			      0.74 + 0.08 * jitter);
 		return;
 	}
 

@@ -15,9 +15,9 @@ typedef struct {
 	FunctionValue *counter_values[EVENT_MAX_COUNTERS];
 	guint counter_count;
 	FunctionValue *instructions, *cycles;
-} Table;
+} TextTable;
 
-static void table_clear(Table *table)
+static void table_clear(TextTable *table)
 {
 	g_free(table->values);
 	g_free(table->base);
@@ -26,10 +26,10 @@ static void table_clear(Table *table)
 	g_free(table->instructions);
 	g_free(table->cycles);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TextTable, table_clear)
 
 /* In a diff, the change. */
-static FunctionValue row_value(const Table *table, guint32 function)
+static FunctionValue row_value(const TextTable *table, guint32 function)
 {
 	FunctionValue value = table->values[function];
 
@@ -42,7 +42,7 @@ static FunctionValue row_value(const Table *table, guint32 function)
 
 static int compare_rows(const void *a, const void *b, void *data)
 {
-	const Table *table = data;
+	const TextTable *table = data;
 	guint32 first = *(const guint32 *)a, second = *(const guint32 *)b;
 	FunctionValue left = row_value(table, first), right = row_value(table, second);
 
@@ -66,7 +66,7 @@ static void append_share(GString *out, gint64 value, gint64 sum)
 	g_string_append_printf(out, "%6.2f%% ", sum ? 100.0 * (double)value / (double)sum : 0);
 }
 
-static void append_values(GString *out, const Table *table, gint64 value, gint64 base)
+static void append_values(GString *out, const TextTable *table, gint64 value, gint64 base)
 {
 	const char *unit = table->measure->unit;
 
@@ -84,7 +84,7 @@ static int counter_width(const Measure *counter)
 	return (int)CLAMP(strlen(counter->name), VALUE_WIDTH, 40);
 }
 
-static void append_row(GString *out, const Table *table, guint32 index)
+static void append_row(GString *out, const TextTable *table, guint32 index)
 {
 	const TreeFunction *function = &table->tree->functions[index];
 	FunctionValue base = table->base ? table->base[index] : (FunctionValue){0};
@@ -114,7 +114,7 @@ static void append_row(GString *out, const Table *table, guint32 index)
 	g_string_append_c(out, '\n');
 }
 
-static void append_headings(GString *out, const Table *table)
+static void append_headings(GString *out, const TextTable *table)
 {
 	if (table->base)
 		g_string_append_printf(out, "%12s %12s %12s %12s %12s %12s ", "self change", "base",
@@ -154,7 +154,7 @@ static void append_caption(GString *out, const GArray *measures, const Measure *
 	g_string_append_c(out, '\n');
 }
 
-static void add_counters(Table *table, const GArray *measures)
+static void add_counters(TextTable *table, const GArray *measures)
 {
 	const Measure *instructions, *cycles;
 
@@ -177,7 +177,8 @@ static void append_table(GString *out, const CallTree *tree, const MeasureChoice
 			 const Measure *measure, const Report *report)
 {
 	const Measure *base = measures_like(choice->base_measures, measure);
-	g_auto(Table) table = {tree, measure, .values = call_tree_function_values(tree, measure)};
+	g_auto(TextTable) table = {tree, measure,
+				   .values = call_tree_function_values(tree, measure)};
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(guint32));
 
 	if (base)

@@ -27,7 +27,7 @@ typedef struct {
 	guint64 time; /* of the look */
 	JitRegions wanted;
 	gboolean again; /* over what has been read before */
-} Pass;
+} BlockScan;
 
 JitBlocks *jit_blocks_new(gboolean is_dump, guint64 offset)
 {
@@ -99,7 +99,7 @@ static Block *open_block(JitBlocks *blocks, guint64 offset)
 	return block_at(blocks, blocks->blocks->len - 1);
 }
 
-static JitScan next_record(const Pass *pass, guint64 *offset, JitRecord *record)
+static JitScan next_record(const BlockScan *pass, guint64 *offset, JitRecord *record)
 {
 	if (g_atomic_int_get(&pass->reading->shared->stopping))
 		return JIT_SCAN_END;
@@ -117,7 +117,7 @@ static JitRegions regions_of(const JitRecord *record)
 }
 
 /* FALSE if the stamp cannot be the time of a record that has been written. */
-static gboolean time_of(const Pass *pass, const JitRecord *record, guint64 *time)
+static gboolean time_of(const BlockScan *pass, const JitRecord *record, guint64 *time)
 {
 	const JitReading *reading = pass->reading;
 	clockid_t clock = pass->blocks->dump.clock;
@@ -129,7 +129,7 @@ static gboolean time_of(const Pass *pass, const JitRecord *record, guint64 *time
 }
 
 /* Loads are numbered in order, so few blocks can hold the one that a move names. */
-static gboolean find_load(const Pass *pass, const JitRecord *move, JitRecord *load)
+static gboolean find_load(const BlockScan *pass, const JitRecord *move, JitRecord *load)
 {
 	guint tries = 4;
 
@@ -155,7 +155,7 @@ static gboolean find_load(const Pass *pass, const JitRecord *move, JitRecord *lo
 }
 
 /* Code that cannot be named still replaces what was there. */
-static JitCode *load_code(const Pass *pass, const JitRecord *record)
+static JitCode *load_code(const BlockScan *pass, const JitRecord *record)
 {
 	JitRecord load = *record;
 	JitCode *code = NULL;
@@ -171,7 +171,7 @@ static JitCode *load_code(const Pass *pass, const JitRecord *record)
 	return code ? code : jit_code_new(record->start, record->size, NULL, 0);
 }
 
-static gboolean takes(const Pass *pass, guint64 start, guint64 size)
+static gboolean takes(const BlockScan *pass, guint64 start, guint64 size)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(pass->reading->lock);
 
@@ -179,7 +179,7 @@ static gboolean takes(const Pass *pass, guint64 start, guint64 size)
 }
 
 /* Takes `code`. */
-static void add(const Pass *pass, JitCode *code, guint64 order, guint64 version)
+static void add(const BlockScan *pass, JitCode *code, guint64 order, guint64 version)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(pass->reading->lock);
 
@@ -189,7 +189,7 @@ static void add(const Pass *pass, JitCode *code, guint64 order, guint64 version)
 	jit_code_unref(code);
 }
 
-static void index_record(const Pass *pass, const JitRecord *record, guint64 time)
+static void index_record(const BlockScan *pass, const JitRecord *record, guint64 time)
 {
 	/* A record that was half written at a sample describes code that was already there. */
 	guint64 version = pass->epoch->timed ? time : record->offset + 1;
@@ -201,7 +201,7 @@ static void index_record(const Pass *pass, const JitRecord *record, guint64 time
 		add(pass, load_code(pass, record), record->offset + 1, version);
 }
 
-static void read_again(const Pass *pass, guint number)
+static void read_again(const BlockScan *pass, guint number)
 {
 	const Block *block = block_at(pass->blocks, number);
 	guint64 offset = block->offset, time = block->oldest;
@@ -224,7 +224,7 @@ static void read_again(const Pass *pass, guint number)
 	}
 }
 
-static void take_new(const Pass *pass, guint64 from, const JitRecord *record)
+static void take_new(const BlockScan *pass, guint64 from, const JitRecord *record)
 {
 	JitBlocks *blocks = pass->blocks;
 	JitRegions regions = regions_of(record);
@@ -253,7 +253,7 @@ static void take_new(const Pass *pass, guint64 from, const JitRecord *record)
 		index_record(pass, record, time);
 }
 
-static void read_new(const Pass *pass)
+static void read_new(const BlockScan *pass)
 {
 	JitBlocks *blocks = pass->blocks;
 	JitRecord record;
@@ -280,8 +280,8 @@ static void read_new(const Pass *pass)
 void jit_blocks_read(JitBlocks *blocks, const JitReading *reading, JitWindow *window,
 		     JitEpoch *epoch, JitLook *look)
 {
-	Pass filling = {blocks, reading, window, epoch, look->time, .again = TRUE};
-	Pass following = {blocks, reading, window, epoch, look->time, .again = FALSE};
+	BlockScan filling = {blocks, reading, window, epoch, look->time, .again = TRUE};
+	BlockScan following = {blocks, reading, window, epoch, look->time, .again = FALSE};
 
 	g_mutex_lock(reading->lock);
 	jit_index_begin_fill(epoch->index, &filling.wanted, &following.wanted);

@@ -63,7 +63,7 @@ static gboolean wake_on(const Jit *jit, int fd)
 	return !epoll_ctl(jit->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {0}});
 }
 
-Jit *jit_new(Clocks *clocks, gsize budget, JitPatience patience, GError **error)
+Jit *jit_new(Clocks *clocks, gsize budget, JitDeadlines deadlines, GError **error)
 {
 	g_autoptr(Jit) jit = g_new(Jit, 1);
 
@@ -76,7 +76,7 @@ Jit *jit_new(Clocks *clocks, gsize budget, JitPatience patience, GError **error)
 		.done = g_async_queue_new(),
 	};
 	jit->shared->budget.limit = (gssize)budget;
-	jit->shared->patience = patience;
+	jit->shared->deadlines = deadlines;
 	jit->shared->inotify = -1;
 	if (jit->epoll < 0 || jit->wake < 0 || !wake_on(jit, jit->wake)) {
 		(void)error_failed(error, "cannot follow JIT files: %s", g_strerror(errno));

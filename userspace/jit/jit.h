@@ -10,7 +10,7 @@
 typedef struct Jit Jit;
 
 /* `budget` is the bytes that names may take. No thread starts until one is needed. */
-Jit *jit_new(Clocks *clocks, gsize budget, JitPatience patience, GError **error);
+Jit *jit_new(Clocks *clocks, gsize budget, JitDeadlines deadlines, GError **error);
 void jit_free(Jit *jit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Jit, jit_free)
 

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "object/identity.h"
+#include "base/file_identity.h"
 
 void jit_origin_copy(JitOrigin *copy, const JitOrigin *origin)
 {

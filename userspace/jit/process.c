@@ -25,7 +25,7 @@ typedef enum {
 	REQUEST_NONE,
 	REQUEST_POLL, /* for a record that may yet be written */
 	REQUEST_READ,
-} Request;
+} FileRequest;
 
 struct JitProcess {
 	JitShared *shared;
@@ -53,7 +53,7 @@ struct JitProcess {
 	guint64 oldest_fork; /* among the children, as they report it for each settling */
 	gboolean was_seen_born, identified, is_reading;
 	gboolean is_wanted[FILE_COUNT];
-	Request request;
+	FileRequest request;
 	guint64 read_at, rested_at;
 };
 
@@ -208,7 +208,7 @@ void jit_process_add_code(JitProcess *process, JitCode *code)
 	jit_code_unref(code);
 }
 
-static void request(JitProcess *process, Request kind)
+static void request(JitProcess *process, FileRequest kind)
 {
 	process->request = MAX(process->request, kind);
 	process->shared->has_requests = TRUE;
@@ -243,17 +243,17 @@ typedef struct {
 	JitCause cause;
 	gboolean unread, tentative;
 	gboolean growing; /* a file that could describe the code may yet be written to */
-} Verdict;
+} CodeMatch;
 
-static void verdict_clear(Verdict *verdict)
+static void verdict_clear(CodeMatch *verdict)
 {
 	g_clear_pointer(&verdict->current, jit_code_unref);
 	g_clear_pointer(&verdict->next, jit_code_unref);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Verdict, verdict_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CodeMatch, verdict_clear)
 
 /* Sources are weighed from the most to the least trusted. */
-static void weigh(Verdict *verdict, const JitFinding *finding)
+static void weigh(CodeMatch *verdict, const JitFinding *finding)
 {
 	if (verdict->current)
 		return;
@@ -290,9 +290,9 @@ static gboolean was_missing_lately(const JitProcess *process, const JitFile *fil
 }
 
 static JitFinding ask_file(JitProcess *process, guint kind, const JitQuestion *question,
-			   Verdict *verdict)
+			   CodeMatch *verdict)
 {
-	const JitPatience *patience = &process->shared->patience;
+	const JitDeadlines *deadlines = &process->shared->deadlines;
 	JitFile *file = process->files[kind];
 
 	if (!process->origins[kind].path)
@@ -308,13 +308,13 @@ static JitFinding ask_file(JitProcess *process, guint kind, const JitQuestion *q
 	if (end_of(process) && jit_file_checked(file) >= end_of(process))
 		finding.tentative = FALSE;
 	else if (jit_file_exists(file))
-		verdict->growing |= verdict->age < patience->for_name;
+		verdict->growing |= verdict->age < deadlines->for_name;
 	else if (!question->inherited)
-		verdict->growing |= verdict->age < patience->for_file;
+		verdict->growing |= verdict->age < deadlines->for_file;
 	return finding;
 }
 
-static void ask_own(JitProcess *process, const JitQuestion *question, Verdict *verdict)
+static void ask_own(JitProcess *process, const JitQuestion *question, CodeMatch *verdict)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&process->lock);
 	JitFinding dump = ask_file(process, DUMP, question, verdict);
@@ -341,13 +341,13 @@ static JitQuestion question_of(const JitProcess *process, const JitQuery *query,
 			     version->inode ? version->length : JIT_NO_LENGTH,
 			     version->inode,
 			     .now = query->now,
-			     .confirm_by = time + process->shared->patience.for_confirmation};
+			     .confirm_by = time + process->shared->deadlines.for_confirmation};
 }
 
 Answer jit_process_find(JitProcess *process, const JitQuery *query, JitCode **code, JitCause *cause)
 {
-	g_auto(Verdict) verdict = {.age = query->now - MIN(query->now, query->time),
-				   .cause = JIT_NO_CAUSE};
+	g_auto(CodeMatch) verdict = {.age = query->now - MIN(query->now, query->time),
+				     .cause = JIT_NO_CAUSE};
 	JitQuestion question = question_of(process, query, query->time, &query->version);
 
 	ask_own(process, &question, &verdict);

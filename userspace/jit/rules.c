@@ -1,7 +1,7 @@
 #include "jit/rules.h"
 
 #include "base/machine.h"
-#include "object/unwind/table.h"
+#include "unwind/table.h"
 
 /*
  * On x86-64, CPython's trampoline was "sub $8,%rsp; call *%rcx; add $8,%rsp; ret", perhaps after an

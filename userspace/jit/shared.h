@@ -29,7 +29,7 @@ typedef struct {
 	guint64 for_file;	  /* a map that does not exist yet, and may be written at exit */
 	guint64 for_name;	  /* code that an existing file does not describe yet */
 	guint64 for_confirmation; /* a name that a buffered record could replace */
-} JitPatience;
+} JitDeadlines;
 
 typedef struct {
 	JitBudget budget;
@@ -38,7 +38,7 @@ typedef struct {
 	int stopping;
 	/* Only for the collector's thread. */
 	GQueue processes;
-	JitPatience patience;
+	JitDeadlines deadlines;
 	guint64 stopped; /* when sampling did, or 0 */
 	gboolean has_requests;
 } JitShared;

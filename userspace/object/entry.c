@@ -1,6 +1,6 @@
 #include "object/entry.h"
 
-#include "object/message.h"
+#include "worker/message.h"
 
 /* What malloc and a hash table add to an allocation. */
 #define OVERHEAD 32
@@ -183,7 +183,8 @@ static void set_frames(EntryHeap *heap, Entry *entry, const SourceFrame *frames,
 
 	for (guint i = 0; i < length; i++)
 		held[i] = (SourceFrame){string_hold(heap, frames[i].name),
-					string_hold(heap, frames[i].file), frames[i].line};
+					string_hold(heap, frames[i].file), frames[i].line,
+					frames[i].start_line};
 	set_data(heap, entry, held, length * sizeof(SourceFrame), length);
 }
 
@@ -224,7 +225,7 @@ void entry_improvise(EntryHeap *heap, Entry *entry, const char *path)
 {
 	g_autofree char *name = makeshift_name(path, entry->key);
 
-	set_frames(heap, entry, &(SourceFrame){name, "", 0}, 1);
+	set_frames(heap, entry, &(SourceFrame){name, "", 0, 0}, 1);
 }
 
 static gboolean take_sites(EntryHeap *heap, Entry *entry, Cursor *answer)
@@ -289,7 +290,7 @@ void entry_block_add(EntryHeap *heap, Entry *block, const Entry *answer)
 		return;
 	block->data = g_renew(BlockPart, block->data, block->length + 1);
 	((BlockPart *)block->data)[block->length++] =
-		(BlockPart){{string_hold(heap, frame->name), "", 0}, answer->stretch};
+		(BlockPart){{string_hold(heap, frame->name), "", 0, 0}, answer->stretch};
 	block->size += sizeof(BlockPart);
 	heap->bytes += sizeof(BlockPart);
 }

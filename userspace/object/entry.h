@@ -2,7 +2,7 @@
 #pragma once
 
 #include "object/object.h"
-#include "object/protocol.h"
+#include "worker/protocol.h"
 
 /* What all entries share: their strings, each kept once, and the count of their bytes. */
 typedef struct {

@@ -13,29 +13,21 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#include "base/answer.h"
 #include "base/counter.h"
 #include "base/root.h"
-#include "bpf/rule.h"
-#include "object/cfi_row.h"
+#include "elf/facts.h"
+#include "unwind/cfi_row.h"
+#include "unwind/rule_chunk.h"
 
 typedef struct Objects Objects;
 typedef struct Object Object;
-
-typedef enum {
-	ANSWER_PENDING,
-	ANSWER_NONE,
-	ANSWER_READY,
-} Answer;
 
 /* `budget` is the bytes that cached answers may take. Workers start when first needed. */
 Objects *objects_new(gsize budget, GError **error);
 /* Frees every object too, and waits for the workers. */
 void objects_free(Objects *objects);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Objects, objects_free)
-
-/* A worker's main function: the program runs itself with this as its only argument. */
-#define OBJECTS_WORKER_VERB "worker"
-int objects_worker_main(void);
 
 /* Readable when objects_dispatch() has work. */
 int objects_fd(const Objects *objects);
@@ -66,9 +58,6 @@ typedef struct {
 	/* What they may keep between questions. Packed DWARF that would not fit is not read. */
 	gsize quick_room, debug_room;
 } ReaderLimits;
-
-/* The name of the processes that `debug_room` is for. */
-#define OBJECTS_DEBUG_WORKER "smolder-debug"
 
 void objects_limit_readers(Objects *objects, ReaderLimits limits);
 /* Gives back the memory of the debug information that is loaded. */
@@ -105,28 +94,10 @@ const char *object_path(const Object *object);
 /* In hex. "" if it has none, or before the first answer. */
 const char *object_build_id(const Object *object);
 
-typedef struct {
-	guint16 start; /* within the chunk; the row lasts until the next one */
-	guint16 rule;  /* an index into the chunk's rules */
-} RuleRow;
-
-/* The rules for one chunk. The first row starts at 0. */
-typedef struct {
-	const RuleRow *rows;
-	const struct unwind_rule *rules;
-	guint32 row_count, rule_count;
-} RuleChunk;
-
 /* The caller keeps its own copy: a chunk is forgotten soon after it has been handed out. */
 Answer object_rules(Object *object, guint32 chunk, RuleChunk *rules);
 /* The full CFI row at one place. */
 Answer object_cfi_row(Object *object, guint64 offset, const CfiRow **row);
-
-typedef struct {
-	const char *name; /* demangled; without one, `file+0xSTART` with the linked address */
-	const char *file; /* "" if unknown */
-	guint32 line;
-} SourceFrame;
 
 /* What is at one place: the innermost inlined function first, the physical function last. */
 typedef struct {
@@ -141,19 +112,6 @@ typedef struct {
  */
 Answer object_frames(Object *object, guint64 offset, gboolean hurry, SourceFrames *frames);
 
-typedef enum {
-	SYMBOL_OTHER,
-	SYMBOL_DATA,
-	SYMBOL_INDIRECT, /* a function that only picks the one that calls will reach */
-} SymbolKind;
-
-typedef struct {
-	guint64 address, size; /* as linked */
-	guint64 offset;	       /* in the file, or 0 for one in .bss */
-	guint32 entry; /* how far in every call passes: on PowerPC, local calls skip the start */
-	SymbolKind kind;
-} Symbol;
-
 /*
  * A defined symbol in the file's own tables, by its linker name. Those that are not exported cost
  * one pass over .symtab for all that are asked for together.
@@ -163,12 +121,6 @@ Answer object_symbol(Object *object, const char *name, Symbol *symbol);
 Answer object_export(Object *object, const char *name, Symbol *symbol);
 /* The linked address of the executable bytes at `offset`, from which a load bias follows. */
 Answer object_address(Object *object, guint64 offset, guint64 *address);
-
-typedef struct {
-	guint64 offset;
-	guint64 semaphore; /* its file offset, or 0 */
-	const char *arguments;
-} UsdtSite;
 
 /* The places of one USDT probe. */
 Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,

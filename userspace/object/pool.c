@@ -17,7 +17,7 @@
 
 static const struct {
 	GTimeSpan late, hung;
-} patience[ROLE_COUNT] = {
+} deadlines[ROLE_COUNT] = {
 	[ROLE_QUICK] = {250 * G_TIME_SPAN_MILLISECOND, 10 * G_TIME_SPAN_SECOND},
 	[ROLE_DEBUG] = {G_TIME_SPAN_SECOND, 30 * G_TIME_SPAN_SECOND},
 	[ROLE_OPENER] = {100 * G_TIME_SPAN_MILLISECOND, 10 * G_TIME_SPAN_SECOND},
@@ -38,8 +38,8 @@ struct Worker {
 
 struct Pool {
 	PoolDone *done;
-	Fd epoll, timer, nursery;
-	pid_t nursery_pid;
+	Fd epoll, timer, spawner;
+	pid_t spawner_pid;
 	guint32 last_serial;
 	gint64 alarm; /* when the timer goes off, or 0 */
 	gsize cap;
@@ -68,7 +68,7 @@ Pool *pool_new(PoolDone *done, GError **error)
 	Pool *pool = g_new0(Pool, 1);
 
 	pool->done = done;
-	pool->nursery = -1;
+	pool->spawner = -1;
 	pool->epoll = epoll_create1(EPOLL_CLOEXEC);
 	pool->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (pool->epoll >= 0 && pool->timer >= 0 && watch(pool, pool->timer, NULL))
@@ -78,15 +78,15 @@ Pool *pool_new(PoolDone *done, GError **error)
 	return NULL;
 }
 
-/* The nursery kills its workers and leaves. It touches no workload's file, so it is prompt. */
-static void stop_nursery(Pool *pool)
+/* The spawner kills its workers and leaves. It touches no workload's file, so it is prompt. */
+static void stop_spawner(Pool *pool)
 {
-	if (pool->nursery < 0)
+	if (pool->spawner < 0)
 		return;
 	/* A child of ours that has not yet run exec holds a copy, so close() alone would not do. */
-	shutdown(pool->nursery, SHUT_RDWR);
-	fd_close(&pool->nursery);
-	TEMP_FAILURE_RETRY(waitpid(pool->nursery_pid, NULL, 0));
+	shutdown(pool->spawner, SHUT_RDWR);
+	fd_close(&pool->spawner);
+	TEMP_FAILURE_RETRY(waitpid(pool->spawner_pid, NULL, 0));
 }
 
 /* Workers get no more of the environment than they need: the rest may hold secrets. */
@@ -113,10 +113,10 @@ static GPtrArray *worker_environment(void)
 }
 
 /*
- * Workers are forked from a nursery. A fork of ours would inherit threads' locks, secrets and
+ * Workers are forked from a spawner. A fork of ours would inherit threads' locks, secrets and
  * writable BPF maps, and an exec for each would load and relocate every library again.
  */
-static gboolean start_nursery(Pool *pool)
+static gboolean start_spawner(Pool *pool)
 {
 	int ends[2];
 
@@ -126,7 +126,7 @@ static gboolean start_nursery(Pool *pool)
 	g_auto(Fd) ours = ends[0];
 	g_auto(Fd) theirs = ends[1];
 	g_autoptr(GPtrArray) environment = worker_environment();
-	char *argv[] = {"smolder", OBJECTS_WORKER_VERB, NULL};
+	char *argv[] = {"smolder", WORKER_VERB, NULL};
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t blocked;
@@ -143,7 +143,7 @@ static gboolean start_nursery(Pool *pool)
 	posix_spawn_file_actions_adddup2(&actions, theirs, STDIN_FILENO);
 	posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 
-	int failure = posix_spawn(&pool->nursery_pid, "/proc/self/exe", &actions, &attributes, argv,
+	int failure = posix_spawn(&pool->spawner_pid, "/proc/self/exe", &actions, &attributes, argv,
 				  (char **)environment->pdata);
 
 	posix_spawn_file_actions_destroy(&actions);
@@ -153,19 +153,19 @@ static gboolean start_nursery(Pool *pool)
 		return FALSE;
 	}
 	fcntl(ours, F_SETFL, O_NONBLOCK);
-	pool->nursery = g_steal_fd(&ours);
+	pool->spawner = g_steal_fd(&ours);
 	return TRUE;
 }
 
-static gboolean order(Pool *pool, NurseryOrder order, int fd)
+static gboolean order(Pool *pool, SpawnerOrder order, int fd)
 {
-	return pool->nursery >= 0 &&
-	       socket_send(pool->nursery, &order, sizeof(order), &fd, fd >= 0) == sizeof(order);
+	return pool->spawner >= 0 &&
+	       socket_send(pool->spawner, &order, sizeof(order), &fd, fd >= 0) == sizeof(order);
 }
 
 static gboolean start_worker(Pool *pool, Worker *worker, Role role)
 {
-	NurseryOrder start = {++pool->last_serial, role, role < READER_COUNT ? pool->cap : 0};
+	SpawnerOrder start = {++pool->last_serial, role, role < READER_COUNT ? pool->cap : 0};
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
@@ -175,10 +175,10 @@ static gboolean start_worker(Pool *pool, Worker *worker, Role role)
 	g_auto(Fd) theirs = ends[1];
 
 	if (!order(pool, start, theirs)) {
-		if (pool->nursery >= 0 && errno != EPIPE && errno != ECONNRESET)
+		if (pool->spawner >= 0 && errno != EPIPE && errno != ECONNRESET)
 			return FALSE;
-		stop_nursery(pool);
-		if (!start_nursery(pool) || !order(pool, start, theirs))
+		stop_spawner(pool);
+		if (!start_spawner(pool) || !order(pool, start, theirs))
 			return FALSE;
 	}
 	if (fcntl(ours, F_SETFL, O_NONBLOCK) || !watch(pool, ours, worker))
@@ -198,7 +198,7 @@ static void close_worker(Worker *worker)
 
 static void end_worker(Worker *worker, Cause cause)
 {
-	order(worker->pool, (NurseryOrder){worker->serial, ROLE_COUNT, 0}, -1);
+	order(worker->pool, (SpawnerOrder){worker->serial, ROLE_COUNT, 0}, -1);
 	close_worker(worker);
 	if (worker->job)
 		worker->pool->done(g_steal_pointer(&worker->job), NULL,
@@ -212,7 +212,7 @@ void pool_free(Pool *pool)
 	for (Role role = 0; role < ROLE_COUNT; role++)
 		for (Worker *worker = NULL; (worker = next_worker(pool, role, worker));)
 			close_worker(worker);
-	stop_nursery(pool);
+	stop_spawner(pool);
 	fd_close(&pool->epoll);
 	fd_close(&pool->timer);
 	g_free(pool->problem);
@@ -300,7 +300,7 @@ void pool_dispatch(Pool *pool)
 
 static gboolean is_late(const Worker *worker, gint64 now)
 {
-	return worker->job && worker->ready && now - worker->since >= patience[worker->role].late;
+	return worker->job && worker->ready && now - worker->since >= deadlines[worker->role].late;
 }
 
 static void tidy_role(Pool *pool, Role role, gint64 now)
@@ -314,7 +314,7 @@ static void tidy_role(Pool *pool, Role role, gint64 now)
 		GTimeSpan limit = worker == newest ? IDLE_TIMEOUT : SPARE_IDLE_TIMEOUT;
 
 		if (worker->job)
-			limit = worker->ready ? patience[role].hung : START_TIMEOUT;
+			limit = worker->ready ? deadlines[role].hung : START_TIMEOUT;
 		if (now - worker->since >= limit)
 			end_worker(worker, CAUSE_HUNG);
 	}
@@ -355,7 +355,7 @@ Worker *pool_take(Pool *pool, Role role, guint32 liked, gboolean *failed)
 			break;
 	}
 	if (best && best->job && best->ready)
-		set_alarm(pool, best->since + patience[role].late);
+		set_alarm(pool, best->since + deadlines[role].late);
 	if (best)
 		return best->job ? NULL : best;
 

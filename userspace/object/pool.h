@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "object/message.h"
-#include "object/protocol.h"
+#include "worker/message.h"
+#include "worker/protocol.h"
 
 typedef struct Pool Pool;
 typedef struct Worker Worker;

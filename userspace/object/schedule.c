@@ -7,7 +7,7 @@
 #define BATCH_QUESTIONS 512
 #define BATCH_BYTES (48 << 10)
 /* The opener runs no further ahead of a reader. */
-#define MAX_PARCELS 8
+#define MAX_FD_QUEUES 8
 /* A load takes five rounds, and starts again if its worker goes. */
 #define MAX_ROUNDS 20
 #define MAX_LATE_PER_DEVICE 2
@@ -24,15 +24,15 @@ struct Task {
 	GPtrArray *asked;
 	GByteArray *wanted; /* a Wanted, while `need` is set */
 	Need need, met;
-	Fd parcel;
+	Fd fd_queue;
 	guint rounds;
 };
 
-static void set_parcel(Task *task, Fd parcel)
+static void set_fd_queue(Task *task, Fd fd_queue)
 {
-	task->object->objects->parcels[task->reader] += (parcel >= 0) - (task->parcel >= 0);
-	fd_close(&task->parcel);
-	task->parcel = parcel;
+	task->object->objects->fd_queues[task->reader] += (fd_queue >= 0) - (task->fd_queue >= 0);
+	fd_close(&task->fd_queue);
+	task->fd_queue = fd_queue;
 }
 
 static void dequeue(Task *task)
@@ -66,7 +66,7 @@ static Task *task_of(Object *object, Role reader)
 		       .urgent = g_ptr_array_new(),
 		       .asked = g_ptr_array_new(),
 		       .wanted = g_byte_array_new(),
-		       .parcel = -1};
+		       .fd_queue = -1};
 	object->objects->tasks++;
 	enqueue(task, STAGE_READ, FALSE);
 	return task;
@@ -75,7 +75,7 @@ static Task *task_of(Object *object, Role reader)
 static void task_free(Task *task)
 {
 	dequeue(task);
-	set_parcel(task, -1);
+	set_fd_queue(task, -1);
 	g_ptr_array_unref(task->urgent);
 	g_queue_clear(&task->others);
 	g_ptr_array_unref(task->asked);
@@ -325,7 +325,7 @@ static gboolean take_fetched(Task *task, Cursor *reply, Descriptors *descriptors
 	if (task->need == NEED_HANDLE) {
 		catalog_identify(task->object, fd, &identity);
 	} else {
-		set_parcel(task, fd);
+		set_fd_queue(task, fd);
 		task->met = task->need;
 	}
 	task->need = NEED_NOTHING;
@@ -380,12 +380,12 @@ static gboolean send_questions(Task *task, Worker *worker)
 		entry_put_question(entry, request);
 	}
 	reading->worker = worker_serial(worker);
-	if (!worker_give(worker, task, stall_group(task), request, &task->parcel,
-			 task->parcel >= 0)) {
+	if (!worker_give(worker, task, stall_group(task), request, &task->fd_queue,
+			 task->fd_queue >= 0)) {
 		recall_questions(task, 0);
 		return FALSE;
 	}
-	set_parcel(task, -1);
+	set_fd_queue(task, -1);
 	return TRUE;
 }
 
@@ -419,7 +419,7 @@ static gboolean start(Task *task)
 
 	if (reading)
 		role = task->reader;
-	if (task->need == NEED_BINARY && objects->parcels[task->reader] >= MAX_PARCELS)
+	if (task->need == NEED_BINARY && objects->fd_queues[task->reader] >= MAX_FD_QUEUES)
 		return FALSE;
 	if (group && pool_count_late(objects->pool, role, group) >= MAX_LATE_PER_DEVICE) {
 		enqueue(task, STAGE_PARKED, FALSE);
@@ -442,7 +442,7 @@ static gboolean start(Task *task)
 
 void schedule_run(Objects *objects)
 {
-	/* Readers go first: each parcel that they take lets the opener fetch another. */
+	/* Readers go first: each fd queue that they take lets the opener fetch another. */
 	for (Stage stage = 0; stage < STAGE_PARKED; stage++) {
 		for (Role reader = 0; reader < READER_COUNT; reader++) {
 			const GQueue *queue = &objects->queues[reader][stage];

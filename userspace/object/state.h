@@ -1,8 +1,8 @@
 /* What catalog.c, schedule.c and questions.c share. Nothing outside this folder includes it. */
 #pragma once
 
+#include "base/file_identity.h"
 #include "object/entry.h"
-#include "object/identity.h"
 #include "object/pool.h"
 
 typedef struct Task Task;
@@ -60,7 +60,7 @@ struct Objects {
 
 	GQueue queues[READER_COUNT][STAGE_COUNT];
 	guint tasks;
-	guint parcels[READER_COUNT]; /* that wait for the reader */
+	guint fd_queues[READER_COUNT]; /* that wait for the reader */
 	gboolean downloads;
 	gboolean news;	   /* for objects_dispatch() to report */
 	GPtrArray *handed; /* pairs of an object and an entry with a chunk of rules */

@@ -161,7 +161,7 @@ void space_map(Space *space, const Mapping *mapping)
 	Mapping *added = mapping_copy(mapping);
 
 	for (; old && old->start < mapping->end; old = space_after(space, old->end))
-		added->usurper |= old->usurper || displaces(mapping, old);
+		added->is_replacement |= old->is_replacement || displaces(mapping, old);
 	space_unmap(space, mapping->start, mapping->end, mapping->born);
 	insert(space, added);
 }

@@ -12,8 +12,8 @@ typedef struct {
 	guint64 start, end, offset;
 	Object *object; /* NULL for generated code */
 	guint64 born, died;
-	gboolean in_memory; /* a memfd or .NET assembly: its JIT names it, unless it is ELF */
-	gboolean usurper;   /* it took the place of another file's code */
+	gboolean in_memory;	 /* a memfd or .NET assembly: its JIT names it, unless it is ELF */
+	gboolean is_replacement; /* it took the place of another file's code */
 } Mapping;
 
 typedef struct Space Space;

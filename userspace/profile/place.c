@@ -58,6 +58,7 @@ const FrameId *place_ids(Place *place, Profile *profile, guint64 serial, guint *
 			.name = profile_add_string(profile, from->name),
 			.file = profile_add_string(profile, from->file),
 			.line = from->line,
+			.start_line = from->start_line,
 			.kind = from->kind,
 			.flags = from->flags,
 		};

@@ -14,6 +14,7 @@ typedef struct {
 	guint32 line;
 	FrameKind kind;
 	FrameFlags flags;
+	guint32 start_line; /* the function's first line, or 0 if unknown */
 } PlaceFrame;
 
 /* Copies the frames, the innermost first, and marks all but the last as inlined. */

@@ -6,7 +6,7 @@
 #include "base/interner.h"
 #include "base/trie.h"
 
-G_STATIC_ASSERT(sizeof(Frame) == 32);
+G_STATIC_ASSERT(sizeof(Frame) == 40);
 #define SAMPLE_KEY_SIZE G_STRUCT_OFFSET(Sample, time)
 
 struct Profile {
@@ -247,7 +247,7 @@ void profile_add_sample(Profile *profile, const Sample *sample, const guint64 *c
 	if (profile->mode == PROFILE_TIMED) {
 		g_array_append_val(profile->timed, added);
 	} else {
-		added.cpu = added.time = added.wall = 0;
+		added.cpu = added.time = added.wall = added.duration = 0;
 
 		guint32 index = interner_add(&profile->totals, &added);
 		Sample *total = interner_at(&profile->totals, index);
@@ -314,6 +314,6 @@ guint32 profile_sample_count(const Profile *profile)
 gsize profile_size(const Profile *profile)
 {
 	return 32768 + profile_sample_count(profile) * sizeof(Sample) +
-	       (gsize)profile_stack_count(profile) * 20 + (gsize)profile_frame_count(profile) * 44 +
+	       (gsize)profile_stack_count(profile) * 20 + (gsize)profile_frame_count(profile) * 52 +
 	       (gsize)profile_string_count(profile) * 80;
 }

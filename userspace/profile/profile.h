@@ -9,21 +9,22 @@
 
 #include <glib.h>
 
+#include "bpf/runtimes.h"
+
 typedef guint32 StringId;
 typedef guint32 FrameId;
 typedef guint32 StackId;
 typedef guint32 LabelsId;
 
-/* The store keeps these numbers: add at the end. */
+#define RUNTIME_FRAME_KIND(name, kind, frame_kind) frame_kind,
+
+/* The store keeps these numbers. runtime/languages.h says how each is shown. */
 typedef enum {
 	FRAME_NATIVE,
 	FRAME_KERNEL,
 	FRAME_JIT,    /* generated code of no known language */
 	FRAME_MARKER, /* not code, such as PROFILE_TRUNCATED */
-	FRAME_PYTHON,
-	FRAME_JAVA,
-	FRAME_JAVASCRIPT,
-	FRAME_KIND_COUNT
+	RUNTIMES(RUNTIME_FRAME_KIND) FRAME_KIND_COUNT
 } FrameKind;
 
 typedef enum {
@@ -39,7 +40,8 @@ typedef struct {
 	StringId name, file;
 	StringId module, build_id; /* the binary's path, and its id in hex */
 	guint32 line;
-	guint16 kind, flags;
+	guint32 start_line; /* the function's first line, or 0 if unknown */
+	guint32 kind, flags;
 } Frame;
 
 typedef struct {
@@ -77,6 +79,7 @@ typedef struct {
 	guint32 cpu;
 	guint64 time;	  /* monotonic nanoseconds */
 	gint64 wall;	  /* Unix nanoseconds */
+	guint64 duration; /* of a wait: the nanoseconds that end at `time`. Otherwise 0 */
 	gint64 weight;	  /* in the event's unit */
 	guint32 count;	  /* how many samples this stands for */
 	guint32 counters; /* private: see profile_counters() */

@@ -1,6 +1,6 @@
 #include "push/push.h"
 
-#include "push/courier.h"
+#include "push/sender.h"
 
 #define LAST_CALL (2 * G_TIME_SPAN_SECOND)
 
@@ -8,7 +8,7 @@ struct Pusher {
 	PushConfig config;
 	char *data_dir;
 	Libcurl curl;
-	GPtrArray *couriers;
+	GPtrArray *senders;
 };
 
 gboolean pusher_start(const PushConfig *config, Pusher **result, GError **error)
@@ -22,16 +22,16 @@ gboolean pusher_start(const PushConfig *config, Pusher **result, GError **error)
 	pusher->data_dir = g_strdup(config->data_dir);
 	pusher->config =
 		(PushConfig){pusher->data_dir, g_ptr_array_ref(config->destinations), config->say};
-	pusher->couriers = g_ptr_array_new_with_free_func((GDestroyNotify)courier_free);
+	pusher->senders = g_ptr_array_new_with_free_func((GDestroyNotify)sender_free);
 	if (!libcurl_load(&pusher->curl, error))
 		return FALSE;
 	for (guint i = 0; i < config->destinations->len; i++) {
-		Courier *courier = courier_start(&pusher->config, &pusher->curl,
-						 config->destinations->pdata[i], error);
+		Sender *sender = sender_start(&pusher->config, &pusher->curl,
+					      config->destinations->pdata[i], error);
 
-		if (!courier)
+		if (!sender)
 			return FALSE;
-		g_ptr_array_add(pusher->couriers, courier);
+		g_ptr_array_add(pusher->senders, sender);
 	}
 	*result = g_steal_pointer(&pusher);
 	return TRUE;
@@ -44,10 +44,10 @@ void pusher_free(Pusher *pusher)
 	if (!pusher)
 		return;
 	for (guint i = 0; i < pusher_count(pusher); i++)
-		courier_hurry(pusher->couriers->pdata[i]);
+		sender_hurry(pusher->senders->pdata[i]);
 	for (guint i = 0; i < pusher_count(pusher); i++)
-		courier_cancel(pusher->couriers->pdata[i], deadline);
-	g_ptr_array_unref(pusher->couriers);
+		sender_cancel(pusher->senders->pdata[i], deadline);
+	g_ptr_array_unref(pusher->senders);
 	g_ptr_array_unref(pusher->config.destinations);
 	g_free(pusher->data_dir);
 	g_free(pusher);
@@ -56,15 +56,15 @@ void pusher_free(Pusher *pusher)
 void pusher_wake(Pusher *pusher)
 {
 	for (guint i = 0; i < pusher_count(pusher); i++)
-		courier_wake(pusher->couriers->pdata[i]);
+		sender_wake(pusher->senders->pdata[i]);
 }
 
 guint pusher_count(const Pusher *pusher)
 {
-	return pusher ? pusher->couriers->len : 0;
+	return pusher ? pusher->senders->len : 0;
 }
 
 PushStatus pusher_status(Pusher *pusher, guint index)
 {
-	return courier_status(pusher->couriers->pdata[index]);
+	return sender_status(pusher->senders->pdata[index]);
 }

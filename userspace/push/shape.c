@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "process/labels.h"
+#include "labels/labels.h"
 #include "profile/merge.h"
 
 /* Half of what Pyroscope takes; it refuses a whole profile for one label. */
@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
 	guint32 event, index;
 	LabelsId labels;
-} Place;
+} SeriesMember;
 
 static gboolean is_listed(GPtrArray *names, const char *name)
 {
@@ -74,7 +74,7 @@ static LabelsId add_id(const Shaper *shaper, LabelsId labels, const char *key, g
 	return profile_add_label(shaper->shaped, labels, key, text);
 }
 
-static Place place_sample(const Shaper *shaper, guint32 index)
+static SeriesMember place_sample(const Shaper *shaper, guint32 index)
 {
 	const Sample *sample = profile_sample(shaper->window, index);
 	LabelsId *known = &shaper->labels[sample->labels], labels;
@@ -82,12 +82,12 @@ static Place place_sample(const Shaper *shaper, guint32 index)
 	if (!*known)
 		*known = shape_labels(shaper, sample->labels);
 	labels = add_id(shaper, add_id(shaper, *known, "pid", sample->pid), "tid", sample->tid);
-	return (Place){sample->event, index, labels};
+	return (SeriesMember){sample->event, index, labels};
 }
 
 static int compare_places(const void *first, const void *second)
 {
-	const Place *a = first, *b = second;
+	const SeriesMember *a = first, *b = second;
 
 	if (a->event != b->event)
 		return a->event < b->event ? -1 : 1;
@@ -135,13 +135,13 @@ Profile *shape_window(const Profile *window, const Destination *destination)
 	g_autoptr(Merge) merge = merge_new(shaped, window, NULL);
 	g_autofree LabelsId *labels = g_new0(LabelsId, profile_labels_count(window));
 	g_autofree StackId *stacks = g_new0(StackId, profile_stack_count(window));
-	g_autofree Place *places = g_new(Place, count + 1);
+	g_autofree SeriesMember *places = g_new(SeriesMember, count + 1);
 	Shaper shaper = {window, destination, shaped, merge, labels};
 
 	profile_set_span(shaped, profile_span(window));
 	for (guint32 i = 0; i < count; i++)
 		places[i] = place_sample(&shaper, i);
-	qsort(places, count, sizeof(Place), compare_places);
+	qsort(places, count, sizeof(SeriesMember), compare_places);
 	for (guint32 i = 0; i < count; i++) {
 		const Sample *source = profile_sample(window, places[i].index);
 		Sample sample = *source;

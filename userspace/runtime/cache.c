@@ -8,7 +8,7 @@ typedef struct {
 	void *value;
 	GDestroyNotify free;
 	gsize size;
-} Entry;
+} CacheEntry;
 
 static guint key_hash(const void *data)
 {
@@ -25,7 +25,7 @@ static gboolean key_equal(const void *one, const void *other)
 
 static void entry_free(void *data)
 {
-	Entry *entry = data;
+	CacheEntry *entry = data;
 
 	entry->free(entry->value);
 	g_free(entry);
@@ -47,7 +47,7 @@ void name_cache_clear(NameCache *cache)
 	g_hash_table_unref(cache->old);
 }
 
-static void *keep(NameCache *cache, Entry *entry)
+static void *keep(NameCache *cache, CacheEntry *entry)
 {
 	g_hash_table_add(cache->young, entry);
 	cache->young_bytes += entry->size;
@@ -59,14 +59,14 @@ void *name_cache_find(NameCache *cache, NameKey key)
 	void *entry = g_hash_table_lookup(cache->young, &key);
 
 	if (entry)
-		return ((Entry *)entry)->value;
+		return ((CacheEntry *)entry)->value;
 	return g_hash_table_steal_extended(cache->old, &key, &entry, NULL) ? keep(cache, entry)
 									   : NULL;
 }
 
 void *name_cache_add(NameCache *cache, NameKey key, void *value, gsize size, GDestroyNotify free)
 {
-	Entry entry = {key, value, free, size + sizeof(Entry) + ENTRY_OVERHEAD};
+	CacheEntry entry = {key, value, free, size + sizeof(CacheEntry) + ENTRY_OVERHEAD};
 
 	return keep(cache, g_memdup2(&entry, sizeof(entry)));
 }

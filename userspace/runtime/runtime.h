@@ -8,6 +8,7 @@
 #include "bpf/walk.h"
 #include "process/process.h"
 #include "profile/place.h"
+#include "runtime/languages.h"
 
 typedef struct {
 	Process *process; /* outlives the reader's state, which must not hold a reference */
@@ -60,6 +61,7 @@ typedef struct {
 	const char *name;   /* as --runtimes spells it */
 	const char *marker; /* a symbol that the runtime's own file exports, and no other */
 	enum runtime_kind kind;
+	Language language;
 	gboolean reads_ended; /* attach() is tried even if the process has ended */
 	/*
 	 * Fills in `entry`, but for its kind and object. `*state` starts as NULL and is kept
@@ -76,6 +78,9 @@ typedef struct {
 	void (*read)(void *state, const RuntimeSample *sample, RuntimeStack *stack);
 	gboolean (*is_plumbing)(const char *function);
 } Runtime;
+
+#define RUNTIME_DECLARATION(name, kind, frame_kind) extern const Runtime name##_runtime;
+RUNTIMES(RUNTIME_DECLARATION)
 
 /* The list ends with NULL. */
 extern const Runtime *const runtimes[];

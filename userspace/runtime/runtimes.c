@@ -1,8 +1,8 @@
 #include "runtime/runtime.h"
 
-extern const Runtime python_runtime, hotspot_runtime, v8_runtime;
+#define RUNTIME_ADDRESS(name, kind, frame_kind) &name##_runtime,
 
-const Runtime *const runtimes[] = {&python_runtime, &hotspot_runtime, &v8_runtime, NULL};
+const Runtime *const runtimes[] = {RUNTIMES(RUNTIME_ADDRESS) NULL};
 
 void *runtime_common(const RuntimeSubject *subject, const char *name, void *(*make)(void),
 		     GDestroyNotify free)

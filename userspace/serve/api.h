@@ -1,8 +1,8 @@
 /* /api/v1/, which docs/api.md describes. */
 #pragma once
 
+#include "agent/live.h"
 #include "serve/http.h"
-#include "serve/live.h"
 
 #define API_PREFIX "/api/v1/"
 

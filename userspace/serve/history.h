@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "agent/live.h"
 #include "serve/http.h"
-#include "serve/live.h"
 #include "store/reader.h"
 
 typedef struct {

@@ -4,9 +4,9 @@
 #include <malloc.h>
 #include <sys/eventfd.h>
 
+#include "agent/usage.h"
 #include "base/error.h"
 #include "base/fd.h"
-#include "serve/usage.h"
 
 #define MAX_WAITING 32
 static const struct timeval memory_check_time = {0, 20000};

@@ -1,7 +1,7 @@
 /* Answers that take time, made on threads that exist only while there is work. */
 #pragma once
 
-#include "serve/budget.h"
+#include "agent/budget.h"
 #include "serve/http.h"
 
 typedef struct Jobs Jobs;

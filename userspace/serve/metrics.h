@@ -1,10 +1,10 @@
 /* /metrics, in Prometheus's text format. */
 #pragma once
 
+#include "agent/live.h"
+#include "agent/usage.h"
 #include "push/push.h"
 #include "serve/http.h"
-#include "serve/live.h"
-#include "serve/usage.h"
 
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

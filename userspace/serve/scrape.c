@@ -13,7 +13,7 @@
 /* A boost's samples are held one by one, at 56 bytes each, until its window ends. */
 #define MAX_BOOSTED_SAMPLES 2000000
 /* How long after its window a scrape waits for the last samples, and how often it looks. */
-#define PATIENCE (800 * MILLISECOND)
+#define MAX_DELAY (800 * MILLISECOND)
 static const struct timeval recheck_time = {0, 40000};
 
 struct Scrapes {
@@ -135,7 +135,7 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 	const Collector *collector = live_collector(scrape->scrapes->live);
 
 	if (collector_settled(collector) < scrape->end &&
-	    clocks_now(collector_clocks(collector)) < scrape->end + PATIENCE) {
+	    clocks_now(collector_clocks(collector)) < scrape->end + MAX_DELAY) {
 		evtimer_add(scrape->timer, &recheck_time);
 		return;
 	}

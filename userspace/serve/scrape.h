@@ -1,8 +1,8 @@
 /* /debug/pprof/profile: the next so many seconds, as Go serves them. */
 #pragma once
 
+#include "agent/live.h"
 #include "serve/http.h"
-#include "serve/live.h"
 
 typedef struct Scrapes Scrapes;
 

@@ -1,8 +1,8 @@
 /* The agent's HTTP interface: who may ask, and which part answers. */
 #pragma once
 
+#include "agent/live.h"
 #include "push/push.h"
-#include "serve/live.h"
 #include "serve/tls.h"
 
 typedef struct Server Server;

@@ -9,8 +9,8 @@
 
 #define APPLICATION_ID 1936551012 /* "smld" */
 /* A reader holds its lock for one row. If one is stopped there, the writer starts a new file. */
-#define WRITER_PATIENCE_MS 2000
-#define READER_PATIENCE_MS 30000
+#define WRITER_BUSY_TIMEOUT_MS 2000
+#define READER_BUSY_TIMEOUT_MS 30000
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
@@ -108,7 +108,7 @@ static gboolean read_numbers(StoreFile *file, const char *sql, gint64 *numbers, 
 	return TRUE;
 }
 
-static StoreFile *attach(const char *path, int patience, GError **error)
+static StoreFile *attach(const char *path, int busy_timeout, GError **error)
 {
 	g_autoptr(StoreFile) file = g_new0(StoreFile, 1);
 	/* SQLite would take a relative path that starts with "file:" for a URI. */
@@ -119,7 +119,7 @@ static StoreFile *attach(const char *path, int patience, GError **error)
 		fail(file, error);
 		return NULL;
 	}
-	sqlite3_busy_timeout(file->db, patience);
+	sqlite3_busy_timeout(file->db, busy_timeout);
 	/* The folder may be a copy from anywhere: run nothing that a file brings. */
 	sqlite3_db_config(file->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 	sqlite3_db_config(file->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
@@ -147,7 +147,7 @@ StoreFile *store_file_create(const char *path, GError **error)
 	}
 	fd_close(&fd);
 
-	g_autoptr(StoreFile) file = attach(path, WRITER_PATIENCE_MS, error);
+	g_autoptr(StoreFile) file = attach(path, WRITER_BUSY_TIMEOUT_MS, error);
 
 	return file && run(file, writer_settings, error) ? g_steal_pointer(&file) : NULL;
 }
@@ -183,7 +183,7 @@ static gboolean read_summary(StoreFile *file, GError **error)
 
 StoreFile *store_file_open(const char *path, GError **error)
 {
-	g_autoptr(StoreFile) file = attach(path, READER_PATIENCE_MS, error);
+	g_autoptr(StoreFile) file = attach(path, READER_BUSY_TIMEOUT_MS, error);
 
 	if (!file || !run(file, "BEGIN", error) || !read_summary(file, error) ||
 	    !run(file, "COMMIT; PRAGMA cache_size = 16", error))

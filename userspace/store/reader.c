@@ -157,11 +157,11 @@ typedef struct {
 	StoreVisit visit;
 	void *context;
 	Tally tally;
-} Search;
+} RangeScan;
 
 static gboolean search_file(void *context, StoreFile *file, guint64 last, GError **error)
 {
-	Search *search = context;
+	RangeScan *search = context;
 	const Selection *selection = &search->query.selection;
 	const FileSummary *summary = store_file_summary(file);
 	WindowParts parts = PART_SAMPLES | (selection->drop & MERGE_DROP_STACKS ? 0 : PART_STACKS);
@@ -192,7 +192,7 @@ static gboolean search_file(void *context, StoreFile *file, guint64 last, GError
 	return TRUE;
 }
 
-static gboolean run_search(const StoreReader *reader, Search *search, StoreCoverage *coverage,
+static gboolean run_search(const StoreReader *reader, RangeScan *search, StoreCoverage *coverage,
 			   GError **error)
 {
 	Walk walk = {.before = search->query.before,
@@ -221,13 +221,13 @@ static gboolean run_search(const StoreReader *reader, Search *search, StoreCover
 gboolean store_read(StoreReader *reader, const StoreQuery *query, Profile *target,
 		    StoreCoverage *coverage, GError **error)
 {
-	return run_search(reader, &(Search){.query = *query, .target = target}, coverage, error);
+	return run_search(reader, &(RangeScan){.query = *query, .target = target}, coverage, error);
 }
 
 gboolean store_scan(StoreReader *reader, const StoreQuery *query, Profile *names, StoreVisit visit,
 		    void *context, StoreCoverage *coverage, GError **error)
 {
-	Search search = {.query = *query, .target = names, .visit = visit, .context = context};
+	RangeScan search = {.query = *query, .target = names, .visit = visit, .context = context};
 
 	search.query.selection.drop |= MERGE_DROP_STACKS;
 	return run_search(reader, &search, coverage, error);
@@ -254,11 +254,11 @@ typedef struct {
 	guint64 after;
 	gboolean done;
 	StoreWindow found;
-} Fetch;
+} NextWindow;
 
 static gboolean fetch_from_file(void *context, StoreFile *file, guint64 last, GError **error)
 {
-	Fetch *fetch = context;
+	NextWindow *fetch = context;
 	StoreReader *reader = fetch->reader;
 	guint64 first = store_file_summary(file)->first;
 
@@ -297,7 +297,7 @@ static gboolean fetch_from_file(void *context, StoreFile *file, guint64 last, GE
 
 gboolean store_next_window(StoreReader *reader, guint64 after, StoreWindow *window, GError **error)
 {
-	Fetch fetch = {.reader = reader, .after = after};
+	NextWindow fetch = {.reader = reader, .after = after};
 	Walk walk = {
 		.after = after, .visit = fetch_from_file, .context = &fetch, .done = &fetch.done};
 

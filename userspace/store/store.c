@@ -18,7 +18,7 @@ typedef struct {
 	guint64 number;
 	Profile *profile;
 	gsize size;
-} Queued;
+} QueuedWindow;
 
 struct Store {
 	StoreConfig config;
@@ -40,7 +40,7 @@ struct Store {
 
 static void queued_clear(void *queued)
 {
-	profile_free(((Queued *)queued)->profile);
+	profile_free(((QueuedWindow *)queued)->profile);
 }
 
 static void queued_release(void *queued)
@@ -50,7 +50,7 @@ static void queued_release(void *queued)
 
 static void dequeue(Store *store, guint position)
 {
-	Queued *queued = g_queue_pop_nth(&store->queue, position);
+	QueuedWindow *queued = g_queue_pop_nth(&store->queue, position);
 
 	store->queued_size -= queued->size;
 	queued_release(queued);
@@ -58,7 +58,7 @@ static void dequeue(Store *store, guint position)
 
 static void drop(Store *store, guint position, guint cause)
 {
-	const Queued *queued = g_queue_peek_nth(&store->queue, position);
+	const QueuedWindow *queued = g_queue_peek_nth(&store->queue, position);
 
 	store->stats.lost_windows++;
 	store->stats.lost[cause] += profile_sample_count(queued->profile);
@@ -74,7 +74,7 @@ static void note_usage(Store *store)
 	store->stats.damaged_files = usage.damaged_files;
 }
 
-static void note_commit(Store *store, const Queued *queued)
+static void note_commit(Store *store, const QueuedWindow *queued)
 {
 	store->stats.committed = queued->number;
 	store->stats.windows++;
@@ -95,7 +95,7 @@ static void notice(const Store *store, const char *message)
 /* Called with the mutex, which it lets go of meanwhile. FALSE means to try again later. */
 static gboolean write_oldest(Store *store)
 {
-	const Queued *queued = g_queue_peek_head(&store->queue);
+	const QueuedWindow *queued = g_queue_peek_head(&store->queue);
 	gboolean was_failing = store->stats.problem[0] != '\0';
 	g_autoptr(GError) error = NULL;
 
@@ -216,10 +216,10 @@ const char *store_directory(const Store *store)
 
 guint64 store_append(Store *store, Profile *window)
 {
-	Queued *queued = g_atomic_rc_box_new(Queued);
+	QueuedWindow *queued = g_atomic_rc_box_new(QueuedWindow);
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->mutex);
 
-	*queued = (Queued){store->next_number++, window, profile_size(window)};
+	*queued = (QueuedWindow){store->next_number++, window, profile_size(window)};
 	g_queue_push_tail(&store->queue, queued);
 	store->queued_size += queued->size;
 	while (store->queued_size > QUEUE_MAX_BYTES && store->queue.length > QUEUE_MIN_WINDOWS)
@@ -248,7 +248,7 @@ guint64 store_copy_queued(Store *store, const Selection *selection, Profile *tar
 
 	g_mutex_lock(&store->mutex);
 
-	const Queued *oldest = g_queue_peek_head(&store->queue);
+	const QueuedWindow *oldest = g_queue_peek_head(&store->queue);
 	guint64 before = oldest ? oldest->number : store->next_number;
 
 	for (GList *link = store->queue.head; link; link = link->next)
@@ -256,7 +256,7 @@ guint64 store_copy_queued(Store *store, const Selection *selection, Profile *tar
 	g_mutex_unlock(&store->mutex);
 
 	for (guint i = 0; i < held->len; i++)
-		profile_merge(target, ((Queued *)held->pdata[i])->profile, selection);
+		profile_merge(target, ((QueuedWindow *)held->pdata[i])->profile, selection);
 	return before;
 }
 

@@ -10,7 +10,7 @@ void jit_rig_set_up(JitRig *rig, const void *unused G_GNUC_UNUSED)
 {
 	*rig = (JitRig){.clocks = clocks_new(), .root = root_of_process(getpid(), NULL)};
 	rig->jit =
-		jit_new(rig->clocks, 1 << 20, (JitPatience){0, 600 * SECOND, 600 * SECOND}, NULL);
+		jit_new(rig->clocks, 1 << 20, (JitDeadlines){0, 600 * SECOND, 600 * SECOND}, NULL);
 	rig->process = jit_process_new(jit_shared(rig->jit), getpid(), clocks_now(rig->clocks));
 	rig->folder = g_dir_make_tmp("smolder-jit-XXXXXX", NULL);
 	rig->map = g_strdup_printf("/tmp/perf-%d.map", getpid());

@@ -6,11 +6,13 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "worker/protocol.h"
+#include "worker/spawner.h"
 
 void naming_init(int *argc, char ***argv)
 {
-	if (*argc == 2 && g_str_equal((*argv)[1], OBJECTS_WORKER_VERB))
-		_exit(objects_worker_main());
+	if (*argc == 2 && g_str_equal((*argv)[1], WORKER_VERB))
+		_exit(spawner_main());
 	g_unsetenv("DEBUGINFOD_URLS");
 	g_test_init(argc, argv, NULL);
 }
@@ -143,10 +145,10 @@ pid_t naming_worker(const char *name)
 
 	for (const char *pid; (pid = g_dir_read_name(processes));) {
 		pid_t parent = g_ascii_isdigit(*pid) ? parent_of(pid, name) : 0;
-		g_autofree char *nursery = g_strdup_printf("%d", parent);
+		g_autofree char *spawner = g_strdup_printf("%d", parent);
 
 		if (parent == getpid() ||
-		    (parent && parent_of(nursery, "smolder-workers") == getpid()))
+		    (parent && parent_of(spawner, "smolder-workers") == getpid()))
 			return (pid_t)strtol(pid, NULL, 10);
 	}
 	return 0;

@@ -3,8 +3,8 @@
 
 #include <gelf.h>
 
-#include "object/unwind/cpu.h"
-#include "object/unwind/table.h"
+#include "unwind/cpu.h"
+#include "unwind/table.h"
 
 /* A private copy of an ELF file, which a test may change before it asks the first question. */
 typedef struct {

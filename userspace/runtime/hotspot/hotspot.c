@@ -193,6 +193,7 @@ const Runtime hotspot_runtime = {
 	.name = "java",
 	.marker = "gHotSpotVMStructs",
 	.kind = RUNTIME_HOTSPOT,
+	.language = {"java", "Java", "jvm", 118, 45},
 	.attach = attach,
 	.detach = detach,
 	.update = update,

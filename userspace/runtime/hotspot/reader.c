@@ -16,7 +16,7 @@ typedef struct {
 		Place *place;
 		Plumbing plumbing;
 	} runs[];
-} Site;
+} JvmSite;
 
 struct JvmReader {
 	JvmLayout layout;
@@ -92,27 +92,28 @@ typedef struct {
 static void chain_add(Chain *chain, const JvmMethod *method, guint32 bytecode, FrameFlags flags)
 {
 	chain->is_plumbing[chain->length] = method->is_plumbing;
-	chain->frames[chain->length++] = (PlaceFrame){
-		method->name, method->file, jvm_method_line(method, bytecode), FRAME_JAVA, flags};
+	chain->frames[chain->length++] =
+		(PlaceFrame){method->name, method->file, jvm_method_line(method, bytecode),
+			     FRAME_JAVA,   flags,	 0};
 }
 
 static void site_free(void *data)
 {
-	Site *site = data;
+	JvmSite *site = data;
 
 	for (guint i = 0; i < site->length; i++)
 		place_unref(site->runs[i].place);
 	g_free(site);
 }
 
-static const Site *add_site(JvmReader *reader, NameKey key, const Chain *chain)
+static const JvmSite *add_site(JvmReader *reader, NameKey key, const Chain *chain)
 {
 	guint runs = 1;
 
 	for (guint i = 1; i < chain->length; i++)
 		runs += chain->is_plumbing[i] != chain->is_plumbing[i - 1];
 
-	Site *site = g_malloc0(sizeof(*site) + runs * sizeof(*site->runs));
+	JvmSite *site = g_malloc0(sizeof(*site) + runs * sizeof(*site->runs));
 
 	for (guint start = 0, end = 1; end <= chain->length; end++) {
 		if (end < chain->length && chain->is_plumbing[end] == chain->is_plumbing[start])
@@ -265,7 +266,7 @@ static gboolean read_compiled(JvmReader *reader, guint64 kind, guint64 blob, gui
 	return is_read && has_lasted;
 }
 
-static const Site *read_stub(JvmReader *reader, NameKey key, Chain *chain)
+static const JvmSite *read_stub(JvmReader *reader, NameKey key, Chain *chain)
 {
 	guint64 name = jvm_stubs_find(&reader->stubs, &reader->memory, HOTSPOT_ADDRESS(key.first));
 	char text[MEMORY_STRING_SIZE] = "call_stub";
@@ -277,7 +278,7 @@ static const Site *read_stub(JvmReader *reader, NameKey key, Chain *chain)
 	return add_site(reader, key, chain);
 }
 
-static const Site *read_site(JvmReader *reader, NameKey key)
+static const JvmSite *read_site(JvmReader *reader, NameKey key)
 {
 	guint64 kind = HOTSPOT_KIND(key.first), address = HOTSPOT_ADDRESS(key.first);
 	Chain chain;
@@ -316,7 +317,7 @@ static void add_unread(JvmReader *reader, NameKey key, RuntimeStack *stack)
 	}
 
 	g_autoptr(Place) place =
-		place_new(&(PlaceFrame){own->name, own->file, 0, FRAME_JAVA, FRAME_COMPILED}, 1);
+		place_new(&(PlaceFrame){own->name, own->file, 0, FRAME_JAVA, FRAME_COMPILED, 0}, 1);
 
 	stack->add_place(stack, place, own->is_plumbing ? PLUMBING_YES : PLUMBING_NO);
 }
@@ -329,7 +330,7 @@ static void add_frame(JvmReader *reader, NameKey key, guint64 time, RuntimeStack
 		return;
 	}
 
-	const Site *site = name_cache_find(&reader->sites, key) ?: read_site(reader, key);
+	const JvmSite *site = name_cache_find(&reader->sites, key) ?: read_site(reader, key);
 
 	if (!site)
 		add_unread(reader, key, stack);

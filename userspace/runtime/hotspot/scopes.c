@@ -6,10 +6,10 @@ typedef struct {
 	const JvmLayout *layout;
 	const Memory *memory;
 	const JvmNmethod *nmethod;
-} Source;
+} ScopeSource;
 
 /* `mark` may be NULL, for no scopes. */
-static gboolean read_scopes(const Source *source, const JvmMark *mark, JvmScopes *scopes)
+static gboolean read_scopes(const ScopeSource *source, const JvmMark *mark, JvmScopes *scopes)
 {
 	scopes->length = 0;
 	for (guint32 offset = mark ? mark->scope : 0; offset;
@@ -48,8 +48,8 @@ static void keep_shared(JvmScopes *scopes, const JvmScopes *other)
 }
 
 /* For the instruction at `address`, which has no mark. `inside` is in the one that is meant. */
-static gboolean infer(const Source *source, const GArray *marks, guint64 address, guint64 inside,
-		      JvmScopes *scopes)
+static gboolean infer(const ScopeSource *source, const GArray *marks, guint64 address,
+		      guint64 inside, JvmScopes *scopes)
 {
 	guint index = jvm_marks_search(marks, inside + 1);
 	const JvmMark *before = index ? &g_array_index(marks, JvmMark, index - 1) : NULL;
@@ -79,7 +79,7 @@ gboolean jvm_scopes_find(const JvmLayout *layout, const Memory *memory, const Jv
 			 guint64 address, JvmPosition position, JvmScopes *scopes)
 {
 	g_autoptr(GArray) marks = jvm_nmethod_marks(layout, memory, nmethod);
-	Source source = {layout, memory, nmethod};
+	ScopeSource source = {layout, memory, nmethod};
 
 	if (!marks)
 		return FALSE;

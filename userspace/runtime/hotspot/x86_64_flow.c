@@ -1,6 +1,6 @@
 #include "runtime/hotspot/x86_64_flow.h"
 
-#include "object/unwind/x86_decode.h"
+#include "unwind/x86_decode.h"
 
 #define MAX_INSTRUCTIONS 2048
 #define MAX_BRANCHES 64
@@ -16,10 +16,10 @@ typedef struct {
 	const JvmMark *first, *polls[MAX_POLLS];
 	guint poll_count, branch_count;
 	guint64 branches[MAX_BRANCHES]; /* targets yet to be followed */
-} Search;
+} FlowSearch;
 
 /* A poll tests eax against memory. */
-static gboolean is_poll(const Search *search, const JvmMark *mark)
+static gboolean is_poll(const FlowSearch *search, const JvmMark *mark)
 {
 	guint64 code = memory_peek(search->memory, mark->address, 3);
 
@@ -29,7 +29,7 @@ static gboolean is_poll(const Search *search, const JvmMark *mark)
 }
 
 /* The mark that ends the path, or NULL. Compilers put unlikely code behind taken branches. */
-static const JvmMark *follow(Search *search, GHashTable *visited, guint64 pc, guint64 start)
+static const JvmMark *follow(FlowSearch *search, GHashTable *visited, guint64 pc, guint64 start)
 {
 	for (;;) {
 		const JvmMark *mark = pc == start ? NULL : jvm_marks_at(search->marks, pc);
@@ -57,7 +57,7 @@ static const JvmMark *follow(Search *search, GHashTable *visited, guint64 pc, gu
 }
 
 /* Follows every path from `start` as far as its first mark. */
-static void explore(Search *search, guint64 start)
+static void explore(FlowSearch *search, guint64 start)
 {
 	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
 	const JvmMark *mark = search->first = follow(search, visited, start, start);
@@ -74,11 +74,11 @@ static void explore(Search *search, guint64 start)
 JvmFlow jvm_x86_64_flow(const Memory *memory, const JvmNmethod *nmethod, const GArray *marks,
 			guint64 address)
 {
-	Search onward = {.memory = memory, .nmethod = nmethod, .marks = marks};
+	FlowSearch onward = {.memory = memory, .nmethod = nmethod, .marks = marks};
 
 	explore(&onward, address);
 	for (guint i = 0; i < onward.poll_count; i++) {
-		Search back = {
+		FlowSearch back = {
 			.memory = memory, .nmethod = nmethod, .marks = marks, .goal = address};
 
 		explore(&back, onward.polls[i]->address);

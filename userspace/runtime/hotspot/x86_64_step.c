@@ -6,7 +6,7 @@
 
 #include "bpf/runtime/hotspot.h"
 #include "bpf/runtime/hotspot_x86_64.h"
-#include "object/unwind/x86_decode.h"
+#include "unwind/x86_decode.h"
 
 #define MAX_INSTRUCTIONS 8192
 #define MAX_FORKS 16
@@ -19,17 +19,17 @@
 typedef struct {
 	guint64 number;
 	gboolean is_known;
-} Value;
+} RegisterValue;
 
 /* The machine, part of the way along one path. */
 typedef struct {
 	guint64 pc;
 	guint64 return_slot; /* from which an address in generated code was last popped */
-	Value registers[X86_NO_REGISTER + 1]; /* those past the real ones are never known */
+	RegisterValue registers[X86_NO_REGISTER + 1]; /* those past the real ones are never known */
 	guint store_count;
 	struct {
 		guint64 address;
-		Value value;
+		RegisterValue value;
 	} stores[MAX_STORES];
 } Path;
 
@@ -40,14 +40,14 @@ typedef struct {
 	GHashTable *visited;
 	guint64 window_start;
 	guint8 window[CODE_WINDOW];
-} Search;
+} ReturnSearch;
 
-static Value plus(Value value, gint64 addend)
+static RegisterValue plus(RegisterValue value, gint64 addend)
 {
-	return (Value){value.number + addend, value.is_known};
+	return (RegisterValue){value.number + addend, value.is_known};
 }
 
-static Value load(struct walk *walk, const Path *path, Value address)
+static RegisterValue load(struct walk *walk, const Path *path, RegisterValue address)
 {
 	if (!address.is_known)
 		return address;
@@ -55,14 +55,14 @@ static Value load(struct walk *walk, const Path *path, Value address)
 		if (path->stores[i].address == address.number)
 			return path->stores[i].value;
 
-	Value value = {walk_stack_word(walk, address.number), FALSE};
+	RegisterValue value = {walk_stack_word(walk, address.number), FALSE};
 
 	value.is_known = !walk->unreadable;
 	walk->unreadable = 0;
 	return value;
 }
 
-static void store(Path *path, Value address, Value value)
+static void store(Path *path, RegisterValue address, RegisterValue value)
 {
 	guint at = 0;
 
@@ -79,7 +79,7 @@ static void store(Path *path, Value address, Value value)
 	path->store_count = MAX(path->store_count, at + 1);
 }
 
-static void set(Path *path, guint number, Value value)
+static void set(Path *path, guint number, RegisterValue value)
 {
 	if (number < X86_REGISTERS)
 		path->registers[number] = value;
@@ -94,7 +94,7 @@ static void forget(Path *path, guint32 registers)
 
 static void pop(struct walk *walk, Path *path, guint number)
 {
-	Value value = load(walk, path, path->registers[X86_RSP]);
+	RegisterValue value = load(walk, path, path->registers[X86_RSP]);
 
 	if (value.is_known && hotspot_is_code(walk, value.number))
 		path->return_slot = path->registers[X86_RSP].number;
@@ -104,8 +104,8 @@ static void pop(struct walk *walk, Path *path, guint number)
 
 static void execute(struct walk *walk, Path *path, const X86Instruction *instruction, guint32 code)
 {
-	Value *registers = path->registers;
-	Value operand = plus(registers[instruction->base], instruction->number);
+	RegisterValue *registers = path->registers;
+	RegisterValue operand = plus(registers[instruction->base], instruction->number);
 	gboolean is_on_stack = instruction->base == X86_RSP || instruction->base == X86_RBP;
 
 	switch (instruction->operation) {
@@ -124,7 +124,8 @@ static void execute(struct walk *walk, Path *path, const X86Instruction *instruc
 		set(path, instruction->reg, operand);
 		break;
 	case X86_LOAD:
-		set(path, instruction->reg, is_on_stack ? load(walk, path, operand) : (Value){0});
+		set(path, instruction->reg,
+		    is_on_stack ? load(walk, path, operand) : (RegisterValue){0});
 		break;
 	case X86_STORE:
 		if (is_on_stack)
@@ -144,8 +145,9 @@ static void execute(struct walk *walk, Path *path, const X86Instruction *instruc
 /* Moves the walk to the caller, if the path has come to its frame. */
 static gboolean leave(struct walk *walk, const Path *path, gboolean is_return, guint32 code)
 {
-	Value sp = path->registers[X86_RSP], fp = path->registers[X86_RBP];
-	Value pc = load(walk, path, sp), sender_sp = path->registers[HOTSPOT_BYTECODE_REGISTER];
+	RegisterValue sp = path->registers[X86_RSP], fp = path->registers[X86_RBP];
+	RegisterValue pc = load(walk, path, sp),
+		      sender_sp = path->registers[HOTSPOT_BYTECODE_REGISTER];
 	gboolean is_code = pc.is_known && hotspot_is_code(walk, pc.number);
 	gboolean is_aligned = sp.number % 16 == 8, is_found;
 
@@ -170,7 +172,7 @@ static gboolean leave(struct walk *walk, const Path *path, gboolean is_return, g
 				       fp.is_known ? fp.number : 0) == WALK_GOING;
 }
 
-static Cursor code_at(Search *search, guint64 pc)
+static Cursor code_at(ReturnSearch *search, guint64 pc)
 {
 	if (pc - search->window_start > CODE_WINDOW - LONGEST_INSTRUCTION) {
 		search->window_start = pc;
@@ -182,13 +184,13 @@ static Cursor code_at(Search *search, guint64 pc)
 	return cursor_of(search->window + (pc - search->window_start), LONGEST_INSTRUCTION);
 }
 
-static gboolean is_inside(const Search *search, guint64 address)
+static gboolean is_inside(const ReturnSearch *search, guint64 address)
 {
 	return address - HOTSPOT_STATE(search->walk)->blob < search->blob_size;
 }
 
 /* Follows a path past every branch, and notes the others. TRUE if it has led to the caller. */
-static gboolean follow(Search *search, Path *path)
+static gboolean follow(ReturnSearch *search, Path *path)
 {
 	while (is_inside(search, path->pc) &&
 	       g_hash_table_size(search->visited) < MAX_INSTRUCTIONS &&
@@ -234,13 +236,13 @@ static gboolean run_to_caller(struct walk *walk)
 	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
 	guint64 size =
 		hotspot_peek(walk, HOTSPOT_STATE(walk)->blob + HOTSPOT_LAYOUT(walk)->blob_size, 4);
-	Search search = {walk, size, forks, visited, 0, {0}};
+	ReturnSearch search = {walk, size, forks, visited, 0, {0}};
 	Path path = {.pc = walk->frame.pc};
 
 	for (guint i = 0; walk->frame.exact && i < X86_REGISTERS; i++)
-		path.registers[i] = (Value){walk->frame.regs[i], TRUE};
-	path.registers[X86_RSP] = (Value){walk->frame.sp, TRUE};
-	path.registers[X86_RBP] = (Value){walk->frame.fp, TRUE};
+		path.registers[i] = (RegisterValue){walk->frame.regs[i], TRUE};
+	path.registers[X86_RSP] = (RegisterValue){walk->frame.sp, TRUE};
+	path.registers[X86_RBP] = (RegisterValue){walk->frame.fp, TRUE};
 	while (!follow(&search, &path)) {
 		if (!forks->len)
 			return FALSE;

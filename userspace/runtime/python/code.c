@@ -11,11 +11,11 @@ typedef struct {
 	char *name, *file;
 	guint32 first_line, table_size;
 	guint8 *table;
-} Code;
+} PythonCode;
 
 static void code_free(void *data)
 {
-	Code *code = data;
+	PythonCode *code = data;
 
 	g_free(code->name);
 	g_free(code->file);
@@ -23,7 +23,7 @@ static void code_free(void *data)
 	g_free(code);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Code, code_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PythonCode, code_free)
 
 static char *to_utf8(Cursor characters, guint width)
 {
@@ -59,7 +59,7 @@ static char *read_text(const struct python_layout *layout, const Memory *memory,
 	return to_utf8(cursor_of(bytes, text.size), text.width);
 }
 
-static void read_table(Code *code, const PythonLayout *layout, const Memory *memory,
+static void read_table(PythonCode *code, const PythonLayout *layout, const Memory *memory,
 		       guint64 address)
 {
 	guint64 size;
@@ -74,7 +74,8 @@ static void read_table(Code *code, const PythonLayout *layout, const Memory *mem
 }
 
 /* NULL unless the object is the sampled one, both before and after what it points to is read. */
-static Code *read_code(const PythonLayout *layout, const Memory *memory, const PythonFrame *frame)
+static PythonCode *read_code(const PythonLayout *layout, const Memory *memory,
+			     const PythonFrame *frame)
 {
 	const struct python_layout *at = &layout->walker;
 	__u64 fields[PYTHON_OBJECT_SIZE / 8] = {0};
@@ -83,7 +84,7 @@ static Code *read_code(const PythonLayout *layout, const Memory *memory, const P
 	if (!memory_read(memory, frame->code, fields, at->code_size))
 		return NULL;
 
-	g_autoptr(Code) code = g_new0(Code, 1);
+	g_autoptr(PythonCode) code = g_new0(PythonCode, 1);
 	guint64 fields_hash = python_fields_hash(at, fields);
 
 	if ((fields_hash ^ frame->identity) >> 32)
@@ -115,7 +116,7 @@ static Place *add_place(NameCache *cache, NameKey key, const char *name, const c
 			guint32 line)
 {
 	return name_cache_add(
-		cache, key, place_new(&(PlaceFrame){name, file, line, FRAME_PYTHON, 0}, 1),
+		cache, key, place_new(&(PlaceFrame){name, file, line, FRAME_PYTHON, 0, 0}, 1),
 		PLACE_SIZE + strlen(name) + strlen(file), (GDestroyNotify)place_unref);
 }
 
@@ -134,10 +135,10 @@ static Place *lineless_place(NameCache *cache, const PythonFrame *frame)
 	return add_place(cache, key_of(frame, ENTRY_LINELESS), name, file, 0);
 }
 
-static const Code *find_code(NameCache *cache, const PythonLayout *layout, const Memory *memory,
-			     const PythonFrame *frame)
+static const PythonCode *find_code(NameCache *cache, const PythonLayout *layout,
+				   const Memory *memory, const PythonFrame *frame)
 {
-	Code *code = name_cache_find(cache, key_of(frame, ENTRY_CODE));
+	PythonCode *code = name_cache_find(cache, key_of(frame, ENTRY_CODE));
 
 	if (code || !(code = read_code(layout, memory, frame)))
 		return code;
@@ -155,7 +156,7 @@ Place *python_place_of(NameCache *cache, const PythonLayout *layout, const Memor
 	if (place)
 		return place;
 
-	const Code *code = find_code(cache, layout, memory, frame);
+	const PythonCode *code = find_code(cache, layout, memory, frame);
 
 	if (!code)
 		return lineless_place(cache, frame);

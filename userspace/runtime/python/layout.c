@@ -60,7 +60,7 @@ static void set_3_12(PythonLayout *layout)
 typedef struct {
 	guint8 thread, frame, code, object, type, bytes, text;
 	guint8 thread_id; /* within its part */
-} Parts;
+} DebugOffsetParts;
 
 enum {
 	WORD_COOKIE,
@@ -70,7 +70,7 @@ enum {
 	PART_INTERPRETER = 6
 };
 
-static const Parts parts_from_3_13[] = {
+static const DebugOffsetParts parts_from_3_13[] = {
 	{19, 28, 34, 44, 46, 64, 67, 5},
 	{22, 31, 39, 50, 52, 74, 77, 5},
 	{22, 39, 47, 58, 60, 86, 89, 8},
@@ -99,7 +99,7 @@ static guint16 field(Offsets *offsets, guint part, guint index)
 
 static gboolean set_published(PythonLayout *layout, const guint64 *words)
 {
-	const Parts *at = &parts_from_3_13[layout->minor - 13];
+	const DebugOffsetParts *at = &parts_from_3_13[layout->minor - 13];
 	struct python_layout *to = &layout->walker;
 	Offsets from = {words, !memcmp(&words[WORD_COOKIE], "xdebugpy", 8)};
 

@@ -176,6 +176,7 @@ const Runtime python_runtime = {
 	.name = "python",
 	.marker = LOOP_SYMBOL,
 	.kind = RUNTIME_PYTHON,
+	.language = {"python", "Python", "cpython", 208, 75},
 	.reads_ended = TRUE,
 	.attach = attach,
 	.detach = g_free,

@@ -19,7 +19,7 @@ typedef struct {
 	GByteArray *bytes; /* from PRINT_SIZE before its start */
 	V8Key owner;
 	V8Table *table; /* NULL for a copy of the interpreter's entry */
-} Code;
+} CodeCopy;
 
 struct V8Codes {
 	V8Heap *heap;
@@ -32,7 +32,7 @@ struct V8Codes {
 
 static void code_free(void *data)
 {
-	Code *code = data;
+	CodeCopy *code = data;
 
 	g_byte_array_unref(code->bytes);
 	v8_table_free(code->table);
@@ -42,7 +42,7 @@ static void code_free(void *data)
 /* Ranges that overlap are equal. */
 static gint compare_ranges(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
-	const Code *left = a, *right = b;
+	const CodeCopy *left = a, *right = b;
 
 	return (left->start >= right->end) - (left->end <= right->start);
 }
@@ -209,7 +209,7 @@ static guint64 find_owner(V8Heap *heap, const Header *header, const struct v8_fr
 	return v8_identity(heap, shared) == frame->identity ? shared : 0;
 }
 
-static gboolean has_print(const Code *code, guint64 address, guint32 print)
+static gboolean has_print(const CodeCopy *code, guint64 address, guint32 print)
 {
 	Cursor cursor = cursor_of(code->bytes->data, code->bytes->len);
 
@@ -217,7 +217,7 @@ static gboolean has_print(const Code *code, guint64 address, guint32 print)
 	return v8_print(cursor_u64(&cursor)) == print && !cursor.failed;
 }
 
-static Code *read_code(V8Codes *codes, V8Key key, guint64 address, const struct v8_frame *frame)
+static CodeCopy *read_code(V8Codes *codes, V8Key key, guint64 address, const struct v8_frame *frame)
 {
 	V8Heap *heap = codes->heap;
 	const V8Function *function = NULL;
@@ -233,11 +233,11 @@ static Code *read_code(V8Codes *codes, V8Key key, guint64 address, const struct 
 			return NULL;
 	}
 
-	Code *code = g_new(Code, 1);
+	CodeCopy *code = g_new(CodeCopy, 1);
 
-	*code = (Code){header.start, header.start + header.size,
-		       v8_memory(heap, header.start - PRINT_SIZE, PRINT_SIZE + header.size), key,
-		       function ? read_table(codes, &header, function) : NULL};
+	*code = (CodeCopy){header.start, header.start + header.size,
+			   v8_memory(heap, header.start - PRINT_SIZE, PRINT_SIZE + header.size),
+			   key, function ? read_table(codes, &header, function) : NULL};
 	while (g_tree_remove(codes->codes, code))
 		;
 	g_tree_insert(codes->codes, code, code);
@@ -248,7 +248,8 @@ static Code *read_code(V8Codes *codes, V8Key key, guint64 address, const struct 
 V8CodeAnswer v8_code_place(V8Codes *codes, guint32 tid, guint64 address,
 			   const struct v8_frame *frame, Place **place)
 {
-	Code *code = g_tree_lookup(codes->codes, &(Code){.start = address, .end = address + 1});
+	CodeCopy *code =
+		g_tree_lookup(codes->codes, &(CodeCopy){.start = address, .end = address + 1});
 	gboolean is_current = code && has_print(code, address, frame->print);
 	gboolean is_own = is_current && (!code->table || (code->owner.identity == frame->identity &&
 							  code->owner.tid == tid));

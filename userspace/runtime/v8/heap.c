@@ -92,9 +92,9 @@ typedef struct {
 	guint64 string;
 	guint32 from, count;
 	gunichar2 *units;
-} Piece;
+} StringPart;
 
-static gboolean read_units(V8Heap *heap, guint64 start, guint32 type, const Piece *piece)
+static gboolean read_units(V8Heap *heap, guint64 start, guint32 type, const StringPart *piece)
 {
 	if (!(type & STRING_ONE_BYTE))
 		return memory_read(&heap->snapshot.memory, start + piece->from * 2ULL, piece->units,
@@ -109,7 +109,7 @@ static gboolean read_units(V8Heap *heap, guint64 start, guint32 type, const Piec
 }
 
 /* Reads a piece, or adds the pieces that it is made of to `rest`. */
-static gboolean read_piece(V8Heap *heap, Piece piece, GArray *rest)
+static gboolean read_piece(V8Heap *heap, StringPart piece, GArray *rest)
 {
 	guint32 type = v8_type(heap, piece.string);
 
@@ -129,8 +129,8 @@ static gboolean read_piece(V8Heap *heap, Piece piece, GArray *rest)
 	if ((type & STRING_SHAPE) == CONS) {
 		guint32 split = v8_length(heap, first);
 		guint32 before = MIN(piece.count, split - MIN(split, piece.from));
-		Piece after = {second, piece.from + before - split, piece.count - before,
-			       piece.units + before};
+		StringPart after = {second, piece.from + before - split, piece.count - before,
+				    piece.units + before};
 
 		if (after.count)
 			g_array_append_val(rest, after);
@@ -144,12 +144,12 @@ static gboolean read_piece(V8Heap *heap, Piece piece, GArray *rest)
 
 gboolean v8_string_part(V8Heap *heap, guint64 string, guint32 from, guint32 count, gunichar2 *units)
 {
-	g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
+	g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(StringPart));
 
-	g_array_append_vals(pieces, &(Piece){string, from, count, units}, 1);
+	g_array_append_vals(pieces, &(StringPart){string, from, count, units}, 1);
 	for (guint i = 0; i < pieces->len; i++)
 		if (i == MAX_STRING_PIECES ||
-		    !read_piece(heap, g_array_index(pieces, Piece, i), pieces))
+		    !read_piece(heap, g_array_index(pieces, StringPart, i), pieces))
 			return FALSE;
 	return TRUE;
 }

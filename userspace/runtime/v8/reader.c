@@ -31,7 +31,7 @@ typedef struct {
 	guint32 return_print;
 	GArray *notes; /* of struct v8_frame, or NULL */
 	guint next_note;
-} Reading;
+} StackReading;
 
 V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout)
 {
@@ -40,9 +40,9 @@ V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout)
 	reader->subject = *subject;
 	snapshot_init(&reader->heap.snapshot, &reader->subject.memory);
 	reader->heap.layout = *layout;
-	reader->regexp =
-		place_new(&(PlaceFrame){"(regexp)", NULL, 0, FRAME_JAVASCRIPT, FRAME_COMPILED}, 1);
-	reader->unknown = place_new(&(PlaceFrame){"[unknown]", NULL, 0, FRAME_JAVASCRIPT, 0}, 1);
+	reader->regexp = place_new(
+		&(PlaceFrame){"(regexp)", NULL, 0, FRAME_JAVASCRIPT, FRAME_COMPILED, 0}, 1);
+	reader->unknown = place_new(&(PlaceFrame){"[unknown]", NULL, 0, FRAME_JAVASCRIPT, 0, 0}, 1);
 	return reader;
 }
 
@@ -95,14 +95,14 @@ static void renew_caches(V8Reader *reader, guint64 time)
 	}
 }
 
-static V8Region region_of(const Reading *reading, guint64 address)
+static V8Region region_of(const StackReading *reading, guint64 address)
 {
 	const V8Subject *subject = &reading->reader->subject;
 
 	return subject->region(subject->memory.context, address, reading->sample->time);
 }
 
-static void add_place(const Reading *reading, Place *place)
+static void add_place(const StackReading *reading, Place *place)
 {
 	reading->stack->unnamed += !place;
 	reading->stack->add_place(reading->stack, place ?: reading->reader->unknown, PLUMBING_NO);
@@ -117,7 +117,7 @@ static gboolean runs_bytecode(V8Reader *reader, V8Function *function, const stru
 }
 
 /* NULL if the function cannot be named. */
-static Place *find_place(const Reading *reading, guint64 address, V8Region region,
+static Place *find_place(const StackReading *reading, guint64 address, V8Region region,
 			 const struct v8_frame *frame)
 {
 	V8Reader *reader = reading->reader;
@@ -146,7 +146,7 @@ static Place *find_place(const Reading *reading, guint64 address, V8Region regio
 	return v8_function_place(reader->codes, function, -1, answer == V8_CODE_UNKNOWN);
 }
 
-static void add_function(const Reading *reading, guint64 address, const struct v8_frame *frame)
+static void add_function(const StackReading *reading, guint64 address, const struct v8_frame *frame)
 {
 	V8Region region = region_of(reading, address);
 
@@ -157,7 +157,7 @@ static void add_function(const Reading *reading, guint64 address, const struct v
 }
 
 /* Adds a leaf that has no frame, if a guess has shown one. FALSE if that leaves nothing to add. */
-static gboolean settle_leaf(Reading *reading, guint64 *address, struct v8_frame *frame)
+static gboolean settle_leaf(StackReading *reading, guint64 *address, struct v8_frame *frame)
 {
 	Place *guess = g_steal_pointer(&reading->guess);
 
@@ -174,7 +174,7 @@ static gboolean settle_leaf(Reading *reading, guint64 *address, struct v8_frame 
 	return TRUE;
 }
 
-static void try_guess(Reading *reading, guint64 address, const struct v8_frame *frame)
+static void try_guess(StackReading *reading, guint64 address, const struct v8_frame *frame)
 {
 	Place *place;
 
@@ -186,7 +186,7 @@ static void try_guess(Reading *reading, guint64 address, const struct v8_frame *
 }
 
 /* Gives a frame that was reached late the function that the kernel saw in it. */
-static void apply_note(Reading *reading, struct v8_frame *frame)
+static void apply_note(StackReading *reading, struct v8_frame *frame)
 {
 	for (guint i = reading->next_note; reading->notes && i < reading->notes->len; i++) {
 		const struct v8_frame *note = &g_array_index(reading->notes, struct v8_frame, i);
@@ -202,7 +202,7 @@ static void apply_note(Reading *reading, struct v8_frame *frame)
 	}
 }
 
-static void read_frame(Reading *reading, guint64 address, struct v8_frame frame)
+static void read_frame(StackReading *reading, guint64 address, struct v8_frame frame)
 {
 	if (frame.kind == V8_FUNCTION || frame.kind == V8_LOST || frame.kind == V8_UNTYPED)
 		apply_note(reading, &frame);
@@ -227,7 +227,7 @@ static void read_frame(Reading *reading, guint64 address, struct v8_frame frame)
 
 void v8_reader_read(V8Reader *reader, const RuntimeSample *sample, RuntimeStack *stack)
 {
-	Reading reading = {.reader = reader, .sample = sample, .stack = stack};
+	StackReading reading = {.reader = reader, .sample = sample, .stack = stack};
 
 	renew_caches(reader, sample->time);
 	for (guint i = 0; i < sample->word_count; i += word_span(sample->words[i])) {

@@ -126,6 +126,7 @@ const Runtime v8_runtime = {
 	.name = "node",
 	.marker = V8_MARKER,
 	.kind = RUNTIME_V8,
+	.language = {"javascript", "JavaScript", "v8js", 52, 80},
 	.attach = attach,
 	.detach = detach,
 	.step = v8_step,

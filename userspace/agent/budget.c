@@ -1,0 +1,181 @@
+#include "agent/budget.h"
+
+#include <malloc.h>
+
+#include "agent/headroom.h"
+#include "agent/usage.h"
+#include "base/units.h"
+
+#define CHECK_INTERVAL (2 * SECOND)
+/* Workers keep to their rooms by themselves, and reading their sizes takes a file for each. */
+#define WORKERS_INTERVAL (10 * SECOND)
+/* Long enough for a dismissed worker to have gone. */
+#define STEP_INTERVAL (400 * MILLISECOND)
+/* After the last step. What has been shed is paid for again, so this bounds the CPU time. */
+#define REST_INTERVAL (10 * SECOND)
+/* Pages also become ours alone when others unmap them, which no resident size shows. */
+#define EXACT_INTERVAL (60 * SECOND)
+#define QUERY_BUDGETS 6
+
+typedef enum {
+	SHEDS(COUNTER_ID) SHED_COUNT
+} Shed;
+
+struct Budget {
+	Collector *collector;
+	const CollectorConfig *config;
+	guint64 next_check, next_workers, next_exact;
+	guint64 workers;  /* their resident sizes */
+	guint64 resident; /* the least since the last exact reading */
+	guint64 slack;	  /* how far that reading was below the goal */
+	guint requests;
+	Shed next_step;
+	gboolean is_exceeded, has_warned;
+	guint64 sheds[SHED_COUNT];
+};
+
+gsize budget_limit(const Budget *budget)
+{
+	return budget->config->max_memory;
+}
+
+/* What may come between two exact readings. Shedding starts this far below the limit. */
+static gsize margin_of(const Budget *budget)
+{
+	return budget_limit(budget) / 16;
+}
+
+static void lend(const Budget *budget, guint64 others)
+{
+	gsize limit = budget_limit(budget), usable = limit - 2 * margin_of(budget);
+	gsize debug_room = CLAMP(usable - MIN(usable, others), 1 << 20, limit / 2);
+
+	objects_limit_readers(collector_objects(budget->collector),
+			      (ReaderLimits){limit / 2, limit / 4, debug_room});
+}
+
+static guint64 measure(Budget *budget, guint64 now)
+{
+	Footprint exact = usage_footprint();
+	guint64 total = exact.all + collector_stats(budget->collector)->map_bytes;
+
+	budget->next_exact = now + EXACT_INTERVAL;
+	lend(budget, total - exact.debug);
+	return total;
+}
+
+Budget *budget_new(Collector *collector, const CollectorConfig *config)
+{
+	Budget *budget = g_new0(Budget, 1);
+
+	budget->collector = collector;
+	budget->config = config;
+	/* About what the rest will take, once it is warm. */
+	lend(budget, 24 << 20);
+	return budget;
+}
+
+void budget_free(Budget *budget)
+{
+	g_free(budget);
+}
+
+static void warn(Budget *budget, guint64 total)
+{
+	g_autofree char *used = size_format(total), *limit = size_format(budget_limit(budget));
+	g_autofree char *message = g_strdup_printf(
+		"the processes that run now take %s to follow, and --max-memory is %s; raise it",
+		used, limit);
+
+	if (!budget->has_warned)
+		budget->config->notice(budget->config->context, message);
+	budget->has_warned = TRUE;
+}
+
+static void shed(Budget *budget, Shed step)
+{
+	if (step == SHED_DEBUG)
+		objects_shed_debug(collector_objects(budget->collector));
+	else if (step == SHED_NAMES)
+		objects_shed_names(collector_objects(budget->collector));
+	else
+		collector_shed_processes(budget->collector);
+	budget->sheds[step]++;
+}
+
+/* Returns how long to wait for the effect. */
+static guint64 take_step(Budget *budget, guint64 total)
+{
+	if (budget->next_step < SHED_COUNT) {
+		shed(budget, budget->next_step++);
+		/* A process is freed once the samples that it may still have are in. */
+		return budget->next_step == SHED_COUNT ? CHECK_INTERVAL : STEP_INTERVAL;
+	}
+	budget->next_step = 0;
+	budget->is_exceeded = total > budget_limit(budget);
+	if (budget->is_exceeded)
+		warn(budget, total);
+	return REST_INTERVAL;
+}
+
+void budget_enforce(Budget *budget, guint64 now)
+{
+	if (now < budget->next_check || budget->requests)
+		return;
+
+	if (now >= budget->next_workers) {
+		budget->workers = usage_workers_resident();
+		budget->next_workers = now + WORKERS_INTERVAL;
+	}
+
+	guint64 resident = usage_resident() + budget->workers;
+	gsize goal = budget_limit(budget) - margin_of(budget);
+
+	budget->next_check = now + CHECK_INTERVAL;
+	budget->resident = MIN(budget->resident, resident);
+	if (now < budget->next_exact &&
+	    resident < budget->resident + MAX(budget->slack, margin_of(budget)))
+		return;
+	budget->resident = resident;
+
+	guint64 total = measure(budget, now);
+
+	if (total > goal && malloc_trim(0))
+		total = measure(budget, now);
+	budget->slack = goal - MIN(goal, total);
+	budget->is_exceeded &= total > budget_limit(budget);
+	if (total > goal) {
+		budget->next_exact = 0;
+		budget->next_check = now + take_step(budget, total);
+	} else {
+		budget->next_step = 0;
+	}
+}
+
+gboolean budget_is_exceeded(const Budget *budget)
+{
+	return budget->is_exceeded;
+}
+
+Counters budget_sheds(const Budget *budget)
+{
+	static const CounterInfo info[] = {SHEDS(COUNTER_INFO)};
+
+	return (Counters){info, budget->sheds, SHED_COUNT};
+}
+
+void budget_begin_request(Budget *budget)
+{
+	budget->requests++;
+}
+
+void budget_end_request(Budget *budget)
+{
+	budget->requests--;
+}
+
+gsize budget_query_room(const Budget *budget)
+{
+	/* An array that doubles, or an answer that is written out, must still fit. */
+	return MIN(QUERY_BUDGETS * budget_limit(budget), headroom_read() / 3);
+}

@@ -1,0 +1,9 @@
+/* The state of a question that is answered in the background. */
+#pragma once
+
+typedef enum {
+	ANSWER_PENDING,
+	ANSWER_NONE, /* there is no such thing, which is a fact that may be kept */
+	ANSWER_READY,
+	ANSWER_FAILED, /* it could not be found out this time, so nothing may be concluded */
+} Answer;

@@ -1,0 +1,49 @@
+/* What can be learned from an ELF file, and the bounds on it. */
+#pragma once
+
+#include <glib.h>
+
+#define NAME_MAX_BYTES 4096
+#define FRAMES_MAX 128
+#define USDT_SITES_MAX 4096
+#define BUILD_ID_MAX_DIGITS 512
+
+typedef struct {
+	const char *name; /* demangled; without one, `file+0xSTART` with the linked address */
+	const char *file; /* "" if unknown */
+	guint32 line;
+	guint32 start_line; /* the function's first line, or 0 if unknown */
+} SourceFrame;
+
+typedef enum {
+	SYMBOL_OTHER,
+	SYMBOL_DATA,
+	SYMBOL_INDIRECT, /* a function that only picks the one that calls will reach */
+} SymbolKind;
+
+typedef struct {
+	guint64 address, size; /* as linked */
+	guint64 offset;	       /* in the file, or 0 for one in .bss */
+	guint32 entry; /* how far in every call passes: on PowerPC, local calls skip the start */
+	SymbolKind kind;
+} Symbol;
+
+typedef struct {
+	guint64 offset;
+	guint64 semaphore; /* its file offset, or 0 */
+	const char *arguments;
+} UsdtSite;
+
+#define STRETCH_BLOCK_SHIFT 12
+#define STRETCH_BLOCK_MASK ((1U << STRETCH_BLOCK_SHIFT) - 1)
+
+/* The bytes around an offset, within its block of the file, that all get the same frames. */
+typedef struct {
+	guint16 first, last;
+} Stretch;
+
+static inline gboolean stretch_holds(Stretch stretch, guint64 offset)
+{
+	return stretch.first <= (offset & STRETCH_BLOCK_MASK) &&
+	       (offset & STRETCH_BLOCK_MASK) <= stretch.last;
+}

@@ -1,8 +1,0 @@
-/* The interpreter of DWARF's call frame instructions. */
-#pragma once
-
-#include "object/unwind/cpu.h"
-#include "object/unwind/entries.h"
-
-/* Emits an entry's rows, as far as its instructions make sense. */
-void program_run(const Fde *fde, const Image *image, const Cpu *cpu, RowSink *sink);

@@ -1,0 +1,262 @@
+#include "worker/answers.h"
+
+#include "elf/demangle.h"
+#include "elf/plt.h"
+#include "elf/usdt.h"
+
+#define REPLY_BYTES (256 << 10)
+/* So that other files get their turn, and a worker that is slow is not taken for hung. */
+#define REPLY_TIME (20 * G_TIME_SPAN_MILLISECOND)
+
+G_STATIC_ASSERT(GO_FRAMES_MAX <= FRAMES_MAX);
+
+typedef struct {
+	QuestionKind kind;
+	guint64 key;
+	const char *text;
+} Question;
+
+static gboolean next_question(Cursor *questions, Question *question)
+{
+	question->kind = cursor_u8(questions);
+	question->key = cursor_u64(questions);
+	question->text = cursor_string(questions);
+	return !questions->failed;
+}
+
+static void put_text(GByteArray *reply, const char *text)
+{
+	message_put(reply, text, strnlen(text, NAME_MAX_BYTES));
+	message_put_u8(reply, 0);
+}
+
+static void answer_rules(Binary *binary, guint32 number, GByteArray *reply)
+{
+	RuleChunk chunk = unwind_table_chunk(binary_unwind(binary), number);
+
+	message_put_u32(reply, chunk.rule_count);
+	message_put(reply, chunk.rules, chunk.rule_count * sizeof(*chunk.rules));
+	message_put(reply, chunk.rows, chunk.row_count * sizeof(*chunk.rows));
+}
+
+static void answer_row(Binary *binary, guint64 offset, GByteArray *reply)
+{
+	g_autofree CfiRow *row = unwind_table_row(binary_unwind(binary), offset);
+
+	if (row)
+		message_put(reply, row, cfi_row_size(row));
+}
+
+static char *stub_name(Binary *binary, guint64 address)
+{
+	PltTarget target;
+
+	if (!plt_target(binary->image, address, &target))
+		return NULL;
+
+	const Segment *segment = image_segment(binary->image, target.resolver);
+
+	if (!target.name && segment)
+		target.name = binary_function(binary, segment_offset(segment, target.resolver),
+					      &(Stretch){0});
+
+	g_autofree char *name = target.name ? demangle(target.name) : NULL;
+
+	return name ? g_strconcat(name, "@plt", NULL) : NULL;
+}
+
+/* Leaves no more of a stretch than so many bytes on each side of `offset`. */
+static void narrow(Stretch *stretch, guint64 offset, guint64 before, guint64 after)
+{
+	guint16 at = offset & STRETCH_BLOCK_MASK;
+
+	stretch->first = at - MIN(before, (guint64)(at - stretch->first));
+	stretch->last = at + MIN(after, (guint64)(stretch->last - at));
+}
+
+/* Without a name, `start` is set to that of the unwind entry, if there is one. */
+static char *function_name(Binary *binary, guint64 offset, guint64 address, guint64 *start,
+			   Stretch *stretch)
+{
+	const char *symbol = binary_function(binary, offset, stretch);
+	guint64 end = 0;
+
+	if (symbol)
+		return demangle(symbol);
+
+	char *stub = stub_name(binary, address);
+
+	/* Assembly often gives a function no size, and then its unwind entry has the extent. */
+	if (!stub && unwind_table_function(binary_unwind(binary), offset, start, &end))
+		symbol = binary_function(binary, offset - (address - *start), &(Stretch){0});
+	/* One entry covers many stubs, and a function's last byte may stand for a trampoline. */
+	if (address >= *start && address + 1 < end && !plt_may_hold(binary->image, address))
+		narrow(stretch, offset, address - *start, end - address - 2);
+	else
+		narrow(stretch, offset, 0, 0);
+	return stub ?: symbol ? demangle(symbol) : g_strdup("");
+}
+
+static void answer_frames(Binary *binary, const Question *question, GByteArray *reply)
+{
+	SourceFrame frames[FRAMES_MAX];
+	g_autofree char *name = NULL;
+	gboolean more = FALSE;
+	Stretch stretch = {0, STRETCH_BLOCK_MASK};
+	guint64 address;
+
+	if (!image_address(binary->image, question->key, &address))
+		return;
+	binary_prepare_for_frames(binary);
+
+	guint64 start = address;
+	guint length = binary->go ? go_table_frames(binary->go, address, frames) : 0;
+
+	if (!length) {
+		name = *question->text
+			       ? g_strdup(question->text)
+			       : function_name(binary, question->key, address, &start, &stretch);
+		more = binary->debug_may_say_more || (binary->debug_may_name && !*name);
+		length = binary->info ? debug_info_frames(binary->info, address, name, frames) : 0;
+	}
+	/* Lines change within a function. */
+	if (binary->go || more || binary->role != ROLE_QUICK)
+		narrow(&stretch, question->key, 0, 0);
+	if (!length)
+		frames[length++] = (SourceFrame){name, "", 0, 0};
+	message_put_u8(reply, more);
+	message_put_u64(reply, start);
+	message_put(reply, &stretch, sizeof(stretch));
+	for (guint i = 0; i < length; i++) {
+		if (!*frames[i].name && i + 1 < length)
+			continue;
+		message_put_u32(reply, frames[i].line);
+		put_text(reply, frames[i].name);
+		put_text(reply, frames[i].file);
+	}
+}
+
+/* Looks up all of a request's symbols, so that .symtab is passed over once at most. */
+static GHashTable *find_symbols(const Image *image, Cursor questions)
+{
+	GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	g_autoptr(GHashTable) missing = g_hash_table_new(g_str_hash, g_str_equal);
+	/* A static PIE has a .dynsym with nothing in it. */
+	gboolean is_static = symbol_table_of(image, SHT_DYNSYM).length <= 1;
+	Question question;
+
+	while (next_question(&questions, &question)) {
+		if (question.kind != QUESTION_SYMBOL &&
+		    !(question.kind == QUESTION_EXPORT && is_static))
+			continue;
+		if (g_hash_table_contains(found, question.text))
+			continue;
+
+		GElf_Sym *symbol = g_new0(GElf_Sym, 1);
+
+		g_hash_table_insert(found, (char *)question.text, symbol);
+		if (!symbols_find_export(image, question.text, symbol))
+			g_hash_table_insert(missing, (char *)question.text, symbol);
+	}
+	if (g_hash_table_size(missing)) {
+		SymbolTable table = symbol_table_of(image, SHT_SYMTAB);
+
+		symbols_find_all(&table, missing);
+	}
+	return found;
+}
+
+static void answer_symbol(const Image *image, const Question *question, GHashTable *found,
+			  GByteArray *reply)
+{
+	GElf_Sym exported;
+	const GElf_Sym *symbol = g_hash_table_lookup(found, question->text);
+
+	if (question->kind == QUESTION_EXPORT && symbol_table_of(image, SHT_DYNSYM).length > 1)
+		symbol = symbols_find_export(image, question->text, &exported) ? &exported : NULL;
+	if (!symbol || symbol->st_shndx == SHN_UNDEF)
+		return;
+
+	/* A thread-local symbol's value is its place in the TLS block. */
+	const Segment *segment = GELF_ST_TYPE(symbol->st_info) == STT_TLS
+					 ? NULL
+					 : image_segment(image, symbol->st_value);
+	Symbol answer = {symbol->st_value, symbol->st_size,
+			 segment ? segment_offset(segment, symbol->st_value) : 0,
+			 image->header.e_machine == EM_PPC64
+				 ? PPC64_LOCAL_ENTRY_OFFSET(symbol->st_other)
+				 : 0,
+			 SYMBOL_OTHER};
+
+	if (GELF_ST_TYPE(symbol->st_info) == STT_OBJECT)
+		answer.kind = SYMBOL_DATA;
+	else if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+		answer.kind = SYMBOL_INDIRECT;
+	message_put(reply, &answer, sizeof(answer));
+}
+
+static void answer_usdt(const Image *image, const char *probe, GByteArray *reply)
+{
+	g_autoptr(GArray) sites = usdt_sites(image, probe);
+
+	for (guint i = 0; i < sites->len; i++) {
+		const UsdtSite *site = &g_array_index(sites, UsdtSite, i);
+
+		message_put_u64(reply, site->offset);
+		message_put_u64(reply, site->semaphore);
+		put_text(reply, site->arguments);
+	}
+}
+
+static void answer(Binary *binary, const Question *question, GHashTable *symbols, GByteArray *reply)
+{
+	guint64 address;
+
+	switch (question->kind) {
+	case QUESTION_RULES:
+		answer_rules(binary, question->key, reply);
+		break;
+	case QUESTION_CFI_ROW:
+		answer_row(binary, question->key, reply);
+		break;
+	case QUESTION_FRAMES:
+		answer_frames(binary, question, reply);
+		break;
+	case QUESTION_SYMBOL:
+	case QUESTION_EXPORT:
+		answer_symbol(binary->image, question, symbols, reply);
+		break;
+	case QUESTION_ADDRESS:
+		if (image_address(binary->image, question->key, &address))
+			message_put_u64(reply, address);
+		break;
+	case QUESTION_USDT:
+		answer_usdt(binary->image, question->text, reply);
+		break;
+	}
+}
+
+GByteArray *answers_for(Binary *binary, Cursor questions)
+{
+	g_autoptr(GHashTable) symbols = find_symbols(binary->image, questions);
+	GByteArray *reply = message_new(REPLY_ANSWERS);
+	gint64 deadline = g_get_monotonic_time() + REPLY_TIME;
+	Question question;
+
+	message_put_string(reply, binary->image->build_id);
+
+	guint loss_at = reply->len;
+
+	message_put_u8(reply, CAUSE_NONE);
+	while (next_question(&questions, &question)) {
+		guint start = reply->len;
+
+		message_put_u32(reply, 0);
+		answer(binary, &question, symbols, reply);
+		message_close_part(reply, start);
+		if (reply->len > REPLY_BYTES || g_get_monotonic_time() > deadline)
+			break;
+	}
+	reply->data[loss_at] = binary->loss;
+	return reply;
+}

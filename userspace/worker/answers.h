@@ -1,0 +1,7 @@
+/* A reader's answers to the questions about one binary. */
+#pragma once
+
+#include "worker/binary.h"
+
+/* A REPLY_ANSWERS to the first of these questions: as many as fit in its size and its time. */
+GByteArray *answers_for(Binary *binary, Cursor questions);

@@ -1,0 +1,203 @@
+#include "worker/binary.h"
+
+#include <zlib.h>
+
+#include "elf/links.h"
+#include "elf/mini_debug.h"
+#include "elf/sections.h"
+
+/* A debug link's checksum covers the whole file. */
+#define QUICK_CHECKSUM_BYTES (8 << 20)
+#define CHECKSUM_STEP (8 << 20)
+
+static Image *dwarf_holder(const Binary *binary)
+{
+	if (image_has_dwarf(binary->image))
+		return binary->image;
+	return image_has_dwarf(binary->debug) ? binary->debug : NULL;
+}
+
+static gboolean is_worth_fetching(Binary *binary, Need need)
+{
+	gboolean downloads = binary->flags & ASK_DOWNLOADS;
+	const Image *holder = dwarf_holder(binary);
+	guint32 crc;
+
+	if (need == NEED_DEBUG)
+		return !holder && !(binary->flags & ASK_PLAIN) &&
+		       (*binary->image->build_id || *image_debug_link(binary->image, &crc));
+	if (binary->role == ROLE_QUICK)
+		return FALSE;
+	if (need == NEED_DEBUG_DOWNLOAD)
+		return !holder && downloads && *binary->image->build_id;
+	g_clear_pointer(&binary->shared_id, g_free);
+	return holder && !binary->shared && image_shared_link(holder, &binary->shared_id) &&
+	       *binary->shared_id && (need == NEED_SHARED || downloads);
+}
+
+static void next_need(Binary *binary)
+{
+	while (++binary->need <= NEED_SHARED_DOWNLOAD)
+		if (is_worth_fetching(binary, binary->need))
+			return;
+	binary->need = NEED_NOTHING;
+}
+
+Binary *binary_new(Image *image, Role role, AskFlags flags)
+{
+	Binary *binary = g_new(Binary, 1);
+
+	*binary = (Binary){.role = role,
+			   .flags = flags,
+			   .need = NEED_BINARY,
+			   .loss = CAUSE_NONE,
+			   .image = image};
+	next_need(binary);
+	return binary;
+}
+
+void binary_free(Binary *binary)
+{
+	if (!binary)
+		return;
+	for (NameSource source = 0; source < NAMES_COUNT; source++)
+		functions_free(binary->functions[source]);
+	g_clear_pointer(&binary->unwind, unwind_table_free);
+	g_clear_pointer(&binary->go, go_table_free);
+	debug_info_free(binary->info);
+	image_free(binary->image);
+	image_free(binary->debug);
+	image_free(binary->shared);
+	image_free(binary->mini);
+	g_free(binary->shared_id);
+	g_free(binary);
+}
+
+void binary_trim(Binary *binary)
+{
+	image_trim(binary->image);
+	image_trim(binary->debug);
+	image_trim(binary->shared);
+}
+
+Wanted binary_wanted(const Binary *binary)
+{
+	guint32 crc;
+	Wanted wanted = {binary->need, binary->image->build_id,
+			 image_debug_link(binary->image, &crc), binary->shared_id, NULL};
+	g_autofree char *id = NULL;
+
+	if (binary->need >= NEED_SHARED)
+		wanted.shared_link = image_shared_link(dwarf_holder(binary), &id);
+	return wanted;
+}
+
+static guint32 checksum(Image *image)
+{
+	guint32 crc = 0;
+
+	for (gsize at = 0; at < image->size; at += CHECKSUM_STEP) {
+		crc = crc32_z(crc, image->bytes + at, MIN(CHECKSUM_STEP, image->size - at));
+		image_trim(image);
+	}
+	return crc;
+}
+
+static gboolean is_its_debug_file(Binary *binary, Image *candidate)
+{
+	guint32 crc;
+
+	if (*binary->image->build_id)
+		return g_str_equal(binary->image->build_id, candidate->build_id);
+	if (binary->role == ROLE_QUICK && candidate->size > QUICK_CHECKSUM_BYTES) {
+		binary->has_untested_debug = TRUE;
+		return FALSE;
+	}
+	return *image_debug_link(binary->image, &crc) && checksum(candidate) == crc;
+}
+
+void binary_supply(Binary *binary, const Descriptors *files)
+{
+	gboolean is_shared = binary->need >= NEED_SHARED;
+
+	for (guint i = 0; i < files->length; i++) {
+		Cause cause;
+		g_autoptr(Image) candidate = image_map(files->fds[i], &cause);
+
+		if (!candidate)
+			continue;
+		if (is_shared && g_str_equal(candidate->build_id, binary->shared_id)) {
+			binary->shared = g_steal_pointer(&candidate);
+			break;
+		}
+		/* One that has only symbols will do until one with DWARF turns up. */
+		if (!is_shared && is_its_debug_file(binary, candidate)) {
+			image_free(binary->debug);
+			binary->debug = g_steal_pointer(&candidate);
+			if (image_has_dwarf(binary->debug))
+				break;
+		}
+	}
+	next_need(binary);
+}
+
+UnwindTable *binary_unwind(Binary *binary)
+{
+	if (!binary->unwind)
+		binary->unwind = unwind_table_new(binary->image, binary->debug);
+	return binary->unwind;
+}
+
+guint64 binary_inflation(const Binary *binary)
+{
+	if (binary->role == ROLE_QUICK || binary->prepared_for_frames)
+		return 0;
+	return sections_inflated_size(dwarf_holder(binary)) +
+	       sections_inflated_size(binary->shared);
+}
+
+void binary_prepare_for_frames(Binary *binary)
+{
+	if (binary->prepared_for_frames)
+		return;
+	binary->loss = binary->lacks_room ? CAUSE_TOO_LARGE : CAUSE_NONE;
+	if (binary->lacks_room)
+		return;
+	binary->prepared_for_frames = TRUE;
+
+	Image *holder = dwarf_holder(binary);
+
+	if (binary->role == ROLE_QUICK) {
+		binary->go = go_table_new(binary->image);
+		binary->debug_may_name = mini_debug_exists(binary->image);
+		binary->debug_may_say_more =
+			holder || binary->has_untested_debug || binary->flags & ASK_PLAIN ||
+			(binary->flags & ASK_DOWNLOADS && *binary->image->build_id);
+		return;
+	}
+	if (holder)
+		binary->info = debug_info_new(holder, binary->shared, &binary->loss);
+	if (!binary->debug)
+		binary->mini = mini_debug_open(binary->image, &binary->loss);
+}
+
+const char *binary_function(Binary *binary, guint64 offset, Stretch *stretch)
+{
+	const Image *const holders[NAMES_COUNT] = {binary->image, binary->image, binary->debug,
+						   binary->mini};
+	const char *name = NULL;
+
+	/* The debug reader is only asked for a name that the binary's own tables lack. */
+	for (NameSource source = binary->role == ROLE_QUICK ? NAMES_SYMTAB : NAMES_DEBUG_FILE;
+	     source < NAMES_COUNT && !name; source++) {
+		guint32 type = source == NAMES_DYNSYM ? SHT_DYNSYM : SHT_SYMTAB;
+
+		if (!holders[source])
+			continue;
+		if (!binary->functions[source])
+			binary->functions[source] = functions_new(
+				binary->image, symbol_table_of(holders[source], type));
+		name = functions_find(binary->functions[source], offset, stretch);
+	}
+	return name;
+}

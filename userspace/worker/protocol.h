@@ -1,0 +1,87 @@
+/*
+ * What the main process and its workers say to each other. A worker has one request at a time, and
+ * only the worker knows which files it has loaded: when it lacks one it replies with what it needs,
+ * and is asked again once that has been fetched. So any worker of a role can take any request.
+ *
+ * Open files travel in an fd queue, a socket in whose queue they wait. Closing a file can block on
+ * its file system, and closing an fd queue cannot, so the main process only ever holds fd queues.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "elf/cause.h"
+#include "elf/facts.h"
+
+/* The program runs itself with this as its only argument to start the workers. */
+#define WORKER_VERB "worker"
+/* The name of the processes that read DWARF. */
+#define WORKER_DEBUG_NAME "smolder-debug"
+
+typedef enum {
+	ROLE_QUICK,	 /* confined: unwind rules and symbol tables */
+	ROLE_DEBUG,	 /* confined: DWARF */
+	ROLE_OPENER,	 /* opens files, and reads none */
+	ROLE_DOWNLOADER, /* talks to debuginfod servers */
+	ROLE_COUNT
+} Role;
+
+#define READER_COUNT (ROLE_DEBUG + 1)
+
+typedef enum {
+	REQUEST_ASK,	/* u64 room or 0, u32 object, u8 AskFlags, u8 Need met; then u8 kind,
+			   u64 key, text, ... */
+	REQUEST_FORGET, /* u32 object, ...; there is no reply */
+	REQUEST_FETCH,	/* Wanted, FileFacts, path; with the root and the handle if they are held */
+	REPLY_READY,	/* the worker has started */
+	REPLY_NEED,	/* Wanted */
+	REPLY_ANSWERS,	/* build id, u8 Cause; then u32 size, bytes, ... for the first questions */
+	REPLY_FETCHED,	/* u8 Cause, FileIdentity; with an fd queue or a handle if there is one */
+	REPLY_FAILED,	/* u8 Cause */
+	REPLY_DYING,	/* u8 Cause, text */
+} MessageType;
+
+typedef enum {
+	ASK_VDSO = 1,
+	ASK_PLAIN = 2,	   /* leave debug files alone: one may have killed the last worker */
+	ASK_DOWNLOADS = 4, /* there is a debuginfod server */
+} AskFlags;
+
+/* An empty answer means that there is none. */
+typedef enum {
+	QUESTION_RULES,	  /* key: a chunk. u32 rule count, the rules, the rows */
+	QUESTION_CFI_ROW, /* key: an offset. The row */
+	QUESTION_FRAMES,  /* key: an offset; text: the function's name if known. u8 more, u64 start,
+			     Stretch; then u32 line, name, file, ... with "" for no name */
+	QUESTION_SYMBOL,  /* text: a name. Symbol */
+	QUESTION_EXPORT,  /* likewise */
+	QUESTION_ADDRESS, /* key: an offset. u64 */
+	QUESTION_USDT,	  /* text: provider:name. u64 offset, u64 semaphore, arguments, ... */
+} QuestionKind;
+
+typedef enum {
+	NEED_NOTHING,
+	NEED_HANDLE, /* an O_PATH descriptor, for the main process */
+	NEED_BINARY,
+	NEED_DEBUG, /* every file that could be the binary's debug file */
+	NEED_DEBUG_DOWNLOAD,
+	NEED_SHARED, /* every file that could be the one that dwz made */
+	NEED_SHARED_DOWNLOAD,
+} Need;
+
+typedef struct {
+	Need need;
+	const char *build_id, *link;	     /* of the binary; "" if it has none */
+	const char *shared_id, *shared_link; /* of dwz's file */
+} Wanted;
+
+void wanted_put(GByteArray *message, const Wanted *wanted);
+/* Fails the cursor unless the ids are hex and `link` is a base name. The strings are borrowed. */
+Wanted wanted_get(Cursor *cursor);
+const char *build_id_get(Cursor *cursor);
+
+/* An order to the spawner. One to start a worker comes with that worker's socket. */
+typedef struct {
+	guint32 serial;
+	guint32 role; /* ROLE_COUNT: kill it */
+	guint64 cap;  /* on the memory that it may allocate, or 0 for its role's own */
+} SpawnerOrder;

@@ -208,7 +208,7 @@ int main(int argc, char **argv)
 	host.real = g_array_new(FALSE, FALSE, sizeof(StackId));
 	host.uses = g_ptr_array_new();
 	profile_add_event(host.pool,
-			  &(Event){EVENT_CPU_CLOCK, "cpu", "nanoseconds", PERIOD, 0, 0, {0}});
+			  &(Event){EVENT_CPU_CLOCK, "cpu", "nanoseconds", .period = PERIOD});
 	for (int i = 4; i < argc; i++)
 		load_recording(&host, argv[i]);
 	index_frames(&host);

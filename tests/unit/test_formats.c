@@ -136,9 +136,8 @@ static void test_a_pprof_file_of_many_events_can_be_read_back(void)
 
 		profile_add_event(foreign, &(Event){name, name, "count", .period = 0});
 		if (i < 12)
-			profile_add_event(
-				recorded,
-				&(Event){name, name, "count", 1, 0, 4, {"a", "b", "c", "d"}});
+			profile_add_event(recorded, &(Event){name, name, "count", 1, 0, 4,
+							     .counters = {"a", "b", "c", "d"}});
 	}
 	for (Profile **profile = (Profile *[]){recorded, foreign, NULL}; *profile; profile++) {
 		g_autoptr(GError) error = NULL;

@@ -232,7 +232,8 @@ static void test_otlp_keeps_times_weights_and_inlining(void)
 static void test_otlp_gives_each_event_its_type_and_unit(void)
 {
 	static const Event waits = {.name = "off-cpu", .type = "off_cpu", .unit = "nanoseconds"};
-	static const Event cycles = {"cycles", "cycles", "count", 1000, 0, 1, {"cache-misses"}};
+	static const Event cycles = {
+		"cycles", "cycles", "count", 1000, 0, 1, .counters = {"cache-misses"}};
 	g_autoptr(Profile) window = new_window();
 	Sample sample = {.event = profile_add_event(window, &waits),
 			 .wall = START,

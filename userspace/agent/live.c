@@ -186,7 +186,7 @@ Meter *live_meter(Live *live)
 
 guint64 live_copy_recent(Live *live, const Selection *selection, Profile *target)
 {
-	profile_merge(target, live_window(live), selection);
+	profile_copy(target, live_window(live), selection);
 	profile_set_span(target,
 			 (ProfileSpan){live->opened_wall, live_now(live) - live->opened_wall});
 	return store_copy_queued(live->store, selection, target);

@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/interner.h"
 
 #define MAX_LENGTH 4096
-#define MAX_MATCHERS 64
+#define MAX_MATCHERS 64 /* each has a bit in a FieldVerdict */
 /* Bounds backtracking, so that a careless expression cannot hold a thread for seconds. */
 #define REGEX_LIMIT "(*LIMIT_MATCH=100000)"
 
@@ -209,10 +210,18 @@ gboolean matchers_match(const Matchers *matchers, char **labels)
 	return TRUE;
 }
 
+/* What one value of a field says to each matcher, as a bit for each. */
+typedef struct {
+	guint32 field, number;
+	guint64 refusing;
+	guint64 missing; /* from a set of labels, so that the sample's attributes decide */
+} FieldVerdict;
+
 struct SampleFilter {
 	const Matchers *matchers;
 	const Profile *profile;
-	GHashTable *verdicts[FIELD_COUNT]; /* by the field's number; NULL if no matcher asks */
+	gboolean asks[FIELD_COUNT];
+	Interner verdicts;
 };
 
 SampleFilter *sample_filter_new(const Matchers *matchers, const Profile *profile)
@@ -221,12 +230,10 @@ SampleFilter *sample_filter_new(const Matchers *matchers, const Profile *profile
 
 	filter->matchers = matchers;
 	filter->profile = profile;
-	for (guint i = 0; i < matcher_count(matchers); i++) {
-		Field field = g_array_index(matchers->list, Matcher, i).field;
-
-		if (!filter->verdicts[field])
-			filter->verdicts[field] = g_hash_table_new(NULL, NULL);
-	}
+	interner_init(&filter->verdicts, sizeof(FieldVerdict),
+		      G_STRUCT_OFFSET(FieldVerdict, refusing));
+	for (guint i = 0; i < matcher_count(matchers); i++)
+		filter->asks[g_array_index(matchers->list, Matcher, i).field] = TRUE;
 	return filter;
 }
 
@@ -234,55 +241,57 @@ void sample_filter_free(SampleFilter *filter)
 {
 	if (!filter)
 		return;
-	for (Field field = 0; field < FIELD_COUNT; field++)
-		g_clear_pointer(&filter->verdicts[field], g_hash_table_unref);
+	interner_clear(&filter->verdicts);
 	g_free(filter);
 }
 
-static gboolean judge(const SampleFilter *filter, Field field, guint32 number)
+static void judge(const SampleFilter *filter, FieldVerdict *verdict)
 {
-	char digits[16];
+	char digits[PROFILE_NUMBER_ROOM];
 
-	g_snprintf(digits, sizeof(digits), "%u", number);
+	g_snprintf(digits, sizeof(digits), "%u", verdict->number);
 	for (guint i = 0; i < matcher_count(filter->matchers); i++) {
 		const Matcher *matcher = &g_array_index(filter->matchers->list, Matcher, i);
 		const char *value = digits;
 
-		if (matcher->field != field)
+		if (matcher->field != verdict->field)
 			continue;
-		if (field == FIELD_LABELS)
-			value = profile_label(filter->profile, number, matcher->key);
-		else if (field == FIELD_EVENT)
-			value = profile_event(filter->profile, number)->name;
-		if (!matcher_accepts(matcher, value))
-			return FALSE;
+		if (verdict->field == FIELD_LABELS)
+			value = profile_label(filter->profile, verdict->number, matcher->key);
+		else if (verdict->field == FIELD_EVENT)
+			value = profile_event(filter->profile, verdict->number)->name;
+		verdict->refusing |= (guint64)!matcher_accepts(matcher, value) << i;
+		verdict->missing |= (guint64) !*value << i;
 	}
-	return TRUE;
+}
+
+static FieldVerdict verdict_on(SampleFilter *filter, Field field, guint32 number)
+{
+	guint32 known = filter->verdicts.length;
+	guint32 index = interner_add(&filter->verdicts, &(FieldVerdict){field, number, 0, 0});
+	FieldVerdict *verdict = interner_at(&filter->verdicts, index);
+
+	if (index == known)
+		judge(filter, verdict);
+	return *verdict;
 }
 
 gboolean sample_filter_admits(SampleFilter *filter, const Sample *sample)
 {
-	enum {
-		UNKNOWN,
-		REFUSED,
-		ADMITTED
-	};
 	const guint32 numbers[FIELD_COUNT] = {sample->labels, sample->pid, sample->tid, sample->cpu,
 					      sample->event};
 
 	for (Field field = 0; field < FIELD_COUNT; field++) {
-		if (!filter->verdicts[field])
+		if (!filter->asks[field])
 			continue;
 
-		void *key = GUINT_TO_POINTER(numbers[field]);
-		guint verdict = GPOINTER_TO_UINT(g_hash_table_lookup(filter->verdicts[field], key));
+		FieldVerdict verdict = verdict_on(filter, field, numbers[field]);
 
-		if (verdict == UNKNOWN) {
-			verdict = judge(filter, field, numbers[field]) ? ADMITTED : REFUSED;
-			g_hash_table_insert(filter->verdicts[field], key,
-					    GUINT_TO_POINTER(verdict));
-		}
-		if (verdict == REFUSED)
+		if (field == FIELD_LABELS && verdict.missing && sample->attributes)
+			verdict.refusing = (verdict.refusing & ~verdict.missing) |
+					   (verdict_on(filter, field, sample->attributes).refusing &
+					    verdict.missing);
+		if (verdict.refusing)
 			return FALSE;
 	}
 	return TRUE;

@@ -25,7 +25,8 @@ gboolean matchers_match(const Matchers *matchers, char **labels);
 
 /*
  * Matchers applied to the samples of one profile, which may grow meanwhile; verdicts are
- * remembered. A sample's pid, tid, cpu and event count as labels. Both arguments are borrowed.
+ * remembered. A sample's attributes, pid, tid, cpu and event count as labels. Both arguments are
+ * borrowed.
  */
 typedef struct SampleFilter SampleFilter;
 

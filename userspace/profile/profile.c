@@ -203,6 +203,26 @@ const char *profile_label(const Profile *profile, LabelsId id, const char *key)
 	return "";
 }
 
+const char *profile_sample_label(const Profile *profile, const Sample *sample, const char *key,
+				 char digits[PROFILE_NUMBER_ROOM])
+{
+	const guint32 *number = g_str_equal(key, "pid")	  ? &sample->pid
+				: g_str_equal(key, "tid") ? &sample->tid
+				: g_str_equal(key, "cpu") ? &sample->cpu
+							  : NULL;
+
+	if (number) {
+		g_snprintf(digits, PROFILE_NUMBER_ROOM, "%u", *number);
+		return digits;
+	}
+	if (g_str_equal(key, "event"))
+		return profile_event(profile, sample->event)->name;
+
+	const char *value = profile_label(profile, sample->labels, key);
+
+	return *value ? value : profile_label(profile, sample->attributes, key);
+}
+
 static const char *own_string(Profile *profile, const char *text)
 {
 	return profile_string(profile, profile_add_string(profile, text));
@@ -217,6 +237,7 @@ guint32 profile_add_event(Profile *profile, const Event *event)
 		.period = event->period,
 		.precise = event->precise,
 		.counter_count = event->counter_count,
+		.is_gauge = event->is_gauge,
 	};
 
 	for (guint i = 0; i < event->counter_count; i++)
@@ -315,5 +336,6 @@ gsize profile_size(const Profile *profile)
 {
 	return 32768 + profile_sample_count(profile) * sizeof(Sample) +
 	       (gsize)profile_stack_count(profile) * 20 + (gsize)profile_frame_count(profile) * 52 +
-	       (gsize)profile_string_count(profile) * 80;
+	       (gsize)profile_string_count(profile) * 80 +
+	       (gsize)profile_labels_count(profile) * 128;
 }

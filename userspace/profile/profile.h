@@ -52,6 +52,9 @@ typedef struct {
 /* The main thread's name. It is the first field of a folded line, and not a frame. */
 #define LABEL_PROCESS "process"
 #define LABEL_THREAD "thread"
+/* Attributes, in hex. */
+#define LABEL_TRACE_ID "trace_id"
+#define LABEL_SPAN_ID "span_id"
 
 typedef struct {
 	StringId key, value;
@@ -69,6 +72,12 @@ typedef struct {
 	guint precise;	  /* the precise_ip that was used */
 	guint counter_count;
 	const char *counters[EVENT_MAX_COUNTERS]; /* the events read with each sample */
+	/*
+	 * It measures a level, such as bytes in use, which is never added over time. Its samples
+	 * with one `time` and `wall` are a snapshot, which replaces the one before as a whole. A
+	 * snapshot of nothing is one sample with no weight and no count.
+	 */
+	gboolean is_gauge;
 } Event;
 
 typedef struct {
@@ -76,11 +85,17 @@ typedef struct {
 	LabelsId labels;
 	guint32 pid, tid;
 	guint32 event; /* an index, from 0 */
-	guint32 cpu;
+	/*
+	 * A second set of labels, for what changes from sample to sample: a trace id, a size. They
+	 * are matched and grouped like the first, which wins if both have a key, but are never
+	 * kept in the store's dictionaries or made into series.
+	 */
+	LabelsId attributes;
 	guint64 time;	  /* monotonic nanoseconds */
 	gint64 wall;	  /* Unix nanoseconds */
 	guint64 duration; /* of a wait: the nanoseconds that end at `time`. Otherwise 0 */
 	gint64 weight;	  /* in the event's unit */
+	guint32 cpu;
 	guint32 count;	  /* how many samples this stands for */
 	guint32 counters; /* private: see profile_counters() */
 } Sample;
@@ -128,6 +143,15 @@ LabelsId profile_add_labels(Profile *profile, const Label *labels, guint length)
 const Label *profile_labels(const Profile *profile, LabelsId id, guint *length);
 /* "" if the set has no such key. */
 const char *profile_label(const Profile *profile, LabelsId id, const char *key);
+
+#define PROFILE_NUMBER_ROOM 12
+
+/*
+ * What a matcher sees under `key`: a label, an attribute, the event's name, or the pid, tid or
+ * cpu, which is written into `digits`. "" if the sample has no such thing.
+ */
+const char *profile_sample_label(const Profile *profile, const Sample *sample, const char *key,
+				 char digits[PROFILE_NUMBER_ROOM]);
 
 /* The index of the event with this name and these counters, which is copied in if it is new. */
 guint32 profile_add_event(Profile *profile, const Event *event);

@@ -38,7 +38,7 @@ gboolean history_init(History *history, Live *live, const Exchange *exchange, GE
 		return FALSE;
 
 	/* Matching is left to the reading thread. */
-	Selection times = {history->range.from, history->range.to, NULL, 0};
+	Selection times = {.from = history->range.from, .to = history->range.to};
 
 	history->recent = profile_new(PROFILE_TIMED);
 	history->before = live_copy_recent(live, compares ? NULL : &times, history->recent);
@@ -67,7 +67,7 @@ gboolean history_read(const History *history, Range range, MergeDrop drop, Profi
 		      const gint *cancel, GError **error)
 {
 	StoreQuery query = {
-		{range.from, range.to, history->matchers, drop}, history->before, cancel};
+		{range.from, range.to, history->matchers, drop, NULL}, history->before, cancel};
 	ProfileSpan open = profile_span(history->recent);
 	StoreCoverage found;
 
@@ -100,7 +100,7 @@ gboolean history_scan(const History *history, MergeDrop drop, Profile *names, St
 {
 	StoreQuery query = {
 		{history->range.from, history->range.to, history->matchers,
-		 drop | MERGE_DROP_STACKS},
+		 drop | MERGE_DROP_STACKS, NULL},
 		history->before,
 		cancel,
 	};

@@ -68,7 +68,8 @@ static GBytes *encode(void *data, const gint *cancel G_GNUC_UNUSED, GError **err
 	g_autoptr(Profile) profile = profile_new(PROFILE_TOTALS);
 	/* Scrapers make a series of each set of labels. */
 	Selection selection = {.matchers = scrape->matchers,
-			       .drop = scrape->threads ? 0 : MERGE_DROP_PID | MERGE_DROP_THREAD};
+			       .drop = MERGE_DROP_ATTRIBUTES |
+				       (scrape->threads ? 0 : MERGE_DROP_PID | MERGE_DROP_THREAD)};
 
 	copy_window(scrape, profile, scrape->samples, &selection);
 	return pprof_encode(profile, &(PprofOptions){.without_ids = !scrape->threads,

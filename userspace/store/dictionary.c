@@ -172,7 +172,7 @@ static void put_frame(const Frame *frame, StringId *last_name, BlobWriter *blob)
 
 static Frame read_frame(Cursor *cursor, StringId *last_name, guint32 string_count)
 {
-	Frame frame;
+	Frame frame = {0};
 
 	frame.name = *last_name += unzigzag(cursor_uleb(cursor));
 	if (frame.name >= string_count)

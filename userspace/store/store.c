@@ -256,7 +256,7 @@ guint64 store_copy_queued(Store *store, const Selection *selection, Profile *tar
 	g_mutex_unlock(&store->mutex);
 
 	for (guint i = 0; i < held->len; i++)
-		profile_merge(target, ((QueuedWindow *)held->pdata[i])->profile, selection);
+		profile_copy(target, ((QueuedWindow *)held->pdata[i])->profile, selection);
 	return before;
 }
 

@@ -62,9 +62,9 @@ Profile *window_made_up(guint64 number, guint sample_count)
 
 	profile_set_span(profile, (ProfileSpan){WINDOWS_EPOCH + start, WINDOW_LENGTH});
 	profile_add_event(profile,
-			  &(Event){EVENT_CPU_CLOCK, "cpu", "nanoseconds", PERIOD, 0, 0, {0}});
-	profile_add_event(profile,
-			  &(Event){"cycles", "cycles", "count", 0, 2, 4, {"a", "b", "c", "d"}});
+			  &(Event){EVENT_CPU_CLOCK, "cpu", "nanoseconds", .period = PERIOD});
+	profile_add_event(profile, &(Event){"cycles", "cycles", "count", 0, 2, 4,
+					    .counters = {"a", "b", "c", "d"}});
 	if (number % 2)
 		profile_add_comment(profile, "an odd window");
 	for (guint i = 0; i < sample_count; i++) {

@@ -53,7 +53,7 @@ static void test_shared(Naming *naming, G_GNUC_UNUSED const void *data)
 
 	first = naming_open(naming, "one");
 	g_assert_cmpuint(object_id(first), ==, id);
-	g_assert_cmpint(object_frames(first, offset, FALSE, &frames), ==, ANSWER_READY);
+	g_assert_cmpint(object_frames(first, offset, URGENCY_NONE, &frames), ==, ANSWER_READY);
 	object_unref(first);
 }
 
@@ -149,12 +149,12 @@ static void test_not_found_by_path(Naming *naming, const void *change)
 	RuleChunk chunk;
 
 	assert_unnamed(naming, object, offset, "one");
-	g_assert_cmpint(object_rules(object, 0, &chunk), ==, ANSWER_NONE);
+	g_assert_cmpint(object_rules(object, 0, &chunk), ==, ANSWER_FAILED);
 	g_assert_cmpuint(naming_count(naming, "file_gone"), ==, 1);
 	object_unref(object);
 }
 
-static void test_hurry(Naming *naming, G_GNUC_UNUSED const void *data)
+static void test_urgency(Naming *naming, G_GNUC_UNUSED const void *data)
 {
 	naming_run(naming, "gcc -O1 -g $W/inlines.c -o program");
 
@@ -162,12 +162,13 @@ static void test_hurry(Naming *naming, G_GNUC_UNUSED const void *data)
 	guint64 offset = naming_offset(naming, object, "hot") + 8;
 	SourceFrames found;
 
-	g_assert_cmpint(object_frames(object, offset, TRUE, &found), ==, ANSWER_READY);
+	g_assert_cmpint(object_frames(object, offset, URGENCY_NOW, &found), ==, ANSWER_READY);
 	g_assert_true(!found.final && g_str_has_prefix(found.frames->name, "program+0x"));
-	while (object_frames(object, offset, TRUE, &found) && strchr(found.frames->name, '+'))
-		naming_turn(naming);
-	g_assert_true(!found.final && g_str_equal(found.frames->name, "hot"));
-	naming_await(naming, object_frames(object, offset, FALSE, &found));
+	g_assert_cmpint(object_frames(object, offset, URGENCY_SOON, &found), ==, ANSWER_PENDING);
+	naming_await(naming, object_frames(object, offset, URGENCY_SOON, &found));
+	g_assert_true(!found.final && !found.failed && g_str_equal(found.frames->name, "hot"));
+	g_assert_cmpint(object_frames(object, offset, URGENCY_NONE, &found), ==, ANSWER_PENDING);
+	naming_await(naming, object_frames(object, offset, URGENCY_NONE, &found));
 	g_assert_true(found.final && g_str_equal(found.frames->name, "inner"));
 	object_unref(object);
 }
@@ -181,7 +182,7 @@ static void test_killed(Naming *naming, const void *victim)
 
 	g_assert_cmpint(worker, >, 0);
 	kill(worker, SIGSTOP);
-	object_frames(one, offset, FALSE, &frames);
+	object_frames(one, offset, URGENCY_NONE, &frames);
 	naming_turn(naming);
 	kill(worker, SIGKILL);
 	while (naming_worker(victim) == worker)
@@ -203,10 +204,10 @@ static void test_hung(Naming *naming, G_GNUC_UNUSED const void *data)
 
 	g_assert_cmpint(worker, >, 0);
 	kill(worker, SIGSTOP);
-	object_frames(one, offset, FALSE, &frames);
+	object_frames(one, offset, URGENCY_NONE, &frames);
 	objects_flush(naming->objects);
 	assert_name(naming, two, offset, "two");
-	g_assert_cmpint(object_frames(one, offset, FALSE, &frames), ==, ANSWER_PENDING);
+	g_assert_cmpint(object_frames(one, offset, URGENCY_NONE, &frames), ==, ANSWER_PENDING);
 	naming_name(naming, one, offset);
 	g_assert_cmpuint(naming_count(naming, "worker_hung"), ==, 1);
 	while (!kill(worker, 0))
@@ -226,7 +227,7 @@ static void test_truncated(Naming *naming, G_GNUC_UNUSED const void *data)
 	naming_offset(naming, one, "main");
 	g_assert_cmpint(worker, >, 0);
 	kill(worker, SIGSTOP);
-	object_frames(one, offset, FALSE, &frames);
+	object_frames(one, offset, URGENCY_NONE, &frames);
 	objects_flush(naming->objects);
 	naming_run(naming, "truncate -s 100 one");
 	kill(worker, SIGCONT);
@@ -249,14 +250,14 @@ static void test_budget(Naming *naming, G_GNUC_UNUSED const void *data)
 	Object *object = naming_open(naming, "one");
 
 	for (guint i = 0; i < 5000; i++)
-		object_frames(object, i, TRUE, &frames);
+		object_frames(object, i, URGENCY_NOW, &frames);
 	g_assert_cmpuint(objects_usage(naming->objects).bytes, >, 4 * budget);
 	while (objects_usage(naming->objects).bytes > budget) {
 		assert_name(naming, object, offset, "one");
 		naming_turn(naming);
 	}
 	g_assert_cmpuint(objects_usage(naming->objects).evicted, >, 4000);
-	g_assert_cmpint(object_frames(object, offset, FALSE, &frames), ==, ANSWER_READY);
+	g_assert_cmpint(object_frames(object, offset, URGENCY_NONE, &frames), ==, ANSWER_READY);
 	object_unref(object);
 }
 
@@ -276,7 +277,7 @@ static void test_many_files(Naming *naming, G_GNUC_UNUSED const void *data)
 		g_autofree char *name = g_strdup_printf("%u", i);
 
 		objects[i] = naming_open(naming, name);
-		object_frames(objects[i], offset, FALSE, &frames);
+		object_frames(objects[i], offset, URGENCY_NONE, &frames);
 	}
 	for (guint i = 0; i < G_N_ELEMENTS(objects); i++) {
 		assert_name(naming, objects[i], offset, "one");
@@ -289,6 +290,9 @@ static void test_no_descriptors(Naming *naming, G_GNUC_UNUSED const void *data)
 {
 	guint64 offset = build_twins(naming);
 	struct rlimit limit;
+	SourceFrames frames;
+	RuleChunk chunk;
+	Symbol symbol;
 
 	objects_free(naming->objects);
 	naming->objects = objects_new(1 << 20, NULL);
@@ -298,12 +302,58 @@ static void test_no_descriptors(Naming *naming, G_GNUC_UNUSED const void *data)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max});
 	assert_unnamed(naming, object, offset, "one");
+	object_frames(object, offset, URGENCY_NONE, &frames);
+	g_assert_true(frames.failed && !frames.final);
+	g_assert_cmpint(object_rules(object, 0, &chunk), ==, ANSWER_FAILED);
+	g_assert_cmpint(object_export(object, "absent", &symbol), ==, ANSWER_FAILED);
 	setrlimit(RLIMIT_NOFILE, &limit);
 	g_assert_nonnull(strstr(objects_problem(naming->objects), "Too many open files"));
 	while (!g_str_equal(naming_name(naming, object, offset), "one"))
 		naming_turn(naming);
 	g_assert_null(objects_problem(naming->objects));
+	g_assert_cmpint(naming_await(naming, object_rules(object, 0, &chunk)), ==, ANSWER_READY);
+	g_assert_cmpint(naming_await(naming, object_export(object, "absent", &symbol)), ==,
+			ANSWER_NONE);
 	object_unref(object);
+}
+
+static void test_not_elf(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	naming_run(naming, "seq 1000 > text");
+
+	Object *object = naming_open(naming, "text");
+	SourceFrames frames;
+
+	g_assert_cmpint(naming_await(naming, object_address(object, 0, &(guint64){0})), ==,
+			ANSWER_NONE);
+	g_assert_cmpint(object_frames(object, 0, URGENCY_NONE, &frames), ==, ANSWER_READY);
+	g_assert_true(frames.final);
+	object_unref(object);
+}
+
+static void test_debug_reader_killed(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	naming_run(naming, "gcc -O1 -g $W/inlines.c -o program; cp program other");
+
+	Object *object = naming_open(naming, "program"), *other = naming_open(naming, "other");
+	guint64 offset = naming_offset(naming, object, "hot") + 8;
+	SourceFrames found;
+
+	assert_name(naming, other, offset, "hot");
+
+	pid_t worker = naming_worker("smolder-debug");
+
+	g_assert_cmpint(worker, >, 0);
+	kill(worker, SIGSTOP);
+	naming_await(naming, object_frames(object, offset, URGENCY_SOON, &found));
+	kill(worker, SIGKILL);
+	naming_await(naming, object_frames(object, offset, URGENCY_NONE, &found));
+	g_assert_true(found.failed && !found.final && g_str_equal(found.frames->name, "hot"));
+	while (!object_frames(object, offset, URGENCY_NONE, &found) || !found.final)
+		naming_turn(naming);
+	g_assert_cmpstr(found.frames->name, ==, "inner");
+	object_unref(object);
+	object_unref(other);
 }
 
 static void test_lets_go(Naming *naming, G_GNUC_UNUSED const void *data)
@@ -416,10 +466,12 @@ int main(int argc, char **argv)
 	naming_add("/late/rewritten", test_not_found_by_path, "cat two > one");
 	naming_add("/late/a-fifo", test_not_found_by_path, "rm one; mkfifo one");
 	naming_add("/late/a-device", test_not_found_by_path, "ln -sf /dev/zero one");
-	naming_add("/hurry-gives-the-best-so-far", test_hurry, NULL);
+	naming_add("/urgency-gives-the-best-so-far", test_urgency, NULL);
 	naming_add("/killed/reader", test_killed, "smolder-quick");
 	naming_add("/killed/opener", test_killed, "smolder-open");
 	naming_add("/killed/spawner", test_killed, "smolder-workers");
+	naming_add("/killed/debug-reader", test_debug_reader_killed, NULL);
+	naming_add("/what-is-not-elf-has-nothing", test_not_elf, NULL);
 	naming_add("/a-hung-worker-holds-up-one-file", test_hung, NULL);
 	naming_add("/truncated-while-read", test_truncated, NULL);
 	naming_add("/cold-answers-are-evicted", test_budget, NULL);

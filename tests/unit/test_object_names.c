@@ -13,7 +13,7 @@ static char *frames_text(const Naming *naming, Object *object, guint64 offset, g
 	GString *text = g_string_new("");
 	SourceFrames found;
 
-	naming_await(naming, object_frames(object, offset, FALSE, &found));
+	naming_await(naming, object_frames(object, offset, URGENCY_NONE, &found));
 	for (guint i = 0; i < found.length; i++) {
 		g_autofree char *file = g_path_get_basename(found.frames[i].file);
 
@@ -75,7 +75,8 @@ static void test_cpp(Naming *naming, const void *compiler)
 	for (guint64 i = 0; i < function.size; i++) {
 		SourceFrames found;
 
-		naming_await(naming, object_frames(object, function.offset + i, FALSE, &found));
+		naming_await(naming,
+			     object_frames(object, function.offset + i, URGENCY_NONE, &found));
 		for (guint k = found.length; k-- > 0;)
 			g_string_append_printf(all, "%s%s", found.frames[k].name, k ? ";" : "\n");
 	}
@@ -131,7 +132,8 @@ static void test_stretches(Naming *naming, const void *command)
 
 		g_autofree char *expected = name_by_itself(binary, offset);
 
-		asked += object_frames(object, offset, FALSE, &(SourceFrames){0}) == ANSWER_PENDING;
+		asked += object_frames(object, offset, URGENCY_NONE, &(SourceFrames){0}) ==
+			 ANSWER_PENDING;
 		g_assert_cmpstr(naming_name(naming, object, offset), ==, expected);
 	}
 	g_assert_cmpuint(asked, <, MIN(bytes, 20000) * 3 / 4);

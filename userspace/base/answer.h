@@ -7,3 +7,10 @@ typedef enum {
 	ANSWER_READY,
 	ANSWER_FAILED, /* it could not be found out this time, so nothing may be concluded */
 } Answer;
+
+/* How long whoever asks can wait. */
+typedef enum {
+	URGENCY_NONE, /* wait for everything */
+	URGENCY_SOON, /* symbol names will do */
+	URGENCY_NOW,  /* never pending */
+} Urgency;

@@ -26,6 +26,18 @@ static gboolean is_awaited(Objects *objects, Answer answer)
 	return TRUE;
 }
 
+static gboolean cannot_read(const Objects *objects, const EventSpec *spec, GError **error)
+{
+	Counters causes = objects_counters(objects);
+	const char *cause = "the cause is not known";
+
+	for (guint i = 0; i < causes.length; i++)
+		if (causes.values[i])
+			cause = causes.info[i].help;
+	return error_failed(error, "cannot read the symbols of %s: %s: try again", spec->file,
+			    cause);
+}
+
 static gboolean find_function(Objects *objects, Object *object, const EventSpec *spec,
 			      GArray *sites, GError **error)
 {
@@ -35,6 +47,8 @@ static gboolean find_function(Objects *objects, Object *object, const EventSpec 
 
 	while (is_awaited(objects, answer = object_symbol(object, spec->point, &symbol)))
 		continue;
+	if (answer == ANSWER_FAILED)
+		return cannot_read(objects, spec, error);
 	if (answer != ANSWER_READY)
 		return error_failed(
 			error,
@@ -43,6 +57,8 @@ static gboolean find_function(Objects *objects, Object *object, const EventSpec 
 	/* A breakpoint in data would corrupt it. */
 	while (is_awaited(objects, answer = object_address(object, symbol.offset, &address)))
 		continue;
+	if (answer == ANSWER_FAILED)
+		return cannot_read(objects, spec, error);
 	if (answer != ANSWER_READY || !symbol.offset || symbol.kind == SYMBOL_DATA)
 		return error_failed(error,
 				    "%s in %s is not a function: `nm` marks those with T or t",
@@ -66,6 +82,8 @@ static gboolean find_usdt(Objects *objects, Object *object, const EventSpec *spe
 	while (is_awaited(objects,
 			  answer = object_usdt(object, spec->group, spec->point, &found, &count)))
 		continue;
+	if (answer == ANSWER_FAILED)
+		return cannot_read(objects, spec, error);
 	if (answer != ANSWER_READY || !count)
 		return error_failed(error, "%s has no probe %s:%s: `readelf -n` lists those it has",
 				    spec->file, spec->group, spec->point);

@@ -92,7 +92,7 @@ void attachments_note_file(Process *process)
 static Answer recognise(Attachments *attachments, Object *object, const Runtime **runtime)
 {
 	void *id = GUINT_TO_POINTER(object_id(object));
-	gboolean is_pending = FALSE;
+	gboolean is_pending = FALSE, has_failed = FALSE;
 	Symbol symbol;
 
 	if (g_hash_table_lookup_extended(attachments->verdicts, id, NULL, (void **)runtime))
@@ -103,11 +103,12 @@ static Answer recognise(Attachments *attachments, Object *object, const Runtime 
 		Answer answer = object_export(object, candidate->marker, &symbol);
 
 		is_pending |= answer == ANSWER_PENDING;
+		has_failed |= answer == ANSWER_FAILED;
 		if (answer == ANSWER_READY && !*runtime)
 			*runtime = candidate;
 	}
-	if (is_pending)
-		return ANSWER_PENDING;
+	if (is_pending || has_failed)
+		return is_pending ? ANSWER_PENDING : ANSWER_FAILED;
 	if (g_hash_table_size(attachments->verdicts) == MAX_VERDICTS)
 		g_hash_table_remove_all(attachments->verdicts);
 	g_hash_table_insert(attachments->verdicts, id, (void *)*runtime);
@@ -148,7 +149,7 @@ static Answer find_runtime(Attachments *attachments, Process *process, Search *s
 						 code->start - linked, &attachments->common};
 			return answer;
 		}
-		if (answer == ANSWER_PENDING)
+		if (answer == ANSWER_PENDING || (answer == ANSWER_FAILED && result == ANSWER_NONE))
 			result = answer;
 	}
 	return result;
@@ -193,7 +194,12 @@ Answer attachments_examine(Attachments *attachments, Process *process, guint64 n
 		    space_length(process->space) > 1000)
 			search->next_try =
 				now + space_length(process->space) / 1000 * RETRY_INTERVAL;
-		search->is_examined = found != ANSWER_PENDING && process->is_known;
+		search->is_examined =
+			found != ANSWER_PENDING && found != ANSWER_FAILED && process->is_known;
+		if (found == ANSWER_FAILED) {
+			search->next_try = now + MAX_RETRY_INTERVAL;
+			return ANSWER_NONE;
+		}
 		if (found != ANSWER_READY)
 			return found;
 	}

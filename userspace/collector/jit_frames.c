@@ -332,7 +332,7 @@ static gboolean attach_probes(const JitFrames *jit, const Process *process)
 
 		notices_say(jit->notices, message);
 	}
-	return answer != ANSWER_PENDING;
+	return answer != ANSWER_PENDING && answer != ANSWER_FAILED;
 }
 
 void jit_frames_flush(JitFrames *jit)

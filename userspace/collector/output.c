@@ -154,13 +154,12 @@ static gboolean add_site(Output *output, Pending *pending, const Item *item, gbo
 	if (!site->length && item->kind == ITEM_KERNEL) {
 		name_kernel_site(output, site, pending->record.time);
 	} else if (!site->length) {
-		if (object_frames(item->object, item->address, patience == PATIENCE_NONE,
-				  &source) != ANSWER_READY ||
-		    (!source.final && patience == PATIENCE_FULL))
+		if (object_frames(item->object, item->address, (Urgency)patience, &source) !=
+		    ANSWER_READY)
 			return FALSE;
 		if (!source.final) {
 			site = &passing;
-			pending->late_names++;
+			pending->late_names += !source.failed;
 		}
 		name_file_site(output, site, item->object, &source);
 	}

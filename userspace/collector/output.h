@@ -22,9 +22,9 @@ void output_free(Output *output);
 
 /* How good a name must be. */
 typedef enum {
-	PATIENCE_FULL,	/* with all the debug information that there is */
-	PATIENCE_BASIC, /* the symbol table's will do */
-	PATIENCE_NONE,
+	PATIENCE_FULL = URGENCY_NONE,  /* with all the debug information that there is */
+	PATIENCE_BASIC = URGENCY_SOON, /* the symbol table's will do */
+	PATIENCE_NONE = URGENCY_NOW,
 } Patience;
 
 /* Finds the generated code that a sample ran in, which is soon forgotten. FALSE if it must wait. */

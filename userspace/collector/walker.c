@@ -128,7 +128,7 @@ static Answer find_file_rule(RuleCache *rules, const Mapping *mapping, guint64 a
 		RuleChunk chunk;
 		Answer answer = object_rules(mapping->object, offset >> CHUNK_SHIFT, &chunk);
 
-		if (answer == ANSWER_PENDING)
+		if (answer == ANSWER_PENDING || answer == ANSWER_FAILED)
 			return answer;
 		rule_cache_add(rules, id, offset >> CHUNK_SHIFT,
 			       answer == ANSWER_READY ? &chunk : NULL);

@@ -17,7 +17,8 @@ typedef enum {
 	ENTRY_ASKED,
 	ENTRY_REFINING, /* the symbol table has spoken, and debug information may say more */
 	ENTRY_ANSWERED,
-	ENTRY_FAILED, /* the file could not be read at the time */
+	ENTRY_UNREFINED, /* debug information could not be read at the time */
+	ENTRY_FAILED,	 /* the file could not be read at the time */
 } EntryState;
 
 /* No question, but the answers about frames that hold for stretches of one block. */

@@ -3,7 +3,8 @@
  * control those files, so confined worker processes parse them, and nothing here ever blocks. A
  * question gets its answer at once if it is cached, and is otherwise sent off and reported as
  * pending: ask again after objects_dispatch() has returned TRUE. A question about a file that
- * cannot be read gets ANSWER_NONE within a bounded time.
+ * cannot be read gets ANSWER_FAILED within a bounded time. That may be asked again at any time, for
+ * the price of a lookup: the file is tried again after a back-off.
  *
  * Places in a file are file offsets. An answer is valid until the next objects_dispatch() or
  * objects_tidy(). All calls come from one thread.
@@ -102,15 +103,19 @@ Answer object_cfi_row(Object *object, guint64 offset, const CfiRow **row);
 /* What is at one place: the innermost inlined function first, the physical function last. */
 typedef struct {
 	const SourceFrame *frames;
-	guint length;	/* at least 1 */
-	gboolean final; /* FALSE while debug information that may say more is still awaited */
+	guint length; /* at least 1 */
+	gboolean
+		final; /* FALSE if asking again may give a better answer, so do not keep this one */
+	gboolean failed; /* it is not final because a file could not be read, rather than for haste
+			  */
 } SourceFrames;
 
 /*
- * Never ANSWER_NONE. With `hurry` it is never pending either, and gives the best that is known: the
- * symbol table's name if slow debug information has not come, and `file+0xOFFSET` at worst.
+ * ANSWER_PENDING or ANSWER_READY. What is ready is the best that is known, and is to be used
+ * whether final or not: the symbol table's name while debug information is awaited or cannot be
+ * read, and `file+0xOFFSET` at worst.
  */
-Answer object_frames(Object *object, guint64 offset, gboolean hurry, SourceFrames *frames);
+Answer object_frames(Object *object, guint64 offset, Urgency urgency, SourceFrames *frames);
 
 /*
  * A defined symbol in the file's own tables, by its linker name. Those that are not exported cost

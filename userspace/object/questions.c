@@ -187,6 +187,10 @@ static Entry *ask(Object *object, QuestionKind kind, guint64 key, const char *te
 		   objects->now >= object->readings[ROLE_QUICK].retry_at) {
 		entry->state = ENTRY_ASKED;
 		schedule_ask(object, entry);
+	} else if (entry->state == ENTRY_UNREFINED &&
+		   objects->now >= object->readings[ROLE_DEBUG].retry_at) {
+		entry->state = ENTRY_REFINING;
+		schedule_ask(object, entry);
 	}
 	entry->used = objects->now;
 	return entry;
@@ -196,6 +200,8 @@ static Answer answer_of(const Entry *entry)
 {
 	if (entry->state < ENTRY_ANSWERED)
 		return ANSWER_PENDING;
+	if (entry->state == ENTRY_FAILED)
+		return ANSWER_FAILED;
 	return entry->data ? ANSWER_READY : ANSWER_NONE;
 }
 
@@ -228,7 +234,7 @@ Answer object_cfi_row(Object *object, guint64 offset, const CfiRow **row)
 	return answer_of(entry);
 }
 
-Answer object_frames(Object *object, guint64 offset, gboolean hurry, SourceFrames *frames)
+Answer object_frames(Object *object, guint64 offset, Urgency urgency, SourceFrames *frames)
 {
 	Entry *block = g_hash_table_lookup(
 		object->entries,
@@ -237,18 +243,20 @@ Answer object_frames(Object *object, guint64 offset, gboolean hurry, SourceFrame
 
 	if (frame) {
 		block->used = object->objects->now;
-		*frames = (SourceFrames){frame, 1, TRUE};
+		*frames = (SourceFrames){frame, 1, .final = TRUE};
 		return ANSWER_READY;
 	}
 
 	Entry *entry = ask(object, QUESTION_FRAMES, offset, NULL);
-	gboolean final = entry->state >= ENTRY_ANSWERED;
 
-	if (!final && !hurry)
+	if ((entry->state == ENTRY_ASKED && urgency < URGENCY_NOW) ||
+	    (entry->state == ENTRY_REFINING && urgency < URGENCY_SOON))
 		return ANSWER_PENDING;
 	if (!entry->data)
 		entry_improvise(&object->objects->heap, entry, object->path);
-	*frames = (SourceFrames){entry->data, entry->length, final};
+	*frames =
+		(SourceFrames){entry->data, entry->length, .final = entry->state == ENTRY_ANSWERED,
+			       .failed = entry->state > ENTRY_ANSWERED};
 	return ANSWER_READY;
 }
 

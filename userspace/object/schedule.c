@@ -11,7 +11,9 @@
 /* A load takes five rounds, and starts again if its worker goes. */
 #define MAX_ROUNDS 20
 #define MAX_LATE_PER_DEVICE 2
-#define FIRST_RETRY_SECONDS 5
+#define FIRST_RETRY_SECONDS 5U
+/* Each failure makes the wait four times as long: up to 5 minutes, or 6 hours for DWARF. */
+static const guint8 max_failures[READER_COUNT] = {[ROLE_QUICK] = 3, [ROLE_DEBUG] = 6};
 
 struct Task {
 	Object *object;
@@ -125,17 +127,22 @@ static void recall_questions(Task *task, guint first)
 	g_ptr_array_set_size(task->asked, 0);
 }
 
-static void give_up(Entry *entry)
+static void give_up(const Object *object, Entry *entry)
 {
-	entry->state = entry->state == ENTRY_REFINING ? ENTRY_ANSWERED : ENTRY_FAILED;
+	if (object->is_not_elf)
+		entry->state = ENTRY_ANSWERED;
+	else
+		entry->state = entry->state == ENTRY_REFINING ? ENTRY_UNREFINED : ENTRY_FAILED;
 }
 
 void schedule_ask(Object *object, Entry *entry)
 {
 	Role reader = entry->state == ENTRY_REFINING ? ROLE_DEBUG : ROLE_QUICK;
+	const Reading *reading = &object->readings[reader];
 
-	if (object->objects->now < object->readings[reader].retry_at) {
-		give_up(entry);
+	if (object->is_not_elf ||
+	    (object->objects->now < reading->retry_at && !reading->is_partial)) {
+		give_up(object, entry);
 		return;
 	}
 
@@ -181,24 +188,50 @@ static void count(Object *object, Cause cause)
 	object->objects->counts[cause]++;
 }
 
+static void back_off(const Task *task, Cause cause)
+{
+	Reading *reading = &task->object->readings[task->reader];
+
+	count(task->object, cause);
+	reading->retry_at =
+		task->object->objects->now + (FIRST_RETRY_SECONDS << 2 * reading->failures);
+	/* A want of descriptors or processes is not the file's fault. */
+	if (cause != CAUSE_NO_WORKER && reading->failures < max_failures[task->reader])
+		reading->failures++;
+}
+
 static void fail(Task *task, Cause cause)
 {
-	Objects *objects = task->object->objects;
 	Reading *reading = &task->object->readings[task->reader];
 
 	recall_questions(task, 0);
 	/* A file that was only being looked for has cost nothing yet. */
-	if (task->urgent->len || task->others.length) {
-		count(task->object, cause);
-		reading->retry_at = objects->now + (FIRST_RETRY_SECONDS << 2 * reading->failures);
-	}
-	/* A want of descriptors or processes is not the file's fault. */
-	if (cause != CAUSE_NO_WORKER && reading->failures < 6)
+	if (task->urgent->len || task->others.length)
+		back_off(task, cause);
+	else if (cause != CAUSE_NO_WORKER && !reading->failures)
 		reading->failures++;
+	reading->is_partial = FALSE;
 	for (Entry *entry; (entry = next_question(task));)
-		give_up(entry);
-	objects->news = TRUE;
+		give_up(task->object, entry);
+	task->object->objects->news = TRUE;
 	task_free(task);
+}
+
+/* The reader goes on without a debug file, and its answers stand only until the next try. */
+static void do_without(const Task *task, Cause cause)
+{
+	Reading *reading = &task->object->readings[task->reader];
+
+	if (reading->is_partial)
+		return;
+	reading->is_partial = TRUE;
+	/* The quick reader leaves debug files to the other from now on. */
+	if (task->reader == ROLE_QUICK) {
+		count(task->object, cause);
+		reading->plain = TRUE;
+	} else {
+		back_off(task, cause);
+	}
 }
 
 /* Only file systems without a block device are likely to stall as a whole. */
@@ -226,7 +259,7 @@ static void take_loss(Task *task, Cause cause)
 		fail_parked(task->object->objects, task->reader, stall_group(task));
 	/* The binary's own rules and symbols do not depend on its debug files. */
 	if (task->need > NEED_BINARY) {
-		count(task->object, cause);
+		do_without(task, cause);
 		task->met = task->need;
 		task->need = NEED_NOTHING;
 		advance(task);
@@ -268,6 +301,8 @@ static gboolean take_answers(Task *task, Cursor *reply)
 	Cause cause = cursor_u8(reply);
 	guint taken = 0;
 
+	if (cause == CAUSE_TOO_LARGE && task->reader == ROLE_DEBUG)
+		do_without(task, cause);
 	for (; taken < task->asked->len && cursor_left(reply); taken++) {
 		Entry *entry = task->asked->pdata[taken];
 		Cursor answer = cursor_slice(reply, cursor_u32(reply));
@@ -277,6 +312,8 @@ static gboolean take_answers(Task *task, Cursor *reply)
 		entry->used = objects->now;
 		if (entry->state == ENTRY_REFINING)
 			schedule_ask(object, entry);
+		else if (task->reader == ROLE_DEBUG && object->readings[ROLE_DEBUG].is_partial)
+			entry->state = ENTRY_UNREFINED;
 		else if (entry->stretch.first < entry->stretch.last)
 			file_by_block(object, entry);
 	}
@@ -321,6 +358,8 @@ static gboolean take_fetched(Task *task, Cursor *reply, Descriptors *descriptors
 		return TRUE;
 	}
 	count(task->object, cause);
+	if (cause == CAUSE_NOT_DOWNLOADED)
+		do_without(task, cause);
 	memcpy(&identity, bytes, sizeof(identity));
 	if (task->need == NEED_HANDLE) {
 		catalog_identify(task->object, fd, &identity);
@@ -347,7 +386,11 @@ gboolean schedule_done(void *job, Inbox *reply, Cause cause)
 	gboolean reading = task->stage == STAGE_READ;
 
 	if (type == REPLY_FAILED) {
-		fail(task, cursor_u8(&cursor));
+		cause = cursor_u8(&cursor);
+		/* The file's bytes were seen, so this is no passing failure. */
+		task->object->is_not_elf = reading && task->reader == ROLE_QUICK &&
+					   (cause == CAUSE_NONE || cause == CAUSE_MALFORMED);
+		fail(task, cause);
 		return TRUE;
 	}
 	if ((type == REPLY_ANSWERS && reading && take_answers(task, &cursor)) ||
@@ -365,12 +408,15 @@ static gboolean send_questions(Task *task, Worker *worker)
 	g_autoptr(GByteArray) request = message_new(REQUEST_ASK);
 	/* Rules go alone, so that they do not wait for a symbol table to be indexed. */
 	guint room = task->urgent->len ? task->urgent->len : task->others.length;
+	gboolean is_afresh = reading->is_partial && object->objects->now >= reading->retry_at &&
+			     (!task->met || task->reader == ROLE_QUICK);
 
 	message_put_u64(request, task->reader == ROLE_QUICK ? object->objects->limits.quick_room
 							    : object->objects->limits.debug_room);
 	message_put_u32(request, object->id);
 	message_put_u8(request, (object->is_vdso ? ASK_VDSO : 0) |
 					(reading->plain ? ASK_PLAIN : 0) |
+					(is_afresh ? ASK_AFRESH : 0) |
 					(object->objects->downloads ? ASK_DOWNLOADS : 0));
 	message_put_u8(request, task->met);
 	while (task->asked->len < MIN(room, BATCH_QUESTIONS) && request->len < BATCH_BYTES) {
@@ -385,6 +431,7 @@ static gboolean send_questions(Task *task, Worker *worker)
 		recall_questions(task, 0);
 		return FALSE;
 	}
+	reading->is_partial &= !is_afresh;
 	set_fd_queue(task, -1);
 	return TRUE;
 }

@@ -13,7 +13,9 @@ typedef struct {
 	guint32 worker;	  /* the serial number of the last to be asked, or 0 */
 	guint32 retry_at; /* after a failure, in seconds */
 	guint8 failures;
-	guint8 plain; /* see ASK_PLAIN */
+	guint8 plain;	   /* see ASK_PLAIN */
+	guint8 is_partial; /* the worker has the binary loaded without a debug file that it may have
+			    */
 } Reading;
 
 struct Object {
@@ -27,6 +29,7 @@ struct Object {
 	Fd handle;
 	Root *root;
 	gboolean is_vdso, is_at_home; /* at home: it is reached from our own root */
+	gboolean is_not_elf;
 	GHashTable *entries;
 	Reading readings[READER_COUNT];
 };

@@ -199,9 +199,11 @@ Answer mapping_is_generated(const Mapping *mapping)
 
 	Answer is_elf = object_address(mapping->object, mapping->offset, &address);
 
-	return is_elf == ANSWER_PENDING ? is_elf
-	       : is_elf == ANSWER_NONE	? ANSWER_READY
-					: ANSWER_NONE;
+	if (is_elf == ANSWER_PENDING)
+		return is_elf;
+	/* Most such files are a JIT's, so one that cannot be read is taken for that until it can.
+	 */
+	return is_elf == ANSWER_READY ? ANSWER_NONE : ANSWER_READY;
 }
 
 guint space_length(const Space *space)

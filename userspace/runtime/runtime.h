@@ -23,7 +23,8 @@ void *runtime_common(const RuntimeSubject *subject, const char *name, void *(*ma
 
 typedef enum {
 	ATTACH_WAITING, /* for an answer about an object; samples are held meanwhile */
-	ATTACH_LATER,	/* the runtime has yet to set itself up */
+	ATTACH_LATER,	/* the runtime has yet to set itself up, or its file cannot be read just now
+			 */
 	ATTACH_FAILED,	/* for good; the error is shown to the user, once */
 	ATTACH_DONE,
 } Attach;

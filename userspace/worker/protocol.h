@@ -44,6 +44,7 @@ typedef enum {
 	ASK_VDSO = 1,
 	ASK_PLAIN = 2,	   /* leave debug files alone: one may have killed the last worker */
 	ASK_DOWNLOADS = 4, /* there is a debuginfod server */
+	ASK_AFRESH = 8,	   /* look for the binary's debug files again */
 } AskFlags;
 
 /* An empty answer means that there is none. */

@@ -209,6 +209,10 @@ static GByteArray *handle_ask(Reader *reader, Cursor request, const Descriptors 
 	guint32 object = cursor_u32(&request);
 	AskFlags flags = cursor_u8(&request);
 	Need met = cursor_u8(&request);
+
+	if (flags & ASK_AFRESH)
+		drop(reader, find(reader, object));
+
 	GList *link = find(reader, object);
 	Loaded *loaded = link ? link->data : NULL;
 

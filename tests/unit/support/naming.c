@@ -112,9 +112,9 @@ const char *naming_name(const Naming *naming, Object *object, guint64 offset)
 {
 	SourceFrames found;
 
-	g_assert_cmpint(naming_await(naming, object_frames(object, offset, FALSE, &found)), ==,
-			ANSWER_READY);
-	g_assert_true(found.final);
+	g_assert_cmpint(naming_await(naming, object_frames(object, offset, URGENCY_NONE, &found)),
+			==, ANSWER_READY);
+	g_assert_true(found.final != found.failed);
 	return found.frames[found.length - 1].name;
 }
 

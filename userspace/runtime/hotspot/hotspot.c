@@ -45,7 +45,8 @@ static Answer find_symbols(const RuntimeSubject *subject,
 		Answer answer = find(subject->object, names[i], &symbol);
 
 		addresses[i] = answer == ANSWER_READY ? subject->bias + symbol.address : 0;
-		result = MIN(result, answer);
+		if (answer == ANSWER_PENDING || answer == ANSWER_FAILED || result == ANSWER_READY)
+			result = answer;
 	}
 	return result;
 }
@@ -61,6 +62,8 @@ static Attach find_all_symbols(Jvm *jvm, const RuntimeSubject *subject, GError *
 
 	if (tables == ANSWER_PENDING || chunks == ANSWER_PENDING || stubs == ANSWER_PENDING)
 		return ATTACH_WAITING;
+	if (tables == ANSWER_FAILED || chunks == ANSWER_FAILED || stubs == ANSWER_FAILED)
+		return ATTACH_LATER;
 	if (tables == ANSWER_READY)
 		return ATTACH_DONE;
 	(void)error_failed(error, "%s lacks some of HotSpot's tables, so its frames have no names",

@@ -37,19 +37,20 @@ typedef struct {
 	PythonRange loop;
 } Build;
 
-/* Those that are missing stay zero. FALSE while an answer is awaited. */
-static gboolean find_symbols(Object *object, Symbol *symbols)
+/* Those that are missing stay zero. */
+static Attach find_symbols(Object *object, Symbol *symbols)
 {
-	gboolean is_answered = TRUE;
+	Attach progress = ATTACH_DONE;
 
 	for (guint i = 0; i < SYMBOL_COUNT; i++) {
 		Answer answer = object_export(object, symbol_names[i], &symbols[i]);
 
-		is_answered &= answer != ANSWER_PENDING;
+		if (answer == ANSWER_PENDING || answer == ANSWER_FAILED)
+			progress = answer == ANSWER_PENDING ? ATTACH_WAITING : ATTACH_LATER;
 		if (answer != ANSWER_READY)
 			symbols[i] = (Symbol){0};
 	}
-	return is_answered;
+	return progress;
 }
 
 static gboolean read_linked(const RuntimeSubject *subject, guint64 address, void *buffer,
@@ -78,9 +79,10 @@ static Attach read_build(const RuntimeSubject *subject, Build *build, GError **e
 	PythonDebugOffsets published = {0};
 	Symbol symbols[SYMBOL_COUNT];
 	char type_name[sizeof("code")];
+	Attach progress = find_symbols(subject->object, symbols);
 
-	if (!find_symbols(subject->object, symbols))
-		return ATTACH_WAITING;
+	if (progress != ATTACH_DONE)
+		return progress;
 
 	/* Py_Version came with 3.11. */
 	guint32 version = symbols[NEW_IN_3_10].address	? 0x030a00f0

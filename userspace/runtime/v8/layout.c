@@ -83,7 +83,7 @@ static const struct {
 
 typedef struct {
 	const RuntimeSubject *subject;
-	gboolean is_pending;
+	gboolean is_pending, has_failed;
 } Inquiry;
 
 /* Leaves `value` as it is if there is no such number. */
@@ -95,6 +95,7 @@ static void read_number(Inquiry *inquiry, const char *prefix, const char *name, 
 	Answer answer = object_export(subject->object, full_name, &symbol);
 
 	inquiry->is_pending |= answer == ANSWER_PENDING;
+	inquiry->has_failed |= answer == ANSWER_FAILED;
 	if (answer == ANSWER_READY)
 		process_read(subject->process, subject->bias + symbol.address, value,
 			     sizeof(*value));
@@ -107,6 +108,7 @@ static void read_bytecode_sizes(Inquiry *inquiry, V8Layout *layout)
 	Answer answer = object_symbol(subject->object, BYTECODE_SIZES, &symbol);
 
 	inquiry->is_pending |= answer == ANSWER_PENDING;
+	inquiry->has_failed |= answer == ANSWER_FAILED;
 	if (answer != ANSWER_READY || symbol.size > sizeof(layout->bytecode_sizes))
 		return;
 
@@ -134,7 +136,7 @@ static Attach refuse(const RuntimeSubject *subject, const char *reason, GError *
 
 Attach v8_layout_read(const RuntimeSubject *subject, V8Layout *layout, GError **error)
 {
-	Inquiry inquiry = {subject, FALSE};
+	Inquiry inquiry = {.subject = subject};
 	guint32 tag_mask = 0, major = 0, minor = 0, pointer_size = 0;
 
 	read_number(&inquiry, "", V8_MARKER, &tag_mask);
@@ -151,6 +153,8 @@ Attach v8_layout_read(const RuntimeSubject *subject, V8Layout *layout, GError **
 	read_bytecode_sizes(&inquiry, layout);
 	if (inquiry.is_pending)
 		return ATTACH_WAITING;
+	if (inquiry.has_failed)
+		return ATTACH_LATER;
 	if (tag_mask != 3)
 		return ATTACH_LATER; /* the loader has yet to map the library's data */
 	if (!version) {

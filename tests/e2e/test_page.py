@@ -3,10 +3,11 @@
 import pytest
 
 from harness import smolder, wait_for
-from harness.browser import browser, drawn_boxes, page_errors, point_at  # noqa: F401
+from harness.browser import browser, drawn_boxes, page_errors, point_at, window  # noqa: F401
 from harness.profiles import Frame, folded, many_stacks, pprof
 
 ENTER, ESCAPE, BACKSPACE, RIGHT, DOWN = "\ue007", "\ue00c", "\ue003", "\ue014", "\ue015"
+UP = "\ue013"
 PARSE = Frame("parse", "python", "app/parser.py", 42)
 PROFILE = pprof(
     ["cpu/nanoseconds", "space/bytes", "instructions/count", "cycles/count"],
@@ -107,6 +108,44 @@ def test_search_counts_a_sample_once_and_steps_through_matches(page):
     page.press("N")
     assert page.rows()[2] == [("parse", 100)]
     assert [row[0] for row in page.table()] == ["copy"]
+
+
+def test_a_name_is_found_as_it_is_shown_and_a_process_is_no_match(page):
+    shares = {"[unknown]": 75, "python3.11+0x53f700": 125, "Foo::operator()(int)": 300, "run": 500}
+    samples = [(["main", name], [n], {"process": "runner"}) for name, n in shares.items()]
+    page.open(pprof(["samples/count"], samples))
+    for query, share in {**shares, "[truncated]": 0, "^(run|Foo)": 800}.items():
+        page.press(ESCAPE, "/", query)
+        assert page.find(".sv-matched").text == f"{share / 10}% matched"
+
+
+def test_the_keys_go_on_from_the_match(page):
+    page.open().press(DOWN, DOWN, "/", "fault", ENTER, DOWN)
+    assert page.find(".sv-status").text.startswith("fault")
+    page.press(UP)
+    assert page.find(".sv-status").text.startswith("render 4.00 s")
+    page.press("n", "c")
+    assert page.rows()[-1] == [("fault", 100)]
+
+
+def test_a_narrow_window_keeps_the_status_line(page):
+    with window(page.driver, 480, 800):
+        page.open().press(DOWN, DOWN, DOWN, ENTER)
+        status = page.find(".sv-status")
+        assert status.text.startswith("parse 5.00 s") and status.size["width"] > 400
+        assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 480
+
+
+def test_an_svg_opens_on_its_widest_frames_and_has_a_key(page):
+    tower = ["main", *(f"deep{i}" for i in range(200))]
+    (page.folder / "new").write_bytes(
+        pprof(["samples/count"], [(["main", PARSE], [999]), (tower, [1])])
+    )
+    smolder("view", "new", "-o", "new.svg", cwd=page.folder)
+    page.driver.get((page.folder / "new.svg").as_uri())
+    texts = {text.text: text.rect["y"] for text in page.driver.find_elements("tag name", "text")}
+    assert texts["Python"] < texts["main"] < texts["parse"] < 200
+    assert "Native" in texts and "Kernel" not in texts
 
 
 def test_the_table_sorts_and_leads_to_callers_and_callees(page):

@@ -44,6 +44,17 @@ def browser():
         yield driver
 
 
+@contextlib.contextmanager
+def window(driver, width, height):
+    """Gives the page this size, which may be less than a window's least."""
+    size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    try:
+        yield
+    finally:
+        driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
 def page_errors(driver):
     """The exceptions and refused requests since the last call."""
     return [entry["message"] for entry in driver.get_log("browser")]

@@ -80,7 +80,7 @@ static void append_tree(GString *out, const CallTree *tree)
 	for (guint32 i = 0; i < tree->function_count; i++) {
 		append_string_index(out, &strings, tree->functions[i].name);
 		append_string_index(out, &strings, tree->functions[i].place);
-		append_string_index(out, &strings, language_of(tree->functions[i].kind)->name);
+		append_number(out, tree->functions[i].kind);
 	}
 	end_with(out, "],\"nodes\":[");
 	for (guint32 i = 0; i < tree->node_count; i++) {
@@ -129,6 +129,20 @@ static void append_measure(GString *out, const CallTree *tree, const GArray *mea
 	end_with(out, "]},");
 }
 
+static void append_kinds(GString *out)
+{
+	g_string_append(out, "\"kinds\":[");
+	for (guint kind = 0; kind <= KIND_PROCESS; kind++) {
+		const Language *language = language_of(kind);
+
+		append_text(out, "{\"name\":", language->name);
+		append_text(out, "\"label\":", language->label);
+		g_string_append_printf(out, "\"hue\":%u,\"saturation\":%u},", language->hue,
+				       language->saturation);
+	}
+	end_with(out, "],");
+}
+
 static void append_data(GString *out, const Report *report)
 {
 	g_auto(MeasureChoice) choice = measure_choice(report);
@@ -146,6 +160,7 @@ static void append_data(GString *out, const Report *report)
 	for (const char *const *comment = profile_comments(report->profile); *comment; comment++)
 		append_text(out, "", *comment);
 	end_with(out, "],");
+	append_kinds(out);
 	append_tree(out, tree);
 	g_string_append(out, "\"measures\":[");
 	for (guint i = 0; i < choice.measures->len; i++)

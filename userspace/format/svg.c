@@ -1,4 +1,7 @@
-/* A flame graph as a picture: no script, so it shows wherever an image does. */
+/*
+ * A flame graph as a picture: no script, so it shows wherever an image does. The root is at the
+ * top, so that the first screen holds the wide frames however deep the thinnest tower is.
+ */
 #include <math.h>
 
 #include "format/call_tree.h"
@@ -7,7 +10,8 @@
 
 #define WIDTH 1200
 #define MARGIN 10
-#define HEADER 56
+#define HEADER 76
+#define KEY_TOP 53
 #define ROW 17
 #define CHARACTER_WIDTH 6.7
 #define LONGEST_TITLE 1000
@@ -20,6 +24,7 @@ typedef struct {
 	gint64 *size;
 	double scale;
 	guint32 depth;
+	gboolean has_kind[KIND_PROCESS + 1];
 } Picture;
 
 /* In hex, since not every renderer knows hsl(). */
@@ -36,24 +41,33 @@ static void append_colour(GString *out, double hue, double saturation, double li
 	}
 }
 
+/* `jitter`, from -0.5 to 0.5, tells neighbours apart. */
+static void append_kind_colour(GString *out, guint kind, double jitter)
+{
+	const Language *language = language_of(kind);
+
+	append_colour(out, language->hue + 18 * jitter, language->saturation / 100.0,
+		      0.74 + 0.08 * jitter);
+}
+
+static void append_change_colour(GString *out, double now, double base)
+{
+	double size = sqrt(fabs(now - base) / MAX(MAX(now, base), 1));
+
+	append_colour(out, now > base ? 4 : 212, 0.85 * sqrt(size), 0.9 - 0.22 * size);
+}
+
 static void append_fill(GString *out, const Picture *picture, guint32 node)
 {
 	const TreeFunction *function =
 		&picture->tree->functions[picture->tree->nodes[node].function];
-	double jitter = g_str_hash(function->name) % 101 / 100.0 - 0.5;
 
-	if (!picture->base) {
-		const Language *language = language_of(function->kind);
-
-		append_colour(out, language->hue + 18 * jitter, language->saturation / 100.0,
-			      0.74 + 0.08 * jitter);
-		return;
-	}
-
-	double now = fabs((double)picture->total[node]), base = fabs((double)picture->base[node]);
-	double size = sqrt(fabs(now - base) / MAX(MAX(now, base), 1));
-
-	append_colour(out, now > base ? 4 : 212, 0.85 * sqrt(size), 0.9 - 0.22 * size);
+	if (picture->base)
+		append_change_colour(out, fabs((double)picture->total[node]),
+				     fabs((double)picture->base[node]));
+	else
+		append_kind_colour(out, function->kind,
+				   g_str_hash(function->name) % 101 / 100.0 - 0.5);
 }
 
 static void append_value(GString *out, const Picture *picture, guint32 node)
@@ -91,7 +105,7 @@ static void append_box(GString *out, const Picture *picture, guint32 index, doub
 	const TreeNode *node = &picture->tree->nodes[index];
 	const char *name = picture->tree->functions[node->function].name;
 	double width = (double)picture->size[index] * picture->scale;
-	guint y = HEADER + (picture->depth - node->depth) * ROW;
+	guint y = HEADER + node->depth * ROW;
 
 	g_string_append(out, "<g><title>");
 	append_name(out, name, LONGEST_TITLE);
@@ -128,8 +142,42 @@ static void append_header(GString *out, const Picture *picture, const Report *re
 	g_string_append(out, ": ");
 	append_value(out, picture, 0);
 	if (picture->base)
-		g_string_append(out, ". Red grew, blue shrank; a width is both profiles together.");
+		g_string_append(out, ". A width is both profiles together.");
 	g_string_append(out, "</text>\n");
+}
+
+/* Follows a swatch's colour. Returns where the next entry starts. */
+static double finish_key_entry(GString *out, double x, const char *label)
+{
+	g_string_append_printf(out,
+			       "\" x=\"%.1f\" y=\"%d\" width=\"11\" height=\"11\" rx=\"2\"/>"
+			       "<text x=\"%.1f\" y=\"%d\">%s</text>",
+			       x, KEY_TOP, x + 16, KEY_TOP + 10, label);
+	return x + 34 + CHARACTER_WIDTH * (double)g_utf8_strlen(label, -1);
+}
+
+static void append_key(GString *out, const Picture *picture)
+{
+	static const struct {
+		const char *label;
+		double now, base;
+	} changes[] = {{"Shrank", 0, 1}, {"Same", 1, 1}, {"Grew", 1, 0}};
+	double x = MARGIN;
+
+	g_string_append(out, "<svg id=\"key\">");
+	for (gsize i = 0; picture->base && i < G_N_ELEMENTS(changes); i++) {
+		g_string_append(out, "<rect fill=\"");
+		append_change_colour(out, changes[i].now, changes[i].base);
+		x = finish_key_entry(out, x, changes[i].label);
+	}
+	for (guint kind = 0; !picture->base && kind <= KIND_PROCESS; kind++) {
+		if (!picture->has_kind[kind])
+			continue;
+		g_string_append(out, "<rect fill=\"");
+		append_kind_colour(out, kind, 0);
+		x = finish_key_entry(out, x, language_of(kind)->label);
+	}
+	g_string_append(out, "</svg>\n");
 }
 
 static gboolean is_visible(const Picture *picture, guint32 node)
@@ -156,9 +204,12 @@ GBytes *svg_write(const Report *report)
 	call_tree_accumulate(tree, size);
 	picture.scale = (WIDTH - 2.0 * MARGIN) / (double)MAX(size[0], 1);
 	for (guint32 i = 0; i < tree->node_count; i++)
-		if (is_visible(&picture, i))
+		if (is_visible(&picture, i)) {
 			picture.depth = MAX(picture.depth, tree->nodes[i].depth);
+			picture.has_kind[tree->functions[tree->nodes[i].function].kind] = TRUE;
+		}
 	append_header(out, &picture, report, choice.shown);
+	append_key(out, &picture);
 	for (guint32 i = 0; i < tree->node_count && report_fits(report, out->len); i++) {
 		double *x = &next_x[tree->nodes[i].depth];
 

@@ -1,24 +1,13 @@
 // A hue for each kind of frame, and red and blue for a change.
 
-/** @type {Record<string, {label: string, hue: number, saturation: number}>} */
-export const KINDS = {
-  native: { label: "Native", hue: 22, saturation: 88 },
-  kernel: { label: "Kernel", hue: 268, saturation: 62 },
-  jit: { label: "JIT", hue: 172, saturation: 50 },
-  python: { label: "Python", hue: 208, saturation: 75 },
-  java: { label: "Java", hue: 118, saturation: 45 },
-  javascript: { label: "JavaScript", hue: 52, saturation: 80 },
-  marker: { label: "Marker", hue: 340, saturation: 35 },
-  process: { label: "Process", hue: 220, saturation: 10 },
-};
+/** @typedef {{name: string, label: string, hue: number, saturation: number}} Kind */
 
 /**
- * @param {string} kind
+ * @param {Kind} kind
  * @param {boolean} dark
  * @param {number} jitter from -0.5 to 0.5, to tell neighbours apart
  */
-export function kindColour(kind, dark, jitter = 0, inlined = false) {
-  const { hue, saturation } = KINDS[kind];
+export function kindColour({ hue, saturation }, dark, jitter = 0, inlined = false) {
   const lightness = dark ? (inlined ? 27 : 35) : inlined ? 85 : 74;
   return `hsl(${hue + 18 * jitter} ${saturation * (dark ? 0.72 : 1)}% ${lightness + 7 * jitter}%)`;
 }

@@ -147,6 +147,7 @@ export class Controls {
     if (this.help.open || altKey) return undefined;
     if (ctrlKey || metaKey) return key === "f" && target !== this.search ? find : undefined;
     if (target === this.search && key === "Enter") return () => viewer.stepMatch(shiftKey ? -1 : 1);
+    if (target === this.search && key === "ArrowDown") return () => viewer.focus();
     if (target === this.search && key === "Escape")
       return () => {
         viewer.change({ search: "" }, false);

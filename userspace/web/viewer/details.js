@@ -1,6 +1,6 @@
 // What is said around the graph: the tooltip, the legend and the status line.
 
-import { KINDS, changeColour, kindColour } from "./colours.js";
+import { changeColour, kindColour } from "./colours.js";
 import { element, swatch } from "./dom.js";
 import { formatChange, formatShare, formatValue } from "./units.js";
 
@@ -28,7 +28,7 @@ function boxFacts(box) {
     self.now += values.self.now[node];
     self.was += values.self.was[node];
   }
-  const manner = [KINDS[kind].label, inlined && "inlined", compiled && "compiled"];
+  const manner = [kind.label, inlined && "inlined", compiled && "compiled"];
   return [
     ["Total", describeAmount(values, box)],
     ["Self", callers ? "" : describeAmount(values, self)],
@@ -88,11 +88,11 @@ export class Details {
           ["Same", changeColour(1, 1, dark)],
           ["Grew", changeColour(1, 0, dark)],
         ]
-      : Object.keys(KINDS)
+      : model.data.kinds
           .filter((kind) => present.has(kind))
-          .map((kind) => [KINDS[kind].label, kindColour(kind, dark)]);
+          .map((kind) => [kind.label, kindColour(kind, dark)]);
     if (!isDiff && model.data.sites.some((flags, i) => i % 3 === 2 && flags & 1))
-      entries.push(["Inlined", kindColour("native", dark, 0, true)]);
+      entries.push(["Inlined", kindColour(model.data.kinds[0], dark, 0, true)]);
     this.legend.replaceChildren(
       ...entries.map(([label, colour]) => element("span", "", swatch(colour), label)),
     );

@@ -64,7 +64,8 @@ export class Flame {
   show(zoom, look) {
     this.look = look;
     if (zoom === this.zoom) return this.draw();
-    if (zoom.direction !== this.zoom?.direction) this.cursor = undefined;
+    // The keys go on from where a search or a zoom has led.
+    this.cursor = zoom.parent || (this.cursor && zoom.direction === this.zoom?.direction) ? zoom : undefined;
     this.zoom = zoom;
     this.#layOut();
     this.#reveal(zoom.depth, 3);

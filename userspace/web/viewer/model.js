@@ -1,6 +1,8 @@
 // The data that format/html.c writes, unpacked. A profile and its base lie side by side in one
 // forest and share their functions; nothing is merged until it is drawn.
 
+/** @import { Kind } from "./colours.js" */
+
 /**
  * @typedef {object} MeasureData
  * @property {string} type unique in a profile
@@ -18,13 +20,14 @@
  * @property {number} start Unix milliseconds, or 0
  * @property {number} duration nanoseconds
  * @property {string[]} comments
+ * @property {Kind[]} kinds
  * @property {string[]} strings
- * @property {number[]} functions triples of strings: name, place, kind
+ * @property {number[]} functions triples: name and place (strings), kind
  * @property {number[]} nodes triples, depth first: the step back to the parent, function, site
  * @property {number[]} sites triples: file (a string), line, flags
  * @property {MeasureData[]} measures
  *
- * @typedef {{name: string, place: string, kind: string, id: string, jitter: number}} Func
+ * @typedef {{name: string, place: string, kind: Kind, id: string, jitter: number}} Func
  * @typedef {{now: Float64Array, was: Float64Array}} Sides a value for the profile and for the base
  */
 
@@ -81,9 +84,10 @@ export class Model {
   #addTree({ functions, strings, nodes }, root, known) {
     const indices = new Int32Array(functions.length / 3);
     for (let i = 0; i < indices.length; i++) {
-      const [name, place, kind] = [0, 1, 2].map((field) => strings[functions[3 * i + field]]);
+      const [name, place] = [0, 1].map((field) => strings[functions[3 * i + field]]);
+      const kind = this.data.kinds[functions[3 * i + 2]];
       // Two builds have different paths, and a folded file has no kinds but the kernel's.
-      const key = i ? `${name}\0${this.base ? kind === "kernel" : `${kind}\0${place}`}` : "";
+      const key = i ? `${name}\0${this.base ? kind.name === "kernel" : `${kind.name}\0${place}`}` : "";
       if (!known.has(key)) {
         const print = fingerprint(key);
         const jitter = (print % 101) / 100 - 0.5;

@@ -1,21 +1,33 @@
-// Finding functions by a regular expression.
+// Finding functions by name or by a regular expression.
 
-/** @import { Values } from "./model.js" */
+/** @import { Func, Values } from "./model.js" */
 /** @import { Box } from "./tree.js" */
 
 export const MAX_MATCHES = 200;
 
+/** @param {string} text */
+export function escapePattern(text) {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
 /**
- * Case matters only if the query has a capital. What is no valid expression, such as "operator(",
- * is taken as plain text.
+ * By function: whether its name matches. A query is plain text if some name holds it, as with
+ * "operator()(int)", if it is a marker such as "[unknown]", or if it is no valid expression. Case
+ * matters only if it has a capital. A process is no function, and never matches.
+ * @param {Func[]} functions
  * @param {string} query
  */
-function compile(query) {
+function matchFunctions(functions, query) {
   const flags = query === query.toLowerCase() ? "i" : "";
+  /** @param {RegExp} pattern */
+  const test = (pattern) =>
+    Uint8Array.from(functions, ({ name, kind }) => +(kind.name !== "process" && pattern.test(name)));
+  const plain = test(new RegExp(escapePattern(query.replace(/(.)…$/, "$1")), flags));
+  if (plain.includes(1) || /^\[[\w .:]{3,}\]$/.test(query)) return plain;
   try {
-    return new RegExp(query, flags);
+    return test(new RegExp(query, flags));
   } catch {
-    return new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
+    return plain;
   }
 }
 
@@ -25,10 +37,9 @@ export class Search {
    * @param {string} query
    */
   constructor({ model, total }, query) {
-    const pattern = compile(query);
     this.model = model;
     /** By function. */
-    this.matches = Uint8Array.from(model.functions, ({ name }, i) => +(i && pattern.test(name)));
+    this.matches = matchFunctions(model.functions, query);
     this.now = this.was = 0;
     for (const node of model.outermost(this.matches)) {
       this.now += total.now[node];

@@ -116,7 +116,7 @@ export class Table {
     /** @type {(a: number, b: number) => number} */
     const byName = (a, b) => (functions[a].name < functions[b].name ? -1 : 1);
     this.#order = [...functions.keys()]
-      .filter((i) => functions[i].kind !== "process" && (now[i] || was[i]) && (matches?.[i] ?? 1))
+      .filter((i) => functions[i].kind.name !== "process" && (now[i] || was[i]) && (matches?.[i] ?? 1))
       .sort(
         key === "name"
           ? byName

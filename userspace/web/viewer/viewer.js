@@ -120,7 +120,9 @@ export class Viewer {
     const boxes = this.#keep("matches", [search, root], () => search?.boxes(root) ?? []);
     const at = this.flame.zoom ? boxes.indexOf(this.flame.zoom) : -1;
     const next = boxes.at(at < 0 ? Math.min(step, 0) : (at + step) % boxes.length);
-    if (next) this.change({ zoom: next.path }, at < 0);
+    if (!next) return;
+    this.flame.cursor = next;
+    this.change({ zoom: next.path }, at < 0);
   }
 
   /**
@@ -216,7 +218,6 @@ export class Viewer {
 
     this.controls.show(state, values, search, this.#position(search, zoom));
     this.#keep("legend", [values, look.dark], () => this.details.showLegend(values, look.dark));
-    this.details.point();
     this.empty.hidden = Boolean(root.size);
     this.callers.element.hidden = this.divider.hidden = !callers;
     this.table.element.hidden = Boolean(state.table);
@@ -224,6 +225,7 @@ export class Viewer {
     if (callers) this.callers.show(callers.find(state.callers), look);
     else this.callers.cursor = undefined;
     this.flame.show(zoom, look);
+    this.details.point(this.flame.cursor);
   }
 }
 

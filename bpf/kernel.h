@@ -130,6 +130,9 @@ __attribute__((noinline)) __u32 task_own_id(__u64 task)
 	const char *number = (const char *)&pid->numbers[0];
 
 	for (__u32 i = 0; i <= MAX_PID_NAMESPACE_LEVEL && i <= level; i++) {
+		/* Or clang 19 merges the bounds into one that Linux 5.10 and 6.1 cannot follow. */
+		asm volatile("" : "+r"(i));
+
 		const struct upid *upid = (const struct upid *)(number + i * sizeof(*upid));
 
 		if (BPF_CORE_READ(upid, ns, ns.inum) == own_pid_namespace)

@@ -60,6 +60,9 @@ def pytest_configure(config):
     for pattern in config.option.guests.split():
         if not _guests_matching([pattern]):
             raise pytest.UsageError(f"no guest {pattern}; there are {', '.join(guests.KERNELS)}")
+    confinement = contextlib.ExitStack()
+    confinement.enter_context(cgroups.confined())
+    config.add_cleanup(confinement.close)
 
 
 def pytest_generate_tests(metafunc):

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import signal
 import tempfile
 from pathlib import Path
@@ -10,14 +11,52 @@ from pathlib import Path
 from .needs import missing, need_root
 from .processes import wait_for
 
+RUNNER = "test-runner"
 
-def mount_point():
-    """Where cgroup v2 is mounted."""
+
+def _find_mount():
     for line in Path("/proc/self/mounts").read_text().splitlines():
         _, path, kind, *_ = line.split()
         if kind == "cgroup2":
             return Path(path)
-    return missing("cgroup v2 is not mounted")
+    return None
+
+
+def mount_point():
+    """Where cgroup v2 is mounted."""
+    return _find_mount() or missing("cgroup v2 is not mounted")
+
+
+def _own_folder():
+    name = re.search(r"^0::/(.*)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE)[1]
+    return mount_point() / name
+
+
+@contextlib.contextmanager
+def confined():
+    """Runs this process in a cgroup of its own, and puts the `Cgroup`s that it makes beside that.
+
+    smolder's events sit on the smallest cgroup that holds all of a target. So they see nothing
+    that this process did not start, even if a target moves from one of these cgroups to another.
+    """
+    mount = _find_mount()
+    if not mount or not os.access(mount, os.W_OK):
+        yield
+        return
+    before = _own_folder()
+    with Cgroup(_new_folder(mount)) as outer:
+        outer.child(RUNNER).add(os.getpid())
+        try:
+            yield
+        finally:
+            (before / "cgroup.procs").write_text(str(os.getpid()))
+
+
+def _new_folder(parent=None):
+    if not parent:
+        own = _own_folder()
+        parent = own.parent if own.name == RUNNER else mount_point()
+    return Path(tempfile.mkdtemp(prefix="smolder-test-", dir=parent))
 
 
 class Cgroup:
@@ -28,7 +67,7 @@ class Cgroup:
 
     def __init__(self, path=None):
         need_root()
-        self.path = path or Path(tempfile.mkdtemp(prefix="smolder-test-", dir=mount_point()))
+        self.path = path or _new_folder()
         self.path.chmod(0o755)
         self.name = f"/{self.path.relative_to(mount_point())}"
 

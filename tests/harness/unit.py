@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from .needs import missing
 from .paths import BUILD, ROOT
 from .processes import run
 
@@ -45,7 +46,9 @@ class UnitCase(pytest.Item):
         if result.returncode not in (0, 77) or not verdict:
             pytest.fail(result.stdout + result.stderr, pytrace=False)
         if verdict[1]:
-            pytest.skip(verdict[1].removeprefix(" # SKIP").strip())
+            reason = verdict[1].removeprefix(" # SKIP").strip()
+            # A set-up can provide a tool, a file or root, but not another CPU or kernel.
+            (missing if re.search(r"is missing$|\broot\b", reason) else pytest.skip)(reason)
 
     def repr_failure(self, excinfo):
         return str(excinfo.value)

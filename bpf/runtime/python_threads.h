@@ -116,6 +116,8 @@ WALK_FUNCTION int python_report(__u32 slot, __u64 key)
 			  PYTHON_LAYOUT(&scratch->walk)->code_name);
 	python_copy_ascii(scratch, names->file, sizeof(names->file),
 			  PYTHON_LAYOUT(&scratch->walk)->code_file);
+	names->first_line = python_int(python_copies(&scratch->walk)->code,
+				       PYTHON_LAYOUT(&scratch->walk)->code_first_line);
 	return 0;
 }
 

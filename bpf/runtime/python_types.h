@@ -53,6 +53,7 @@ enum python_kind {
 /* Code that is new takes its names along, as it may be gone before userspace looks. */
 struct python_names {
 	char name[128], file[256];
+	__u64 first_line;
 };
 
 #define PYTHON_NAMES_WORDS (sizeof(struct python_names) / 8)

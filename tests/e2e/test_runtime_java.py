@@ -1,5 +1,6 @@
 """Java frames from JVMs that were started with no flag for the profiler's sake."""
 
+import itertools
 import json
 import re
 import shlex
@@ -15,6 +16,7 @@ from harness import (
     need_tool,
     record,
     record_samples,
+    run,
     smolder,
     tools,
 )
@@ -72,8 +74,8 @@ def assert_split(samples):
     assert_most(expected, stacks, 0.98)
 
 
-def line_of(marker):
-    lines = (WORKLOADS / "java/Split.java").read_text().splitlines()
+def line_of(marker, program="Split"):
+    lines = (WORKLOADS / f"java/{program}.java").read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if line.endswith(f"// {marker}"))
 
 
@@ -245,6 +247,37 @@ def test_other_collectors_barriers_and_references(collector):
     # ZGC can leave references that do not lead to the frames in the heap. The gap must be marked.
     marked = stacks.truncated().containing("[frozen frames]") if collector == "Z" else Stacks()
     assert_most(Stacks(followed + marked), stacks, 0.9)
+
+
+def twins(samples):
+    """How often each function called burn(), by its name and first line."""
+    return Counter(
+        (caller["name"].removeprefix("demo.Twins."), caller.get("start_line"))
+        for sample in samples
+        for caller, callee in itertools.pairwise(sample["stack"])
+        if callee["name"] == "demo.Twins.burn"
+    )
+
+
+def test_overloads_and_lambdas_stay_apart(version):
+    found = twins(record_samples(*java(version, "demo.Twins"), flags=FAST))
+    assert set(found) == {
+        ("apart", line_of("of an int", "Twins")),
+        ("apart", line_of("of a long", "Twins")),
+        ("together(int[][])", line_of("on one line", "Twins")),
+        ("together(java.lang.String,boolean)", line_of("on one line", "Twins")),
+        ("lambda$main$0", line_of("two lambdas", "Twins")),
+        ("lambda$main$1", line_of("two lambdas", "Twins")),
+    }
+    for count in found.values():
+        assert_share(count, found.total(), 1 / 6, slack=0.03)
+
+
+def test_overloads_without_line_tables_stay_apart(tmp_path):
+    sources = [WORKLOADS / f"java/{name}.java" for name in ("Twins", "Work")]
+    run([jdk() / "bin/javac", "-g:none", "-d", tmp_path, *sources])
+    found = twins(record_samples(jdk() / "bin/java", "-cp", tmp_path, "demo.Twins"))
+    assert {("apart(int)", None), ("apart(long)", None), ("lambda$main$0", None)} <= set(found)
 
 
 def test_names_beyond_ascii():

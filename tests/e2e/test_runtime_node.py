@@ -1,5 +1,6 @@
 """JavaScript frames from Node processes that were started with no flag for the profiler's sake."""
 
+import itertools
 import re
 import shlex
 from collections import Counter
@@ -206,6 +207,27 @@ def test_wide_names_and_every_kind_of_line_end(shapes):
         ("大小", 15),
         ("𠮷", 16),
     }
+
+
+def test_functions_with_one_name_stay_apart(program):
+    source = WORKLOADS / "node/twins.js"
+    lines = source.read_text().splitlines()
+    first = {line.rpartition("// ")[2]: number for number, line in enumerate(lines, 1)}
+    found = Counter(
+        (caller["name"], caller["start_line"])
+        for sample in record_samples(program, source, flags=FAST)
+        for caller, callee in itertools.pairwise(scripted(sample))
+        if callee["name"] == "burn"
+    )
+    assert set(found) == {
+        ("(anonymous)", first["alone"]),
+        ("(anonymous)", first["a pair"]),
+        (f"(anonymous):col{lines[first['a pair'] - 1].rindex('(n) =>') + 1}", first["a pair"]),
+        ("e:col12", 1),
+        ("e:col340", 1),
+    }
+    for count in found.values():
+        assert_share(count, found.total(), 1 / 5, slack=0.03)
 
 
 def test_workers_with_the_same_ids_keep_their_own_names(shapes):

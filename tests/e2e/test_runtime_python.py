@@ -114,6 +114,17 @@ def minor_of(python):
     return int(run([python, "-c", "import sys; print(sys.version_info[1])"]).stdout)
 
 
+def test_lambdas_and_decorated_functions_have_their_first_lines(python):
+    source = WORKLOADS / "python/twins.py"
+    lines = source.read_text().splitlines()
+    first = {line.rpartition("# ")[2]: number for number, line in enumerate(lines, 1)}
+    frames = [frame for each in record_samples(python, source) for frame in python_frames(each)]
+    starts = Counter((f["name"], f["start_line"]) for f in frames if f["file"] == str(source))
+    assert {start for name, start in starts if name == "spin"} == {first["spin"]}
+    heavy, light = starts["<lambda>", first["heavy"]], starts["<lambda>", first["light"]]
+    assert_share(heavy, heavy + light, 0.75, slack=0.02)
+
+
 def test_split_has_its_shares_names_files_and_lines(python):
     samples = sample(python, "split", 0.7)
     assert_split(samples)

@@ -43,6 +43,8 @@ static char *encode_frame(const Profile *profile, const Frame *frame)
 	append_text(out, ",\"file\":", profile_string(profile, frame->file));
 	g_string_append_printf(out, ",\"line\":%u,\"kind\":\"%s\"", frame->line,
 			       language_of(frame->kind)->name);
+	if (frame->start_line)
+		g_string_append_printf(out, ",\"start_line\":%u", frame->start_line);
 	if (frame->module)
 		append_text(out, ",\"module\":", profile_string(profile, frame->module));
 	if (frame->flags & FRAME_INLINED)

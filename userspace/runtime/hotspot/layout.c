@@ -34,6 +34,8 @@ static void find_method_fields(JvmLayout *layout, JvmTables *tables)
 	layout->const_flags = NEED("ConstMethod::_flags ConstMethod::_flags._flags");
 	layout->const_code_size = NEED("ConstMethod::_code_size");
 	layout->const_total_size = NEED("ConstMethod::_constMethod_size");
+	layout->const_signature = NEED("ConstMethod::_signature_index");
+	layout->class_methods = NEED("InstanceKlass::_methods");
 	layout->is_source_in_pool = HAS("ConstantPool::_source_file_name_index");
 	layout->source_index = NEED("ConstantPool::_source_file_name_index "
 				    "InstanceKlass::_source_file_name_index");

@@ -26,7 +26,8 @@ typedef struct {
 	gboolean is_source_in_pool; /* and not in the class */
 	/* The rest are offsets of fields, and a size. */
 	guint16 symbol_length, symbol_body;
-	guint16 const_flags, const_code_size, const_total_size, source_index;
+	guint16 const_flags, const_code_size, const_total_size, const_signature, source_index;
+	guint16 class_methods;
 	guint16 blob_code, blob_data, blob_mutable_data, blob_relocation_size;
 	guint16 nmethod_method, nmethod_metadata, nmethod_scopes, nmethod_pcs, nmethod_pcs_end;
 	guint16 nmethod_debug_data, nmethod_debug_size;

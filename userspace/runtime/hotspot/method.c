@@ -1,9 +1,12 @@
 #include "runtime/hotspot/method.h"
 
+#include "runtime/hotspot/descriptor.h"
 #include "runtime/hotspot/stream.h"
 
 #define MAX_SYMBOL_LENGTH 1024
 #define MAX_LINE_TABLE 65536
+#define MAX_OVERLOADS 256
+#define ARRAY_ELEMENTS 8 /* pointers follow a length of four bytes */
 #define HAS_LINE_TABLE 1
 #define LONG_LINE_ENTRY 0xff
 
@@ -140,6 +143,60 @@ static GArray *read_lines(const JvmLayout *layout, const Memory *memory, guint64
 	return lines;
 }
 
+/* Not the lowest line: every constructor has those of the fields' initializers. */
+static guint16 first_line_of(const GArray *lines)
+{
+	const guint16 *first = NULL;
+
+	for (guint i = 0; i < lines->len; i++) {
+		const guint16 *entry = (const guint16 *)lines->data + 2UL * i;
+
+		if (!first || entry[0] < first[0])
+			first = entry;
+	}
+	return first ? first[1] : 0;
+}
+
+/* Whether an overload starts on the same line, as all do in a class that has no line tables. */
+static gboolean has_twin(const JvmLayout *layout, const Memory *memory, const JvmMethod *method)
+{
+	guint64 array = memory_peek(memory, method->links.holder + layout->class_methods, 8);
+	guint count = MIN(memory_peek(memory, array, 4), G_MAXUINT16), own = 0;
+	g_autofree guint64 *methods = g_new(guint64, count + 1);
+
+	if (!memory_read(memory, array + ARRAY_ELEMENTS, methods, count * sizeof(*methods)))
+		return FALSE;
+	while (own < count && methods[own] != method->address)
+		own++;
+	/* A class keeps the methods of one name side by side. */
+	for (int step = -1; own < count && step <= 1; step += 2) {
+		for (guint i = own + step, n = 0; i < count && n < MAX_OVERLOADS; i += step, n++) {
+			JvmMethodLinks other;
+
+			if (!read_links(layout, memory, methods[i], &other) ||
+			    other.name != method->links.name)
+				break;
+
+			g_autoptr(GArray) lines = read_lines(layout, memory, other.const_method);
+
+			if (first_line_of(lines) == method->first_line)
+				return TRUE;
+		}
+	}
+	return FALSE;
+}
+
+static void append_parameters(GString *name, const JvmLayout *layout, const Memory *memory,
+			      const JvmMethodLinks *links)
+{
+	guint64 index = memory_peek(memory, links->const_method + layout->const_signature, 2);
+	guint64 slot = links->pool + layout->walker.pool_size + index * 8;
+	g_autoptr(GString) descriptor = read_symbol(layout, memory, memory_peek(memory, slot, 8));
+
+	if (descriptor)
+		jvm_append_parameters(name, descriptor->str);
+}
+
 JvmMethod *jvm_method_read(const JvmLayout *layout, const Memory *memory, guint64 address)
 {
 	JvmMethodLinks links;
@@ -161,6 +218,9 @@ JvmMethod *jvm_method_read(const JvmLayout *layout, const Memory *memory, guint6
 	method->links = links;
 	method->is_plumbing = tidy_class_name(class_name);
 	g_string_append_printf(class_name, ".%s", name->str);
+	method->first_line = first_line_of(lines);
+	if (!method->is_plumbing && has_twin(layout, memory, method))
+		append_parameters(class_name, layout, memory, &links);
 	method->name = g_ref_string_new_intern(class_name->str);
 	method->file = g_ref_string_new_intern(file);
 	method->line_count = lines->len;

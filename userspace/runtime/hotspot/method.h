@@ -17,6 +17,7 @@ typedef struct {
 	JvmMethodLinks links;
 	char *name, *file; /* `file` is "" if the class names none */
 	gboolean is_plumbing;
+	guint16 first_line; /* that of its first statement, or 0 */
 	guint line_count;
 	struct {
 		guint16 bytecode, line;

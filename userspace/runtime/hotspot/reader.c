@@ -94,7 +94,7 @@ static void chain_add(Chain *chain, const JvmMethod *method, guint32 bytecode, F
 	chain->is_plumbing[chain->length] = method->is_plumbing;
 	chain->frames[chain->length++] =
 		(PlaceFrame){method->name, method->file, jvm_method_line(method, bytecode),
-			     FRAME_JAVA,   flags,	 0};
+			     FRAME_JAVA,   flags,	 method->first_line};
 }
 
 static void site_free(void *data)
@@ -316,8 +316,9 @@ static void add_unread(JvmReader *reader, NameKey key, RuntimeStack *stack)
 		return;
 	}
 
-	g_autoptr(Place) place =
-		place_new(&(PlaceFrame){own->name, own->file, 0, FRAME_JAVA, FRAME_COMPILED, 0}, 1);
+	g_autoptr(Place) place = place_new(
+		&(PlaceFrame){own->name, own->file, 0, FRAME_JAVA, FRAME_COMPILED, own->first_line},
+		1);
 
 	stack->add_place(stack, place, own->is_plumbing ? PLUMBING_YES : PLUMBING_NO);
 }

@@ -113,11 +113,13 @@ static NameKey key_of(const PythonFrame *frame, guint64 entry)
 }
 
 static Place *add_place(NameCache *cache, NameKey key, const char *name, const char *file,
-			guint32 line)
+			guint32 line, guint32 first_line)
 {
-	return name_cache_add(
-		cache, key, place_new(&(PlaceFrame){name, file, line, FRAME_PYTHON, 0, 0}, 1),
-		PLACE_SIZE + strlen(name) + strlen(file), (GDestroyNotify)place_unref);
+	PlaceFrame frame = {name, file, line, FRAME_PYTHON, .start_line = first_line};
+
+	return name_cache_add(cache, key, place_new(&frame, 1),
+			      PLACE_SIZE + strlen(name) + strlen(file),
+			      (GDestroyNotify)place_unref);
 }
 
 /* By the names that this sample or an earlier one took along. */
@@ -132,7 +134,7 @@ static Place *lineless_place(NameCache *cache, const PythonFrame *frame)
 	g_autofree char *name = g_strndup(names->name, sizeof(names->name));
 	g_autofree char *file = g_strndup(names->file, sizeof(names->file));
 
-	return add_place(cache, key_of(frame, ENTRY_LINELESS), name, file, 0);
+	return add_place(cache, key_of(frame, ENTRY_LINELESS), name, file, 0, names->first_line);
 }
 
 static const PythonCode *find_code(NameCache *cache, const PythonLayout *layout,
@@ -166,5 +168,5 @@ Place *python_place_of(NameCache *cache, const PythonLayout *layout, const Memor
 						    code->first_line, frame->position)
 				   : 0;
 
-	return add_place(cache, key, code->name, code->file, line);
+	return add_place(cache, key, code->name, code->file, line, code->first_line);
 }

@@ -20,6 +20,7 @@
 #define MAX_SOURCE (64U << 20)
 #define MAX_LINES (1U << 20)
 #define SOURCE_CHUNK 32768U
+#define MINIFIED_LINE 256 /* characters */
 
 struct V8Script {
 	V8Key key;
@@ -191,7 +192,7 @@ static const V8Script *find_script(V8Functions *functions, V8Key key, guint64 ad
 }
 
 /* A function that was written without a name has one inferred, such as "exports.parse". */
-static char *read_name(V8Heap *heap, guint64 scope, gint32 *start)
+static char *read_name(V8Heap *heap, guint64 scope, gint32 *start, gboolean *is_written)
 {
 	gboolean has_start_first = heap->layout.scope_first_local > SCOPE_HEADER_WORDS;
 	guint64 word = v8_field(heap, scope, SCOPE_FLAGS);
@@ -208,12 +209,55 @@ static char *read_name(V8Heap *heap, guint64 scope, gint32 *start)
 		name = v8_field(heap, scope, at);
 		at += 16;
 	}
+	*is_written = v8_string_length(heap, name) > 0;
 	if (flags & SCOPE_HAS_INFERRED_NAME) {
-		name = v8_string_length(heap, name) > 0 ? name : v8_field(heap, scope, at);
+		name = *is_written ? name : v8_field(heap, scope, at);
 		at += 8;
 	}
 	*start = V8_SMI(v8_field(heap, scope, has_start_first ? SCOPE_START : at));
 	return v8_text(heap, name);
+}
+
+/* `before` is a line's text up to a function's parameters. A string may pass for a function. */
+static gboolean follows_function(char *before)
+{
+	const char *keyword = strstr(before, "function");
+	gboolean has_own_keyword =
+		g_str_has_suffix(g_strchomp(g_strdelimit(before, "*", ' ')), "function");
+
+	return strstr(before, "=>") ||
+	       (keyword && (!has_own_keyword || strstr(keyword + 1, "function")));
+}
+
+/*
+ * Its column, if its name and line may be another function's too; or else 0. This goes by the
+ * source alone, so that it does not depend on which functions were sampled.
+ */
+static guint32 telling_column(V8Heap *heap, const V8Script *script, guint32 start,
+			      gboolean has_written_name)
+{
+	const GArray *lines = script->line_starts;
+	gint line = v8_search(lines, start);
+
+	if (line < 0 || !start || start > script->length)
+		return 0;
+
+	guint32 from = g_array_index(lines, guint32, line), column = start - from;
+	gint64 end =
+		line + 1U < lines->len ? g_array_index(lines, guint32, line + 1) : script->length;
+	gunichar2 units[MINIFIED_LINE];
+	char before[MINIFIED_LINE + 1] = "";
+
+	/* The script's top level has no name either, and starts on its first line. */
+	if (end - from > MINIFIED_LINE || (!line && !has_written_name))
+		return column + 1;
+	if (has_written_name ||
+	    !v8_string_part(heap, v8_field(heap, script->address, SCRIPT_SOURCE), from, column,
+			    units))
+		return 0;
+	for (guint i = 0; i < column; i++)
+		before[i] = (char)CLAMP(units[i], ' ', 127);
+	return follows_function(before) ? column + 1 : 0;
 }
 
 static GArray *read_positions(V8Heap *heap, guint64 bytecode)
@@ -232,10 +276,15 @@ static V8Function *read_function(V8Functions *functions, V8Key key, guint64 shar
 	guint64 scope = v8_field(heap, shared, heap->layout.shared_name);
 	guint64 bytecode = v8_bytecode(heap, shared);
 	gint32 start = 0;
+	gboolean is_written = FALSE, is_top_level = !(guint32)key.identity;
 	g_autofree char *name = v8_type(heap, scope) == heap->layout.scope_type
-					? read_name(heap, scope, &start)
+					? read_name(heap, scope, &start, &is_written)
 					: NULL;
 	g_autoptr(GArray) positions = read_positions(heap, bytecode);
+
+	start = is_top_level ? 0 : MAX(start, 0);
+
+	guint32 column = telling_column(heap, script, start, is_written);
 
 	/* What was read is this function's only if the function is still there afterwards. */
 	snapshot_clear(&heap->snapshot);
@@ -243,16 +292,13 @@ static V8Function *read_function(V8Functions *functions, V8Key key, guint64 shar
 		return NULL;
 
 	V8Function *function = g_new(V8Function, 1);
-	gboolean is_top_level = !(guint32)key.identity;
+	const char *plain = *name ? name : "(anonymous)";
 
-	*function = (V8Function){key,
-				 shared,
-				 bytecode,
-				 g_strdup(*name ? name : "(anonymous)"),
-				 script->name,
-				 script,
-				 is_top_level ? 0 : MAX(start, 0),
-				 g_steal_pointer(&positions)};
+	*function = (V8Function){
+		key,	      shared,
+		bytecode,     column ? g_strdup_printf("%s:col%u", plain, column) : g_strdup(plain),
+		script->name, script,
+		start,	      g_steal_pointer(&positions)};
 	g_ptr_array_add(functions->all_functions, function);
 	g_hash_table_add(functions->functions, function);
 	functions->size += 3 * sizeof(*function) + strlen(name) +

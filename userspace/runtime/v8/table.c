@@ -42,8 +42,9 @@ void v8_table_free(V8Table *table)
 
 static PlaceFrame frame_at(const V8Table *table, const V8Function *function, gint32 character)
 {
-	return (PlaceFrame){function->name,   function->file, v8_function_line(function, character),
-			    FRAME_JAVASCRIPT, table->flags,   0};
+	return (PlaceFrame){
+		function->name,	  function->file, v8_function_line(function, character),
+		FRAME_JAVASCRIPT, table->flags,	  v8_function_line(function, V8_NOWHERE)};
 }
 
 static Place *make_place(const V8Table *table, V8Position position)

@@ -20,14 +20,15 @@ struct Command {
 	int status;
 };
 
-static _Noreturn void run_child(char **argv, int channel, gboolean quiet_stdout)
+static _Noreturn void run_child(char **argv, int channel, CommandStreams streams)
 {
 	char go;
 
 	if (read(channel, &go, 1) != 1)
 		_exit(ERROR_FAILED);
-	if (quiet_stdout)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
+	dup2(streams.input, STDIN_FILENO);
+	dup2(streams.output, STDOUT_FILENO);
+	dup2(streams.errors, STDERR_FILENO);
 	execvp(argv[0], argv);
 
 	int failure = errno;
@@ -36,7 +37,7 @@ static _Noreturn void run_child(char **argv, int channel, gboolean quiet_stdout)
 	_exit(failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-Command *command_new(char **argv, gboolean quiet_stdout, GError **error)
+Command *command_new(char **argv, CommandStreams streams, GError **error)
 {
 	int ends[2];
 	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
@@ -47,7 +48,7 @@ Command *command_new(char **argv, gboolean quiet_stdout, GError **error)
 	}
 	close(ends[pid != 0]);
 	if (!pid)
-		run_child(argv, ends[1], quiet_stdout);
+		run_child(argv, ends[1], streams);
 	return g_memdup2(&(Command){.name = argv[0], .pid = pid, .channel = ends[0]},
 			 sizeof(Command));
 }

@@ -1,4 +1,5 @@
-/* The command that `record` runs. It is forked at once, and held until sampling is ready. */
+/* The command that `record` or `top` runs. It is forked at once, and held until sampling is ready.
+ */
 #pragma once
 
 #include <glib.h>
@@ -6,8 +7,12 @@
 
 typedef struct Command Command;
 
-/* With `quiet_stdout`, what it prints goes to standard error. */
-Command *command_new(char **argv, gboolean quiet_stdout, GError **error);
+/* Our descriptors that become its standard ones. */
+typedef struct {
+	int input, output, errors;
+} CommandStreams;
+
+Command *command_new(char **argv, CommandStreams streams, GError **error);
 /* A command that was never released does not run. */
 void command_free(Command *command);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Command, command_free)

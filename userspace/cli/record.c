@@ -8,18 +8,13 @@
 #include "cli/record_session.h"
 #include "cli/sampling_options.h"
 #include "cli/summary.h"
-
-#define COMMAND_HZ 999
-#define OTHER_HZ 99
+#include "cli/target_options.h"
 
 typedef struct {
 	SamplingOptions sampling;
 	Outputs *outputs;
-	char *duration, *cgroup;
-	GStrv pid_lists, operands;
-	gboolean all;
-	char **command;
-	GArray *pids;
+	TargetOptions target;
+	char *duration;
 } RecordRequest;
 
 static void request_clear(RecordRequest *request)
@@ -27,102 +22,38 @@ static void request_clear(RecordRequest *request)
 	sampling_options_clear(&request->sampling);
 	outputs_free(request->outputs);
 	g_free(request->duration);
-	g_free(request->cgroup);
-	g_strfreev(request->pid_lists);
-	g_strfreev(request->operands);
-	g_array_unref(request->pids);
+	target_options_clear(&request->target);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordRequest, request_clear)
 
 static gboolean parse(RecordRequest *request, char **argv, GError **error)
 {
 	g_autofree GOptionEntry *sampling = sampling_options_entries(&request->sampling);
+	g_autofree GOptionEntry *target = target_options_entries(&request->target);
 	const GOptionEntry own[] = {
-		{"pid", 'p', 0, G_OPTION_ARG_STRING_ARRAY, &request->pid_lists,
-		 "Profile running processes, and the children that they start", "PID,..."},
-		{"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &request->cgroup,
-		 "Profile a cgroup and those below it", "PATH"},
-		{"all", 'a', 0, G_OPTION_ARG_NONE, &request->all, "Profile the whole host", NULL},
 		{"duration", 'd', 0, G_OPTION_ARG_STRING, &request->duration,
 		 "Stop after this long, such as 30s or 5m", "TIME"},
 		G_OPTION_ENTRY_NULL,
 	};
 	Options options = {
-		.synopsis = "(-- COMMAND... | -p PID,... | --cgroup PATH | -a)",
+		.synopsis = TARGET_SYNOPSIS,
 		.summary =
 			"Profile a command, processes, a cgroup or the whole host. The rate is 999 Hz for a\ncommand and 99 Hz otherwise. Ctrl-C ends the recording and writes it.",
 		.examples = "  smolder record -- xz -9 -k FILE\n"
 			    "  smolder record -p 1234 -d 30s -o cpu.pb.gz -o cpu.html\n"
 			    "  smolder record -a -d 10s -o - --format folded",
-		.entries = {own, sampling, outputs_entries(request->outputs)},
-		.operands = &request->operands,
-		.command = &request->command,
+		.entries = {target, own, sampling, outputs_entries(request->outputs)},
+		.operands = &request->target.operands,
+		.command = &request->target.command,
 	};
 
-	if (!options_parse(&options, argv, error))
-		return FALSE;
-	if (request->operands && request->operands[0])
-		return error_usage(
-			error,
-			"\"%s\" is not an option: put -- before a command, as in `smolder record -- %s`",
-			request->operands[0], request->operands[0]);
-	return TRUE;
-}
-
-static gboolean parse_pids(RecordRequest *request, GError **error)
-{
-	g_autofree char *joined = g_strjoinv(",", request->pid_lists);
-	/* Spaces and newlines too, for the sake of "$(pidof NAME)" and "$(pgrep NAME)". */
-	g_auto(GStrv) words = g_strsplit_set(joined, ", \n", -1);
-	gint64 pid;
-
-	for (char **word = words; *word; word++) {
-		if (!**word)
-			continue;
-		if (!g_ascii_string_to_signed(*word, 10, 1, G_MAXINT, &pid, NULL))
-			return error_usage(error, "\"%s\" is not a pid: `pgrep NAME` finds one",
-					   *word);
-		g_array_append_vals(request->pids, &(pid_t){(pid_t)pid}, 1);
-	}
-	return request->pids->len || error_usage(error, "-p was given no pid");
-}
-
-static gboolean choose_target(RecordRequest *request, Target *target, GError **error)
-{
-	gboolean has_command = request->command && request->command[0];
-	int count = has_command + !!request->pid_lists + !!request->cgroup + !!request->all;
-
-	if (count != 1)
-		return error_usage(error, "%s: -- COMMAND..., -p PID, --cgroup PATH or -a",
-				   count ? "choose only one thing to profile"
-					 : "say what to profile");
-	if (request->pid_lists && !parse_pids(request, error))
-		return FALSE;
-	target->kind = has_command	    ? TARGET_COMMAND
-		       : request->pid_lists ? TARGET_PIDS
-		       : request->cgroup    ? TARGET_CGROUP
-					    : TARGET_HOST;
-	target->cgroup = request->cgroup;
-	return TRUE;
+	return options_parse(&options, argv, error);
 }
 
 static gboolean parse_duration(const char *text, gint64 *duration, GError **error)
 {
 	return !text || (duration_parse(text, duration, error) &&
 			 (*duration || error_usage(error, "-d %s is no time at all", text)));
-}
-
-/* Never the command line, which can hold secrets. */
-static char *describe(const RecordRequest *request, const Target *target)
-{
-	if (target->kind == TARGET_COMMAND)
-		return g_filename_display_basename(request->command[0]);
-	if (target->kind == TARGET_CGROUP)
-		return g_filename_display_name(request->cgroup);
-	if (target->kind == TARGET_HOST)
-		return g_utf8_make_valid(g_get_host_name(), -1);
-	return g_strdup_printf("process %d%s", target->pids[0],
-			       target->pid_count > 1 ? " and others" : "");
 }
 
 static void say_notice(G_GNUC_UNUSED void *context, const char *message)
@@ -138,13 +69,11 @@ static int record(RecordRequest *request, CollectorConfig *config, Session *sess
 	g_autoptr(Profile) profile = profile_new(outputs_mode(request->outputs));
 	int status;
 
-	config->target.pids = (const pid_t *)request->pids->data;
-	config->target.pid_count = request->pids->len;
 	config->keeps_addresses = outputs_show_labels(request->outputs);
 	session_hold_signals();
 
 	g_autoptr(Collector) collector = collector_new(config, profile, &error);
-	g_autofree char *title = describe(request, &config->target);
+	g_autofree char *title = target_options_describe(&request->target, &config->target);
 
 	if (!collector)
 		return cli_fail(error);
@@ -161,26 +90,29 @@ static int record(RecordRequest *request, CollectorConfig *config, Session *sess
 
 int cli_record(char **argv)
 {
-	g_auto(RecordRequest) request = {.outputs = outputs_new(),
-					 .pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
+	g_auto(RecordRequest) request = {.outputs = outputs_new()};
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Command) command = NULL;
 	CollectorConfig config = {.notice = say_notice};
 	Session session = {.target = &config.target};
 
-	if (!parse(&request, argv, &error) || !choose_target(&request, &config.target, &error) ||
+	if (!parse(&request, argv, &error) ||
+	    !target_options_resolve(&request.target, &config.target, &error) ||
 	    !parse_duration(request.duration, &session.duration, &error) ||
-	    !sampling_options_resolve(&request.sampling,
-				      config.target.kind == TARGET_COMMAND ? COMMAND_HZ : OTHER_HZ,
+	    !sampling_options_resolve(&request.sampling, target_default_hz(&config.target),
 				      &config.sampling, &error) ||
 	    !outputs_open(request.outputs, &error))
 		return cli_fail(error);
 	if (config.target.kind == TARGET_COMMAND) {
-		command = command_new(request.command, outputs_use_stdout(request.outputs), &error);
+		CommandStreams streams = {STDIN_FILENO,
+					  outputs_use_stdout(request.outputs) ? STDERR_FILENO
+									      : STDOUT_FILENO,
+					  STDERR_FILENO};
+
+		command = target_options_fork(&request.target, &config.target, streams, &error);
 		if (!command)
 			return cli_fail(error);
 		session.command = command;
-		g_array_append_vals(request.pids, &(pid_t){command_pid(command)}, 1);
 	}
 	return record(&request, &config, &session);
 }

@@ -19,7 +19,7 @@ typedef struct {
 	const Session *session;
 	Collector *collector;
 	Fd signals;
-	gboolean shows_progress, is_stopped;
+	gboolean shows_progress, is_stopped, is_dismissed;
 	guint64 started, now, checked;
 	int signal;		   /* the last that asked us to end */
 	gboolean is_signal_shared; /* it came from the terminal, so the command has it too */
@@ -66,8 +66,10 @@ static void read_signals(Run *run)
 /* Waits for something to happen, no later than `deadline`. TRUE at each progress interval. */
 static gboolean turn(Run *run, guint64 deadline)
 {
+	const SessionDisplay *display = run->session->display;
 	struct pollfd fds[] = {{collector_fd(run->collector), POLLIN, 0},
-			       {run->signals, POLLIN, 0}};
+			       {run->signals, POLLIN, 0},
+			       {display ? display->fd : -1, POLLIN, 0}};
 	guint64 left = deadline - MIN(deadline, run->now);
 
 	/* The collector wakes us well within a second, and a timer costs something to set. */
@@ -78,7 +80,12 @@ static gboolean turn(Run *run, guint64 deadline)
 	if (fds[0].revents)
 		collector_dispatch(run->collector);
 	run->now = clocks_now(collector_clocks(run->collector));
-	if (run->now - run->checked < PROGRESS_INTERVAL)
+
+	gboolean is_due = run->now - run->checked >= PROGRESS_INTERVAL;
+
+	if (display && (is_due || fds[2].revents))
+		run->is_dismissed |= !display->update(display->context, run->now);
+	if (!is_due)
 		return FALSE;
 	run->checked = run->now;
 	if (run->shows_progress && (!run->is_stopped || collector_stats(run->collector)->waiting))
@@ -105,7 +112,7 @@ static void sample(Run *run)
 	guint64 deadline =
 		run->session->duration ? run->started + run->session->duration : G_MAXUINT64;
 
-	while (!run->signal && run->now < deadline && !has_command_ended(run))
+	while (!run->signal && !run->is_dismissed && run->now < deadline && !has_command_ended(run))
 		if (turn(run, deadline) && have_pids_ended(run->session->target))
 			break;
 }
@@ -134,8 +141,10 @@ gboolean session_run(const Session *session, Collector *collector, Profile *prof
 	sigset_t held = held_signals();
 	g_auto(Fd) signals = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
 	guint64 now = clocks_now(clocks);
-	Run run = {session,	   collector,  signals,	      isatty(STDERR_FILENO),
-		   .started = now, .now = now, .checked = now};
+	Run run = {session,	   collector,
+		   signals,	   !session->display && isatty(STDERR_FILENO),
+		   .started = now, .now = now,
+		   .checked = now};
 	ProfileSpan span = {clocks_wall(clocks, now), 0};
 
 	*status = ERROR_FAILED;
@@ -145,7 +154,7 @@ gboolean session_run(const Session *session, Collector *collector, Profile *prof
 		*status = command_status(session->command);
 		return FALSE;
 	}
-	if (!session->command && !session->duration && !run.shows_progress)
+	if (!session->command && !session->duration && !session->display && !run.shows_progress)
 		cli_say("recording until interrupted%s",
 			session->target->kind == TARGET_PIDS ? ", or until the target exits" : "");
 	sample(&run);
@@ -153,6 +162,8 @@ gboolean session_run(const Session *session, Collector *collector, Profile *prof
 	profile_set_span(profile, span);
 	collector_stop(collector);
 	run.is_stopped = TRUE;
+	if (session->display)
+		session->display->stop(session->display->context);
 	*status = 0;
 	if (session->command)
 		*status = has_command_ended(&run) ? command_status(session->command)

@@ -4,10 +4,21 @@
 #include "cli/command.h"
 #include "collector/collector.h"
 
+/* Shows a session as it goes, in place of the line of progress. */
+typedef struct {
+	int fd; /* readable when it has work */
+	/* Runs then, and several times a second. FALSE ends the sampling. */
+	gboolean (*update)(void *context, guint64 now);
+	/* Sampling has ended, and messages may follow. update() still runs. */
+	void (*stop)(void *context);
+	void *context;
+} SessionDisplay;
+
 typedef struct {
 	const Target *target;
-	Command *command; /* may be NULL */
-	gint64 duration;  /* 0 for no limit */
+	Command *command;	       /* may be NULL */
+	gint64 duration;	       /* 0 for no limit */
+	const SessionDisplay *display; /* may be NULL */
 } Session;
 
 /*

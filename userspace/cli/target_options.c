@@ -1,0 +1,105 @@
+#include "cli/target_options.h"
+
+#include "base/error.h"
+
+#define COMMAND_HZ 999
+#define OTHER_HZ 99
+
+GOptionEntry *target_options_entries(TargetOptions *options)
+{
+	const GOptionEntry entries[] = {
+		{"pid", 'p', 0, G_OPTION_ARG_STRING_ARRAY, &options->pid_lists,
+		 "Profile running processes, and the children that they start", "PID,..."},
+		{"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &options->cgroup,
+		 "Profile a cgroup and those below it", "PATH"},
+		{"all", 'a', 0, G_OPTION_ARG_NONE, &options->all, "Profile the whole host", NULL},
+		G_OPTION_ENTRY_NULL,
+	};
+
+	return g_memdup2(entries, sizeof(entries));
+}
+
+void target_options_clear(TargetOptions *options)
+{
+	g_free(options->cgroup);
+	g_strfreev(options->pid_lists);
+	g_strfreev(options->operands);
+	g_clear_pointer(&options->pids, g_array_unref);
+}
+
+static void set_pids(const TargetOptions *options, Target *target)
+{
+	target->pids = (const pid_t *)options->pids->data;
+	target->pid_count = options->pids->len;
+}
+
+static gboolean parse_pids(TargetOptions *options, GError **error)
+{
+	g_autofree char *joined = g_strjoinv(",", options->pid_lists);
+	/* Spaces and newlines too, for the sake of "$(pidof NAME)" and "$(pgrep NAME)". */
+	g_auto(GStrv) words = g_strsplit_set(joined, ", \n", -1);
+	gint64 pid;
+
+	for (char **word = words; *word; word++) {
+		if (!**word)
+			continue;
+		if (!g_ascii_string_to_signed(*word, 10, 1, G_MAXINT, &pid, NULL))
+			return error_usage(error, "\"%s\" is not a pid: `pgrep NAME` finds one",
+					   *word);
+		g_array_append_vals(options->pids, &(pid_t){(pid_t)pid}, 1);
+	}
+	return options->pids->len || error_usage(error, "-p was given no pid");
+}
+
+gboolean target_options_resolve(TargetOptions *options, Target *target, GError **error)
+{
+	gboolean has_command = options->command && options->command[0];
+	int count = has_command + !!options->pid_lists + !!options->cgroup + !!options->all;
+
+	if (options->operands && options->operands[0])
+		return error_usage(
+			error, "\"%s\" is not an option: put -- before a command, as in `%s -- %s`",
+			options->operands[0], g_get_prgname(), options->operands[0]);
+	options->pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	if (count != 1)
+		return error_usage(error, "%s: -- COMMAND..., -p PID, --cgroup PATH or -a",
+				   count ? "choose only one thing to profile"
+					 : "say what to profile");
+	if (options->pid_lists && !parse_pids(options, error))
+		return FALSE;
+	target->kind = has_command	    ? TARGET_COMMAND
+		       : options->pid_lists ? TARGET_PIDS
+		       : options->cgroup    ? TARGET_CGROUP
+					    : TARGET_HOST;
+	target->cgroup = options->cgroup;
+	set_pids(options, target);
+	return TRUE;
+}
+
+Command *target_options_fork(TargetOptions *options, Target *target, CommandStreams streams,
+			     GError **error)
+{
+	Command *command = command_new(options->command, streams, error);
+
+	if (command)
+		g_array_append_vals(options->pids, &(pid_t){command_pid(command)}, 1);
+	set_pids(options, target);
+	return command;
+}
+
+guint target_default_hz(const Target *target)
+{
+	return target->kind == TARGET_COMMAND ? COMMAND_HZ : OTHER_HZ;
+}
+
+char *target_options_describe(const TargetOptions *options, const Target *target)
+{
+	if (target->kind == TARGET_COMMAND)
+		return g_filename_display_basename(options->command[0]);
+	if (target->kind == TARGET_CGROUP)
+		return g_filename_display_name(options->cgroup);
+	if (target->kind == TARGET_HOST)
+		return g_utf8_make_valid(g_get_host_name(), -1);
+	return g_strdup_printf("process %d%s", target->pids[0],
+			       target->pid_count > 1 ? " and others" : "");
+}

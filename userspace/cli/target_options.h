@@ -1,0 +1,30 @@
+/* The flags that say what to profile, which mean the same under `record` and `top`. */
+#pragma once
+
+#include "capture/target.h"
+#include "cli/command.h"
+
+#define TARGET_SYNOPSIS "(-- COMMAND... | -p PID,... | --cgroup PATH | -a)"
+
+/* What the option parser fills in. Start from zeroes. */
+typedef struct {
+	char *cgroup;
+	GStrv pid_lists, operands;
+	gboolean all;
+	char **command;
+	GArray *pids;
+} TargetOptions;
+
+/* A new list of entries for -p, --cgroup and -a, which point into `options`. */
+GOptionEntry *target_options_entries(TargetOptions *options);
+void target_options_clear(TargetOptions *options);
+
+/* Checks the values. `target` borrows from `options`. */
+gboolean target_options_resolve(TargetOptions *options, Target *target, GError **error);
+/* For a TARGET_COMMAND: forks the command, and gives `target` its pid. */
+Command *target_options_fork(TargetOptions *options, Target *target, CommandStreams streams,
+			     GError **error);
+
+guint target_default_hz(const Target *target);
+/* A title. Never the command line, which can hold secrets. */
+char *target_options_describe(const TargetOptions *options, const Target *target);

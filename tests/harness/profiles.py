@@ -12,6 +12,9 @@ class Frame(NamedTuple):
     kind: str = "native"
     file: str = ""
     line: int = 0
+    start_line: int = 0
+    module: str = ""
+    flags: int = 0
 
 
 def varint(number):
@@ -51,10 +54,14 @@ def pprof(types, samples, default=""):
         if isinstance(frame, int):
             fields.append((4, message((1, number), (2, 9), (3, frame))))
             return number
-        name, kind, file, line = Frame(frame) if isinstance(frame, str) else frame
-        fields.append((5, message((1, number), (2, text(name)), (4, text(file)))))
-        call = message((1, number), (2, line), (1000, KINDS.index(kind)))
-        fields.append((4, message((1, number), (4, call))))
+        name, kind, file, line, start, module, flags = (
+            Frame(frame) if isinstance(frame, str) else frame
+        )
+        fields.append((5, message((1, number), (2, text(name)), (4, text(file)), (5, start))))
+        if module:
+            fields.append((3, message((1, number), (5, text(module)))))
+        call = message((1, number), (2, line), (1000, KINDS.index(kind)), (1001, flags))
+        fields.append((4, message((1, number), (2, number if module else 0), (4, call))))
         return number
 
     for name, unit in (pair.split("/") for pair in types):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 
 
@@ -56,7 +57,12 @@ class Stacks(Counter):
         return "\n".join([f"{self.total()} samples in {len(self)} stacks", *lines, self.log])
 
 
-def parse_folded(text):
+SOURCE = re.compile(r" \([^();]+(:\d+|\.py|\.[cm]?js|>|\])\)(?=(_\[[ji]\])?(;| \d+$))", re.M)
+
+
+def parse_folded(text, *, sources=False):
+    """Script frames lose their ` (FILE:LINE)`, unless `sources` is set."""
+    text = text if sources else SOURCE.sub("", text)
     stacks = Stacks()
     for line in filter(None, text.split("\n")):
         frames, _, count = line.rpartition(" ")

@@ -322,7 +322,7 @@ static void test_hottest_functions_agree_with_counting_each_sample(void)
 	for (guint32 seed = 1; seed <= SEEDS; seed++) {
 		g_autoptr(Profile) profile = random_profile(seed, PROFILE_TIMED);
 		gint64 sum, previous = G_MAXINT64;
-		g_autoptr(GArray) hottest = hottest_functions(profile, 1, &sum);
+		g_autoptr(GArray) hottest = hottest_functions(profile, 0, &sum);
 
 		g_assert_cmpuint(hottest->len, >, 0);
 		for (guint i = 0; i < hottest->len; i++) {
@@ -331,7 +331,7 @@ static void test_hottest_functions_agree_with_counting_each_sample(void)
 
 			for (guint32 j = 0; j < profile_sample_count(profile); j++) {
 				const Sample *sample = profile_sample(profile, j);
-				gint64 weight = sample->event == 1 ? sample->weight : 0;
+				gint64 weight = sample->event == 0 ? sample->weight : 0;
 				StackId at = sample->stack;
 
 				while (at && !is_function(profile, at, hot))

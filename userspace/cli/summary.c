@@ -54,26 +54,22 @@ static char *printable(const char *name)
 
 static void print_hottest(const Profile *profile, guint32 event)
 {
-	const char *type = profile_event(profile, event)->type;
-	/* These stacks all end in the same place in the kernel. */
-	gboolean is_hooked = g_str_equal(type, "off_cpu") || g_str_equal(type, "wall") ||
-			     g_str_has_prefix(type, "tracepoint");
 	gint64 sum;
-	g_autoptr(GArray) functions =
-		(is_hooked ? hottest_callers_of_kernel : hottest_functions)(profile, event, &sum);
+	g_autoptr(GArray) functions = hottest_functions(profile, event, &sum);
 
 	if (!functions->len)
 		return;
 	fprintf(stderr, "\n    self   total  function (%s)\n", profile_event(profile, event)->name);
 	for (guint i = 0; i < MIN(functions->len, HOTTEST_SHOWN); i++) {
 		const HotFunction *function = &g_array_index(functions, HotFunction, i);
-		g_autofree char *name = printable(function->name);
+		g_autofree char *name = printable(function->name),
+				*where = printable(function->where);
 
 		if (function->self)
-			fprintf(stderr, "  %5.1f%%  %5.1f%%  %s%s\n",
+			fprintf(stderr, "  %5.1f%%  %5.1f%%  %s%s%s%s\n",
 				percent((double)function->self, (double)sum),
 				percent((double)function->total, (double)sum), name,
-				function->kind == FRAME_KERNEL ? " [kernel]" : "");
+				*where ? "  (" : "", where, *where ? ")" : "");
 	}
 	fputc('\n', stderr);
 }

@@ -75,7 +75,7 @@ static gboolean view(const char *path, const char *base_path, const char *sample
 	g_autoptr(Profile) base =
 		profile && base_path ? read_profile(base_path, outputs, error) : NULL;
 	g_autofree char *title = make_title(path, base_path);
-	Report report = {profile, base, title, sample_type, FORMAT_MAX_BYTES};
+	Report report = {profile, base, title, sample_type, .max_bytes = FORMAT_MAX_BYTES};
 
 	if (!profile || (base_path && !base))
 		return FALSE;

@@ -1,6 +1,7 @@
 #include "collector/output.h"
 
 #include "base/interner.h"
+#include "collector/attachments.h"
 #include "collector/identity.h"
 
 #define UNKNOWN_FRAME "[unknown]"
@@ -9,7 +10,11 @@
 /* The frames at one address, as this profile knows them. */
 typedef struct {
 	guint64 address;
-	guint32 object, kernel_epoch;
+	guint32 object;
+	union {
+		guint32 kernel_epoch;
+		guint32 flags; /* of a file's frames */
+	};
 	guint32 first;	  /* in Output.site_frames */
 	guint16 length;	  /* 0 while it has no final name */
 	guint8 judged_by; /* a runtime's kind */
@@ -65,14 +70,17 @@ void output_free(Output *output)
 	g_free(output);
 }
 
-static Site *site_of(Output *output, const Item *item)
+static Site *site_of(Output *output, const Pending *pending, const Item *item)
 {
+	const Attachment *attachment = attachment_of(pending->process);
 	Site key = {.address = item->address};
 
 	if (item->kind == ITEM_FILE)
 		key.object = object_id(item->object);
 	else
 		key.kernel_epoch = output->naming->kernel_epoch;
+	if (key.object && attachment && attachment->entry.object == key.object)
+		key.flags = FRAME_RUNTIME;
 	return interner_at(&output->sites, interner_add(&output->sites, &key));
 }
 
@@ -123,7 +131,7 @@ static void name_file_site(Output *output, Site *site, Object *object, const Sou
 		frame.file = profile_add_string(profile, source->frames[i].file);
 		frame.line = source->frames[i].line;
 		frame.start_line = source->frames[i].start_line;
-		frame.flags = i + 1 < source->length ? FRAME_INLINED : 0;
+		frame.flags = site->flags | (i + 1 < source->length ? FRAME_INLINED : 0);
 		add_site_frame(output, site, &frame);
 	}
 }
@@ -148,7 +156,8 @@ static gboolean is_plumbing(Output *output, const Runtime *runtime, const Item *
 static gboolean add_site(Output *output, Pending *pending, const Item *item, gboolean may_hide,
 			 Patience patience)
 {
-	Site *site = site_of(output, item), passing = {.address = item->address};
+	Site *site = site_of(output, pending, item),
+	     passing = {.address = item->address, .flags = site->flags};
 	SourceFrames source;
 
 	if (!site->length && item->kind == ITEM_KERNEL) {

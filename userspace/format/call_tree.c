@@ -4,15 +4,19 @@
 
 #include "base/huge.h"
 #include "base/interner.h"
+#include "base/order.h"
 #include "base/trie.h"
+#include "format/owners.h"
+#include "format/spelling.h"
 
 #define UNKNOWN "[unknown]"
 #define FETCHED_TOGETHER 16
 #define FETCHED_DEPTH 12
 
 typedef struct {
-	const char *name, *place, *suffix; /* equal texts are one pointer here */
+	const char *name, *place, *file, *suffix; /* equal texts are one pointer here */
 	guint64 kind;
+	guint32 start_line, line;
 	TreeFunction function; /* not part of the key */
 } FunctionRecord;
 
@@ -27,6 +31,7 @@ typedef struct {
 	TreeMerge merge;
 	gboolean by_name;
 	GHashTable *texts;
+	GStringChunk *spellings;
 	Interner functions;
 	Trie nodes;	/* keyed by function */
 	FrameId *sites; /* by node, up to `site_count` */
@@ -35,6 +40,7 @@ typedef struct {
 	/* For the profile that is being added. */
 	const Profile *profile;
 	const char **text_of;
+	const FrameId *function_frames;
 	guint32 *function_of;
 	guint32 *visit_of; /* by stack; those below `first_visit` are of other processes */
 	Visit *visits;
@@ -61,7 +67,8 @@ static const char *shared_string(TreeBuilder *builder, StringId id)
 	return builder->text_of[id];
 }
 
-static guint32 add_function(TreeBuilder *builder, TreeFunction function)
+/* `file` is what tells it from others of its name, place and first line; it may be NULL. */
+static guint32 add_function(TreeBuilder *builder, TreeFunction function, const char *file)
 {
 	FunctionRecord record = {.name = function.name, .function = function};
 
@@ -71,9 +78,17 @@ static guint32 add_function(TreeBuilder *builder, TreeFunction function)
 		record.kind = function.kind == FRAME_KERNEL;
 	} else {
 		record.place = function.place;
+		record.file = file;
 		record.kind = function.kind;
+		record.start_line = function.start_line;
+		record.line = function.line;
 	}
-	return interner_add(&builder->functions, &record);
+
+	guint32 index = interner_add(&builder->functions, &record);
+	FunctionRecord *known = interner_at(&builder->functions, index);
+
+	known->function.is_runtime |= function.is_runtime;
+	return index;
 }
 
 static const char *suffix_of(const Frame *frame)
@@ -85,20 +100,42 @@ static const char *suffix_of(const Frame *frame)
 	return frame->kind == FRAME_JIT || frame->flags & FRAME_COMPILED ? jit_suffix : no_suffix;
 }
 
-static guint32 function_of_frame(TreeBuilder *builder, FrameId id)
+static const char *folded_name(TreeBuilder *builder, const TreeFunction *function)
+{
+	g_autofree char *spelling = spelling_in_folded(function);
+
+	return g_hash_table_lookup(builder->texts, spelling)
+		       ?: shared_text(builder, g_string_chunk_insert(builder->spellings, spelling));
+}
+
+static guint32 add_function_of_frame(TreeBuilder *builder, FrameId id)
 {
 	const Frame *frame = profile_frame(builder->profile, id);
-
-	if (!builder->function_of[id]) {
-		gboolean by_file = frame->kind > FRAME_MARKER || !frame->module;
-		TreeFunction function = {
-			frame->name ? shared_string(builder, frame->name)
+	const Frame *first = profile_frame(builder->profile, builder->function_frames[id]);
+	FunctionKey key = function_key(builder->profile, first);
+	gboolean is_line = builder->merge == MERGE_LINES;
+	TreeFunction function = {
+		.name = frame->name ? shared_string(builder, frame->name)
 				    : shared_text(builder, UNKNOWN),
-			shared_string(builder, by_file ? frame->file : frame->module),
-			suffix_of(frame), frame->kind};
+		.place = shared_text(builder, key.place),
+		.suffix = suffix_of(frame),
+		.kind = frame->kind,
+		.file = shared_string(builder, is_line ? frame->file : first->file),
+		.start_line = is_line && !frame->line ? 0 : key.start_line,
+		.line = is_line ? frame->line : 0,
+		.is_runtime = !!(frame->flags & FRAME_RUNTIME),
+	};
 
-		builder->function_of[id] = add_function(builder, function);
-	}
+	if (builder->merge == MERGE_FOLDED && frame_kind_is_language(frame->kind))
+		function.name = folded_name(builder, &function);
+	return add_function(builder, function,
+			    is_line ? function.file : shared_text(builder, key.unit));
+}
+
+static guint32 function_of_frame(TreeBuilder *builder, FrameId id)
+{
+	if (!builder->function_of[id])
+		builder->function_of[id] = add_function_of_frame(builder, id);
 	return builder->function_of[id];
 }
 
@@ -163,9 +200,10 @@ static void choose_sites(TreeBuilder *builder)
 
 static guint32 add_process(TreeBuilder *builder, const char *name)
 {
-	TreeFunction function = {shared_text(builder, name), "", no_suffix, KIND_PROCESS};
+	TreeFunction function = {shared_text(builder, name), "", no_suffix, KIND_PROCESS,
+				 .file = ""};
 
-	return *name ? add_node(builder, 0, add_function(builder, function)) : 0;
+	return *name ? add_node(builder, 0, add_function(builder, function, NULL)) : 0;
 }
 
 /* Chains the samples of each process node: gives each node's first, plus 1, and fills `next`. */
@@ -218,6 +256,7 @@ static guint32 *add_profile(TreeBuilder *builder, const Profile *profile, gboole
 {
 	g_autofree const char **text_of = g_new0(const char *, profile_string_count(profile));
 	g_autofree guint32 *function_of = g_new0(guint32, profile_frame_count(profile));
+	g_autofree FrameId *frames = function_frames(profile);
 	g_autofree guint32 *visit_of = huge_new0(guint32, profile_stack_count(profile));
 	g_autofree StackId *path = g_new(StackId, profile_stack_count(profile));
 	g_autofree guint32 *next = g_new(guint32, profile_sample_count(profile));
@@ -225,6 +264,7 @@ static guint32 *add_profile(TreeBuilder *builder, const Profile *profile, gboole
 
 	builder->profile = profile;
 	builder->text_of = text_of;
+	builder->function_frames = frames;
 	builder->function_of = function_of;
 	builder->visit_of = visit_of;
 	builder->path = path;
@@ -264,7 +304,9 @@ static int compare_functions(const void *a, const void *b, void *functions)
 
 	if (!order)
 		order = strcmp(left->suffix, right->suffix);
-	return order ? order : strcmp(left->place, right->place);
+	if (!order)
+		order = strcmp(left->place, right->place);
+	return order ?: ORDER(left->start_line, right->start_line);
 }
 
 /*
@@ -342,14 +384,15 @@ CallTree *call_tree_new(const Report *report, TreeMerge merge)
 	TreeBuilder builder = {.merge = merge, .by_name = report->base != NULL, .texts = texts};
 	CallTree *tree = g_new0(CallTree, 1);
 
+	builder.spellings = tree->spellings = g_string_chunk_new(4096);
 	interner_init(&builder.functions, sizeof(FunctionRecord),
 		      G_STRUCT_OFFSET(FunctionRecord, function));
 	trie_init(&builder.nodes);
-	interner_add(&builder.functions,
-		     &(FunctionRecord){.function = {"all", "", no_suffix, KIND_PROCESS}});
+	interner_add(&builder.functions, &(FunctionRecord){.function = {"all", "", no_suffix,
+									KIND_PROCESS, .file = ""}});
 
 	tree->profile = report->profile;
-	tree->leaves = add_profile(&builder, report->profile, merge == MERGE_FUNCTIONS);
+	tree->leaves = add_profile(&builder, report->profile, merge != MERGE_FOLDED);
 	if (report->base)
 		tree->base_leaves = add_profile(&builder, report->base, FALSE);
 	tree->node_count = builder.nodes.length;
@@ -378,6 +421,7 @@ void call_tree_free(CallTree *tree)
 	g_free(tree->functions);
 	g_free(tree->leaves);
 	g_free(tree->base_leaves);
+	g_string_chunk_free(tree->spellings);
 	g_free(tree);
 }
 
@@ -408,8 +452,14 @@ FunctionValue *call_tree_function_values(const CallTree *tree, const Measure *me
 	g_autofree gint64 *values = call_tree_self(tree, measure);
 	g_autofree guint32 *counted_until = g_new0(guint32, tree->function_count);
 
+	if (!measure)
+		return functions;
+
+	g_autofree guint32 *owners =
+		call_tree_owners(tree, profile_event(measure->profile, measure->event));
+
 	for (guint32 i = 0; i < tree->node_count; i++)
-		functions[tree->nodes[i].function].self += values[i];
+		functions[tree->nodes[owners[i]].function].self += values[i];
 	call_tree_accumulate(tree, values);
 	for (guint32 i = 0; i < tree->node_count; i++) {
 		const TreeNode *node = &tree->nodes[i];

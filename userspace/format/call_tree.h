@@ -6,12 +6,15 @@
 #pragma once
 
 #include "format/measure.h"
+#include "profile/function.h"
 #include "runtime/languages.h"
 
 typedef enum {
-	/* By name, kind and place. With a base, whose paths may differ, by name alone. */
+	/* As profile/function.h tells them apart. A base should have been lined up first. */
 	MERGE_FUNCTIONS,
-	/* By what a folded line shows: the name and its suffix. */
+	/* By function and source line: each TreeFunction is one line of a function. */
+	MERGE_LINES,
+	/* By what a folded line shows: the spelling, which becomes the name, and its suffix. */
 	MERGE_FOLDED,
 } TreeMerge;
 
@@ -20,6 +23,10 @@ typedef struct {
 	const char *place;  /* the binary or, for a language's function, the source file */
 	const char *suffix; /* with MERGE_FOLDED: "_[k]", "_[j]", "_[i]" or "" */
 	guint kind;
+	const char *file;    /* the source file, or "" */
+	guint32 start_line;  /* or 0 */
+	guint32 line;	     /* with MERGE_LINES, where it is known */
+	gboolean is_runtime; /* one of its frames has FRAME_RUNTIME */
 } TreeFunction;
 
 typedef struct {
@@ -34,19 +41,21 @@ typedef struct {
 	guint32 node_count, function_count;
 	const Profile *profile;
 	guint32 *leaves, *base_leaves; /* by sample */
+	GStringChunk *spellings;
 } CallTree;
 
 CallTree *call_tree_new(const Report *report, TreeMerge merge);
 void call_tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)
 
-/* A new array of each node's own value; all zeroes if `measure` is NULL. */
+/* A new array of the value of the samples that end at each node; all zeroes if `measure` is NULL.
+ */
 gint64 *call_tree_self(const CallTree *tree, const Measure *measure);
 /* Adds each node's descendants to it. */
 void call_tree_accumulate(const CallTree *tree, gint64 *values);
 
 typedef struct {
-	gint64 self;
+	gint64 self;  /* of the samples that it owns: see format/owners.h */
 	gint64 total; /* a recursive function counts once a sample */
 } FunctionValue;
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "format/call_tree.h"
+#include "format/spelling.h"
 
 static int compare_heat(const void *a, const void *b)
 {
@@ -15,43 +15,29 @@ static int compare_heat(const void *a, const void *b)
 	return strcmp(left->name, right->name);
 }
 
-static guint kind_of(const CallTree *tree, guint32 node)
+static void hot_function_clear(void *function)
 {
-	return tree->functions[tree->nodes[node].function].kind;
+	g_free(((HotFunction *)function)->where);
 }
 
-static void charge_callers(const CallTree *tree, const Measure *weight, FunctionValue *values)
+static GArray *rank(const Profile *profile, guint32 event, TreeMerge merge, gint64 *sum)
 {
-	g_autofree gint64 *self = call_tree_self(tree, weight);
-
-	for (guint32 node = 0; node < tree->node_count; node++) {
-		guint32 caller = node;
-
-		while (self[node] && kind_of(tree, caller) == FRAME_KERNEL)
-			caller = tree->nodes[caller].parent;
-		if (kind_of(tree, caller) == KIND_PROCESS)
-			continue;
-		values[tree->nodes[node].function].self -= self[node];
-		values[tree->nodes[caller].function].self += self[node];
-	}
-}
-
-static GArray *rank(const Profile *profile, guint32 event, gboolean hides_kernel, gint64 *sum)
-{
-	g_autoptr(CallTree) tree = call_tree_new(&(Report){.profile = profile}, MERGE_FUNCTIONS);
+	g_autoptr(CallTree) tree = call_tree_new(&(Report){.profile = profile}, merge);
 	Measure weight = {.profile = profile, .event = event, .role = MEASURE_WEIGHT};
 	g_autofree FunctionValue *values = call_tree_function_values(tree, &weight);
 	GArray *hottest = g_array_new(FALSE, FALSE, sizeof(HotFunction));
 
-	if (hides_kernel)
-		charge_callers(tree, &weight, values);
+	g_array_set_clear_func(hottest, hot_function_clear);
 	for (guint32 i = 0; i < tree->function_count; i++) {
 		const TreeFunction *function = &tree->functions[i];
-		HotFunction hot = {function->name, function->place, function->kind, values[i].self,
-				   values[i].total};
 
-		if (function->kind != KIND_PROCESS && (hot.self || hot.total))
-			g_array_append_val(hottest, hot);
+		if (function->kind == KIND_PROCESS || (!values[i].self && !values[i].total))
+			continue;
+
+		HotFunction hot = {function->name, function->place, function->kind,
+				   values[i].self, values[i].total, spelling_of_place(function)};
+
+		g_array_append_val(hottest, hot);
 	}
 	g_array_sort(hottest, compare_heat);
 	*sum = values[0].total;
@@ -60,10 +46,10 @@ static GArray *rank(const Profile *profile, guint32 event, gboolean hides_kernel
 
 GArray *hottest_functions(const Profile *profile, guint32 event, gint64 *sum)
 {
-	return rank(profile, event, FALSE, sum);
+	return rank(profile, event, MERGE_FUNCTIONS, sum);
 }
 
-GArray *hottest_callers_of_kernel(const Profile *profile, guint32 event, gint64 *sum)
+GArray *hottest_lines(const Profile *profile, guint32 event, gint64 *sum)
 {
-	return rank(profile, event, TRUE, sum);
+	return rank(profile, event, MERGE_LINES, sum);
 }

@@ -51,6 +51,8 @@ static char *encode_frame(const Profile *profile, const Frame *frame)
 		g_string_append(out, ",\"inlined\":true");
 	if (frame->flags & FRAME_COMPILED)
 		g_string_append(out, ",\"compiled\":true");
+	if (frame->flags & FRAME_RUNTIME)
+		g_string_append(out, ",\"runtime\":true");
 	g_string_append_c(out, '}');
 	return g_string_free(out, FALSE);
 }

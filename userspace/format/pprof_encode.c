@@ -96,7 +96,8 @@ static guint64 add_mapping(Writer *writer, const Frame *frame)
 /* With no system name, pprof leaves a name as it is. */
 static guint64 add_function(Writer *writer, const Frame *frame)
 {
-	guint32 key[] = {add_string(writer, frame->name), add_string(writer, frame->file)};
+	guint32 key[] = {add_string(writer, frame->name), add_string(writer, frame->file),
+			 frame->start_line, 0};
 	guint32 index = interner_add(&writer->function_keys, key);
 
 	if (index == writer->functions->len) {
@@ -106,6 +107,7 @@ static guint64 add_function(Writer *writer, const Frame *frame)
 		function->id = index + 1;
 		function->name = key[0];
 		function->filename = key[1];
+		function->start_line = frame->start_line;
 		g_ptr_array_add(writer->functions, function);
 	}
 	return index + 1;
@@ -406,7 +408,7 @@ static void writer_init(Writer *writer, const Profile *profile, const PprofOptio
 		parts_array(writer->parts, profile_labels_count(profile), sizeof(guint32));
 	interner_init(&writer->runs, sizeof(SampleRun), G_STRUCT_OFFSET(SampleRun, location));
 	interner_init(&writer->mapping_keys, 2 * sizeof(guint32), 2 * sizeof(guint32));
-	interner_init(&writer->function_keys, 2 * sizeof(guint32), 2 * sizeof(guint32));
+	interner_init(&writer->function_keys, 4 * sizeof(guint32), 4 * sizeof(guint32));
 	interner_init(&writer->sample_keys, sizeof(SampleKey), sizeof(SampleKey));
 	add_text(writer, "");
 }

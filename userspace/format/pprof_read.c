@@ -129,9 +129,11 @@ static gboolean read_location(PprofReader *reader, Pprof__Location *location, GE
 				frame.name = string_id(reader, function->system_name);
 			frame.file = string_id(reader, function->filename);
 			frame.line = CLAMP(line->line, 0, G_MAXUINT32);
+			frame.start_line = CLAMP(function->start_line, 0, G_MAXUINT32);
 			if (line->kind && line->kind < FRAME_KIND_COUNT)
 				frame.kind = line->kind;
-			frame.flags = line->flags & (FRAME_INLINED | FRAME_COMPILED);
+			frame.flags =
+				line->flags & (FRAME_INLINED | FRAME_COMPILED | FRAME_RUNTIME);
 		}
 		if (frames->len)
 			frame.flags |= FRAME_INLINED;

@@ -3,12 +3,16 @@
 
 #include "profile/profile.h"
 
+#define REPORT_BY_LINE "line"
+
 typedef struct {
 	const Profile *profile;
 	const Profile *base;	 /* if set, the report is the change from this to `profile` */
 	const char *title;	 /* may be NULL; never a command line */
 	const char *sample_type; /* the measure to show first, or NULL for the usual */
 	gsize max_bytes;	 /* a writer that needs more gives NULL; 0 for no limit */
+	/* A table's rows: NULL for functions, REPORT_BY_LINE, or the label of the root frames. */
+	const char *by;
 } Report;
 
 static inline gboolean report_fits(const Report *report, gsize bytes)

@@ -3,6 +3,7 @@
 
 #include "format/call_tree.h"
 #include "format/escape.h"
+#include "format/spelling.h"
 #include "format/writers.h"
 
 #define VALUE_WIDTH 12
@@ -88,7 +89,7 @@ static void append_row(GString *out, const TextTable *table, guint32 index)
 {
 	const TreeFunction *function = &table->tree->functions[index];
 	FunctionValue base = table->base ? table->base[index] : (FunctionValue){0};
-	const char *slash = strrchr(function->place, '/');
+	g_autofree char *where = spelling_of_place(function);
 
 	append_values(out, table, table->values[index].self, base.self);
 	append_values(out, table, table->values[index].total, base.total);
@@ -104,11 +105,9 @@ static void append_row(GString *out, const TextTable *table, guint32 index)
 		g_string_append_printf(out, "%6s ", "-");
 	g_string_append_c(out, ' ');
 	escape_plain(out, function->name);
-	if (function->kind == FRAME_KERNEL) {
-		g_string_append(out, "  (kernel)");
-	} else if (*function->place) {
+	if (*where) {
 		g_string_append(out, "  (");
-		escape_plain(out, slash ? slash + 1 : function->place);
+		escape_plain(out, where);
 		g_string_append_c(out, ')');
 	}
 	g_string_append_c(out, '\n');

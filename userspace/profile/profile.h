@@ -30,6 +30,7 @@ typedef enum {
 typedef enum {
 	FRAME_INLINED = 1,  /* into the frame that calls it */
 	FRAME_COMPILED = 2, /* a language's frame that ran as JIT output */
+	FRAME_RUNTIME = 4,  /* native code in the binary of a runtime that runs the process */
 } FrameFlags;
 
 /* The root frame of a stack that is not whole. */

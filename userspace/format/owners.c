@@ -1,0 +1,109 @@
+#include "format/owners.h"
+
+#include <string.h>
+
+#include "base/huge.h"
+
+/* What is known of a node from the frames down to it. 0 is no such frame. */
+typedef struct {
+	guint32 user;	 /* the innermost frame outside the kernel */
+	guint32 program; /* the innermost that is the program's own */
+	guint32 served;	 /* the innermost outside a runtime's binary, if a script led there */
+} Lineage;
+
+static const char *const system_libraries[] = {
+	"libc.so",    "libc-2.",    "libc.musl", "ld-musl",   "ld-linux", "ld-2.",    "ld64.so",
+	"libpthread", "librt.",	    "librt-",	 "libstdc++", "libc++",	  "libgcc_s", "libgomp",
+	"[vdso]",     "libjava.so", "libnio.so", "libnet.so", NULL};
+
+/* Standard libraries that are inlined or linked into the program: C, C++, Rust and Go. */
+static const char *const native_prefixes[] = {
+	"__",	  "_IO_",    "pthread_", "futex_",   "lll_",	 "std::",     "core::",	  "alloc::",
+	"<std::", "<core::", "<alloc::", "runtime.", "runtime/", "internal/", "syscall.", "sync.",
+	"time.",  "os.",     "net.",	 "io.",	     "bufio.",	 NULL};
+static const char *const native_names[] = {
+	"accept",      "accept4",    "calloc",	  "clock_nanosleep", "connect",
+	"epoll_pwait", "epoll_wait", "fdatasync", "fsync",	     "malloc",
+	"nanosleep",   "poll",	     "ppoll",	  "pread64",	     "pwrite64",
+	"read",	       "realloc",    "recv",	  "recvfrom",	     "recvmsg",
+	"select",      "send",	     "sendmsg",	  "sendto",	     "sleep",
+	"syscall",     "usleep",     "wait4",	  "waitpid",	     "write",
+	NULL};
+static const char *const java_prefixes[] = {"java.", "javax.", "jdk.", "sun.", NULL};
+
+static gboolean has_any_prefix(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (g_str_has_prefix(text, *prefixes))
+			return TRUE;
+	return FALSE;
+}
+
+static gboolean is_python_library(const char *file)
+{
+	return g_str_has_prefix(file, "<frozen ") ||
+	       ((strstr(file, "/lib/python3") || strstr(file, "/lib64/python3")) &&
+		!strstr(file, "-packages/"));
+}
+
+static gboolean is_programs_own(const TreeFunction *function)
+{
+	switch (function->kind) {
+	case FRAME_KERNEL:
+	case FRAME_MARKER:
+	case KIND_PROCESS:
+		return FALSE;
+	case FRAME_NATIVE:
+		return !function->is_runtime && !is_python_library(function->place) &&
+		       !has_any_prefix(path_name(function->place), system_libraries) &&
+		       !has_any_prefix(function->name, native_prefixes) &&
+		       !g_strv_contains(native_names, function->name);
+	case FRAME_PYTHON:
+		return !is_python_library(function->place);
+	case FRAME_JAVA:
+		return !has_any_prefix(function->name, java_prefixes);
+	case FRAME_JAVASCRIPT:
+		return !g_str_has_prefix(function->place, "node:");
+	default:
+		return !function->is_runtime;
+	}
+}
+
+/* Whether all of an event's stacks end in the same few places. */
+static gboolean is_hooked(const Event *event)
+{
+	static const char *const types[] = {"off_cpu", "wakeup", "alloc", "heap", "rss", NULL};
+
+	return g_strv_contains(types, event->type) || g_str_has_prefix(event->type, "tracepoint");
+}
+
+guint32 *call_tree_owners(const CallTree *tree, const Event *event)
+{
+	gboolean hooked = is_hooked(event), is_wall = g_str_equal(event->type, "wall");
+	g_autofree gboolean *is_own = g_new0(gboolean, tree->function_count);
+	g_autofree Lineage *lineages = g_new0(Lineage, tree->node_count); /* by depth */
+	guint32 *owners = huge_new0(guint32, tree->node_count);
+
+	for (guint32 i = 0; (hooked || is_wall) && i < tree->function_count; i++)
+		is_own[i] = is_programs_own(&tree->functions[i]);
+	for (guint32 i = 1; i < tree->node_count; i++) {
+		const TreeNode *node = &tree->nodes[i];
+		const TreeFunction *function = &tree->functions[node->function];
+		Lineage lineage = lineages[node->depth - 1];
+		gboolean is_kernel = function->kind == FRAME_KERNEL;
+
+		if (!is_kernel && function->kind != KIND_PROCESS && function->kind != FRAME_MARKER)
+			lineage.user = i;
+		if (is_own[node->function])
+			lineage.program = i;
+		if (!function->is_runtime &&
+		    (lineage.served || frame_kind_is_language(function->kind)))
+			lineage.served = i;
+		lineages[node->depth] = lineage;
+		if (hooked || (is_wall && is_kernel))
+			owners[i] = lineage.program ?: lineage.user ?: i;
+		else
+			owners[i] = lineage.served ?: i;
+	}
+	return owners;
+}

@@ -13,7 +13,7 @@
 static const Event cpu = {EVENT_CPU_CLOCK, "cpu", "nanoseconds", .period = 1000};
 static const Event off_cpu = {"off-cpu", "off_cpu", "nanoseconds", .period = 0};
 static const Event cycles = {
-	"cycles", "cycles", "count", 7, 2, 2, {"instructions", "cache-misses"}};
+	"cycles", "cycles", "count", 7, 2, 2, .counters = {"instructions", "cache-misses"}};
 
 static char *render(const Profile *profile, const char *format)
 {

@@ -13,14 +13,22 @@ $(shell CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' mk/packages.sh check libraries bui
 $(if $(filter 0,$(.SHELLSTATUS)),,$(error Nothing was built))
 endif
 
-MODULES := $(patsubst module:%,%,$(filter module:%,$(shell grep ^libraries mk/packages.txt)))
+MODULES := $(shell grep ^libraries mk/packages.txt | grep -o 'module:[^ >]*' | cut -d: -f2)
 MODULE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
 MODULE_LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null) -liberty -lm
+
+# A user's compiler may know warnings that ours does not, so they are errors only in CI and lint.
+WERROR ?= $(if $(filter true,$(CI)),1,0)
+WARNINGS = -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror)
+# GLib warns of anything newer than the oldest release that mk/packages.txt allows.
+OLDEST_GLIB := GLIB_VERSION_$(subst .,_,$(shell sed -n 's/.*glib-2.0>=//p' mk/packages.txt))
+GLIB_FLOOR := -DGLIB_VERSION_MIN_REQUIRED=$(OLDEST_GLIB) -DGLIB_VERSION_MAX_ALLOWED=$(OLDEST_GLIB) \
+	-include userspace/base/glib_floor.h
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 ALL_CPPFLAGS = -D_GNU_SOURCE -DSMOLDER_VERSION='"$(VERSION)"' -Iuserspace -I. \
 	-isystem $(BUILD)/gen $(MODULE_CFLAGS) $(CPPFLAGS)
-ALL_CFLAGS = -std=gnu11 -Wall -Wextra -Werror -fstack-protector-strong -MD -MP $(CFLAGS)
+ALL_CFLAGS = -std=gnu11 $(WARNINGS) $(GLIB_FLOOR) -fstack-protector-strong -MD -MP $(CFLAGS)
 ALL_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now $(CROSS_LDFLAGS) $(LDFLAGS)
 SANITIZE := -O1 -U_FORTIFY_SOURCE -fno-omit-frame-pointer \
 	-fsanitize=address,undefined -fno-sanitize-recover=all

@@ -5,7 +5,7 @@ GENERATED += $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
 
 # The kernel's type headers are the same on every CPU that we run on, so the host's will do.
 # -mcpu=v2 keeps to 64-bit registers, whose bounds the verifier of Linux 5.10 tracks reliably.
-BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -std=gnu11 -Wall -Wextra -Werror -I. \
+BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -std=gnu11 $(WARNINGS) -I. \
 	-idirafter /usr/include/$(shell uname -m | sed s/ppc64le/powerpc64le/)-linux-gnu \
 	-fdebug-compilation-dir=. -DARCH_HEADER='"bpf/arch/$(ARCH).h"'
 

@@ -9,5 +9,5 @@ demo:
 demo-profile:
 	@echo "Profiling $(CC) as it compiles userspace/format/"
 	@$(BUILD)/smolder record -o profile.html -- \
-		$(CC) $(ALL_CPPFLAGS) -O2 -g -r -o $(BUILD)/demo.o userspace/format/*.c
+		$(CC) $(ALL_CPPFLAGS) $(GLIB_FLOOR) -O2 -g -r -o $(BUILD)/demo.o userspace/format/*.c
 	@printf '\nOpen the flame graph in a browser: file://%s\n' '$(CURDIR)/profile.html'

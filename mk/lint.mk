@@ -2,6 +2,7 @@
 
 .PHONY: lint format
 
+lint: WERROR = 1
 lint: export C_FLAGS = $(ALL_CPPFLAGS) $(JNI_CPPFLAGS) -pthread
 lint: export BPF_FLAGS = $(BPF_CFLAGS)
 lint: generated

@@ -8,11 +8,12 @@ PATH=$PATH:/usr/sbin:/sbin
 action=$1
 shift
 groups=" $* "
+table=$(dirname "$0")/packages.txt
 
 has() {
 	name=${1#*:}
 	case $1 in
-	module:*) "${PKG_CONFIG:-pkg-config}" --exists "$name" ;;
+	module:*) "${PKG_CONFIG:-pkg-config}" --exists "${name%>=*}" ;;
 	program:*) command -v "$name" ;;
 	header:*) echo "#if !__has_include(<$name>)
 #error
@@ -27,8 +28,25 @@ list_missing() {
 		for probe in ${probes:-package:$package}; do
 			has "$probe" || echo "$package"
 		done
-	done <"$(dirname "$0")/packages.txt"
+	done <"$table"
 }
+
+list_too_old() {
+	grep -o 'module:[^ ]*>=[^ ]*' "$table" | while IFS=':>=' read -r _ name _ least; do
+		found=$("${PKG_CONFIG:-pkg-config}" --modversion "$name" 2>/dev/null) || continue
+		"${PKG_CONFIG:-pkg-config}" --atleast-version="$least" "$name" ||
+			echo "smolder needs $name $least or later, and this host has $found."
+	done
+}
+
+too_old=$(list_too_old)
+if [ -n "$too_old" ]; then
+	cat >&2 <<EOF
+$too_old
+On Debian 12, "make portable" builds a program that needs none of these libraries.
+EOF
+	exit 1
+fi
 
 missing=$(list_missing | sort -u | xargs)
 [ -n "$missing" ] || exit 0
@@ -42,7 +60,7 @@ if [ "$action" = install ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/nul
 		install --no-install-recommends $missing
 fi
 cat >&2 <<EOF
-Some packages are missing. On Debian 12 this installs them:
+Some packages are missing. On Debian this installs them:
 
     sudo apt-get install --no-install-recommends $missing
 

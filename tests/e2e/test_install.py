@@ -20,9 +20,9 @@ from harness import (
 FOLDED = ["-o", "-", "--format", "folded"]
 
 
-def make(checkout, *arguments, **options):
+def make(checkout, *arguments, variables=(), **options):
     """Runs make as a user would, without the settings of the make that runs these tests."""
-    environment = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"]}
+    environment = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"], **dict(variables)}
     return run(["make", "-C", checkout, *arguments], env=environment, timeout=1200, **options)
 
 
@@ -64,6 +64,23 @@ def test_plain_make_names_a_missing_library_and_builds_nothing(tmp_path):
     result = make(ROOT, f"BUILD={tmp_path}/build", f"PKG_CONFIG={pkg_config}", "-j2", status=2)
     assert "sudo apt-get install --no-install-recommends libjansson-dev\n" in result.stderr
     assert not (tmp_path / "build").exists()
+
+
+def test_plain_make_names_a_library_that_is_too_old(tmp_path):
+    (tmp_path / "libbpf.pc").write_text("Name: libbpf\nDescription: -\nVersion: 0.5.0\n")
+    result = make(
+        ROOT, f"BUILD={tmp_path}/build", variables={"PKG_CONFIG_PATH": tmp_path}, status=2
+    )
+    assert "needs libbpf 1.0 or later, and this host has 0.5.0" in result.stderr
+    assert not (tmp_path / "build").exists()
+
+
+@pytest.mark.parametrize("variables", [{}, {"CI": "true"}, {"WERROR": "1"}])
+def test_warnings_are_errors_only_when_asked(tmp_path, variables):
+    lines = make(ROOT, "-n", f"BUILD={tmp_path}", variables=variables).stdout.splitlines()
+    compilations = [line for line in lines if " -c -o " in line]
+    assert any("-target bpf" in line for line in compilations)
+    assert {"-Werror" in line for line in compilations} == {bool(variables)}
 
 
 @pytest.mark.extra

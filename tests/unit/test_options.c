@@ -50,13 +50,14 @@ static void test_operands_may_look_like_options_after_the_separator(void)
 
 static gsize dictionary_bytes_with(guint destinations)
 {
-	g_autoptr(GPtrArray) argv = g_ptr_array_new_null_terminated(2, g_free, TRUE);
+	g_autoptr(GPtrArray) argv = g_ptr_array_new_with_free_func(g_free);
 	g_auto(AgentOptions) options = {0};
 
 	g_ptr_array_add(argv, g_strdup("agent"));
 	g_ptr_array_add(argv, g_strdup("--max-memory=32MiB"));
 	for (guint i = 0; i < destinations; i++)
 		g_ptr_array_add(argv, g_strdup_printf("--push=otlp=http://p,name=%u", i));
+	g_ptr_array_add(argv, NULL);
 	g_assert_true(agent_options_parse(&options, (char **)argv->pdata, NULL));
 	return options.store.dictionary_bytes;
 }

@@ -31,7 +31,8 @@ Profile *profile_new(ProfileMode mode)
 	Profile *profile = g_new0(Profile, 1);
 
 	profile->mode = mode;
-	profile->comments = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+	profile->comments = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(profile->comments, NULL);
 	profile->text = g_string_chunk_new(16384);
 	profile->strings = g_ptr_array_new();
 	profile->string_ids = g_hash_table_new(g_str_hash, g_str_equal);
@@ -87,7 +88,8 @@ void profile_set_span(Profile *profile, ProfileSpan span)
 
 void profile_add_comment(Profile *profile, const char *comment)
 {
-	g_ptr_array_add(profile->comments, g_utf8_make_valid(comment, -1));
+	g_ptr_array_insert(profile->comments, (int)profile->comments->len - 1,
+			   g_utf8_make_valid(comment, -1));
 }
 
 const char *const *profile_comments(const Profile *profile)

@@ -57,11 +57,11 @@ static void set_trust(Client *client)
 	if (destination->ca_file) {
 		set(client, CAINFO, destination->ca_file);
 		set(client, CAPATH, NULL);
-		set(client, CA_CACHE_TIMEOUT, 0L);
-	} else if (client->curl->version_info(CURLVERSION_NOW)->capath) {
-		/* The folder is read on demand; the bundle is parsed whole, and kept. */
-		set(client, CAINFO, NULL);
 	}
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+	/* Or a replaced file would go unnoticed for a day. */
+	set(client, CA_CACHE_TIMEOUT, 0L);
+#endif
 }
 
 Client *client_new(const Libcurl *curl, const Destination *destination, const gint *cancel,
@@ -84,10 +84,12 @@ Client *client_new(const Libcurl *curl, const Destination *destination, const gi
 	set(client, TIMEOUT_MS, (long)(destination->timeout / MILLISECOND));
 	set(client, CONNECTTIMEOUT_MS,
 	    (long)(MIN(destination->timeout, CONNECT_TIMEOUT) / MILLISECOND));
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
 	/* New connections follow DNS, renewed certificates and a load balancer's new members. */
 	set(client, MAXLIFETIME_CONN, 1800L);
-	set(client, NOSIGNAL, 1L);
 	set(client, QUICK_EXIT, 1L); /* or a silent DNS server would hold up the exit */
+#endif
+	set(client, NOSIGNAL, 1L);
 	set(client, NOPROGRESS, 0L);
 	set(client, XFERINFOFUNCTION, on_progress);
 	set(client, XFERINFODATA, client);
@@ -138,7 +140,9 @@ static guint failure_of(const Client *client, CURLcode code)
 	case CURLE_PEER_FAILED_VERIFICATION:
 	case CURLE_SSL_CERTPROBLEM:
 	case CURLE_SSL_CACERT_BADFILE:
+#if CURL_AT_LEAST_VERSION(7, 77, 0)
 	case CURLE_SSL_CLIENTCERT:
+#endif
 		return PUSH_FAILED_TLS;
 	case CURLE_URL_MALFORMAT:
 	case CURLE_UNSUPPORTED_PROTOCOL:

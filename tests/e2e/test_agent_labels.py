@@ -2,10 +2,11 @@
 
 import json
 import os
+import shlex
 import shutil
 
-from harness import need_tool, run, wait_for, workload
-from harness.agent import start_agent  # noqa: F401
+from harness import need_bpf, need_tool, run, wait_for, workload
+from harness.agent import agent_command, start_agent  # noqa: F401
 
 
 def labels_of(agent, matcher):
@@ -61,3 +62,31 @@ def test_rules_choose_the_processes(start_agent, spawn, cgroup):
     for service in ["shop-web", "plain"]:
         agent.wait_for_metric("cpu_seconds_total", 0.2, service=service)
     assert {value["value"] for value in agent.api("labels")["service"]} == {"shop-web", "plain"}
+
+
+def in_container(group, *prefix):
+    """As a pod with hostPID: the agent has a cgroup namespace that the first process is outside."""
+    namespaces = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    return [*namespaces, *prefix, *group.wrap(["unshare", "--cgroup"])]
+
+
+def test_cgroups_are_the_hosts_though_the_agent_has_a_namespace(start_agent, cgroup):
+    vault, shop = cgroup.child("secret.slice/vault.service"), cgroup.child("shop.service")
+    others = "".join(f"{shlex.join(g.wrap([workload('service.c'), 60]))} & " for g in (vault, shop))
+    prefix = in_container(cgroup.child("agent.service"), "sh", "-c", f'{others} "$@"; :', "sh")
+    agent = start_agent("-F", "499", f"--exclude=cgroup={cgroup.name}/secret.slice", prefix=prefix)
+    agent.wait_for_metric("cpu_seconds_total", 0.3, service="shop")
+
+    assert labels_of(agent, "service=agent")["cgroup"] == f"{cgroup.name}/agent.service"
+    assert labels_of(agent, "service=shop")["cgroup"] == shop.name
+    assert {value["value"] for value in agent.api("labels")["service"]} == {"agent", "shop"}
+
+
+def test_rules_that_cannot_see_the_hosts_cgroups_stop_the_agent(cgroup, tmp_path):
+    need_bpf()
+    prefix = in_container(cgroup.child("agent"), "sh", "-c", '"$@"; exit $?', "sh")
+    command = agent_command(cgroup, tmp_path / "data", "--exclude=namespace=vault")
+    message = run([*prefix, "setpriv", "--bounding-set=-sys_admin", *command], status=1).stderr
+
+    assert "would miss processes" in message
+    assert "--cgroupns=host" in message

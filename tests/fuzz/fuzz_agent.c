@@ -1,5 +1,7 @@
-/* The agent's own small parsers: cgroup lists, its configuration file, and two HTTP headers. */
+/* The agent's own small parsers: cgroup lists, its configuration file, rules and two HTTP headers.
+ */
 #include "cli/agent_config.h"
+#include "cli/agent_rules.h"
 #include "labels/cgroup.h"
 #include "serve/access.h"
 #include "serve/listener.h"
@@ -24,6 +26,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, gsize size)
 	g_auto(CgroupFacts) facts;
 
 	g_assert(!words != !error);
+	process_rules_free(process_rules_new(NULL, (char *[]){text->str, NULL}, NULL));
 	cgroup_facts_parse(&facts, text->str);
 	access_has_token("0123456789abcdef", text->str);
 	access_knows_host(NULL, text->str);

@@ -9,6 +9,7 @@
 #include "cli/agent_options.h"
 #include "cli/agent_privileges.h"
 #include "cli/cli.h"
+#include "labels/namespace.h"
 #include "serve/access.h"
 #include "serve/listener.h"
 #include "serve/server.h"
@@ -35,9 +36,9 @@ static void say_notice(void *context G_GNUC_UNUSED, const char *message)
 	cli_say("%s", message);
 }
 
-static gboolean admit(void *options, char **labels)
+static gboolean admit(void *rules, char **labels)
 {
-	return agent_options_admit(options, labels);
+	return process_rules_admit(rules, labels);
 }
 
 static void on_signal(evutil_socket_t number G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *base)
@@ -117,13 +118,28 @@ static gboolean prepare_http(Agent *agent, GError **error)
 	return listener_open(&agent->listener, options->address, error);
 }
 
+static gboolean see_all_cgroups(const ProcessRules *rules, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	if (cgroup_namespace_leave(&cause))
+		return TRUE;
+	if (process_rules_need_cgroups(rules))
+		return error_failed(error, "--include and --exclude would miss processes: %s",
+				    cause->message);
+	cli_say("warning: some labels will be wrong or missing: %s", cause->message);
+	return TRUE;
+}
+
 static gboolean start_sampling(Agent *agent, GError **error)
 {
 	AgentOptions *options = agent->options;
 
+	if (!see_all_cgroups(options->rules, error))
+		return FALSE;
 	options->collector.notice = options->store.notice = say_notice;
-	options->collector.context = options;
-	if (options->include->len || options->exclude->len)
+	options->collector.context = options->rules;
+	if (!process_rules_are_empty(options->rules))
 		options->collector.admit = admit;
 	agent->live = live_new(&options->collector, error);
 	if (!agent->live)

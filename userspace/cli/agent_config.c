@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/spelling.h"
 #include "base/user_file.h"
 
 #define MAX_FILE_BYTES 65536
-#define MAX_KEY_LENGTH 64
 #define NO_BREAK_SPACE "\xc2\xa0" /* comes with text copied from a web page */
 
 typedef struct {
@@ -17,25 +17,6 @@ typedef struct {
 	guint line;
 } Parser;
 
-static guint edit_distance(const char *typed, const char *known)
-{
-	guint length = MIN(strlen(typed), MAX_KEY_LENGTH), row[MAX_KEY_LENGTH + 1];
-
-	for (guint i = 0; i <= length; i++)
-		row[i] = i;
-	for (; *known; known++) {
-		guint diagonal = row[0]++;
-
-		for (guint i = 1; i <= length; i++) {
-			guint replaced = diagonal + (typed[i - 1] != *known);
-
-			diagonal = row[i];
-			row[i] = MIN(replaced, MIN(row[i], row[i - 1]) + 1);
-		}
-	}
-	return row[length];
-}
-
 static const GOptionEntry *nearest_entry(const Options *options, const char *key)
 {
 	const GOptionEntry *nearest = NULL;
@@ -44,7 +25,7 @@ static const GOptionEntry *nearest_entry(const Options *options, const char *key
 	for (guint i = 0; i < OPTIONS_MAX_LISTS; i++) {
 		for (const GOptionEntry *entry = options->entries[i]; entry && entry->long_name;
 		     entry++) {
-			guint distance = edit_distance(key, entry->long_name);
+			guint distance = spelling_distance(key, entry->long_name);
 
 			if (distance < least && !g_str_equal(entry->long_name, "config")) {
 				nearest = entry;

@@ -81,10 +81,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, syntax_clear)
 
 static gboolean check_label(const char *text, const char *key, const char *value, GError **error)
 {
-	static const char *const own[] = {
-		"service", "process",	"thread",	"pid", "tid",	    "cpu", "event",
-		"cgroup",  "container", "container_id", "pod", "namespace", NULL};
-
 	if (!g_regex_match_simple("^(?!__)[A-Za-z_][A-Za-z0-9_]{0,63}$", key,
 				  G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0) ||
 	    !*value || strlen(value) > MAX_LABEL_BYTES)
@@ -92,7 +88,7 @@ static gboolean check_label(const char *text, const char *key, const char *value
 				   "--label \"%s\" is not KEY=VALUE, with a key of letters, digits "
 				   "and _ and a value of 1 to %d bytes",
 				   text, MAX_LABEL_BYTES);
-	if (g_strv_contains(own, key))
+	if (label_is_reserved(key))
 		return error_usage(
 			error, "--label cannot set \"%s\", which each sample has its own of", key);
 	return TRUE;
@@ -113,7 +109,7 @@ static void set_label(GPtrArray *labels, const char *key, const char *value)
 
 static gboolean resolve_labels(AgentOptions *options, GError **error)
 {
-	options->labels = g_ptr_array_new_null_terminated(2, g_free, TRUE);
+	options->labels = g_ptr_array_new_with_free_func(g_free);
 	set_label(options->labels, "host", g_get_host_name());
 	for (char **text = options->label_flags; text && *text; text++) {
 		g_auto(GStrv) parts = g_strsplit(*text, "=", 2);
@@ -124,23 +120,11 @@ static gboolean resolve_labels(AgentOptions *options, GError **error)
 			return FALSE;
 		set_label(options->labels, key, value);
 	}
+	g_ptr_array_add(options->labels, NULL);
 	options->collector.labels = (char **)options->labels->pdata;
 	options->host = options->labels->pdata[1];
 	return options->labels->len / 2 <= MAX_LABELS + 1 ||
 	       error_usage(error, "--label is given more than %d keys", MAX_LABELS);
-}
-
-static gboolean resolve_rules(char **texts, GPtrArray **rules, GError **error)
-{
-	*rules = g_ptr_array_new_with_free_func((GDestroyNotify)matchers_free);
-	for (; texts && *texts; texts++) {
-		Matchers *rule = matchers_new();
-
-		g_ptr_array_add(*rules, rule);
-		if (!matchers_add(rule, *texts, error))
-			return FALSE;
-	}
-	return TRUE;
 }
 
 static gboolean resolve_size(const char *flag, const char *text, guint64 least, guint64 *bytes,
@@ -201,9 +185,10 @@ static gboolean resolve(AgentOptions *options, GError **error)
 				      error) ||
 	    !push_options_resolve(&options->push_flags, &options->push, error) ||
 	    !resolve_store(options, error) || !resolve_labels(options, error) ||
-	    !resolve_rules(options->include_flags, &options->include, error) ||
-	    !resolve_rules(options->exclude_flags, &options->exclude, error) ||
 	    !resolve_size("--max-memory", options->max_memory, MIN_MEMORY, &memory, error))
+		return FALSE;
+	options->rules = process_rules_new(options->include_flags, options->exclude_flags, error);
+	if (!options->rules)
 		return FALSE;
 	collector->target.kind = options->cgroup ? TARGET_CGROUP : TARGET_HOST;
 	collector->target.cgroup = options->cgroup;
@@ -254,7 +239,8 @@ gboolean agent_options_parse(AgentOptions *options, char **argv, GError **error)
 {
 	if (!parse_words(options, argv, error) ||
 	    (options->config && !parse_with_config(options, argv, error)) ||
-	    !resolve(options, error))
+	    !resolve(options, error) ||
+	    !process_rules_check_keys(options->rules, options->collector.labels, error))
 		return FALSE;
 	if (!options->tls_cert != !options->tls_key)
 		return error_usage(error, "--tls-cert and --tls-key go together");
@@ -279,21 +265,6 @@ void agent_options_clear(AgentOptions *options)
 	g_strfreev(options->include_flags);
 	g_strfreev(options->exclude_flags);
 	g_clear_pointer(&options->labels, g_ptr_array_unref);
-	g_clear_pointer(&options->include, g_ptr_array_unref);
-	g_clear_pointer(&options->exclude, g_ptr_array_unref);
+	process_rules_free(options->rules);
 	*options = (AgentOptions){0};
-}
-
-static gboolean any_matches(const GPtrArray *rules, char **labels)
-{
-	for (guint i = 0; i < rules->len; i++)
-		if (matchers_match(rules->pdata[i], labels))
-			return TRUE;
-	return FALSE;
-}
-
-gboolean agent_options_admit(const AgentOptions *options, char **labels)
-{
-	return (!options->include->len || any_matches(options->include, labels)) &&
-	       !any_matches(options->exclude, labels);
 }

@@ -1,6 +1,7 @@
 /* The agent's settings, from its flags and its configuration file. */
 #pragma once
 
+#include "cli/agent_rules.h"
 #include "cli/push_options.h"
 #include "cli/sampling_options.h"
 #include "store/store.h"
@@ -20,14 +21,11 @@ typedef struct {
 	PushConfig push;
 	const char *address; /* NULL for no HTTP */
 	const char *host;
-	GPtrArray *labels;	      /* keys and values in turn */
-	GPtrArray *include, *exclude; /* of Matchers */
+	GPtrArray *labels; /* keys and values in turn, and NULL */
+	ProcessRules *rules;
 } AgentOptions;
 
 /* Start from zeroes, and clear it whether or not this fails. */
 gboolean agent_options_parse(AgentOptions *options, char **argv, GError **error);
 void agent_options_clear(AgentOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AgentOptions, agent_options_clear)
-
-/* Do the include and exclude rules let in a process with these labels? */
-gboolean agent_options_admit(const AgentOptions *options, char **labels);

@@ -185,6 +185,17 @@ static guint matcher_count(const Matchers *matchers)
 	return matchers ? matchers->list->len : 0;
 }
 
+gboolean matchers_term(const Matchers *matchers, guint index, MatcherTerm *term)
+{
+	if (index >= matcher_count(matchers))
+		return FALSE;
+
+	const Matcher *matcher = &g_array_index(matchers->list, Matcher, index);
+
+	*term = (MatcherTerm){matcher->key, matcher->value, !!matcher->regex, matcher->negated};
+	return TRUE;
+}
+
 static gboolean matcher_accepts(const Matcher *matcher, const char *value)
 {
 	/* As a profile would hold it: the kernel cuts a thread's name in mid-character. */

@@ -20,6 +20,15 @@ gboolean matchers_add(Matchers *matchers, const char *text, GError **error);
 /* A new list from each of `texts`, which ends with NULL and may be NULL. */
 Matchers *matchers_parse(char **texts, GError **error);
 
+/* One matcher of a list. The texts are the list's. */
+typedef struct {
+	const char *key, *value;
+	gboolean is_regex, negated;
+} MatcherTerm;
+
+/* FALSE past the end. */
+gboolean matchers_term(const Matchers *matchers, guint index, MatcherTerm *term);
+
 /* `labels` has keys and values in turn, and ends with NULL. */
 gboolean matchers_match(const Matchers *matchers, char **labels);
 

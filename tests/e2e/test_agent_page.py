@@ -11,6 +11,7 @@ from harness.agent import Agent
 from harness.browser import browser, drawn_boxes, page_errors  # noqa: F401
 
 MARKUP = "<img src=x>"
+TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,14 @@ def share(page, function):
     boxes = drawn_boxes(page)
     total = max((box["value"] for box in boxes), default=0)
     return sum(box["value"] for box in boxes if box["name"] == function) / (total or 1)
+
+
+def paste(page, text):
+    script = """
+        const clipboardData = new DataTransfer();
+        clipboardData.setData("text/plain", arguments[1]);
+        arguments[0].dispatchEvent(new ClipboardEvent("paste", {clipboardData}));"""
+    page.execute_script(script, part(page, "when"), text)
 
 
 def drag(page, chart, start, end):
@@ -86,9 +95,18 @@ def test_dragging_over_a_spike_shows_its_function_and_the_url_keeps_it(page, age
 def test_a_pasted_log_line_gives_exactly_its_range(page, agent):
     start, end = agent.spike
     stamp = datetime.datetime.fromtimestamp(end).isoformat(" ", "milliseconds")
-    part(page, "when").send_keys(f"{stamp} WARN request took {(end - start) * 1000:.0f} ms\n")
+    part(page, "when").send_keys("left over")
+    paste(page, f"order=1234567890 {stamp} GET /a timeout=30s took {(end - start) * 1000:.0f} ms")
     wait_for(lambda: share(page, "planted_spike") > 0.6, "the spike to fill the graph")
     assert stamp[11:] in part(page, "range").text
+    assert " before it" in part(page, "understood").text
+    paste(page, f"{stamp} duration=2 trace_id={TRACE}")
+    wait_for(lambda: "(2 ms)" in part(page, "range").text, "the likelier reading")
+    assert "No sample has the line's trace id" in part(page, "understood").text
+    page.find_element("css selector", "#understood button").click()
+    wait_for(lambda: "(2 s)" in part(page, "range").text, "the other reading")
+    paste(page, f"00-{TRACE}-00f067aa0ba902b7-01")
+    wait_for(lambda: f"match=trace_id%3D{TRACE}" in page.current_url, "the filter")
     part(page, "when").clear()
     part(page, "when").send_keys("teatime\n")
     wait_for(lambda: "teatime" in part(page, "problem").text, "the complaint")

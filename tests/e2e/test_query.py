@@ -34,6 +34,16 @@ def test_adjacent_ranges_in_any_spelling_part_the_samples(store):
     assert "from 2026-03-14T15:03:12.500+01:00 to 2026-03-14T15:03:30.000+01:00" in after.stderr
 
 
+def test_a_log_line_gives_its_range_or_both_that_it_can_mean(store):
+    logged = query(store, "--log", "2026-03-14 15:03:12.500 GET /a timeout=30s took 2,500 ms")
+    assert logged.stdout
+    assert logged.stdout == query(store, "--from", "1773496990", "--to", "1773496992.5").stdout
+    assert '"took 2,500 ms" is the 2.5s before it' in logged.stderr
+    choices = query(store, "--log", "2026-03-14 15:03:12.500 duration=5", status=2).stderr
+    assert "--from 2026-03-14T15:03:12.495+01:00 --to 2026-03-14T15:03:12.500+01:00" in choices
+    assert "--from 2026-03-14T15:03:07.500+01:00 --to" in choices
+
+
 def test_matchers_select_samples(store):
     everything = parse_jsonl(query(store).stdout)
     expected = [sample for sample in everything if sample["process"] == "api" and sample["cpu"]]

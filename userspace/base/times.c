@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/units.h"
 
-#define MAX_LENGTH 100
 #define DAY_SECONDS 86400
 #define LAST_YEAR 2261 /* that fits in 63 bits of nanoseconds */
 #define EXAMPLES "2026-03-14T14:03:07.2Z, \"2026-03-14 14:03:07\", 14:03:07.2, Unix time or -5m"
@@ -39,6 +38,7 @@ typedef struct {
 	GTimeZone *zone;
 	gint64 now;
 	gint64 after; /* if not 0, what lacks a date or a year follows this */
+	int way;      /* of reading what can mean two instants: 1 or 2; 0 refuses it */
 } Context;
 
 /* A calendar time as it was written. A field that was left out is -1. */
@@ -92,6 +92,11 @@ static gboolean read_date(const Context *context, const GMatchInfo *match, Writt
 			written->month = i + 1;
 	if (one < 0)
 		return TRUE;
+	if (context->way && one <= 12 && other <= 12) {
+		written->month = context->way == 1 ? one : other;
+		written->day = context->way == 1 ? other : one;
+		return TRUE;
+	}
 	if (one != other && one <= 12 && other <= 12)
 		return error_usage(error,
 				   "\"%s\" is ambiguous, as the day or the month may come first: "
@@ -208,6 +213,10 @@ static gboolean find_offset(const Context *context, Written *written, gint64 fac
 		written->offset = is_early ? early : late;
 		return TRUE;
 	}
+	if (is_early && context->way) {
+		written->offset = context->way == 1 ? early : late;
+		return TRUE;
+	}
 	if (*written->abbreviation && !is_early)
 		return error_usage(error,
 				   "\"%s\" names a zone that is not this host's at that time, and "
@@ -312,9 +321,9 @@ static char *tidy(const char *text)
 
 static gboolean parse(Context context, gint64 *time, GError **error)
 {
-	if (strlen(context.text) > MAX_LENGTH || !g_utf8_validate(context.text, -1, NULL))
+	if (strlen(context.text) > TIME_MAX_BYTES || !g_utf8_validate(context.text, -1, NULL))
 		return error_usage(error, "a time is text of at most %d bytes, like " EXAMPLES,
-				   MAX_LENGTH);
+				   TIME_MAX_BYTES);
 
 	g_autoptr(GTimeZone) local = context.zone ? NULL : g_time_zone_new_local();
 	g_autofree char *text = tidy(context.text);
@@ -338,7 +347,24 @@ static gboolean parse(Context context, gint64 *time, GError **error)
 
 gboolean time_parse(const char *text, gint64 now, GTimeZone *zone, gint64 *time, GError **error)
 {
-	return parse((Context){text, zone, now, 0}, time, error);
+	return parse((Context){text, zone, now, 0, 0}, time, error);
+}
+
+gboolean time_parse_either(const char *text, gint64 now, GTimeZone *zone, gint64 times[2],
+			   GError **error)
+{
+	gint64 one = 0, other = 0;
+
+	if (!parse((Context){text, zone, now, 0, 1}, &one, error) ||
+	    !parse((Context){text, zone, now, 0, 2}, &other, error))
+		return FALSE;
+
+	/* Logs are of the past, and mostly of the recent past. */
+	gboolean swaps = one > now ? other < one : other > one && other <= now;
+
+	times[0] = swaps ? other : one;
+	times[1] = swaps ? one : other;
+	return TRUE;
 }
 
 gboolean time_parse_range(const char *from_text, const char *to_text, gint64 now, GTimeZone *zone,
@@ -349,7 +375,7 @@ gboolean time_parse_range(const char *from_text, const char *to_text, gint64 now
 	if (from_text && !time_parse(from_text, now, zone, &start, error))
 		return FALSE;
 	start = MAX(start, 0);
-	if (to_text && !parse((Context){to_text, zone, now, start}, &end, error))
+	if (to_text && !parse((Context){to_text, zone, now, start, 0}, &end, error))
 		return FALSE;
 	if (to_text && end <= start) {
 		g_autofree char *first = time_format(start, zone), *last = time_format(end, zone);

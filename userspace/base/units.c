@@ -15,9 +15,10 @@ typedef struct {
 } Unit;
 
 static const Unit duration_units[] = {
-	{" ns nsec ", 1},
-	{" us µs μs usec ", MICROSECOND},
-	{" ms msec ", MILLISECOND},
+	{" ns nsec nsecs nanos nanosec nanosecs nanosecond nanoseconds ", 1},
+	{" us µs μs usec usecs µsec micros microsec microsecs microsecond microseconds ",
+	 MICROSECOND},
+	{" ms msec msecs millis millisec millisecs millisecond milliseconds ", MILLISECOND},
 	{" s sec secs second seconds ", SECOND},
 	{" m min mins minute minutes ", MINUTE},
 	{" h hr hrs hour hours ", HOUR},

@@ -4,6 +4,7 @@
 #include "base/times.h"
 #include "base/units.h"
 #include "cli/cli.h"
+#include "cli/log_flag.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
 #include "store/reader.h"
@@ -15,7 +16,7 @@
 #define POLL_INTERVAL (250 * MILLISECOND)
 
 typedef struct {
-	char *directory, *from, *to;
+	char *directory, *from, *to, *log;
 	char **matchers;
 	gboolean no_wait;
 } Flags;
@@ -25,6 +26,7 @@ static void flags_clear(Flags *flags)
 	g_free(flags->directory);
 	g_free(flags->from);
 	g_free(flags->to);
+	g_free(flags->log);
 	g_strfreev(flags->matchers);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flags, flags_clear)
@@ -41,6 +43,8 @@ static gboolean parse_flags(char **argv, Flags *flags, Outputs *outputs, GError 
 		 "End of the range (default: the newest sample)", "TIME"},
 		{"match", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->matchers,
 		 "Keep samples whose label matches; also K!=V, K=~REGEX, K!~REGEX", "K=V"},
+		{"log", 0, 0, G_OPTION_ARG_FILENAME, &flags->log,
+		 "Take the range from a line of a log, or the request from a trace id", "LINE"},
 		{"no-wait", 0, 0, G_OPTION_ARG_NONE, &flags->no_wait,
 		 "Do not wait for a running agent to save its last few seconds", NULL},
 		G_OPTION_ENTRY_NULL,
@@ -58,7 +62,8 @@ static gboolean parse_flags(char **argv, Flags *flags, Outputs *outputs, GError 
 		.entries = {entries, outputs_entries(outputs)},
 	};
 
-	if (!options_parse(&options, argv, error))
+	if (!options_parse(&options, argv, error) ||
+	    !log_flag_apply(flags->log, &flags->from, &flags->to, &flags->matchers, error))
 		return FALSE;
 	if (!flags->directory)
 		flags->directory = g_strdup(STORE_DEFAULT_DIRECTORY);

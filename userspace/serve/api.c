@@ -8,6 +8,7 @@
 #include "format/format.h"
 #include "format/html.h"
 #include "serve/jobs.h"
+#include "serve/log_route.h"
 #include "serve/parameters.h"
 #include "serve/summary.h"
 
@@ -259,6 +260,10 @@ static void serve_query(Api *api, gsize route, Exchange *exchange)
 
 gboolean api_serve(Api *api, const char *route, Exchange *exchange)
 {
+	if (g_str_equal(route, "log")) {
+		log_route_serve(exchange, live_now(api->live));
+		return TRUE;
+	}
 	if (g_str_equal(route, "time")) {
 		serve_time(api, exchange);
 		return TRUE;

@@ -3,8 +3,9 @@
 import { hasToken, keepToken, takeTokenFromLink, Unauthorized } from "./client.js";
 import { Latest, request, requestJson } from "./client.js";
 import { Clock, roundStep } from "./clock.js";
-import { PageControls, part } from "./controls.js";
+import { PageControls } from "./controls.js";
 import { HEAT_SECONDS, HeatMap } from "./heatmap.js";
+import { part } from "./parts.js";
 import { loadState, middleOf, saveState, unixSeconds } from "./state.js";
 import { Timeline } from "./timeline.js";
 

@@ -2,9 +2,10 @@
 
 import { rateOf, shortNumber } from "./chart.js";
 import { requestJson } from "./client.js";
-import { lengthText, parseLength } from "./clock.js";
+import { lengthText } from "./clock.js";
 import { HEAT_SECONDS, heatPeak } from "./heatmap.js";
-import { readLogLine } from "./logline.js";
+import { LogField } from "./logline.js";
+import { newButton, part } from "./parts.js";
 import { middleOf, rangeAround } from "./state.js";
 import { seriesName } from "./timeline.js";
 
@@ -12,14 +13,6 @@ import { seriesName } from "./timeline.js";
 /** @import { Steps } from "./chart.js" */
 
 const USUAL_LABELS = ["service", "process", "thread", "container", "pod", "namespace", "cgroup"];
-
-/**
- * Typed as an input, which has all that is used of the other elements too.
- * @param {string} id
- */
-export function part(id) {
-  return /** @type {HTMLInputElement} */ (document.getElementById(id));
-}
 
 /**
  * @param {string} key
@@ -44,20 +37,11 @@ function offer(id, choices, chosen) {
   menu.value = chosen;
 }
 
-/**
- * @param {string} caption
- * @param {string} hint
- * @param {() => void} action
- */
-function newButton(caption, hint, action) {
-  const properties = { textContent: caption, title: hint, onclick: action };
-  return Object.assign(document.createElement("button"), properties);
-}
-
 export class PageControls {
   /** @param {App} app */
   constructor(app) {
     this.app = app;
+    this.logField = new LogField(app);
     /** @type {(id: string, type: string, action: () => unknown) => void} */
     const on = (id, type, action) =>
       part(id).addEventListener(type, (event) => {
@@ -82,8 +66,6 @@ export class PageControls {
       app.change(app.state.base ? { base: undefined } : { base: app.range, view: app.view }),
     );
     on("download", "click", () => app.download());
-    on("jump", "submit", () => this.#jump());
-    on("when", "paste", () => setTimeout(() => app.attempt(() => this.#jump())));
     on("filter", "submit", () => this.#addMatcher());
     on("matcher", "focus", () => this.#suggest());
   }
@@ -103,22 +85,6 @@ export class PageControls {
   #moveHeat(shift) {
     const { detail, view } = this.app;
     this.app.change({ view, heat: middleOf(detail) + shift * HEAT_SECONDS * 1000 });
-  }
-
-  async #jump() {
-    const line = part("when").value.trim();
-    if (!line) return;
-    const { time, length: spoken } = await readLogLine(line, this.app.state.zone);
-    // A line that tells how long something took was written when it ended.
-    if (spoken >= 1) [part("length").value, part("side").value] = [`${spoken}ms`, "before"];
-    const length = parseLength(part("length").value);
-    if (!(length >= 1)) throw new Error("Give the range's length as 900ms, 5s, 10m or 2h.");
-    const shift = { before: -length / 2, after: length / 2 }[part("side").value] ?? 0;
-    const range = rangeAround(time + shift, length);
-    const { view } = this.app;
-    const inView = range.from >= view.from && range.to <= view.to;
-    const wider = rangeAround(time, Math.max(length * 4, 3e5));
-    this.app.change({ range, view: inView ? view : wider, heat: 0 });
   }
 
   async #addMatcher() {
@@ -170,6 +136,7 @@ export class PageControls {
     part("zoom").disabled = !state.range;
     part("compare").textContent = state.base ? "Stop comparing" : "Compare";
     part("hint").textContent = this.#hint();
+    this.logField.show();
   }
 
   #hint() {

@@ -1,33 +1,112 @@
-// Finds the time in a pasted line of a log. The agent does the reading, as it does for `query`.
+// The field for a pasted line of a log. The agent does the reading, as it does for `query --log`.
 
 import { requestJson } from "./client.js";
 import { parseLength } from "./clock.js";
+import { newButton, part } from "./parts.js";
+import { rangeAround, unixSeconds } from "./state.js";
 
-const ZONE = /(?: ?[AP]M\b)?(?:Z| ?[-+]\d\d(?::?\d\d)?\b| (?:UTC|[A-Z]{2,3}T)\b)?/.source;
-const TIME_OF_DAY = /\d\d?:\d\d:\d\d(?:[.,]\d+)?/.source + ZONE;
-const DATE = [
-  /\d{4}[-/]\d\d[-/]\d\d[T ]/,
-  /\d\d?[-/. ]\w{1,3}[-/. ]\d{2,4}[: ]/,
-  /[A-Z][a-z]{2} +\d\d?,?(?: \d{4},?)? /,
-  /[IWEF]\d{4} /,
-].map((date) => date.source);
-const STAMP = new RegExp(`(?:${DATE.join("|")})?${TIME_OF_DAY}|\\b1\\d{9}(?:\\d{3})*(?:\\.\\d+)?\\b`);
+/** @import { App } from "./app.js" */
+/** @import { Range } from "./state.js" */
 
 /**
- * The line's time, and the length of time that the rest of it speaks of, or NaN.
- * @param {string} line
- * @param {string} zone
- * @returns {Promise<{time: number, length: number}>}
+ * @typedef {object} Reading one thing that a line can mean, from /api/v1/log
+ * @property {number} time_ms
+ * @property {number} length_ms
+ * @property {number} from_ms
+ * @property {number} to_ms
+ * @property {string} text
  */
-export async function readLogLine(line, zone) {
-  /** @type {(text: string) => Promise<number>} */
-  const read = async (text) => (await requestJson("time", { text, zone })).time_ms;
-  try {
-    return { time: await read(line.slice(0, 200)), length: NaN };
-  } catch (error) {
-    const [stamp] = STAMP.exec(line) ?? [];
-    if (!stamp || stamp === line) throw error;
-    const [length] = /\b\d+(\.\d+)? ?(ms|s)\b/.exec(line.replace(stamp, "")) ?? [""];
-    return { time: await read(stamp), length: parseLength(length) };
+
+// Even if each character is escaped, the request stays within what the agent takes.
+const LONGEST_LINE = 4000;
+
+export class LogField {
+  /** @type {Range | undefined} what the explanation below the field is about */
+  #explained;
+
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+    part("jump").addEventListener("submit", (event) => {
+      event.preventDefault();
+      app.attempt(() => this.#read());
+    });
+    part("when").addEventListener("paste", (event) => {
+      event.preventDefault();
+      part("when").value = event.clipboardData?.getData("text").replace(/\s+/g, " ").trim() ?? "";
+      app.attempt(() => this.#read());
+    });
+  }
+
+  /** Takes the explanation away once the page has moved on. */
+  show() {
+    const { range } = this.app.state;
+    if (range?.from !== this.#explained?.from || range?.to !== this.#explained?.to)
+      part("understood").hidden = true;
+  }
+
+  async #read() {
+    const line = part("when").value.trim().slice(0, LONGEST_LINE);
+    part("understood").hidden = true;
+    if (!line) return;
+    /** @type {{readings: Reading[], trace_id: string | null}} */
+    const { readings, trace_id: id } = await requestJson("log", { line, zone: this.app.state.zone });
+    if (readings.length) await this.#choose(readings, readings[0], id);
+    else this.app.change({ match: this.#matchers(id), range: undefined });
+  }
+
+  /** @param {string | null} id replaces any trace id that is among the filters */
+  #matchers(id) {
+    const others = this.app.state.match.filter((matcher) => !matcher.startsWith("trace_id="));
+    return id ? [...others, `trace_id=${id}`] : others;
+  }
+
+  /** @param {Reading} reading */
+  #rangeOf({ time_ms, length_ms, from_ms, to_ms }) {
+    if (length_ms) return { from: from_ms, to: to_ms };
+    const length = parseLength(part("length").value);
+    if (!(length >= 1)) throw new Error("Give the range's length as 900ms, 5s, 10m or 2h.");
+    const shift = { before: -length / 2, after: length / 2 }[part("side").value] ?? 0;
+    return rangeAround(time_ms + shift, length);
+  }
+
+  /**
+   * Most programs that log a trace id do not tell a profiler of it.
+   * @param {Range} range
+   * @param {string} id
+   */
+  async #isSampled({ from, to }, id) {
+    const query = { from: unixSeconds(from), to: unixSeconds(to), match: `trace_id=${id}` };
+    return Boolean((await requestJson("labels", query)).event);
+  }
+
+  /**
+   * @param {Reading[]} readings
+   * @param {Reading} chosen
+   * @param {string | null} id
+   */
+  async #choose(readings, chosen, id) {
+    const { app } = this;
+    const range = this.#rangeOf(chosen);
+    const isSampled = id !== null && (await this.#isSampled(range, id));
+    const inView = range.from >= app.view.from && range.to <= app.view.to;
+    const wider = rangeAround(chosen.time_ms, Math.max((range.to - range.from) * 4, 3e5));
+    const offers = readings
+      .filter((reading) => reading !== chosen)
+      .map((reading) =>
+        newButton(`or ${app.clock.rangeText(this.#rangeOf(reading))}`, reading.text, () =>
+          app.attempt(() => this.#choose(readings, reading, id)),
+        ),
+      );
+    const notes = [
+      `${chosen.text}.`,
+      chosen.length_ms ? "" : `The range is the ${part("length").value} ${part("side").value} it.`,
+      id && !isSampled ? "No sample has the line's trace id, so all requests are shown." : "",
+    ];
+    part("understood").replaceChildren(notes.join(" "), ...offers);
+    part("understood").hidden = false;
+    this.#explained = range;
+    const match = this.#matchers(isSampled ? id : null);
+    app.change({ range, view: inView ? app.view : wider, heat: 0, match });
   }
 }

@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT, SMOLDER, need_tool, run, smolder
 
-VERBS = ["record", "view", "agent", "query", "doctor"]
+VERBS = ["record", "top", "view", "agent", "query", "doctor"]
 
 BASH_COMPLETE = """
 source /usr/share/bash-completion/bash_completion

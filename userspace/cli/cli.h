@@ -4,6 +4,7 @@
 #include <glib.h>
 
 int cli_record(char **argv);
+int cli_top(char **argv);
 int cli_view(char **argv);
 int cli_agent(char **argv);
 int cli_query(char **argv);

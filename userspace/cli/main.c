@@ -12,6 +12,7 @@ static const struct {
 	const char *summary;
 } verbs[] = {
 	{"record", cli_record, "profile a command, processes, a cgroup or the whole host"},
+	{"top", cli_top, "show the hottest functions, live in a terminal"},
 	{"view", cli_view, "render a pprof or folded file, or the difference between two"},
 	{"agent", cli_agent, "profile all the time: keep history, serve it and push it"},
 	{"query", cli_query, "read a time range from an agent's history"},

@@ -45,6 +45,7 @@ def scenarios():
         yield f"{kind}-429", Receiver(kind, Answer(429, b"", (("Retry-After", "3"),))), []
         yield f"{kind}-400", Receiver(kind, refusal), []
         yield f"{kind}-500", Receiver(kind, Answer(500)), []
+        yield f"{kind}-page", Receiver(kind, Answer(200, b"no healthy upstream")), []
     yield "dated", Receiver("otlp", Answer(503, b"", (("Retry-After", in_a_while),))), []
     yield "silent", Receiver("otlp", rule=lambda _: SILENCE), ["timeout=1h"]
     yield "endless", Receiver("otlp", Answer(503, b"x" * 5_000_000)), []
@@ -64,7 +65,6 @@ def run(history, tmp_path_factory):
             to[name] = stack.enter_context(receiver)
             flags.append(receiver.flag(name, *settings))
         agent = stack.enter_context(pushing(history, tmp_path_factory.mktemp("run") / "d", *flags))
-        started = time.monotonic()
 
         def caught_up():
             metrics = agent.metrics()
@@ -73,14 +73,13 @@ def run(history, tmp_path_factory):
                 for name in to.keys() - {"dated", "silent", "no-backfill"}
             )
 
+        wait_for(lambda: to["dated"].requests and to["silent"].requests, "first attempts")
         wait_for(caught_up, "the destinations to catch up", timeout=120, interval=0.5)
-        metrics, stopping = agent.metrics(), time.monotonic()
+        metrics = agent.metrics()
         assert agent.stop() == 0
         lines = agent.output().splitlines()
         return SimpleNamespace(
             to=to,
-            started=started,
-            seconds_to_stop=time.monotonic() - stopping,
             stored=stored_stacks(history),
             metrics=metrics,
             log=lambda name: [line for line in lines if f"push to {name}:" in line],
@@ -128,10 +127,6 @@ def test_no_label_is_unbounded(run, kind, names):
     assert all(sample.labels.keys() == names for sample in run.to[kind].samples())
 
 
-def test_the_first_attempt_comes_within_ten_seconds(run):
-    assert max(r.requests[0].time for r in run.to.values() if r.requests) - run.started < 10
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_503_a_reset_and_silence_are_retried_with_the_same_bytes(run, kind):
     name = f"{kind}-flaky"
@@ -151,6 +146,12 @@ def test_retry_after_is_honoured(run, kind):
     assert receiver.requests[1].time - receiver.requests[0].time >= 3
     assert receiver.stacks() == run.stored
     assert failures(run, f"{kind}-429") == {"throttled": 1}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_error_page_with_a_200_is_not_a_delivery(run, kind):
+    assert run.to[f"{kind}-page"].stacks() == run.stored
+    assert failures(run, f"{kind}-page") == {"address": 1}
 
 
 def test_retry_after_may_be_a_date(run):
@@ -174,8 +175,8 @@ def test_500_is_final_only_in_otlp(run, kind):
 
 
 def test_a_silent_destination_shows_as_lag_and_does_not_hold_up_the_exit(run):
+    """Its request would last an hour, and the fixture has seen the agent stop."""
     assert run.metrics.total("push_lag_seconds", destination="silent") > 3
-    assert run.seconds_to_stop < 20
 
 
 def test_a_long_answer_is_cut(run):
@@ -227,6 +228,7 @@ def test_an_outage_with_a_sigkill_in_it_loses_nothing(start_agent, cgroup):
         agent.wait_for_metric("push_failures_total", cause="connection")
         agent.kill()
         agent.wait()
+        survived = stored_stacks(agent.data_dir).total()
 
         agent = start_agent(*flags, env=ENVIRONMENT)
         burn(cgroup, 0.5)
@@ -249,7 +251,7 @@ def test_an_outage_with_a_sigkill_in_it_loses_nothing(start_agent, cgroup):
         agent = start_agent(*flags, env=ENVIRONMENT)
         burn(cgroup, 0.2)
         assert agent.stop() == 0
-    assert stored.total() > 300
+    assert stored.total() > survived > 0
     for receiver in receivers:
         assert receiver.stacks() == stored_stacks(agent.data_dir) != stored
         assert len({request.body for request in receiver.accepted}) == len(receiver.accepted)

@@ -196,3 +196,16 @@ def test_credentials_reach_no_log_metric_proxy_or_redirect(outcome):
     assert any(line.startswith("CONNECT ") for line in outcome.proxy)
     assert [secret for secret in [*SECRETS, basic("me:pass word")[6:]] if secret in seen] == []
     assert not outcome.elsewhere.requests
+
+
+def test_the_systems_bundle_file_is_trusted(history, tmp_path):
+    """An image or a ConfigMap often adds a certificate to the bundle, and not to the folder."""
+    write_files(tmp_path)
+    script = f'mount --bind {tmp_path}/ca.pem /etc/ssl/certs/ca-certificates.crt && exec "$@"'
+    prefix = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    with (
+        Receiver("otlp", tls=serving(tmp_path, "server")) as receiver,
+        pushing(history, tmp_path / "data", receiver.flag("r"), prefix=prefix) as agent,
+    ):
+        wait_for(lambda: receiver.accepted or "push to r:" in agent.output(), "an attempt")
+        assert receiver.accepted, agent.output()

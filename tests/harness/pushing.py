@@ -52,10 +52,10 @@ def history(tmp_path_factory):
 
 
 @contextlib.contextmanager
-def pushing(history, data_dir, *flags, environment=None):
+def pushing(history, data_dir, *flags, environment=None, **options):
     """An `Agent` with nothing to sample, on `data_dir`, which starts as a copy of `history`."""
     if not data_dir.exists():
         shutil.copytree(history, data_dir)
     env = ENVIRONMENT | (environment or {})
-    with Cgroup() as cgroup, Agent(cgroup, data_dir, *flags, env=env) as agent:
+    with Cgroup() as cgroup, Agent(cgroup, data_dir, *flags, env=env, **options) as agent:
         yield agent

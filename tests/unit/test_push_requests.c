@@ -2,7 +2,10 @@
 #include "base/clock.h"
 #include "format/otlp.h"
 #include "otlp.pb-c.h"
+#include "pprof.pb-c.h"
+#include "push/backfill.h"
 #include "push/shape.h"
+#include "support/stores.h"
 
 #define START (1700000000 * SECOND)
 #define PERIOD (50 * MILLISECOND)
@@ -258,6 +261,171 @@ static void test_otlp_gives_each_event_its_type_and_unit(void)
 	otlp__request__free_unpacked(request, NULL);
 }
 
+static void test_otlp_gives_every_frame_a_type_and_functions_their_line(void)
+{
+	g_autoptr(Profile) window = new_window();
+	StackId stack = 0;
+	Otlp__Request *request;
+
+	for (guint kind = 0; kind < FRAME_KIND_COUNT; kind++) {
+		Frame frame = {.name = profile_add_string(window, "<lambda>"),
+			       .start_line = 10 + kind,
+			       .kind = kind};
+
+		stack = profile_add_call(window, stack, profile_add_frame(window, &frame));
+	}
+	add(window, stack, "", 0, PERIOD);
+	request = round_trip(window);
+
+	const Otlp__Dictionary *tables = request->dictionary;
+
+	g_assert_cmpuint(tables->n_locations, ==, FRAME_KIND_COUNT + 1);
+	for (gsize i = 1; i < tables->n_locations; i++) {
+		const Otlp__Location *location = tables->locations[i];
+
+		g_assert_cmpuint(location->n_attributes, ==, 1);
+		g_assert_cmpstr(tables->strings[tables->attributes[location->attributes[0]]->key],
+				==, "profile.frame.type");
+		g_assert_cmpint(tables->functions[location->lines[0]->function]->start_line, ==,
+				10 + FRAME_KIND_COUNT - i);
+	}
+	otlp__request__free_unpacked(request, NULL);
+}
+
+#define TRACE "000102030405060708090a0b0c0d0e0f"
+#define SPAN "a0a1a2a3a4a5a6a7"
+
+static Profile *window_with_spans(void)
+{
+	static const char *const attributes[] = {"trace_id=" TRACE " span_id=" SPAN " route=/a",
+						 "span_id=12 trace_id=nothex size=9"};
+	Profile *window = new_window();
+
+	for (gsize i = 0; i < G_N_ELEMENTS(attributes); i++)
+		profile_add_sample(window,
+				   &(Sample){.labels = labels_of(window, "service=s"),
+					     .attributes = labels_of(window, attributes[i]),
+					     .wall = START,
+					     .weight = PERIOD,
+					     .count = 1},
+				   NULL);
+	return window;
+}
+
+/* The pprof file of a window that has one series. */
+static Pprof__Profile *pushed_pprof(const Profile *window, const char *spec)
+{
+	g_autoptr(Profile) shaped = shape(window, spec);
+	g_autoptr(GArray) all = piece_series((Piece){shaped, 0, profile_sample_count(shaped)});
+	g_autoptr(GBytes) bytes = series_pprof(&g_array_index(all, Series, 0));
+
+	g_assert_cmpuint(all->len, ==, 1);
+	return pprof__profile__unpack(NULL, g_bytes_get_size(bytes), g_bytes_get_data(bytes, NULL));
+}
+
+static void assert_sample_labels(const char *spec, const char *expected)
+{
+	g_autoptr(Profile) window = window_with_spans();
+	g_autoptr(GString) text = g_string_new(NULL);
+	Pprof__Profile *file = pushed_pprof(window, spec);
+
+	for (gsize i = 0; i < file->n_sample; i++) {
+		for (gsize k = 0; k < file->sample[i]->n_label; k++)
+			g_string_append_printf(text, "%s ",
+					       file->string_table[file->sample[i]->label[k]->str]);
+		g_string_append_c(text, ';');
+	}
+	g_assert_cmpstr(text->str, ==, expected);
+	pprof__profile__free_unpacked(file, NULL);
+}
+
+static void test_only_span_ids_leave_as_attributes(void)
+{
+	g_autoptr(Profile) window = window_with_spans();
+	g_autoptr(Profile) shaped = shape(window, "otlp=http://p");
+	Otlp__Request *request = round_trip(shaped);
+	const Otlp__Profile *profile =
+		request->resource_profiles[0]->scope_profiles[0]->profiles[0];
+	const Otlp__Link *link = request->dictionary->links[1];
+
+	g_assert_cmpuint(request->n_resource_profiles, ==, 1);
+	g_assert_cmpuint(request->dictionary->n_links, ==, 2);
+	g_assert_cmpint(profile->samples[0]->link, ==, 0);
+	g_assert_cmpint(profile->samples[1]->link, ==, 1);
+	g_assert_cmpuint(profile->samples[1]->n_attributes, ==, 0);
+	g_assert_cmpmem(link->trace_id.data, link->trace_id.len,
+			"\0\1\2\3\4\5\6\7\10\11\12\13\14\15\16\17", 16);
+	g_assert_cmpmem(link->span_id.data, link->span_id.len, "\xa0\xa1\xa2\xa3\xa4\xa5\xa6\xa7",
+			8);
+	otlp__request__free_unpacked(request, NULL);
+	assert_sample_labels("pyroscope=http://p,keep=route", TRACE " " SPAN " ;;");
+	assert_sample_labels("pyroscope=http://p,drop=trace_id", SPAN " ;;");
+	assert_sample_labels("parca=http://p", ";");
+}
+
+static void add_snapshot(Profile *window, gint64 offset, gint64 bytes)
+{
+	static const Event heap = {
+		.name = "heap", .type = "heap", .unit = "bytes", .is_gauge = TRUE};
+	Sample sample = {.event = profile_add_event(window, &heap),
+			 .time = offset,
+			 .wall = START + offset,
+			 .weight = bytes,
+			 .count = bytes > 0};
+
+	profile_add_sample(window, &sample, NULL);
+}
+
+static void test_a_gauge_leaves_as_its_last_snapshot(void)
+{
+	g_autoptr(Profile) window = new_window();
+
+	add_snapshot(window, SECOND, 100);
+	add_snapshot(window, 6 * SECOND, 30);
+	add_snapshot(window, 6 * SECOND, 40);
+
+	Pprof__Profile *file = pushed_pprof(window, "parca=http://p");
+	g_autoptr(Profile) shaped = shape(window, "otlp=http://p");
+	Otlp__Request *request = round_trip(shaped);
+	const Otlp__Profile *profile =
+		request->resource_profiles[0]->scope_profiles[0]->profiles[0];
+
+	g_assert_cmpint(file->sample[0]->value[1], ==, 70);
+	g_assert_cmpint(file->time_nanos, ==, START + 6 * SECOND);
+	g_assert_cmpint(file->duration_nanos, ==, 0);
+	g_assert_cmpuint(profile->n_samples, ==, 2);
+	g_assert_cmpint(profile->samples[0]->values[0] + profile->samples[1]->values[0], ==, 70);
+	g_assert_cmpuint(profile->samples[0]->n_timestamps_unix_nano, ==, 0);
+	g_assert_cmpuint(profile->time_unix_nano, ==, START + 6 * SECOND);
+	g_assert_cmpuint(profile->duration_nano, ==, 0);
+	pprof__profile__free_unpacked(file, NULL);
+	otlp__request__free_unpacked(request, NULL);
+
+	add_snapshot(window, 9 * SECOND, 0);
+
+	g_autoptr(Profile) emptied = shape(window, "parca=http://p");
+
+	g_assert_cmpuint(profile_sample_count(emptied), ==, 0);
+}
+
+static void test_backfill_goes_by_time(void)
+{
+	g_autoptr(TempFolder) folder = temp_folder_new();
+	Store *store = store_opened((StoreConfig){.directory = folder});
+	g_autoptr(StoreReader) reader = store_reader_new(folder);
+	guint64 before = 99;
+
+	g_assert_true(backfill_start(reader, WINDOWS_EPOCH, &before, NULL));
+	g_assert_cmpuint(before, ==, 0);
+	store_fill(store, 1, 20, 1);
+	for (gint64 ended = -1; ended < 23; ended++) {
+		g_assert_true(backfill_start(reader, WINDOWS_EPOCH + ended * WINDOW_LENGTH + SECOND,
+					     &before, NULL));
+		g_assert_cmpuint(before, ==, CLAMP(ended, 0, 20));
+	}
+	store_close(store);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -271,5 +439,11 @@ int main(int argc, char **argv)
 			test_otlp_keeps_times_weights_and_inlining);
 	g_test_add_func("/otlp/each-event-has-its-type-and-unit",
 			test_otlp_gives_each_event_its_type_and_unit);
+	g_test_add_func("/otlp/every-frame-has-a-type",
+			test_otlp_gives_every_frame_a_type_and_functions_their_line);
+	g_test_add_func("/push/shape/only-span-ids-leave", test_only_span_ids_leave_as_attributes);
+	g_test_add_func("/push/shape/a-gauge-is-a-snapshot",
+			test_a_gauge_leaves_as_its_last_snapshot);
+	g_test_add_func("/push/backfill-goes-by-time", test_backfill_goes_by_time);
 	return g_test_run();
 }

@@ -41,6 +41,11 @@ static void test_rules_that_all_share(void)
 	static const Case cases[] = {
 		{200, "content-type: TEXT/html\r\n", BYTES("<p>Sign in"), PUSH_FAILED_ADDRESS,
 		 NULL},
+		{200, "content-type: text/plain\r\n", BYTES("no healthy upstream"),
+		 PUSH_FAILED_ADDRESS, NULL},
+		{200, "content-type: application/json\r\n", BYTES("{\"error\":\"sign in\"}"),
+		 PUSH_FAILED_ADDRESS, NULL},
+		{200, "", BYTES("<html>Sign in"), PUSH_FAILED_ADDRESS, NULL},
 		{302, "", BYTES(""), PUSH_FAILED_ADDRESS, NULL},
 		{400, "", BYTES("no\n"), PUSH_FAILED_REFUSED, "HTTP 400: no"},
 		{400, "", BYTES("Client sent an HTTP request to an HTTPS server."), PUSH_FAILED_TLS,
@@ -65,6 +70,13 @@ static void test_pyroscope(void)
 {
 	static const Case cases[] = {
 		{200, "", BYTES(""), ACCEPTED, NULL},
+		{200, "Content-Type: application/proto\r\n", BYTES("\x1f\x8b\x08"), ACCEPTED, NULL},
+		{429, "", BYTES("{\"message\":\"limit of 1 GiB/day reached for usage group a\"}"),
+		 PUSH_FAILED_QUOTA, NULL},
+		{429, "", BYTES("{\"message\":\"Maximum active series limit exceeded (9/9)\"}"),
+		 PUSH_FAILED_QUOTA, NULL},
+		{429, "", BYTES("{\"message\":\"limit of 1 GiB/day reached, next reset at 1\"}"),
+		 PUSH_FAILED_THROTTLED, NULL},
 		{408, "", BYTES(""), PUSH_FAILED_TIMEOUT, NULL},
 		{500, "", BYTES("{\"code\":\"internal\",\"message\":\"a \\\"b\\\"\"}"),
 		 PUSH_FAILED_SERVER, "HTTP 500: a \"b\""},
@@ -114,6 +126,9 @@ static void test_otlp(void)
 		{200, PROTOBUF, BYTES("\x0a\x04\x12\x02hm"), ACCEPTED, "hm"},
 		{200, PROTOBUF, BYTES("\x0a\x06\x08\x02\x12\x02no"), PUSH_FAILED_REFUSED,
 		 "2 profiles were rejected: no"},
+		{202, "Content-Type: application/json\r\n", BYTES("{\"partialSuccess\":{}}\n"),
+		 ACCEPTED, NULL},
+		{200, "", BYTES("\x0a\0"), ACCEPTED, NULL},
 		{400, PROTOBUF, BYTES("\x08\x03\x12\x02no"), PUSH_FAILED_REFUSED, "HTTP 400: no"},
 		{500, "", BYTES(""), PUSH_FAILED_REFUSED, NULL},
 	};

@@ -39,6 +39,7 @@ typedef struct {
 	Parts *parts;
 	OtlpDictionary *dictionary;
 	ProfileSpan span;
+	guint32 first; /* sample, which tells the parts of a snapshot apart */
 } Encoder;
 
 static Convention convention_of(const Profile *profile, LabelsId labels, Label label)
@@ -77,16 +78,21 @@ static guint32 number_resource(const Profile *profile, LabelsId id, GHashTable *
 typedef enum {
 	SAME_RESOURCE = 1,
 	SAME_PROFILE = 3,
-	SAME_SAMPLE = 5,
-	SAME_ROW = 6,
+	SAME_SAMPLE = 6,
+	SAME_ROW = 7,
 } Likeness;
 
 static int compare_to(const OtlpSample *a, const OtlpSample *b, Likeness likeness)
 {
 	const Sample *x = a->sample, *y = b->sample;
 	const gint64 keys[SAME_ROW][2] = {
-		{a->resource, b->resource}, {x->event, y->event}, {a->period, b->period},
-		{x->labels, y->labels},	    {x->stack, y->stack}, {x - y, 0},
+		{a->resource, b->resource},
+		{x->event, y->event},
+		{a->period, b->period},
+		{x->labels, y->labels},
+		{x->stack, y->stack},
+		{x->attributes, y->attributes},
+		{x - y, 0},
 	};
 
 	for (guint i = 0; i < likeness; i++)
@@ -137,6 +143,10 @@ static Otlp__Sample *make_sample(const Encoder *encoder, const Sample *source)
 	const Label *labels = profile_labels(encoder->profile, source->labels, &length);
 
 	sample->stack = otlp_stack(encoder->dictionary, source->stack);
+	sample->link =
+		otlp_link(encoder->dictionary,
+			  profile_label(encoder->profile, source->attributes, LABEL_TRACE_ID),
+			  profile_label(encoder->profile, source->attributes, LABEL_SPAN_ID));
 	for (guint i = 0; i < length; i++) {
 		Convention convention = convention_of(encoder->profile, source->labels, labels[i]);
 
@@ -215,7 +225,8 @@ static void fill_values(const Encoder *encoder, Otlp__Profile *message, const Ot
 		times[i] = source->wall;
 		sample->values = &values[i];
 		sample->timestamps_unix_nano = &times[i];
-		sample->n_values = sample->n_timestamps_unix_nano = 1;
+		sample->n_values = 1;
+		sample->n_timestamps_unix_nano = !event->is_gauge;
 		message->samples[message->n_samples++] = sample;
 	}
 }
@@ -262,6 +273,10 @@ static Otlp__Profile *make_profile(const Encoder *encoder, const OtlpSample *row
 	/* Pyroscope takes two profiles with the same labels and time for one. */
 	message->time_unix_nano = start - place;
 	message->duration_nano = end - start + place;
+	if (profile_event(encoder->profile, rows->sample->event)->is_gauge) {
+		message->time_unix_nano = rows->sample->wall + encoder->first - place;
+		message->duration_nano = 0;
+	}
 	message->profile_id = make_id(encoder, rows, count, counter);
 	message->samples = parts_array(encoder->parts, count, sizeof(Otlp__Sample *));
 	if (rows->period && counter == WEIGHT)
@@ -326,7 +341,7 @@ GBytes *otlp_encode(const Profile *profile, guint32 first, guint32 count, Profil
 	g_autoptr(Parts) parts = parts_new();
 	g_autoptr(OtlpDictionary) dictionary = otlp_dictionary_new(profile, parts);
 	g_autofree OtlpSample *rows = sort_samples(profile, first, count);
-	Encoder encoder = {profile, parts, dictionary, span};
+	Encoder encoder = {profile, parts, dictionary, span, first};
 	Otlp__Request request = OTLP__REQUEST__INIT;
 
 	request.resource_profiles = parts_array(parts, count, sizeof(Otlp__ResourceProfiles *));

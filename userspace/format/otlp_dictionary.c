@@ -1,9 +1,10 @@
 #include "format/otlp_dictionary.h"
 
 #include "base/interner.h"
+#include "format/otlp.h"
 #include "runtime/languages.h"
 
-/* Messages in the order of their indices, found by a pair of numbers. */
+/* Messages in the order of their indices, found by a few numbers. */
 typedef struct {
 	const ProtobufCMessageDescriptor *type;
 	GPtrArray *messages;
@@ -11,9 +12,8 @@ typedef struct {
 } DictionaryTable;
 
 typedef struct {
-	guint32 first, second;
+	guint32 first, second, third;
 	gint32 index; /* 0 until the message exists */
-	guint32 unused;
 } Key;
 
 enum {
@@ -31,7 +31,7 @@ struct OtlpDictionary {
 	Parts *parts;
 	GPtrArray *strings;
 	GHashTable *string_indices;
-	GHashTable *attribute_values; /* text to a number, for the keys of ATTRIBUTES */
+	GHashTable *attribute_values; /* text to a number, for ATTRIBUTES and LINKS */
 	DictionaryTable tables[TABLE_COUNT];
 };
 
@@ -127,20 +127,25 @@ static void *table_add(OtlpDictionary *dictionary, guint which, Key wanted, gint
 	return message;
 }
 
-gint32 otlp_attribute(OtlpDictionary *dictionary, const char *key, const char *value,
-		      gboolean is_number)
+static guint number_value(OtlpDictionary *dictionary, const char *value)
 {
 	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->attribute_values, value));
-	gint32 key_index = otlp_string(dictionary, key), index;
-	Otlp__Attribute *attribute;
 
 	if (!number) {
 		number = g_hash_table_size(dictionary->attribute_values) + 1;
 		g_hash_table_insert(dictionary->attribute_values, (char *)value,
 				    GUINT_TO_POINTER(number));
 	}
-	attribute = table_add(dictionary, ATTRIBUTES, (Key){.first = key_index, .second = number},
-			      &index);
+	return number;
+}
+
+gint32 otlp_attribute(OtlpDictionary *dictionary, const char *key, const char *value,
+		      gboolean is_number)
+{
+	guint number = number_value(dictionary, value);
+	gint32 key_index = otlp_string(dictionary, key), index;
+	Otlp__Attribute *attribute = table_add(dictionary, ATTRIBUTES,
+					       (Key){.first = key_index, .second = number}, &index);
 	if (attribute) {
 		attribute->key = key_index;
 		attribute->value = otlp_value(dictionary->parts, value, is_number);
@@ -160,6 +165,36 @@ static gint32 *list_attribute(OtlpDictionary *dictionary, const char *key, const
 	list[0] = otlp_attribute(dictionary, key, value, FALSE);
 	*length = 1;
 	return list;
+}
+
+/* Zeros if there is no such id. */
+static ProtobufCBinaryData id_bytes(Parts *parts, const char *hex, gsize size)
+{
+	guint8 *bytes = parts_array(parts, size, 1);
+
+	for (gsize i = 0; strlen(hex) == 2 * size && i < size; i++)
+		bytes[i] = g_ascii_xdigit_value(hex[2 * i]) * 16 +
+			   g_ascii_xdigit_value(hex[2 * i + 1]);
+	return (ProtobufCBinaryData){size, bytes};
+}
+
+gint32 otlp_link(OtlpDictionary *dictionary, const char *trace_id, const char *span_id)
+{
+	Otlp__Link *link;
+	gint32 index;
+
+	if (!*trace_id && !*span_id)
+		return 0;
+
+	Key key = {.first = number_value(dictionary, trace_id)};
+
+	key.second = number_value(dictionary, span_id);
+	link = table_add(dictionary, LINKS, key, &index);
+	if (link) {
+		link->trace_id = id_bytes(dictionary->parts, trace_id, TRACE_ID_SIZE);
+		link->span_id = id_bytes(dictionary->parts, span_id, SPAN_ID_SIZE);
+	}
+	return index;
 }
 
 static gint32 add_mapping(OtlpDictionary *dictionary, const Frame *frame)
@@ -187,7 +222,7 @@ static gint32 add_mapping(OtlpDictionary *dictionary, const Frame *frame)
 static Otlp__Line *make_line(OtlpDictionary *dictionary, const Frame *frame)
 {
 	Otlp__Line *line = parts_message(dictionary->parts, &otlp__line__descriptor);
-	Key key = {.first = frame->name, .second = frame->file};
+	Key key = {.first = frame->name, .second = frame->file, .third = frame->start_line};
 	Otlp__Function *function;
 
 	line->line = frame->line;
@@ -197,6 +232,7 @@ static Otlp__Line *make_line(OtlpDictionary *dictionary, const Frame *frame)
 	if (function) {
 		function->name = add_string_id(dictionary, frame->name);
 		function->filename = add_string_id(dictionary, frame->file);
+		function->start_line = frame->start_line;
 	}
 	return line;
 }
@@ -216,9 +252,10 @@ static void fill_location(OtlpDictionary *dictionary, Otlp__Location *location, 
 	} while (location->n_lines < lines);
 	location->mapping = add_mapping(dictionary, frame);
 	location->address = frame->address;
-	location->attributes =
-		list_attribute(dictionary, "profile.frame.type",
-			       language_of(frame->kind)->otlp_type, &location->n_attributes);
+	/* Elastic's exporter fails a whole profile for one frame without a type. */
+	location->attributes = list_attribute(dictionary, "profile.frame.type",
+					      language_of(frame->kind)->otlp_type ?: "native",
+					      &location->n_attributes);
 }
 
 /*

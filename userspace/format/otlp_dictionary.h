@@ -22,6 +22,8 @@ Otlp__AnyValue *otlp_value(Parts *parts, const char *text, gboolean is_number);
 gint32 otlp_string(OtlpDictionary *dictionary, const char *text);
 gint32 otlp_attribute(OtlpDictionary *dictionary, const char *key, const char *value,
 		      gboolean is_number);
+/* The ids are hex digits, and borrowed. Either may be "". */
+gint32 otlp_link(OtlpDictionary *dictionary, const char *trace_id, const char *span_id);
 gint32 otlp_stack(OtlpDictionary *dictionary, StackId id);
 
 /* Valid until the next addition. */

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
 	StackId stack;
-	guint32 labels, pid, tid;
+	guint32 labels, attributes, pid, tid, unused;
 } SampleKey;
 
 typedef struct {
@@ -199,7 +199,7 @@ static guint32 add_label_set(Writer *writer, LabelsId id)
 
 static void add_label(Writer *writer, Pprof__Sample *sample, Label text, guint32 number)
 {
-	for (gsize i = 0; number && i < sample->n_label; i++)
+	for (gsize i = 0; i < sample->n_label; i++)
 		if (sample->label[i]->key == text.key)
 			return;
 
@@ -214,8 +214,10 @@ static void add_label(Writer *writer, Pprof__Sample *sample, Label text, guint32
 static Pprof__Sample *new_sample(Writer *writer, SampleKey key)
 {
 	Pprof__Sample *sample = parts_message(writer->parts, &pprof__sample__descriptor);
-	gsize size;
+	gsize size, more;
 	const Label *labels = g_bytes_get_data(writer->label_sets->pdata[key.labels], &size);
+	const Label *attributes =
+		g_bytes_get_data(writer->label_sets->pdata[key.attributes], &more);
 
 	g_array_set_size(writer->path, 0);
 	for (Step step = {.rest = key.stack}; step.rest;) {
@@ -227,9 +229,12 @@ static Pprof__Sample *new_sample(Writer *writer, SampleKey key)
 		writer->parts, g_memdup2(writer->path->data, writer->path->len * sizeof(guint64)));
 	sample->n_value = writer->measures->len;
 	sample->value = parts_array(writer->parts, sample->n_value, sizeof(gint64));
-	sample->label = parts_array(writer->parts, size / sizeof(Label) + 2, sizeof(void *));
+	sample->label =
+		parts_array(writer->parts, (size + more) / sizeof(Label) + 2, sizeof(void *));
 	for (gsize i = 0; i < size / sizeof(Label); i++)
 		add_label(writer, sample, labels[i], 0);
+	for (gsize i = 0; i < more / sizeof(Label); i++)
+		add_label(writer, sample, attributes[i], 0);
 	if (key.pid)
 		add_label(writer, sample, (Label){.key = add_text(writer, "pid")}, key.pid);
 	if (key.tid)
@@ -243,8 +248,12 @@ static void add_sample(Writer *writer, const Sample *sample)
 		return;
 
 	gboolean ids = !writer->options->without_ids;
-	SampleKey key = {sample->stack, add_label_set(writer, sample->labels),
-			 ids ? sample->pid : 0, ids ? sample->tid : 0};
+	SampleKey key = {sample->stack,
+			 add_label_set(writer, sample->labels),
+			 add_label_set(writer, sample->attributes),
+			 ids ? sample->pid : 0,
+			 ids ? sample->tid : 0,
+			 0};
 	guint32 index = interner_add(&writer->sample_keys, &key);
 
 	if (index == writer->samples->len) {

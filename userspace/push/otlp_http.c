@@ -61,6 +61,7 @@ const Protocol protocol_otlp = {
 	.headers = (const char *const[]){"Content-Type: application/x-protobuf",
 					 "Content-Encoding: gzip", NULL},
 	.has_resources = TRUE,
+	.has_spans = TRUE,
 	.encode = encode,
 	.judge = judge,
 };

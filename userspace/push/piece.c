@@ -33,12 +33,20 @@ static Series series_at(const Profile *profile, guint32 first, guint32 limit)
 		to++;
 	limit = MIN(limit, to);
 	start = share_of(window, first - from, to - from);
+
+	const Event *event = profile_event(profile, sample->event);
+	/* A profile without a duration is a level to Parca, and one with a duration a change. */
+	ProfileSpan span =
+		event->is_gauge
+			? (ProfileSpan){sample->wall + (first - from), 0}
+			: (ProfileSpan){start, share_of(window, limit - from, to - from) - start};
+
 	return (Series){
 		.piece = {profile, first, limit - first},
-		.event = profile_event(profile, sample->event),
+		.event = event,
 		.labels = labels,
 		.label_count = label_count,
-		.span = {start, share_of(window, limit - from, to - from) - start},
+		.span = span,
 	};
 }
 
@@ -53,6 +61,11 @@ GArray *piece_series(Piece piece)
 		at += series.piece.count;
 	}
 	return all;
+}
+
+gboolean piece_is_one_series(Piece piece)
+{
+	return same_series(piece.profile, piece.first, piece.first + piece.count - 1);
 }
 
 void piece_split(Piece piece, Piece halves[2])
@@ -76,7 +89,7 @@ GBytes *series_pprof(const Series *series)
 		.raw = TRUE,
 		.without_ids = TRUE,
 		.event = series->event->name,
-		.labels = (const char *const[]){NULL},
+		.labels = (const char *const[]){LABEL_TRACE_ID, LABEL_SPAN_ID, NULL},
 		.first = series->piece.first,
 		.count = series->piece.count,
 		.span = &series->span,

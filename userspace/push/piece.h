@@ -23,6 +23,8 @@ typedef struct {
 /* A new array of Series. */
 GArray *piece_series(Piece piece);
 
+gboolean piece_is_one_series(Piece piece);
+
 /* Cuts a piece of at least two samples near its middle, between series if it has several. */
 void piece_split(Piece piece, Piece halves[2]);
 

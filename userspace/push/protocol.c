@@ -10,6 +10,12 @@ void verdict_clear(Verdict *verdict)
 	g_clear_pointer(&verdict->reason, g_free);
 }
 
+gboolean verdict_is_final(const Verdict *verdict)
+{
+	return verdict->accepted || verdict->failure == PUSH_FAILED_REFUSED ||
+	       verdict->failure == PUSH_FAILED_QUOTA || verdict->failure == PUSH_FAILED_TOO_LARGE;
+}
+
 const Protocol *protocol_by_kind(const char *kind)
 {
 	static const Protocol *const all[] = {&protocol_pyroscope, &protocol_parca, &protocol_otlp};
@@ -98,15 +104,45 @@ static guint failure_of(long status)
 	}
 }
 
+/* A proxy's error page or a web application may well come with a 200. */
+static gboolean is_receivers_success(const Reply *reply)
+{
+	/* Some OTLP receivers answer in JSON whatever they are sent, and Go may guess the type. */
+	static const char plain[] =
+		"\\A(\\s*\\{\\s*(\"partialSuccess\":\\s*\\{\\s*\\}\\s*)?\\})?\\s*\\z";
+
+	return reply_has_type(reply, "application/proto") ||
+	       reply_has_type(reply, "application/x-protobuf") ||
+	       (!reply_has_type(reply, "text/html") &&
+		g_regex_match_simple(plain, reply->body->str, G_REGEX_RAW, 0));
+}
+
+/*
+ * Pyroscope judges each series of a request by itself, and reports one of the failures. A quota
+ * lasts for hours, during which a resend would only store the other series again.
+ */
+static void judge_throttling(Verdict *verdict, const char *message)
+{
+	if (strstr(message, "reached for usage group") || strstr(message, "active series limit"))
+		verdict->failure = PUSH_FAILED_QUOTA;
+	verdict->is_partial =
+		verdict->failure == PUSH_FAILED_QUOTA || strstr(message, "push rate limit");
+}
+
 Verdict reply_judge(const Reply *reply, const char *message)
 {
 	g_autofree char *text = message ? g_strdup(message) : message_in_body(reply);
+	g_autofree char *stranger = NULL;
 	guint failure = failure_of(reply->status);
 
 	if (reply->status / 100 == 2) {
-		if (!reply_has_type(reply, "text/html"))
+		if (is_receivers_success(reply))
 			return (Verdict){.accepted = TRUE};
-		message = "a web page, where a receiver of profiles should be";
+		message = stranger =
+			reply_has_type(reply, "text/html")
+				? g_strdup("a web page, where a receiver of profiles should be")
+				: g_strconcat("not the answer of a receiver of profiles: ", text,
+					      NULL);
 	} else if (reply->status / 100 == 3) {
 		message = "a redirect, which is never followed; give the final URL";
 	} else {
@@ -119,9 +155,14 @@ Verdict reply_judge(const Reply *reply, const char *message)
 		 (strstr(text, "HTTPS server") || strstr(text, "HTTPS port") ||
 		  strstr(text, "SSL certificate")))
 		failure = PUSH_FAILED_TLS;
-	return (Verdict){
+
+	Verdict verdict = {
 		.failure = failure,
 		.reason = g_strdup_printf("HTTP %ld%s%s", reply->status, *message ? ": " : "",
 					  message),
 	};
+
+	if (failure == PUSH_FAILED_THROTTLED)
+		judge_throttling(&verdict, text);
+	return verdict;
 }

@@ -12,9 +12,10 @@ typedef struct {
 
 typedef struct {
 	gboolean accepted;
-	/* Otherwise, one of PUSH_FAILURES. All but TOO_LARGE and REFUSED mean "try again". */
+	/* Otherwise, one of PUSH_FAILURES. See verdict_is_final(). */
 	guint failure;
-	char *reason; /* for the log. With `accepted` it is a warning, or NULL */
+	char *reason;	     /* for the log. With `accepted` it is a warning, or NULL */
+	gboolean is_partial; /* the receiver may have stored some series of the request */
 	gint64 retry_after;
 	gint64 oldest; /* the Unix nanoseconds before which the receiver takes nothing, or 0 */
 } Verdict;
@@ -22,11 +23,15 @@ typedef struct {
 void verdict_clear(Verdict *verdict);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Verdict, verdict_clear)
 
+/* Whether the same request is not to be sent again. */
+gboolean verdict_is_final(const Verdict *verdict);
+
 typedef struct {
 	const char *kind, *path;
 	const char *const *headers;
 	const char *service_label; /* if it is not LABEL_SERVICE */
 	gboolean has_resources;	   /* so that a container's id adds no series */
+	gboolean has_spans;	   /* so that a trace or span id adds no series */
 	guint max_depth;	   /* or 0 */
 	/* The body of a request. `size` gets what it holds, before compression. */
 	GBytes *(*encode)(Piece piece, gsize *size);
@@ -44,7 +49,7 @@ gboolean reply_has_type(const Reply *reply, const char *prefix);
 
 /*
  * What a status means in any protocol, with all of 5xx worth another try. `message` is the server's
- * own, or NULL to look for it in the body.
+ * own, or NULL to look for it in the body. A success must be empty or protobuf.
  */
 Verdict reply_judge(const Reply *reply, const char *message);
 

@@ -41,6 +41,7 @@ void pusher_wake(Pusher *pusher);
 	X(PUSH_FAILED_ADDRESS, "address", "The URL does not lead to a receiver") \
 	X(PUSH_FAILED_TOO_LARGE, "too_large", "The request was too large, and was split") \
 	X(PUSH_FAILED_REFUSED, "refused", "The receiver refused the data for good") \
+	X(PUSH_FAILED_QUOTA, "quota", "Some series were over a quota, and the others were taken") \
 	X(PUSH_FAILED_STORE, "store", "The store could not be read, or the cursor saved")
 
 #define PUSH_OUTCOMES(X) \

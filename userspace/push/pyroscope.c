@@ -79,6 +79,7 @@ const Protocol protocol_pyroscope = {
 		(const char *const[]){"Content-Type: application/proto", "Content-Encoding: gzip",
 				      "Connect-Protocol-Version: 1", NULL},
 	.service_label = "service_name",
+	.has_spans = TRUE,
 	.max_depth = 1000, /* beyond which it would cut off the leaf end */
 	.encode = encode,
 	.judge = judge,

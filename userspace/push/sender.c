@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/times.h"
+#include "push/backfill.h"
 #include "push/pace.h"
 #include "push/shape.h"
 #include "store/cursors.h"
@@ -14,7 +15,6 @@
 /* A receiver that finds less than this too large would not take its halves either. */
 #define SMALLEST_SPLIT 512
 #define QUIET_TIME (600 * SECOND)
-#define WINDOW_DURATION (10 * SECOND)
 #define MAX_UNSAVED 100
 
 struct Sender {
@@ -38,6 +38,8 @@ struct Sender {
 	gint64 oldest;	     /* as in Verdict */
 	guint64 too_old;     /* windows passed over since the last were reported */
 	char *refusal;	     /* the first reason for the window in hand */
+	gboolean over_quota; /* a part of the window in hand */
+	guint64 one_by_one;  /* series are sent so up to this window */
 	gboolean complained;
 	gint64 quiet_until[PUSH_FAILURE_COUNT + 1]; /* the last is for warnings */
 };
@@ -110,26 +112,6 @@ static gboolean back_off(Sender *sender, guint failure, const char *reason, gint
 	return rest(sender, pace_retry(&sender->pace, retry_after));
 }
 
-/* Tries until the verdict is final. Returns FALSE if the agent stops first. */
-static gboolean post(Sender *sender, GBytes *body, Verdict *verdict)
-{
-	do {
-		gint64 start = now();
-
-		verdict_clear(verdict);
-		if (g_atomic_int_get(&sender->cancelled))
-			return FALSE;
-		*verdict = client_post(sender->client, body);
-		sender->took = now() - start;
-		if (verdict->accepted || verdict->failure == PUSH_FAILED_REFUSED ||
-		    verdict->failure == PUSH_FAILED_TOO_LARGE) {
-			sender->pace.failures = 0;
-			return TRUE;
-		}
-	} while (back_off(sender, verdict->failure, verdict->reason, verdict->retry_after));
-	return FALSE;
-}
-
 static void note_accepted(Sender *sender, Piece piece, gsize bytes, const char *warning)
 {
 	guint64 samples = 0;
@@ -151,19 +133,48 @@ typedef enum {
 	PIECE_INTERRUPTED,
 } PieceResult;
 
+/*
+ * Tries until the verdict is final. A receiver that throttles series by series has stored some
+ * unknown part of the request, so from then on, for this window and the next, each goes alone.
+ */
+static PieceResult post(Sender *sender, Piece piece, GBytes *body, Verdict *verdict)
+{
+	while (!g_atomic_int_get(&sender->cancelled)) {
+		gint64 start = now();
+
+		verdict_clear(verdict);
+		*verdict = client_post(sender->client, body);
+		sender->took = now() - start;
+		if (verdict_is_final(verdict)) {
+			sender->pace.failures = 0;
+			return PIECE_DONE;
+		}
+		if (!back_off(sender, verdict->failure, verdict->reason, verdict->retry_after))
+			break;
+		if (verdict->is_partial)
+			sender->one_by_one = sender->done + 2;
+		if (verdict->is_partial && !piece_is_one_series(piece))
+			return PIECE_TOO_LARGE;
+	}
+	return PIECE_INTERRUPTED;
+}
+
 static PieceResult send_piece(Sender *sender, Piece piece)
 {
 	g_autoptr(GBytes) body = NULL;
 	g_auto(Verdict) verdict = {0};
+	PieceResult result;
 	gsize size;
 
-	if (piece.count > MAX_SAMPLES)
+	if (piece.count > MAX_SAMPLES ||
+	    (sender->done < sender->one_by_one && !piece_is_one_series(piece)))
 		return PIECE_TOO_LARGE;
 	body = sender->destination->protocol->encode(piece, &size);
 	if (size > sender->destination->max_size && piece.count > 1)
 		return PIECE_TOO_LARGE;
-	if (!post(sender, body, &verdict))
-		return PIECE_INTERRUPTED;
+	result = post(sender, piece, body, &verdict);
+	if (result != PIECE_DONE)
+		return result;
 	if (verdict.accepted) {
 		note_accepted(sender, piece, g_bytes_get_size(body), verdict.reason);
 		return PIECE_DONE;
@@ -175,6 +186,14 @@ static PieceResult send_piece(Sender *sender, Piece piece)
 			    "%s; sending halves. A max-size under %zu would avoid the detour",
 			    verdict.reason, size);
 		return PIECE_TOO_LARGE;
+	}
+	if (verdict.failure == PUSH_FAILED_QUOTA) {
+		count(sender, &sender->status.failures[PUSH_FAILED_QUOTA], 1);
+		if (is_news(sender, PUSH_FAILED_QUOTA))
+			say(sender, "%s; it takes the other series, and those over it are skipped",
+			    verdict.reason);
+		sender->over_quota = TRUE;
+		return PIECE_DONE;
 	}
 	count(sender, &sender->status.failures[PUSH_FAILED_REFUSED], 1);
 	sender->oldest = verdict.oldest;
@@ -189,7 +208,7 @@ static gboolean send_window(Sender *sender, const Profile *shaped)
 	g_autoptr(GArray) waiting = g_array_new(FALSE, FALSE, sizeof(Piece));
 	Piece piece = {shaped, 0, profile_sample_count(shaped)}, halves[2];
 
-	g_array_append_val(waiting, piece);
+	g_array_append_vals(waiting, &piece, piece.count ? 1 : 0);
 	while (waiting->len) {
 		PieceResult result;
 
@@ -221,25 +240,22 @@ static void save_cursor(Sender *sender)
 		say(sender, "%s; a restart would send some profiles again", error->message);
 }
 
-/* A destination that is new to the store starts `backfill` before its end. */
+/* A destination that is new to the store starts `backfill` ago. */
 static gboolean load_cursor(Sender *sender)
 {
 	guint64 next = store_cursor_load(sender->config->data_dir, sender->destination->cursor);
-	guint64 wanted = sender->destination->backfill / WINDOW_DURATION;
+	gint64 since = g_get_real_time() * MICROSECOND - sender->destination->backfill;
 	g_autoptr(GError) error = NULL;
-	StoreExtent extent;
 
 	if (next) {
 		sender->done = sender->saved = next - 1;
 		return TRUE;
 	}
-	while (!store_extent(sender->reader, &extent, &error)) {
+	while (!backfill_start(sender->reader, since, &sender->done, &error)) {
 		if (!back_off(sender, PUSH_FAILED_STORE, error->message, 0))
 			return FALSE;
 		g_clear_error(&error);
 	}
-	if (extent.last)
-		sender->done = extent.last - MIN(wanted, extent.last - extent.first + 1);
 	save_cursor(sender);
 	return TRUE;
 }
@@ -289,6 +305,9 @@ static gboolean deliver(Sender *sender, StoreWindow *window, gint64 pause)
 		if (!send_window(sender, shaped))
 			return FALSE;
 	}
+	if (sender->over_quota)
+		outcome = PUSH_REFUSED;
+	sender->over_quota = FALSE;
 	if (sender->refusal) {
 		g_autofree char *time = time_format(span.start, NULL);
 

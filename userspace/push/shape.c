@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "format/otlp.h"
 #include "labels/labels.h"
 #include "profile/merge.h"
 
@@ -74,6 +75,24 @@ static LabelsId add_id(const Shaper *shaper, LabelsId labels, const char *key, g
 	return profile_add_label(shaper->shaped, labels, key, text);
 }
 
+static LabelsId add_span_id(const Shaper *shaper, LabelsId shaped, LabelsId attributes,
+			    const char *key, gsize size)
+{
+	const char *id = profile_label(shaper->window, attributes, key);
+
+	if (!shaper->destination->protocol->has_spans || !is_sent(shaper->destination, key) ||
+	    strspn(id, "0123456789abcdefABCDEF") != 2 * size || id[2 * size])
+		return shaped;
+	return profile_add_label(shaper->shaped, shaped, key, id);
+}
+
+/* Back ends would make a series of each value of any other attribute. */
+static LabelsId shape_attributes(const Shaper *shaper, LabelsId id)
+{
+	return add_span_id(shaper, add_span_id(shaper, 0, id, LABEL_TRACE_ID, TRACE_ID_SIZE), id,
+			   LABEL_SPAN_ID, SPAN_ID_SIZE);
+}
+
 static SeriesMember place_sample(const Shaper *shaper, guint32 index)
 {
 	const Sample *sample = profile_sample(shaper->window, index);
@@ -128,20 +147,40 @@ static StackId shape_stack(const Shaper *shaper, StackId leaf)
 	return stack;
 }
 
+/* Of a gauge, a window stands for its last snapshot: a back end would add up several. */
+static guint32 place_samples(const Shaper *shaper, SeriesMember *places)
+{
+	const Profile *window = shaper->window;
+	g_autofree guint64 *latest = g_new0(guint64, profile_event_count(window) + 1);
+	guint32 count = 0;
+
+	for (guint32 i = 0; i < profile_sample_count(window); i++) {
+		const Sample *sample = profile_sample(window, i);
+
+		latest[sample->event] = MAX(latest[sample->event], sample->time);
+	}
+	for (guint32 i = 0; i < profile_sample_count(window); i++) {
+		const Sample *sample = profile_sample(window, i);
+
+		if (!profile_event(window, sample->event)->is_gauge ||
+		    (sample->time == latest[sample->event] && sample->weight))
+			places[count++] = place_sample(shaper, i);
+	}
+	qsort(places, count, sizeof(SeriesMember), compare_places);
+	return count;
+}
+
 Profile *shape_window(const Profile *window, const Destination *destination)
 {
-	guint32 count = profile_sample_count(window);
 	Profile *shaped = profile_new(PROFILE_TIMED);
 	g_autoptr(Merge) merge = merge_new(shaped, window, NULL);
 	g_autofree LabelsId *labels = g_new0(LabelsId, profile_labels_count(window));
 	g_autofree StackId *stacks = g_new0(StackId, profile_stack_count(window));
-	g_autofree SeriesMember *places = g_new(SeriesMember, count + 1);
+	g_autofree SeriesMember *places = g_new(SeriesMember, profile_sample_count(window) + 1);
 	Shaper shaper = {window, destination, shaped, merge, labels};
+	guint32 count = place_samples(&shaper, places);
 
 	profile_set_span(shaped, profile_span(window));
-	for (guint32 i = 0; i < count; i++)
-		places[i] = place_sample(&shaper, i);
-	qsort(places, count, sizeof(SeriesMember), compare_places);
 	for (guint32 i = 0; i < count; i++) {
 		const Sample *source = profile_sample(window, places[i].index);
 		Sample sample = *source;
@@ -150,6 +189,7 @@ Profile *shape_window(const Profile *window, const Destination *destination)
 			stacks[source->stack] = shape_stack(&shaper, source->stack);
 		sample.stack = stacks[source->stack];
 		sample.labels = places[i].labels;
+		sample.attributes = shape_attributes(&shaper, source->attributes);
 		sample.event = profile_add_event(shaped, profile_event(window, source->event));
 		profile_add_sample(shaped, &sample, profile_counters(window, source));
 	}

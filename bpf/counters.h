@@ -2,11 +2,13 @@
 /* Samples on a perf event, with the growth of other counters. */
 #pragma once
 
+#include "bpf/family.h"
 #include "bpf/sample.h"
-#include "bpf/source.h"
 
 #define SCALE_SHIFT 10
 #define THROTTLED (~0ULL)
+/* A timer that is later than this was held up by a hypervisor, whose time is not the task's. */
+#define LONGEST_DELAY (2 * NANOSECONDS / 1000)
 
 /* struct bpf_perf_event_data, whose first member is the CPU's own set of registers. */
 struct perf_context {
@@ -16,7 +18,7 @@ struct perf_context {
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct hw_perf_event {
-	__u64 interrupts;
+	__u64 interrupts, sample_period;
 };
 
 struct perf_event {
@@ -82,23 +84,83 @@ static __always_inline void note_throttling(struct perf_context *context)
 		tally->throttled++;
 }
 
+/*
+ * What a timer's tick weighs. A timer that fires late skips the periods that it has missed, so this
+ * tick stands for them too. Userspace varies the real `period` around the weight, and steers it by
+ * what is owed.
+ */
+WALK_FUNCTION __u64 weigh_tick(__u64 count, __u64 period)
+{
+	if (!settings.timer_period)
+		return 0;
+
+	struct source_state *state = only_value(&own_state);
+
+	if (!state || !period)
+		return 0;
+
+	struct timer_state *timer = &state->timer;
+	/* A timer that has been opened anew counts from 0. */
+	__u64 passed = count >= timer->count ? count - timer->count : count;
+	__u64 due = passed + timer->late, periods = 1;
+	/* Setting the period starts the timer afresh, and part of the old one is lost. */
+	int is_new = period != timer->period;
+
+	if (!settings.timer_is_partial && passed > period * (1 + is_new) + LONGEST_DELAY)
+		due = passed = period;
+	if ((!is_new || settings.timer_is_partial) && due > period)
+		periods = (due + period / 8) / period;
+	timer->late = !is_new && due > periods * period ? due - periods * period : 0;
+	timer->owed += passed - periods * settings.timer_period;
+	timer->ticks++;
+	timer->count = count;
+	timer->period = period;
+	return (settings.timer_is_partial ? 1 : periods) * settings.timer_period;
+}
+
+static __always_inline __u64 weigh_overflow(struct perf_context *context)
+{
+	struct bpf_perf_event_value now;
+
+	if (!settings.timer_period)
+		return context->period;
+	if (bpf_perf_prog_read_value((void *)context, &now, sizeof(now)))
+		return settings.timer_period;
+	return weigh_tick(now.counter, BPF_CORE_READ((struct bpf_perf_event_data_kern *)context,
+						     event, hw.sample_period));
+}
+
+/* Interrupts and softirqs run on stacks of their own, so the idle task's own stack means rest. */
+static __always_inline int is_idle(const struct perf_context *context)
+{
+	if (bpf_get_current_pid_tgid())
+		return 0;
+
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	__u64 bottom = (__u64)BPF_CORE_READ(task, stack);
+
+	return context->registers[PERF_CONTEXT_SP] - bottom <=
+	       as_number(task_user_registers(task, 0)) - bottom;
+}
+
 /* The kernel runs at most one perf event's program on a CPU at a time, so they share its slot. */
 SEC("perf_event")
 int on_perf_event(struct perf_context *context)
 {
 	__u32 slot = bpf_get_smp_processor_id();
+	__u64 weight = weigh_overflow(context);
 
-	if (!bpf_get_current_pid_tgid()) /* the idle task */
-		return 0;
 	note_throttling(context);
+	if (!is_followed(bpf_get_current_task()) || is_idle(context))
+		return 0;
 
-	__u64 odds = pace(PACE_ALIKE);
+	__u64 odds = pick_event();
 	int thinning = odds ? sample_admit(1) : -1;
 
 	if (thinning < 0)
 		return 0;
 
-	struct scratch *scratch = sample_begin(context, slot, context->period * odds, thinning);
+	struct scratch *scratch = sample_begin(context, slot, weight * odds, thinning);
 
 	/* Even for an excluded process, whose share must not go to the next. */
 	if (settings.counter_count)

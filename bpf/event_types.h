@@ -4,17 +4,19 @@
 
 #include "bpf/shared.h"
 
-/* Which tasks a probe samples. Unlike a perf event's program, it runs for all of them. */
+/* Which of the tasks that a program runs for are sampled. */
 enum task_filter {
 	FILTER_NONE,
-	FILTER_MEMBERS,
-	FILTER_CGROUP,
+	FILTER_FAMILY,
+	FILTER_CGROUP, /* only for probes, whose programs run for every task */
 };
 
 /* One source's constants. */
 struct source_settings {
-	__u64 period; /* a probe is sampled once in this many hits */
-	__u32 quota;  /* if not 0, about the most samples that a CPU takes in a second */
+	__u64 period;		/* if not 0, the program itself takes one in this many events */
+	__u64 timer_period;	/* what a timer's sample weighs, or 0 if the event is no timer */
+	__u32 timer_is_partial; /* the program runs only in user code, or only in the kernel */
+	__u32 quota;		/* if not 0, about the most samples that a CPU takes in a second */
 	__u32 counter_count;
 	__u32 counts_runnable; /* a wait for a CPU is a wait too */
 	__u32 filter;
@@ -27,17 +29,48 @@ struct reading {
 	__u64 count, enabled, running;
 };
 
+/* One CPU's timer. Times are by the event's own clock, which stops while its cgroup is away. */
+struct timer_state {
+	__u64 period; /* the one that it really has */
+	__u64 count;  /* the time of the last tick */
+	__u64 late;   /* how far that lay past a whole period */
+	__u64 ticks;
+	__s64 owed; /* the time that has passed, less the weights that were given for it */
+};
+
+/* The family's CPU time on one CPU, by the scheduler's account. */
+struct family_state {
+	__u64 runtime;
+	__u64 strayed;	/* the part of it outside the events' cgroup */
+	__u64 reported; /* when userspace was last told of a stray */
+};
+
+struct stray_record {
+	__u8 type[4];
+	__u32 tid;
+	__u64 time;
+};
+
 /* What one source remembers on one CPU. */
 struct source_state {
 	__u64 epoch, threshold, kept; /* see pace() */
 	__u64 hits;
 	__u64 was_preempted; /* the task that is leaving the CPU */
 	struct reading readings[MAX_COUNTERS];
+	struct timer_state timer;
+	struct family_state family;
 };
 
 #define MAX_PID (4U << 20)
 
-/* A bit for each process or thread id. */
+#define FAMILY_BLOCK_WORDS 512
+#define FAMILY_BLOCKS (MAX_PID / 64 / FAMILY_BLOCK_WORDS)
+
+struct family_block {
+	__u64 bits[FAMILY_BLOCK_WORDS];
+};
+
+/* A bit for each thread id. */
 struct members {
 	__u64 bits[MAX_PID / 64];
 };

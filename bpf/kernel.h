@@ -10,7 +10,6 @@
 
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
-#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -73,7 +72,7 @@ struct task_struct {
 	struct task_struct *group_leader, *real_parent;
 	int pid, tgid;
 	struct pid *thread_pid;
-	__u64 start_time, self_exec_id;
+	__u64 start_time, self_exec_id, parent_exec_id;
 	char comm[16];
 };
 #pragma clang attribute pop

@@ -2,41 +2,16 @@
 /* Samples on a uprobe or a tracepoint. */
 #pragma once
 
+#include "bpf/family.h"
 #include "bpf/sample.h"
-#include "bpf/source.h"
 
 #define MAX_SPARE_SLOTS 64
 
-MAP(own_cgroup, BPF_MAP_TYPE_CGROUP_ARRAY, __u32, __u32, 0);
-
-WALK_FUNCTION int is_in_scope(void)
+static __always_inline int is_in_scope(void)
 {
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-
 	if (settings.filter == FILTER_CGROUP)
 		return bpf_current_task_under_cgroup(&own_cgroup, 0) == 1;
-	if (settings.filter != FILTER_MEMBERS)
-		return 1;
-
-	__u32 pid = task_own_ids(task) >> 32;
-
-	return is_member(pid) && !(pid == settings.held_pid &&
-				   BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC);
-}
-
-/* A task is a member if its parent is. This also clears the bit of an id that is used again. */
-SEC("raw_tp/sched_process_fork")
-int on_fork(const __u64 *arguments)
-{
-	__u32 child = task_id((struct task_struct *)arguments[1]);
-	__u64 *word = member_word(child);
-	__s64 change = is_member(task_own_ids((struct task_struct *)arguments[0]) >> 32) -
-		       is_member(child);
-
-	/* Linux 5.10 has no atomic operation but addition. */
-	if (word && child && change)
-		__sync_fetch_and_add(word, (__u64)change << child % 64);
-	return 0;
+	return is_followed(bpf_get_current_task());
 }
 
 WALK_FUNCTION int release_slot(__u32 slot)
@@ -82,19 +57,9 @@ WALK_FUNCTION __u32 claim_slot(void)
 	return 0;
 }
 
-/* How many hits this one stands for, or 0. */
-WALK_FUNCTION __u64 weigh_hit(void)
-{
-	struct source_state *state = only_value(&own_state);
-
-	if (!state || !is_in_scope() || (settings.period > 1 && ++state->hits % settings.period))
-		return 0;
-	return settings.period * pace(PACE_ALIKE);
-}
-
 static __always_inline int sample_hit(void *context)
 {
-	__u64 weight = weigh_hit();
+	__u64 weight = is_in_scope() ? pick_event() : 0;
 	__u32 slot = weight ? claim_slot() : 0;
 
 	if (!slot)

@@ -68,6 +68,7 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_JIT,
 	RECORD_WAIT_END,
+	RECORD_STRAY,
 };
 
 /* Which wait a stack belongs to. */

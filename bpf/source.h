@@ -15,27 +15,12 @@ const volatile struct source_settings settings;
 
 /* A map named own_... is not shared, and exists only for a source that asks for it. */
 MAP(own_state, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct source_state, 0);
-MAP(own_members, BPF_MAP_TYPE_ARRAY, __u32, struct members, 0);
 
 static __always_inline void *only_value(void *map)
 {
 	__u32 key = 0;
 
 	return bpf_map_lookup_elem(map, &key);
-}
-
-static __always_inline __u64 *member_word(__u32 id)
-{
-	struct members *members = only_value(&own_members);
-
-	return members ? &members->bits[id % MAX_PID / 64] : NULL;
-}
-
-static __always_inline int is_member(__u32 id)
-{
-	const __u64 *word = member_word(id);
-
-	return word && *word >> id % 64 & 1;
 }
 
 /*
@@ -75,4 +60,17 @@ __attribute__((noinline)) __u32 pace(__u64 importance)
 			state->threshold = 2 * state->threshold + PACE_ALIKE;
 	}
 	return odds;
+}
+
+/* How many events this one stands for, or 0. */
+__attribute__((noinline)) __u64 pick_event(void)
+{
+	if (!settings.period)
+		return pace(PACE_ALIKE);
+
+	struct source_state *state = only_value(&own_state);
+
+	if (!state || (settings.period > 1 && ++state->hits % settings.period))
+		return 0;
+	return settings.period * pace(PACE_ALIKE);
 }

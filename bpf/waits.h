@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "bpf/family.h"
 #include "bpf/sample.h"
-#include "bpf/source.h"
 
 #define FIRST_TYPICAL_WAIT (NANOSECONDS / 1000)
 #define LONG_WAIT (NANOSECONDS / 10)
@@ -15,6 +15,8 @@
 /* By the task's address. */
 MAP(own_waits, BPF_MAP_TYPE_HASH, __u64, struct wait, 0);
 MAP(own_sleeping_thread, BPF_MAP_TYPE_ARRAY, __u32, struct sleeping_thread, 0);
+/* The threads that may have been waiting since before we began. */
+MAP(own_members, BPF_MAP_TYPE_ARRAY, __u32, struct members, 0);
 
 struct task_struct___old {
 	long state;
@@ -24,6 +26,13 @@ struct task_struct___new {
 	unsigned int __state;
 	int on_cpu;
 } __attribute__((preserve_access_index));
+
+static __always_inline int is_member(__u32 id)
+{
+	const struct members *members = only_value(&own_members);
+
+	return members && members->bits[id % MAX_PID / 64] >> id % 64 & 1;
+}
 
 static __always_inline int is_asleep(__u64 task)
 {
@@ -62,7 +71,7 @@ WALK_FUNCTION __u32 begin_wait(void)
 	__u64 task = bpf_get_current_task();
 	const struct source_state *state = only_value(&own_state);
 
-	if (!state || !bpf_get_current_pid_tgid() || is_exiting(task))
+	if (!state || !bpf_get_current_pid_tgid() || !is_followed(task) || is_exiting(task))
 		return 0;
 	/* A task can be preempted on its way to sleep. */
 	if (!settings.counts_runnable && (state->was_preempted || !is_asleep(task)))

@@ -31,6 +31,17 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} loses {{ $value | humanizePercentage }} of its samples."
 
+      # Below a quarter of a CPU there are too few samples to tell.
+      - alert: SmolderMissingCPUTime
+        expr: >
+          1 - rate(smolder_sampled_cpu_seconds_total[30m])
+          / rate(smolder_accounted_cpu_seconds_total[30m]) > 0.1
+          and rate(smolder_accounted_cpu_seconds_total[30m]) > 0.25
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no samples for {{ $value | humanizePercentage }} of its CPU time."
+
       # By destination, so that one outage is one alert. Pyroscope refuses what is an hour old.
       - alert: SmolderPushBehind
         expr: count by (destination) (smolder_push_lag_seconds > 600)

@@ -39,6 +39,23 @@ tests:
           - exp_labels: {severity: warning, instance: bad}
             exp_annotations: {summary: bad loses 2% of its samples.}
 
+  - name: samples must add up to the kernel's account
+    interval: 1m
+    input_series:
+      - {series: 'smolder_accounted_cpu_seconds_total{instance="bad"}', values: 0+120x70}
+      - {series: 'smolder_sampled_cpu_seconds_total{instance="bad"}', values: 0+90x70}
+      - {series: 'smolder_accounted_cpu_seconds_total{instance="good"}', values: 0+120x70}
+      - {series: 'smolder_sampled_cpu_seconds_total{instance="good"}', values: 0+117x70}
+      - {series: 'smolder_accounted_cpu_seconds_total{instance="quiet"}', values: 0+2x70}
+      - {series: 'smolder_sampled_cpu_seconds_total{instance="quiet"}', values: 0+1x70}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: SmolderMissingCPUTime}
+      - eval_time: 65m
+        alertname: SmolderMissingCPUTime
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad}
+            exp_annotations: {summary: bad has no samples for 25% of its CPU time.}
+
   - name: one outage is one alert
     interval: 1m
     input_series:

@@ -1,6 +1,5 @@
 """Counters, probes and tracepoints in `record`. Waits have a file of their own."""
 
-import contextlib
 import itertools
 import os
 import re
@@ -9,7 +8,6 @@ import signal
 import pytest
 
 from harness import (
-    SMOLDER,
     need_bpf,
     parse_folded,
     parse_jsonl,
@@ -18,20 +16,13 @@ from harness import (
     smolder,
     workload,
 )
+from harness.recorder import recorder
 
 
 @pytest.fixture(scope="module")
 def program():
     need_bpf()
     return workload("events.c", "-pthread")
-
-
-@contextlib.contextmanager
-def recorder(spawn, path, *flags):
-    process = spawn([SMOLDER, "record", *flags, "-o", path])
-    process.wait_for_output("recording until interrupted")
-    yield process
-    assert process.stop(signal.SIGINT) == 0, process.output()
 
 
 def waiting(spawn, program, *arguments, **options):
@@ -134,7 +125,9 @@ def test_page_faults_by_frequency_keep_their_total_with_few_samples(program):
 
 
 def test_page_faults_by_period(program):
-    samples = record_samples(program, "faults", 1000, flags=["-e", "page-faults:u", "-c", 10])
+    # Each CPU counts for itself.
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), program]
+    samples = record_samples(*pinned, "faults", 1000, flags=["-e", "page-faults:u", "-c", 10])
     assert {(s["event"], s["weight"], s["unit"]) for s in samples} == {
         ("page-faults:u", 10, "count")
     }

@@ -4,9 +4,12 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/fd.h"
+#include "capture/audit.h"
 #include "capture/cpus.h"
 #include "capture/host.h"
 
@@ -15,6 +18,7 @@
 /* The kernel lets no timer event run faster. */
 #define TIMER_RATE_LIMIT 100000U
 #define REVIEW_INTERVAL (30 * SECOND)
+#define AUDIT_INTERVAL (5 * SECOND)
 /* What the ring is sized for, when an event has no bound on its rate. */
 #define UNBOUNDED_RATE 100000
 #define RECORDING_SPARE_SLOTS 64
@@ -23,6 +27,7 @@
 struct Capture {
 	CaptureConfig config;
 	Scope *scope;
+	Family *family; /* NULL for a cgroup or the host */
 	Sideband *sideband;
 	Programs *programs;
 	RuleCache *rules;
@@ -30,17 +35,28 @@ struct Capture {
 	gsize drained; /* bytes, in the present call */
 	Source *sources[MAX_SOURCES];
 	guint source_count;
+	Fd chores; /* an epoll of the scope's news and of `dither_timer` */
+	Fd dither_timer;
+	guint64 strayed; /* when a task was found outside the events' cgroup, until they follow it
+			  */
+	Audit audit;
 	GError *problem;
 	guint64 reopened, reviewed;
-	gboolean has_forked, is_stopped;
+	gboolean has_forked, is_stopped, is_audited;
 	gboolean is_explained[MAX_SOURCES], is_throttled[MAX_SOURCES]; /* the user has been told */
 };
 
 static int on_record(void *context, void *record, size_t size)
 {
 	Capture *capture = context;
+	const struct stray_record *stray = record;
 
-	capture->config.on_record(capture->config.context, record, size);
+	if (stray->type[0] == RECORD_SAMPLE)
+		audit_note_sample(&capture->audit, record);
+	if (stray->type[0] != RECORD_STRAY)
+		capture->config.on_record(capture->config.context, record, size);
+	else if (scope_widen(capture->scope, (pid_t)stray->tid))
+		capture->strayed = capture->strayed ?: stray->time;
 	capture->drained += size;
 	return capture->drained > programs_sizes(capture->programs).ring_bytes ? -EAGAIN : 0;
 }
@@ -100,7 +116,8 @@ static gboolean add_sources(Capture *capture, GError **error)
 	char *fallback[] = {EVENT_CPU_CLOCK, NULL};
 	Sampling sampling = *capture->config.sampling;
 	guint limit = rate_limit();
-	SourceConfig config = {&sampling, SECOND / limit, capture->config.continuous};
+	SourceConfig config = {&sampling, SECOND / limit, capture->config.continuous,
+			       target_is_family(capture->config.target)};
 	gboolean is_too_fast = !sampling.period && sampling.hz > limit, has_counters = FALSE;
 
 	sampling.hz = MIN(sampling.hz, limit);
@@ -140,6 +157,7 @@ static MapSizes choose_sizes(const Capture *capture)
 
 	MapSizes sizes = programs_choose_sizes(cpus->len, rate, config->budget);
 
+	sizes.family_blocks = target_is_family(config->target) ? FAMILY_BLOCKS : 0;
 	if (has_probes)
 		sizes.spare_slots =
 			config->continuous ? CONTINUOUS_SPARE_SLOTS : RECORDING_SPARE_SLOTS;
@@ -171,11 +189,73 @@ static gboolean map_shared_memory(Capture *capture, GError **error)
 	return capture->rules != NULL;
 }
 
+static gboolean follow_family(Capture *capture, GError **error)
+{
+	if (!scope_follows_tasks(capture->scope))
+		return TRUE;
+	capture->family = family_new(source_object(capture->sources[0]), capture->scope, error);
+	sideband_keep_to(capture->sideband, capture->family);
+	return capture->family != NULL;
+}
+
+static void dither(Capture *capture)
+{
+	guint64 pause = 0;
+
+	for (guint id = 0; id < MAX_SOURCES; id++) {
+		guint64 wanted = capture->sources[id] ? source_dither(capture->sources[id]) : 0;
+
+		pause = wanted ? MIN(pause ?: wanted, wanted) : pause;
+	}
+	timerfd_settime(capture->dither_timer, 0,
+			&(struct itimerspec){
+				.it_value = {(time_t)(pause / SECOND), (long)(pause % SECOND)}},
+			NULL);
+}
+
+static gboolean start_chores(Capture *capture, GError **error)
+{
+	struct epoll_event wanted = {.events = EPOLLIN};
+
+	capture->chores = epoll_create1(EPOLL_CLOEXEC);
+	capture->dither_timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (epoll_ctl(capture->chores, EPOLL_CTL_ADD, capture->dither_timer, &wanted))
+		return error_failed(error, "cannot make a timer: %s", g_strerror(errno));
+	epoll_ctl(capture->chores, EPOLL_CTL_ADD, scope_fd(capture->scope), &wanted);
+	dither(capture);
+	return TRUE;
+}
+
+static void add_tally(const Capture *capture, guint32 id, struct tally *sum);
+
+static void update_audit(Capture *capture)
+{
+	struct tally tally = {0};
+
+	if (!capture->audit.coverage.period)
+		return;
+	add_tally(capture, capture->audit.source, &tally);
+	audit_update(&capture->audit, &tally);
+}
+
+static void start_audit(Capture *capture)
+{
+	Audit *audit = &capture->audit;
+
+	*audit = (Audit){.scope = capture->scope, .family = capture->family};
+	for (guint id = 0; id < capture->source_count && !audit->coverage.period; id++) {
+		audit->source = id;
+		audit->coverage.period = source_cpu_period(capture->sources[id]);
+	}
+	update_audit(capture);
+}
+
 Capture *capture_new(const CaptureConfig *config, GError **error)
 {
 	g_autoptr(Capture) capture = g_new0(Capture, 1);
 
 	capture->config = *config;
+	capture->chores = capture->dither_timer = -1;
 	if (!add_sources(capture, error) || !(capture->scope = scope_new(config->target, error)) ||
 	    !host_check(error))
 		return NULL;
@@ -183,8 +263,10 @@ Capture *capture_new(const CaptureConfig *config, GError **error)
 	capture->sideband =
 		sideband_new(capture->scope, config->events_epoll, config->token, error);
 	if (!capture->sideband || !start_sources(capture, error) ||
-	    !map_shared_memory(capture, error))
+	    !map_shared_memory(capture, error) || !follow_family(capture, error) ||
+	    !start_chores(capture, error))
 		return NULL;
+	start_audit(capture);
 	return g_steal_pointer(&capture);
 }
 
@@ -194,6 +276,9 @@ void capture_free(Capture *capture)
 		return;
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		source_free(capture->sources[id]);
+	family_free(capture->family);
+	fd_close(&capture->chores);
+	fd_close(&capture->dither_timer);
 	ring_buffer__free(capture->ring);
 	rule_cache_free(capture->rules);
 	programs_free(capture->programs);
@@ -235,7 +320,7 @@ gboolean capture_is_unbounded(const Capture *capture)
 
 guint capture_boost(Capture *capture, guint hz, GError **error)
 {
-	SourceConfig config = {&(Sampling){.hz = hz}, SECOND / rate_limit(), FALSE};
+	SourceConfig config = {&(Sampling){.hz = hz}, SECOND / rate_limit(), FALSE, FALSE};
 
 	for (guint id = MAX_SOURCES - MAX_BOOSTS; id < MAX_SOURCES; id++) {
 		if (capture->sources[id])
@@ -246,6 +331,7 @@ guint capture_boost(Capture *capture, guint hz, GError **error)
 		if (!source || !source_start(source, id, capture->programs, capture->scope, error))
 			return 0;
 		capture->sources[id] = g_steal_pointer(&source);
+		dither(capture);
 		return id;
 	}
 	return error_failed(error,
@@ -258,10 +344,31 @@ void capture_end_boost(Capture *capture, guint source)
 	g_clear_pointer(&capture->sources[source], source_free);
 }
 
+/* Process events from `since` on may have been missed. */
+static void reopen(Capture *capture, guint64 since)
+{
+	g_clear_error(&capture->problem);
+	if (sideband_reopen(capture->sideband, capture->scope, since, &capture->problem))
+		start_sources(capture, &capture->problem);
+	if (capture->family)
+		family_follow_scope(capture->family, capture->scope);
+	capture->audit.coverage.was_interrupted |= capture->problem != NULL;
+}
+
 gboolean capture_drain(Capture *capture)
 {
 	capture->drained = 0;
-	return ring_buffer__consume(capture->ring) >= 0;
+
+	gboolean is_drained = ring_buffer__consume(capture->ring) >= 0;
+
+	if (capture->strayed && !capture->is_stopped)
+		reopen(capture, capture->strayed);
+	capture->strayed = 0;
+	if (is_drained && capture->is_stopped && !capture->is_audited) {
+		capture->is_audited = TRUE;
+		update_audit(capture);
+	}
+	return is_drained;
 }
 
 static void add_tally(const Capture *capture, guint32 id, struct tally *sum)
@@ -315,20 +422,22 @@ static void follow_scope(Capture *capture, guint64 now)
 	    (!capture->problem || now < capture->reopened + SECOND / 2))
 		return;
 	capture->reopened = now;
-	g_clear_error(&capture->problem);
-	if (sideband_reopen(capture->sideband, capture->scope, now, &capture->problem))
-		start_sources(capture, &capture->problem);
+	reopen(capture, now);
 }
 
 int capture_cgroup_fd(const Capture *capture)
 {
-	return scope_fd(capture->scope);
+	return capture->chores;
 }
 
 void capture_follow_cgroup(Capture *capture, guint64 now)
 {
-	scope_take_news(capture->scope);
-	follow_scope(capture, now);
+	guint64 expirations;
+
+	if (read(capture->dither_timer, &expirations, sizeof(expirations)) > 0)
+		dither(capture);
+	if (scope_take_news(capture->scope))
+		follow_scope(capture, now);
 }
 
 void capture_tidy(Capture *capture, guint64 now)
@@ -338,6 +447,12 @@ void capture_tidy(Capture *capture, guint64 now)
 		capture->reviewed = now;
 		for (guint id = 0; id < capture->source_count; id++)
 			review_source(capture, id);
+	}
+	/* A cgroup's account goes with it, and a recording's may be removed at any moment. */
+	if (now >= capture->audit.updated + AUDIT_INTERVAL ||
+	    (!capture->config.continuous && scope_kind(capture->scope) == TARGET_CGROUP)) {
+		capture->audit.updated = now;
+		update_audit(capture);
 	}
 	follow_scope(capture, now);
 }
@@ -365,6 +480,8 @@ const char *capture_problem(const Capture *capture)
 void capture_stop(Capture *capture)
 {
 	capture->is_stopped = TRUE;
+	if (capture->family)
+		family_stop(capture->family);
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		if (capture->sources[id])
 			source_stop(capture->sources[id]);
@@ -379,6 +496,11 @@ struct tally capture_tally(const Capture *capture)
 	for (guint id = 0; id < capture->source_count; id++)
 		add_tally(capture, id, &sum);
 	return sum;
+}
+
+Coverage capture_coverage(const Capture *capture)
+{
+	return capture->audit.coverage;
 }
 
 Sideband *capture_sideband(const Capture *capture)

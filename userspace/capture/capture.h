@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/shared.h"
+#include "capture/coverage.h"
 #include "capture/rule_cache.h"
 #include "capture/sideband.h"
 #include "capture/source.h"
@@ -44,7 +45,7 @@ void capture_end_boost(Capture *capture, guint source);
 /* Hands the waiting records to `on_record`. FALSE if it stopped early, as more kept coming. */
 gboolean capture_drain(Capture *capture);
 
-/* Readable when the cgroup may have been made anew: call capture_follow_cgroup(). May be -1. */
+/* Readable when the cgroup may have been made anew, or timers are due to get other periods. */
 int capture_cgroup_fd(const Capture *capture);
 void capture_follow_cgroup(Capture *capture, guint64 now);
 /* At each tick: follows CPUs as they come and go, and tells of a throttled or silent event. */
@@ -58,6 +59,8 @@ void capture_stop(Capture *capture);
 
 /* The sum over CPUs and the configured sources. */
 struct tally capture_tally(const Capture *capture);
+/* As it was within the last few seconds. Final once the ring is drained after capture_stop(). */
+Coverage capture_coverage(const Capture *capture);
 
 Sideband *capture_sideband(const Capture *capture);
 RuleCache *capture_rules(const Capture *capture);

@@ -2,8 +2,10 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 
 void hooks_detach(Hooks *hooks)
 {
@@ -54,4 +56,24 @@ void hooks_set_members(const Hooks *hooks, GHashTable *ids)
 		members->bits[id / 64] |= 1ULL << id % 64;
 	}
 	bpf_map_update_elem(hooks_map(hooks, "own_members"), &(guint32){0}, members, BPF_ANY);
+}
+
+gboolean hooks_set_cgroup(const Hooks *hooks, const char *directory)
+{
+	int map = hooks_map(hooks, "own_cgroup");
+
+	if (!directory)
+		return !bpf_map_delete_elem(map, &(guint32){0});
+
+	g_auto(Fd) cgroup = open(directory, O_RDONLY | O_CLOEXEC);
+
+	return cgroup >= 0 && !bpf_map_update_elem(map, &(guint32){0}, &cgroup, BPF_ANY);
+}
+
+struct source_state *hooks_read_states(const Hooks *hooks)
+{
+	struct source_state *each = g_new0(struct source_state, libbpf_num_possible_cpus());
+
+	bpf_map_lookup_elem(hooks_map(hooks, "own_state"), &(guint32){0}, each);
+	return each;
 }

@@ -23,3 +23,8 @@ gboolean hooks_attach(Hooks *hooks, const char *program, GError **error);
 
 /* Makes these ids the only members. NULL stands for all. */
 void hooks_set_members(const Hooks *hooks, GHashTable *ids);
+/* Makes this directory, or NULL for none, the cgroup that the programs test tasks against. */
+gboolean hooks_set_cgroup(const Hooks *hooks, const char *directory);
+
+/* A new array with the state of each possible CPU. */
+struct source_state *hooks_read_states(const Hooks *hooks);

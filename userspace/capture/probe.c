@@ -2,11 +2,9 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <seccomp.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "capture/probe_sites.h"
 #include "process/procfs.h"
 
@@ -28,17 +26,10 @@ gboolean probe_plan(const EventSpec *spec, const Scope *scope, ProgramSet *progr
 
 	program_set->programs = is_tracepoint ? "on_tracepoint " : "on_uprobe ";
 	program_set->maps = "own_state ";
-	if (scope_follows_tasks(scope)) {
-		program_set->programs =
-			is_tracepoint ? "on_tracepoint on_fork " : "on_uprobe on_fork ";
-		program_set->maps = "own_state own_members ";
-		settings->filter = FILTER_MEMBERS;
-	} else if (scope_cgroup(scope)) {
+	if (scope_kind(scope) == TARGET_CGROUP) {
 		program_set->maps = "own_state own_cgroup ";
 		settings->filter = FILTER_CGROUP;
 	}
-	if (scope_kind(scope) == TARGET_COMMAND)
-		settings->held_pid = g_array_index(scope_pids(scope), pid_t, 0);
 	if (!syscall_of(spec))
 		return TRUE;
 
@@ -48,31 +39,6 @@ gboolean probe_plan(const EventSpec *spec, const Scope *scope, ProgramSet *progr
 	return number >= 0 ||
 	       error_failed(error, "there is no system call \"%s\": name it as strace does",
 			    syscall_of(spec));
-}
-
-static gboolean follow_cgroup(const char *path, const Hooks *hooks, GError **error)
-{
-	g_auto(Fd) cgroup = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (cgroup < 0)
-		return error_failed(error, "cannot open the cgroup %s: %s", path,
-				    g_strerror(errno));
-	return !bpf_map_update_elem(hooks_map(hooks, "own_cgroup"), &(guint32){0}, &cgroup,
-				    BPF_ANY) ||
-	       error_failed(
-		       error,
-		       "a probe cannot be confined to %s: give a cgroup v2 directory, or use -p",
-		       path);
-}
-
-static gboolean follow_processes(const GArray *pids, Hooks *hooks, GError **error)
-{
-	g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
-
-	for (guint i = 0; i < pids->len; i++)
-		g_hash_table_add(members, GINT_TO_POINTER(g_array_index(pids, pid_t, i)));
-	hooks_set_members(hooks, members);
-	return hooks_attach(hooks, "on_fork", error);
 }
 
 static gboolean attach_tracepoint(const EventSpec *spec, Hooks *hooks, GError **error)
@@ -141,12 +107,13 @@ static gboolean attach_uprobe(const EventSpec *spec, const Scope *scope, Hooks *
 
 gboolean probe_start(const EventSpec *spec, const Scope *scope, Hooks *hooks, GError **error)
 {
-	if (scope_cgroup(scope) && !follow_cgroup(scope_cgroup(scope), hooks, error))
-		return FALSE;
+	if (scope_kind(scope) == TARGET_CGROUP && !hooks_set_cgroup(hooks, scope_cgroup(scope)))
+		return error_failed(
+			error,
+			"a probe cannot be confined to %s: %s: give a cgroup v2 directory, or use -p",
+			scope_cgroup(scope), g_strerror(errno));
 	if (hooks->links)
 		return TRUE;
-	if (scope_follows_tasks(scope) && !follow_processes(scope_pids(scope), hooks, error))
-		return FALSE;
 	return spec->kind == EVENT_KIND_TRACEPOINT ? attach_tracepoint(spec, hooks, error)
 						   : attach_uprobe(spec, scope, hooks, error);
 }

@@ -118,6 +118,7 @@ static void set_maps(const Programs *programs, Skeleton *skeleton, const Program
 	bpf_map__set_max_entries(skeleton->maps.processes, programs->sizes.processes);
 	bpf_map__set_max_entries(skeleton->maps.chunks, programs->sizes.chunks);
 	bpf_map__set_max_entries(skeleton->maps.arena, programs->sizes.arena_blocks);
+	bpf_map__set_max_entries(skeleton->maps.family, MAX(programs->sizes.family_blocks, 1));
 	bpf_map__set_max_entries(skeleton->maps.tallies, MAX_SOURCES);
 	bpf_map__set_max_entries(skeleton->maps.scratches, spare ? 2 * cpus + spare : cpus);
 }

@@ -12,6 +12,7 @@ typedef struct Programs Programs;
 typedef struct {
 	guint32 ring_bytes;
 	guint32 processes, chunks, arena_blocks;
+	guint32 family_blocks;
 	guint32 spare_slots; /* for probes that overlap; 0 if there are no probes */
 } MapSizes;
 

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "capture/dither.h"
+#include "capture/hooks.h"
 #include "capture/multiplex.h"
 #include "capture/precision.h"
 
@@ -21,6 +23,8 @@ struct Sampler {
 	GPtrArray *counters; /* of arrays like `events` */
 	struct reading totals;
 	Multiplex multiplex;
+	Hooks hooks;
+	guint64 *changed_at; /* for each CPU, its timer's ticks; NULL unless the period varies */
 };
 
 static struct perf_event_attr attr_of(const EventSpec *spec)
@@ -30,7 +34,6 @@ static struct perf_event_attr attr_of(const EventSpec *spec)
 		.config = spec->config,
 		.exclude_user = spec->exclude_user,
 		.exclude_kernel = spec->exclude_kernel,
-		.exclude_idle = spec->kind == EVENT_KIND_CLOCK,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
 	};
 }
@@ -39,7 +42,7 @@ static gboolean open_and_attach(void *context, const struct perf_event_attr *att
 {
 	Sampler *sampler = context;
 	const char *name = sampler->spec->name;
-	g_autoptr(GArray) events = scope_open(sampler->scope, *attr, FALSE, name, error);
+	g_autoptr(GArray) events = scope_open(sampler->scope, *attr, name, error);
 
 	if (!events)
 		return FALSE;
@@ -79,13 +82,14 @@ void sampler_free(Sampler *sampler)
 		return;
 	g_clear_pointer(&sampler->events, g_array_unref);
 	g_ptr_array_unref(sampler->counters);
+	g_free(sampler->changed_at);
 	g_free(sampler);
 }
 
 static gboolean open_counter(Sampler *sampler, guint number, int map, GError **error)
 {
 	const EventSpec *spec = sampler->counter_specs->pdata[number];
-	GArray *events = scope_open(sampler->scope, attr_of(spec), TRUE, spec->name, error);
+	GArray *events = scope_open(sampler->scope, attr_of(spec), spec->name, error);
 
 	if (!events && errno == ENOENT && spec->kind == EVENT_KIND_HARDWARE) {
 		g_clear_error(error);
@@ -107,11 +111,45 @@ static gboolean open_counter(Sampler *sampler, guint number, int map, GError **e
 	return TRUE;
 }
 
+void sampler_vary_period(Sampler *sampler)
+{
+	sampler->changed_at = g_new0(guint64, libbpf_num_possible_cpus());
+}
+
+static void set_period(const Sampler *sampler, const OpenEvent *event, gint64 owed)
+{
+	ioctl(event->fd, PERF_EVENT_IOC_PERIOD,
+	      &(guint64){dither_period(sampler->attr.sample_period, owed)});
+}
+
+guint64 sampler_dither(Sampler *sampler)
+{
+	guint64 nominal = sampler->attr.sample_period;
+
+	if (!sampler->changed_at || !sampler->events)
+		return 0;
+
+	g_autofree struct source_state *states = hooks_read_states(&sampler->hooks);
+
+	for (guint i = 0; i < sampler->events->len; i++) {
+		const OpenEvent *event = &g_array_index(sampler->events, OpenEvent, i);
+		const struct timer_state *timer = &states[event->cpu].timer;
+
+		if (!dither_is_due(nominal, timer->ticks - sampler->changed_at[event->cpu]))
+			continue;
+		sampler->changed_at[event->cpu] = timer->ticks;
+		/* This change loses half a period, on average. */
+		set_period(sampler, event, timer->owed + (gint64)nominal / 2);
+	}
+	return dither_pause(nominal);
+}
+
 gboolean sampler_start(Sampler *sampler, struct bpf_object *object, const char *program,
 		       Scope *scope, GError **error)
 {
 	sampler_stop(sampler);
 	sampler->scope = scope;
+	sampler->hooks.object = object;
 	sampler->program = bpf_program__fd(bpf_object__find_program_by_name(object, program));
 	sampler->multiplex = (Multiplex){0};
 	for (guint i = 0; i < sampler->counter_specs->len; i++)
@@ -123,8 +161,10 @@ gboolean sampler_start(Sampler *sampler, struct bpf_object *object, const char *
 		    : !open_and_attach(sampler, &sampler->attr, error))
 		return FALSE;
 	for (guint i = 0; i < sampler->counters->len; i++)
-		scope_enable(scope, sampler->counters->pdata[i]);
-	scope_enable(scope, sampler->events);
+		scope_enable(sampler->counters->pdata[i]);
+	for (guint i = 0; sampler->changed_at && i < sampler->events->len; i++)
+		set_period(sampler, &g_array_index(sampler->events, OpenEvent, i), 0);
+	scope_enable(sampler->events);
 	return TRUE;
 }
 

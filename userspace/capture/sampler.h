@@ -15,6 +15,12 @@ Sampler *sampler_new(const EventSpec *spec, guint64 period, guint hz, const GPtr
 		     GError **error);
 void sampler_free(Sampler *sampler);
 
+/* Before the start: makes a timer's period vary, as capture/dither.h describes. */
+void sampler_vary_period(Sampler *sampler);
+/* Changes the periods that are due. Returns the time until the next call, or 0 if none is needed.
+ */
+guint64 sampler_dither(Sampler *sampler);
+
 /* Starts, or starts again on a scope that has changed. */
 gboolean sampler_start(Sampler *sampler, struct bpf_object *object, const char *program,
 		       Scope *scope, GError **error);

@@ -2,56 +2,28 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
+#include <sched.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
 #include <time.h>
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "capture/cgroup_paths.h"
 #include "capture/cpus.h"
+#include "capture/process_list.h"
 #include "process/procfs.h"
-
-#define THREAD_LIST_TRIES 4
 
 struct Scope {
 	TargetKind kind;
 	GArray *pids;
-	Fd anchor;
-	Fd siblings; /* an inotify on the cgroup's parent */
-	char *cgroup;
+	Fd siblings;  /* an inotify on the cgroup's parent */
+	char *cgroup; /* that the events sit on; NULL for the whole host */
 	ino_t cgroup_inode;
 	CpuWatch cpus;
 };
-
-static gboolean is_cgroup(const char *path)
-{
-	struct statfs status;
-
-	return g_file_test(path, G_FILE_TEST_IS_DIR) && !statfs(path, &status) &&
-	       (status.f_type == CGROUP2_SUPER_MAGIC || status.f_type == CGROUP_SUPER_MAGIC);
-}
-
-static char *find_cgroup(const char *path, GError **error)
-{
-	static const char *const mounts[] = {"", "/sys/fs/cgroup/perf_event", "/sys/fs/cgroup",
-					     "/sys/fs/cgroup/unified"};
-
-	for (gsize i = 0; *path && i < G_N_ELEMENTS(mounts); i++) {
-		g_autofree char *candidate = g_build_filename(mounts[i], path, NULL);
-
-		if (is_cgroup(candidate))
-			return g_canonicalize_filename(candidate, NULL);
-	}
-	(void)error_failed(
-		error,
-		"there is no cgroup \"%s\": give a directory under /sys/fs/cgroup, or a path as /proc/PID/cgroup shows it",
-		path);
-	return NULL;
-}
 
 static gboolean add_pid(Scope *scope, pid_t pid, GError **error)
 {
@@ -73,16 +45,59 @@ static gboolean add_pid(Scope *scope, pid_t pid, GError **error)
 	return TRUE;
 }
 
-/*
- * The kernel swaps the events of a task and its child if they have the same ones, so a brief child
- * takes its parent's half-run timer to the grave. An event that is not inherited prevents that.
- */
-static int open_anchor(pid_t pid)
+static gboolean takes_events(const char *cgroup)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
+	g_auto(Fd) directory = open(cgroup, O_RDONLY | O_CLOEXEC);
+	g_auto(Fd) event = directory < 0 ? -1
+					 : scope_open_one(attr, directory, sched_getcpu(),
+							  PERF_FLAG_PID_CGROUP);
 
-	return scope_open_one(attr, pid, -1, 0);
+	return event >= 0;
+}
+
+/*
+ * Moves to this cgroup, or up from it to the first that can have events. There may be none: perf's
+ * controller can be in a v1 hierarchy, and Linux 5.10 does not give it to every cgroup.
+ */
+static void settle(Scope *scope, char *cgroup)
+{
+	while (cgroup && !takes_events(cgroup)) {
+		g_autofree char *refused = cgroup;
+
+		cgroup = cgroup_parent(refused);
+	}
+	g_free(scope->cgroup);
+	scope->cgroup = cgroup;
+}
+
+gboolean scope_widen(Scope *scope, pid_t task)
+{
+	g_autofree char *path = scope->cgroup ? cgroup_path_of(task) : NULL;
+
+	/* A zombie's cgroup may have been removed. */
+	if (!path || g_str_has_suffix(path, " (deleted)"))
+		return FALSE;
+
+	g_autofree char *own = cgroup_directory_of(path);
+	g_autofree char *around = own ? cgroup_around(scope->cgroup, own) : NULL;
+
+	if (!g_strcmp0(around, scope->cgroup))
+		return FALSE;
+	settle(scope, g_steal_pointer(&around));
+	return TRUE;
+}
+
+static void surround_family(Scope *scope)
+{
+	g_autofree char *path = cgroup_path_of(g_array_index(scope->pids, pid_t, 0));
+
+	if (scope->kind == TARGET_PIDS)
+		process_list_add_descendants(scope->pids);
+	settle(scope, path ? cgroup_directory_of(path) : NULL);
+	for (guint i = 1; i < scope->pids->len; i++)
+		scope_widen(scope, g_array_index(scope->pids, pid_t, i));
 }
 
 /* A service that restarts gets a new cgroup under the old name, and runs in it at once. */
@@ -99,17 +114,17 @@ Scope *scope_new(const Target *target, GError **error)
 {
 	g_autoptr(Scope) scope = g_new0(Scope, 1);
 
-	scope->anchor = scope->siblings = -1;
+	scope->siblings = -1;
 	scope->kind = target->kind;
 	scope->pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	for (guint i = 0; i < target->pid_count; i++)
 		if (!add_pid(scope, target->pids[i], error))
 			return NULL;
-	if (target->kind == TARGET_CGROUP && !(scope->cgroup = find_cgroup(target->cgroup, error)))
+	if (target->kind == TARGET_CGROUP && !(scope->cgroup = cgroup_find(target->cgroup, error)))
 		return NULL;
-	if (target->kind == TARGET_COMMAND)
-		scope->anchor = open_anchor(target->pids[0]);
-	if (scope->cgroup)
+	if (scope_follows_tasks(scope))
+		surround_family(scope);
+	else if (scope->cgroup)
 		scope->siblings = watch_parent(scope->cgroup);
 	scope_has_changed(scope);
 	return g_steal_pointer(&scope);
@@ -119,7 +134,6 @@ void scope_free(Scope *scope)
 {
 	if (!scope)
 		return;
-	fd_close(&scope->anchor);
 	fd_close(&scope->siblings);
 	g_array_unref(scope->pids);
 	g_free(scope->cgroup);
@@ -128,7 +142,7 @@ void scope_free(Scope *scope)
 
 gboolean scope_follows_tasks(const Scope *scope)
 {
-	return scope->kind == TARGET_COMMAND || scope->kind == TARGET_PIDS;
+	return target_is_family(&(Target){.kind = scope->kind});
 }
 
 TargetKind scope_kind(const Scope *scope)
@@ -151,12 +165,14 @@ int scope_fd(const Scope *scope)
 	return scope->siblings;
 }
 
-void scope_take_news(Scope *scope)
+gboolean scope_take_news(Scope *scope)
 {
 	char events[4096];
+	gboolean has_news = FALSE;
 
 	while (read(scope->siblings, events, sizeof(events)) > 0)
-		continue;
+		has_news = TRUE;
+	return has_news;
 }
 
 gboolean scope_has_changed(Scope *scope)
@@ -166,7 +182,8 @@ gboolean scope_has_changed(Scope *scope)
 	gboolean has_changed = inode != scope->cgroup_inode;
 
 	scope->cgroup_inode = inode;
-	return !scope_follows_tasks(scope) && (cpus_have_changed(&scope->cpus) || has_changed);
+	/* A family that has outlived its cgroup has left it, and shows as strays. */
+	return cpus_have_changed(&scope->cpus) || (has_changed && !scope_follows_tasks(scope));
 }
 
 int scope_open_one(struct perf_event_attr attr, pid_t pid, int cpu, unsigned long flags)
@@ -182,85 +199,29 @@ static void close_event(void *event)
 	close(((OpenEvent *)event)->fd);
 }
 
-/* Returns an errno. A thread that has exited and a CPU that has gone off are no failure. */
-static int open_on_cpus(struct perf_event_attr attr, pid_t pid, const GArray *cpus,
-			unsigned long flags, GArray *events)
+static void add_threads(GHashTable *all, pid_t pid)
 {
-	for (guint i = 0; i < cpus->len; i++) {
-		int cpu = g_array_index(cpus, int, i);
-		OpenEvent event = {scope_open_one(attr, pid, cpu, flags), cpu};
+	g_autoptr(GArray) threads = procfs_threads(pid);
 
-		if (event.fd >= 0)
-			g_array_append_val(events, event);
-		else if (errno != ESRCH && (errno != ENODEV || cpu < 0))
-			return errno;
-	}
-	return 0;
-}
-
-static void add_cgroup_threads(GHashTable *all, const char *path) // NOLINT(misc-no-recursion)
-{
-	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
-
-	for (const char *name; directory && (name = g_dir_read_name(directory));) {
-		g_autofree char *child = g_build_filename(path, name, NULL), *text = NULL;
-
-		if (g_file_test(child, G_FILE_TEST_IS_DIR))
-			add_cgroup_threads(all, child);
-		else if (g_str_equal(name, "cgroup.threads") || g_str_equal(name, "tasks"))
-			g_file_get_contents(child, &text, NULL, NULL);
-		for (char *at = text; at && g_ascii_isdigit(*at); at += *at == '\n')
-			g_hash_table_add(all, GINT_TO_POINTER(g_ascii_strtoll(at, &at, 10)));
-	}
+	for (guint i = 0; i < threads->len; i++)
+		g_hash_table_add(all, GINT_TO_POINTER(g_array_index(threads, pid_t, i)));
 }
 
 GHashTable *scope_threads(const Scope *scope)
 {
+	if (scope->kind == TARGET_CGROUP)
+		return cgroup_members(scope->cgroup,
+				      (const char *[]){"cgroup.threads", "tasks", NULL});
+
 	GHashTable *all = g_hash_table_new(NULL, NULL);
 
-	if (scope->cgroup)
-		add_cgroup_threads(all, scope->cgroup);
-	for (guint i = 0; i < scope->pids->len; i++) {
-		g_autoptr(GArray) threads = procfs_threads(g_array_index(scope->pids, pid_t, i));
-
-		for (guint j = 0; j < threads->len; j++)
-			g_hash_table_add(all, GINT_TO_POINTER(g_array_index(threads, pid_t, j)));
-	}
+	for (guint i = 0; i < scope->pids->len; i++)
+		add_threads(all, g_array_index(scope->pids, pid_t, i));
 	return all;
 }
 
-static gboolean is_missing_from(void *tid, G_GNUC_UNUSED void *value, void *threads)
-{
-	return !g_hash_table_contains(threads, tid);
-}
-
-/*
- * A thread that starts while the events are being opened may or may not inherit one, and there is
- * no telling which. So then all are opened again.
- */
-static int open_on_threads(const Scope *scope, struct perf_event_attr attr, const GArray *cpus,
-			   GArray *events)
-{
-	for (guint try = 1;; try++) {
-		g_autoptr(GHashTable) threads = scope_threads(scope);
-		GHashTableIter iterator;
-		void *tid;
-		int failure = 0;
-
-		g_hash_table_iter_init(&iterator, threads);
-		while (!failure && g_hash_table_iter_next(&iterator, &tid, NULL))
-			failure = open_on_cpus(attr, GPOINTER_TO_INT(tid), cpus, 0, events);
-
-		g_autoptr(GHashTable) now = scope_threads(scope);
-
-		if (failure || try == THREAD_LIST_TRIES ||
-		    !g_hash_table_find(now, is_missing_from, threads))
-			return failure ?: events->len ? 0 : ESRCH;
-		g_array_set_size(events, 0);
-	}
-}
-
-static int open_on_host(const Scope *scope, struct perf_event_attr attr, GArray *events)
+/* Returns an errno. A CPU that has gone off is no failure. */
+static int open_on_cpus(const Scope *scope, struct perf_event_attr attr, GArray *events)
 {
 	g_auto(Fd) cgroup = scope->cgroup ? open(scope->cgroup, O_RDONLY | O_CLOEXEC) : -1;
 
@@ -268,10 +229,19 @@ static int open_on_host(const Scope *scope, struct perf_event_attr attr, GArray 
 		return errno;
 
 	g_autoptr(GArray) cpus = cpus_list("online");
-	int failure =
-		open_on_cpus(attr, cgroup, cpus, scope->cgroup ? PERF_FLAG_PID_CGROUP : 0, events);
 
-	return failure ?: events->len ? 0 : ENODEV;
+	for (guint i = 0; i < cpus->len; i++) {
+		int cpu = g_array_index(cpus, int, i);
+		OpenEvent event = {
+			scope_open_one(attr, cgroup, cpu, cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP),
+			cpu};
+
+		if (event.fd >= 0)
+			g_array_append_val(events, event);
+		else if (errno != ENODEV)
+			return errno;
+	}
+	return events->len ? 0 : ENODEV;
 }
 
 static const char *remedy(const Scope *scope, int failure)
@@ -279,34 +249,23 @@ static const char *remedy(const Scope *scope, int failure)
 	if (failure == EACCES || failure == EPERM)
 		return ": run as root, or with CAP_PERFMON and CAP_SYS_PTRACE (Debian's kernels want CAP_SYS_ADMIN while kernel.perf_event_paranoid is above 2)";
 	if (failure == EMFILE)
-		return ": raise the limit with `ulimit -n`, or profile a cgroup";
-	if (scope->cgroup && !is_cgroup(scope->cgroup))
+		return ": raise the limit with `ulimit -n`";
+	if (scope->cgroup && !cgroup_exists(scope->cgroup))
 		return ": the cgroup has been removed";
 	if (scope->cgroup && (failure == EBADF || failure == ENOENT))
 		return ": the cgroup must be in the hierarchy that has the perf_event controller, which is cgroup v2 unless /sys/fs/cgroup/perf_event is mounted; on Linux 5.10, also enable any controller in the root's cgroup.subtree_control";
 	return ": see whether `perf record` can open it";
 }
 
-GArray *scope_open(Scope *scope, struct perf_event_attr attr, gboolean per_cpu, const char *name,
-		   GError **error)
+GArray *scope_open(Scope *scope, struct perf_event_attr attr, const char *name, GError **error)
 {
 	GArray *events = g_array_new(FALSE, FALSE, sizeof(OpenEvent));
-	int failure;
 
 	g_array_set_clear_func(events, close_event);
 	attr.disabled = 1;
-	attr.enable_on_exec = scope->kind == TARGET_COMMAND;
-	attr.inherit = scope_follows_tasks(scope);
-	if (scope_follows_tasks(scope)) {
-		/* A task's event can be bound to a CPU that is off, and works once it is on. */
-		g_autoptr(GArray) cpus = per_cpu ? cpus_list("present") : cpus_parse("");
 
-		if (!per_cpu)
-			g_array_append_vals(cpus, &(int){-1}, 1);
-		failure = open_on_threads(scope, attr, cpus, events);
-	} else {
-		failure = open_on_host(scope, attr, events);
-	}
+	int failure = open_on_cpus(scope, attr, events);
+
 	if (!failure)
 		return events;
 	g_array_unref(events);
@@ -316,8 +275,8 @@ GArray *scope_open(Scope *scope, struct perf_event_attr attr, gboolean per_cpu, 
 	return NULL;
 }
 
-void scope_enable(const Scope *scope, GArray *events)
+void scope_enable(GArray *events)
 {
-	for (guint i = 0; scope->kind != TARGET_COMMAND && i < events->len; i++)
+	for (guint i = 0; i < events->len; i++)
 		ioctl(g_array_index(events, OpenEvent, i).fd, PERF_EVENT_IOC_ENABLE, 0);
 }

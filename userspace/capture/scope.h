@@ -1,4 +1,8 @@
-/* Opens a perf event on all of a target: its threads, or every CPU for a cgroup or the host. */
+/*
+ * Opens a perf event for a target, on every CPU. An event that follows a task would start afresh in
+ * each thread and end at a setuid exec. So for a command or processes too, events sit on a cgroup:
+ * the smallest that holds them all. capture/family.h keeps its other tasks out.
+ */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -12,38 +16,36 @@ Scope *scope_new(const Target *target, GError **error);
 void scope_free(Scope *scope);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scope, scope_free)
 
-/* TRUE if events follow tasks; FALSE if they sit on CPUs. */
+/* TRUE if the target is a command or processes. */
 gboolean scope_follows_tasks(const Scope *scope);
 
 TargetKind scope_kind(const Scope *scope);
-/* Of pid_t: the command, or the processes that were named. */
+/* Of pid_t: the command, or the processes that were named and then their descendants. */
 const GArray *scope_pids(const Scope *scope);
-/* The cgroup's directory, or NULL. */
+/* The directory of the cgroup that the events sit on, or NULL for the whole host. */
 const char *scope_cgroup(const Scope *scope);
 /* A new set of the ids of the threads that those processes, or the cgroup, have now. */
 GHashTable *scope_threads(const Scope *scope);
 
 /* Readable from when the cgroup may have been made anew until the news is taken. May be -1. */
 int scope_fd(const Scope *scope);
-void scope_take_news(Scope *scope);
+gboolean scope_take_news(Scope *scope);
 /* TRUE, once, if events must be opened again: a CPU came on, or the cgroup was made anew. */
 gboolean scope_has_changed(Scope *scope);
+/* Takes in this task's cgroup. TRUE if that is news, and events must be opened again. */
+gboolean scope_widen(Scope *scope, pid_t task);
 
 typedef struct {
 	int fd;
-	int cpu; /* -1 for any */
+	int cpu;
 } OpenEvent;
 
 /*
- * An array of OpenEvents, which closes them when it is freed. With `per_cpu`, each is bound to one
- * CPU, as it must be to have a ring. The scope sets `inherit`, `disabled` and `enable_on_exec`.
- * `name` is for messages. On failure errno has the kernel's reason.
+ * An array of OpenEvents, which closes them when it is freed. They have yet to be enabled. `name`
+ * is for messages. On failure errno has the kernel's reason.
  */
-GArray *scope_open(Scope *scope, struct perf_event_attr attr, gboolean per_cpu, const char *name,
-		   GError **error);
-
-/* Starts the events, unless they are to start at the command's exec. */
-void scope_enable(const Scope *scope, GArray *events);
+GArray *scope_open(Scope *scope, struct perf_event_attr attr, const char *name, GError **error);
+void scope_enable(GArray *events);
 
 /* perf_event_open(), with the size and our clock filled in. */
 int scope_open_one(struct perf_event_attr attr, pid_t pid, int cpu, unsigned long flags);

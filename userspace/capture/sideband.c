@@ -33,6 +33,7 @@ struct Sideband {
 	guint64 token;
 	gsize ring_bytes;
 	gboolean is_crowded;
+	const Family *family; /* may be NULL */
 	GHashTable *by_cpu;
 	GPtrArray *rings;
 	GArray *events;
@@ -93,7 +94,7 @@ static gboolean open_events(Sideband *sideband, Scope *scope, GError **error)
 
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = 1;
 	g_clear_pointer(&sideband->events, g_array_unref);
-	sideband->events = scope_open(scope, attr, TRUE, "process-tracking", error);
+	sideband->events = scope_open(scope, attr, "process-tracking", error);
 	if (!sideband->events)
 		return FALSE;
 	for (guint i = 0; i < sideband->events->len; i++) {
@@ -106,7 +107,7 @@ static gboolean open_events(Sideband *sideband, Scope *scope, GError **error)
 				g_strerror(errno),
 				errno == EPERM ? ": add CAP_IPC_LOCK, or raise `ulimit -l`" : "");
 	}
-	scope_enable(scope, sideband->events);
+	scope_enable(sideband->events);
 	return TRUE;
 }
 
@@ -134,6 +135,11 @@ void sideband_free(Sideband *sideband)
 	g_ptr_array_unref(sideband->rings);
 	g_ptr_array_unref(sideband->queue);
 	g_free(sideband);
+}
+
+void sideband_keep_to(Sideband *sideband, const Family *family)
+{
+	sideband->family = family;
 }
 
 static void enqueue(Sideband *sideband, ProcessEvent event)
@@ -202,6 +208,15 @@ static gboolean parse(const struct perf_event_header *header, Cursor *body, Proc
 	}
 }
 
+/* A fork is reported before the child is added to the family. */
+static gboolean is_wanted(const Sideband *sideband, const ProcessEvent *event)
+{
+	return !sideband->family || event->kind == KERNEL_CODE_LOADED ||
+	       event->kind == KERNEL_CODE_UNLOADED ||
+	       family_has(sideband->family,
+			  event->kind == PROCESS_FORKED ? event->parent : event->pid);
+}
+
 static void drain(Sideband *sideband, Ring *ring)
 {
 	const guint8 *data = (const guint8 *)ring->page + ring->page->data_offset;
@@ -232,7 +247,7 @@ static void drain(Sideband *sideband, Ring *ring)
 			lost_from = MIN(lost_from, ring->last_time);
 		memcpy(&event.time, record + header.size - sizeof(event.time), sizeof(event.time));
 		ring->last_time = event.time;
-		if (parse(&header, &body, &event) && !body.failed)
+		if (parse(&header, &body, &event) && !body.failed && is_wanted(sideband, &event))
 			enqueue(sideband, event);
 	}
 	__atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);

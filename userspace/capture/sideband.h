@@ -1,7 +1,7 @@
 /* The kernel's reports of fork, exec, mmap and exit, from a ring on each CPU, in time order. */
 #pragma once
 
-#include "capture/scope.h"
+#include "capture/family.h"
 #include "process/event.h"
 
 typedef struct Sideband Sideband;
@@ -10,6 +10,9 @@ typedef struct Sideband Sideband;
 Sideband *sideband_new(Scope *scope, int epoll, guint64 token, GError **error);
 void sideband_free(Sideband *sideband);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sideband, sideband_free)
+
+/* From now on, drops the events of all other processes. */
+void sideband_keep_to(Sideband *sideband, const Family *family);
 
 /* Opens the events again after the scope has changed, and reports what fell between as lost. */
 gboolean sideband_reopen(Sideband *sideband, Scope *scope, guint64 now, GError **error);

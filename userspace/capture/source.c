@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "capture/dither.h"
+#include "capture/family.h"
 #include "capture/probe.h"
 #include "capture/sampler.h"
 
@@ -12,6 +14,8 @@ struct Source {
 	EventSpec *spec;
 	Event event;
 	ProgramSet program_set;
+	char *programs, *maps; /* the set's lists, if they were added to */
+	struct bpf_object *object;
 	guint rate;
 	GPtrArray *counters; /* of EventSpecs */
 	Sampler *sampler;
@@ -50,23 +54,29 @@ static guint64 plan_counted(Source *source, const SourceConfig *config)
 {
 	guint64 period = config->sampling->period;
 	guint hz = config->sampling->hz;
+	struct source_settings *settings = &source->program_set.settings;
 
 	source->rate = hz;
 	source->program_set.programs = "on_perf_event ";
-	source->program_set.maps = source->counters->len ? "own_state own_counters " : NULL;
+	source->program_set.maps = source->counters->len ? "own_state own_counters " : "own_state ";
 	if (source->spec->kind == EVENT_KIND_CLOCK) {
 		period = MAX(period ?: (guint64)SECOND / hz, config->least_interval);
 		source->rate = MAX(SECOND / period, 1);
+		settings->timer_period = period;
+		settings->timer_is_partial =
+			source->spec->exclude_user || source->spec->exclude_kernel;
 	} else if (period) {
 		source->rate = 0;
 	}
 	source->event.period = (gint64)period;
-	if (period || source->spec->kind != EVENT_KIND_SOFTWARE)
+	if (source->spec->kind != EVENT_KIND_SOFTWARE || (period && !config->follows_tasks))
 		return period;
-	/* The kernel's own adjusting misses all that follows a burst. Ours is exact while it can
-	 * be. */
-	source->program_set.maps = source->program_set.maps ?: "own_state ";
-	source->program_set.settings.quota = hz;
+	/*
+	 * The kernel's period would count other tasks' events, and its own adjusting misses all
+	 * that follows a burst. Ours is exact while it can be.
+	 */
+	settings->period = period;
+	settings->quota = period ? 0 : hz;
 	return 1;
 }
 
@@ -93,6 +103,8 @@ static gboolean plan(Source *source, const SourceConfig *config, GError **error)
 		return FALSE;
 	}
 	source->sampler = sampler_new(source->spec, period, sampling->hz, source->counters, error);
+	if (kind == EVENT_KIND_CLOCK && dither_shortest(period) >= config->least_interval)
+		sampler_vary_period(source->sampler);
 	return source->sampler != NULL;
 }
 
@@ -114,8 +126,8 @@ Source *source_new(const char *name, const SourceConfig *config, GError **error)
 Source *source_new_on_cpu(const Source *wall, const SourceConfig *config)
 {
 	Sampling sampling = {.hz = config->sampling->hz, .period = config->sampling->period};
-	Source *source = source_new(
-		EVENT_CPU_CLOCK, &(SourceConfig){&sampling, config->least_interval, FALSE}, NULL);
+	SourceConfig own = {.sampling = &sampling, .least_interval = config->least_interval};
+	Source *source = source_new(EVENT_CPU_CLOCK, &own, NULL);
 
 	source->event = wall->event;
 	return source;
@@ -130,6 +142,8 @@ void source_free(Source *source)
 	hooks_detach(&source->probe);
 	g_ptr_array_unref(source->counters);
 	event_spec_free(source->spec);
+	g_free(source->programs);
+	g_free(source->maps);
 	g_free(source);
 }
 
@@ -147,6 +161,19 @@ static gboolean start_waits(Source *source, struct bpf_object *object, Scope *sc
 	return TRUE;
 }
 
+static void plan_family(Source *source, guint id, const Scope *scope)
+{
+	ProgramSet *set = &source->program_set;
+
+	set->settings.filter = FILTER_FAMILY;
+	if (scope_kind(scope) == TARGET_COMMAND)
+		set->settings.held_pid = g_array_index(scope_pids(scope), pid_t, 0);
+	if (id)
+		return;
+	set->programs = source->programs = g_strconcat(set->programs, FAMILY_PROGRAMS, NULL);
+	set->maps = source->maps = g_strconcat(set->maps, FAMILY_MAPS, NULL);
+}
+
 gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope, GError **error)
 {
 	EventKind kind = source->spec->kind;
@@ -154,12 +181,15 @@ gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope
 	if (source->counters->len && scope_follows_tasks(scope))
 		return error_usage(
 			error,
-			"--read needs --cgroup or -a, since BPF cannot read counters that follow tasks: give the program a cgroup, as `systemd-run --scope --unit=NAME COMMAND` does, and use --cgroup /system.slice/NAME.scope");
-	if (event_kind_is_probe(kind) &&
+			"--read needs --cgroup or -a, since a CPU's counters also count the tasks beside the target: give the program a cgroup, as `systemd-run --scope --unit=NAME COMMAND` does, and use --cgroup /system.slice/NAME.scope");
+	if (!source->object && event_kind_is_probe(kind) &&
 	    !probe_plan(source->spec, scope, &source->program_set, error))
 		return FALSE;
+	if (!source->object && scope_follows_tasks(scope))
+		plan_family(source, id, scope);
 
-	struct bpf_object *object = programs_load(programs, &source->program_set, id, error);
+	struct bpf_object *object = source->object =
+		programs_load(programs, &source->program_set, id, error);
 
 	if (!object)
 		return FALSE;
@@ -202,6 +232,23 @@ guint source_rate(const Source *source)
 Waits *source_waits(const Source *source)
 {
 	return source->waits;
+}
+
+guint64 source_cpu_period(const Source *source)
+{
+	const struct source_settings *settings = &source->program_set.settings;
+
+	return settings->timer_is_partial ? 0 : settings->timer_period;
+}
+
+guint64 source_dither(Source *source)
+{
+	return source->sampler ? sampler_dither(source->sampler) : 0;
+}
+
+struct bpf_object *source_object(const Source *source)
+{
+	return source->object;
 }
 
 guint64 source_scale(Source *source, guint64 time, guint64 weight)

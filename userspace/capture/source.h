@@ -12,6 +12,7 @@ typedef struct {
 	const Sampling *sampling; /* with a rate that the kernel allows */
 	guint64 least_interval;	  /* between a timer's samples, in nanoseconds */
 	gboolean continuous;
+	gboolean follows_tasks; /* the events' cgroup may hold tasks that are not the target's */
 } SourceConfig;
 
 /* Opens nothing yet. For `wall` it gives the waits; source_new_on_cpu() gives the rest. */
@@ -30,6 +31,13 @@ EventKind source_kind(const Source *source);
 guint source_rate(const Source *source);
 /* NULL unless its samples are the beginnings of waits. */
 Waits *source_waits(const Source *source);
+
+/* Whether its samples stand for all CPU time, and if so the period. Otherwise 0. */
+guint64 source_cpu_period(const Source *source);
+/* As sampler_dither(). */
+guint64 source_dither(Source *source);
+/* The BPF object, once it has started. */
+struct bpf_object *source_object(const Source *source);
 
 /* What a sample weighs, if the event has had to share a counter. */
 guint64 source_scale(Source *source, guint64 time, guint64 weight);

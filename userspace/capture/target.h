@@ -6,7 +6,7 @@
 
 typedef enum {
 	TARGET_COMMAND, /* one pid that has yet to exec, from that exec on, and its children */
-	TARGET_PIDS,	/* running processes, and the children that they make from now on */
+	TARGET_PIDS,	/* running processes and their descendants, present and future */
 	TARGET_CGROUP,
 	TARGET_HOST,
 } TargetKind;
@@ -17,3 +17,9 @@ typedef struct {
 	guint pid_count;
 	const char *cgroup; /* a directory, or a path as /proc/PID/cgroup gives it */
 } Target;
+
+/* A command or processes, which capture/family.h follows. */
+static inline gboolean target_is_family(const Target *target)
+{
+	return target->kind == TARGET_COMMAND || target->kind == TARGET_PIDS;
+}

@@ -68,8 +68,7 @@ static void check_cgroups(GArray *findings)
 		scope_new(&(Target){TARGET_CGROUP, .cgroup = path}, NULL)
 			/* A container may have its own cgroup mounted as the root. */
 			?: scope_new(&(Target){TARGET_CGROUP, .cgroup = "/"}, NULL);
-	g_autoptr(GArray) events =
-		scope ? scope_open(scope, idle_event, TRUE, "cgroup", &error) : NULL;
+	g_autoptr(GArray) events = scope ? scope_open(scope, idle_event, "cgroup", &error) : NULL;
 
 	if (events)
 		findings_add(findings, GROUP, "cgroups", VERDICT_OK,

@@ -63,6 +63,19 @@ static void say_notice(G_GNUC_UNUSED void *context, const char *message)
 	cli_say("%s", message);
 }
 
+static void note_coverage(Profile *profile, const Coverage *coverage)
+{
+	g_autofree char *share = coverage_describe(coverage), *warning = coverage_warn(coverage);
+	const char *const lines[] = {share, warning};
+
+	for (gsize i = 0; i < G_N_ELEMENTS(lines); i++) {
+		if (!lines[i])
+			continue;
+		cli_say("%s", lines[i]);
+		profile_add_comment(profile, lines[i]);
+	}
+}
+
 static int record(RecordRequest *request, CollectorConfig *config, Session *session)
 {
 	g_autoptr(GError) error = NULL;
@@ -82,6 +95,7 @@ static int record(RecordRequest *request, CollectorConfig *config, Session *sess
 		return status;
 	}
 	summary_print(profile, collector_stats(collector));
+	note_coverage(profile, &collector_stats(collector)->coverage);
 	g_clear_pointer(&collector, collector_free);
 	if (!outputs_write(request->outputs, &(Report){.profile = profile, .title = title}, &error))
 		return cli_fail(error);

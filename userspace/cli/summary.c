@@ -94,12 +94,7 @@ void summary_print(const Profile *profile, const CollectorStats *stats)
 				profile_event(profile, event)->name,
 				profile_event(profile, event)->precise);
 	if (!stats->taken) {
-		/* Other events have explained their silence already. */
-		cli_say("0 samples in %s%s", duration,
-			g_str_equal(profile_event(profile, 0)->unit, "nanoseconds") &&
-					!g_str_equal(profile_event(profile, 0)->name, "off-cpu")
-				? ": the target hardly ran; for a short command, raise -F or run it in a loop"
-				: "");
+		cli_say("0 samples in %s", duration);
 		return;
 	}
 	cli_say("%" G_GUINT64_FORMAT " samples in %s, %.1f%% whole stacks, %" G_GUINT64_FORMAT

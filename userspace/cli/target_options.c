@@ -1,15 +1,18 @@
 #include "cli/target_options.h"
 
 #include "base/error.h"
+#include "capture/process_list.h"
+#include "cli/cli.h"
 
 #define COMMAND_HZ 999
 #define OTHER_HZ 99
+#define MATCHES_SHOWN 10
 
 GOptionEntry *target_options_entries(TargetOptions *options)
 {
 	const GOptionEntry entries[] = {
 		{"pid", 'p', 0, G_OPTION_ARG_STRING_ARRAY, &options->pid_lists,
-		 "Profile running processes, and the children that they start", "PID,..."},
+		 "Profile running processes and their descendants", "PID|NAME,..."},
 		{"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &options->cgroup,
 		 "Profile a cgroup and those below it", "PATH"},
 		{"all", 'a', 0, G_OPTION_ARG_NONE, &options->all, "Profile the whole host", NULL},
@@ -33,11 +36,28 @@ static void set_pids(const TargetOptions *options, Target *target)
 	target->pid_count = options->pids->len;
 }
 
-static gboolean parse_pids(TargetOptions *options, GError **error)
+static gboolean add_named(GArray *pids, const char *name, GError **error)
 {
-	g_autofree char *joined = g_strjoinv(",", options->pid_lists);
+	g_autoptr(GArray) found = process_list_named(name);
+	g_autoptr(GString) list = g_string_new("");
+
+	if (!found->len)
+		return error_failed(
+			error,
+			"no process is named \"%s\": give its name as `ps -e` shows it, or its program's",
+			name);
+	for (guint i = 0; i < MIN(found->len, MATCHES_SHOWN); i++)
+		g_string_append_printf(list, "%s%d", i ? ", " : "", g_array_index(found, pid_t, i));
+	cli_say("%s matches %u process%s: %s%s", name, found->len, found->len > 1 ? "es" : "",
+		list->str, found->len > MATCHES_SHOWN ? ", ..." : "");
+	g_array_append_vals(pids, found->data, found->len);
+	return TRUE;
+}
+
+static gboolean add_pids(GArray *pids, const char *text, GError **error)
+{
 	/* Spaces and newlines too, for the sake of "$(pidof NAME)" and "$(pgrep NAME)". */
-	g_auto(GStrv) words = g_strsplit_set(joined, ", \n", -1);
+	g_auto(GStrv) words = g_strsplit_set(text, " \n", -1);
 	gint64 pid;
 
 	for (char **word = words; *word; word++) {
@@ -46,7 +66,21 @@ static gboolean parse_pids(TargetOptions *options, GError **error)
 		if (!g_ascii_string_to_signed(*word, 10, 1, G_MAXINT, &pid, NULL))
 			return error_usage(error, "\"%s\" is not a pid: `pgrep NAME` finds one",
 					   *word);
-		g_array_append_vals(options->pids, &(pid_t){(pid_t)pid}, 1);
+		g_array_append_vals(pids, &(pid_t){(pid_t)pid}, 1);
+	}
+	return TRUE;
+}
+
+static gboolean parse_pids(TargetOptions *options, GError **error)
+{
+	g_autofree char *joined = g_strjoinv(",", options->pid_lists);
+	g_auto(GStrv) items = g_strsplit(joined, ",", -1);
+
+	for (char **item = items; *item; item++) {
+		gboolean is_name = (*item)[strspn(*item, "-0123456789 \n")] != '\0';
+
+		if (!(is_name ? add_named : add_pids)(options->pids, g_strstrip(*item), error))
+			return FALSE;
 	}
 	return options->pids->len || error_usage(error, "-p was given no pid");
 }

@@ -4,7 +4,7 @@
 #include "capture/target.h"
 #include "cli/command.h"
 
-#define TARGET_SYNOPSIS "(-- COMMAND... | -p PID,... | --cgroup PATH | -a)"
+#define TARGET_SYNOPSIS "(-- COMMAND... | -p PID|NAME,... | --cgroup PATH | -a)"
 
 /* What the option parser fills in. Start from zeroes. */
 typedef struct {

@@ -423,6 +423,7 @@ const CollectorStats *collector_stats(Collector *collector)
 		.processes = counts->processes,
 		.kernel_processes = counts->kernel_processes,
 		.rule_chunks = rule_cache_length(capture_rules(collector->capture)),
+		.coverage = capture_coverage(collector->capture),
 		.problem =
 			capture_problem(collector->capture) ?: objects_problem(collector->objects),
 	};

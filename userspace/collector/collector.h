@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/counter.h"
+#include "capture/coverage.h"
 #include "capture/sampling.h"
 #include "capture/target.h"
 #include "object/object.h"
@@ -84,6 +85,7 @@ typedef struct {
 	Counters strain;	 /* work that was shed or redone, by cause */
 	guint64 map_bytes;	 /* the size of the BPF maps */
 	guint processes, kernel_processes, rule_chunks;
+	Coverage coverage;
 	const char *problem; /* NULL, or why nothing can be sampled now */
 } CollectorStats;
 

@@ -104,6 +104,13 @@ static void put_meter(Page *page, const GArray *rows, const char *prefix, const 
 static void put_sampling(Page *page, const CollectorStats *stats, const StoreStats *store)
 {
 	put_single(page, "sampling_up", !stats->problem, "0 if nothing can be sampled.");
+	if (stats->coverage.is_known) {
+		put_single(page, "accounted_cpu_seconds_total",
+			   (double)stats->coverage.accounted / 1e9,
+			   "The CPU time of the host or cgroup, by the kernel's account.");
+		put_single(page, "sampled_cpu_seconds_total", (double)stats->coverage.sampled / 1e9,
+			   "The part of that time that samples stand for.");
+	}
 	put_single(page, "samples_taken_total", (double)stats->taken, "Samples taken.");
 	put_single(page, "samples_delivered_total", (double)stats->delivered,
 		   "Samples that have been named and put in a window.");

@@ -17,6 +17,7 @@ enum rule_kind {
 	RULE_FRAME_POINTER, /* the frame pointer leads to the caller */
 	RULE_CFA,	    /* CFA = cfa_register + cfa_offset */
 	RULE_CFA_LOADED,    /* CFA = *(cfa_register + cfa_offset) + cfa_addend */
+	RULE_CFA_LINKED,    /* CFA = **(cfa_register + cfa_offset) + cfa_addend */
 	RULE_PLT,	    /* as RULE_CFA, plus 8 if (pc & 15) >= cfa_addend */
 	RULE_SIGNAL,	    /* the kernel's signal frame lies at the stack pointer */
 	RULE_ENTRY,	    /* there is no caller: the stack is whole */

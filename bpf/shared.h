@@ -51,7 +51,8 @@ enum walk_stop {
 /* One frame of a walk. */
 struct frame {
 	__u64 pc, sp, fp;
-	__u32 depth;
+	__u16 depth;
+	__u16 is_guessed; /* a frame pointer led here, or to a frame nearer the leaf */
 	/* In the leaf and after a signal frame: `pc` is no return address, and `regs` is valid. */
 	__u32 exact;
 	__u64 regs[WALK_REGISTERS];

@@ -51,6 +51,10 @@ WALK_INLINE int step_return(struct walk *walk, __u64 pc, __u64 cfa, __u64 fp)
 	/* PowerPC's entry code is no caller: it clears the link register and the back chain. */
 	if (REGISTER_LR == 32 && !pc && !walk_stack_word(walk, cfa) && !walk->unreadable)
 		return WALK_WHOLE;
+	/* A fiber's first function is often given no return address. A walk astray finds zeros too.
+	 */
+	if (REGISTER_LR != 32 && !pc && !walk->frame.is_guessed && !walk->unreadable)
+		return WALK_WHOLE;
 	return walk_return(walk, arch_return_address(walk, pc), cfa, fp);
 }
 
@@ -61,7 +65,9 @@ WALK_INLINE int step_cfa(struct walk *walk, const struct unwind_rule *rule)
 	if (step_register(walk, rule->cfa_register, &cfa))
 		return WALK_COMPLEX;
 	cfa += rule->cfa_offset;
-	if (rule->kind == RULE_CFA_LOADED)
+	if (rule->kind == RULE_CFA_LINKED)
+		cfa = walk_stack_word(walk, cfa);
+	if (rule->kind == RULE_CFA_LOADED || rule->kind == RULE_CFA_LINKED)
 		cfa = walk_stack_word(walk, cfa) + rule->cfa_addend;
 	else if (rule->kind == RULE_PLT && (__s16)(walk->frame.pc & 15) >= rule->cfa_addend)
 		cfa += 8;
@@ -91,6 +97,7 @@ WALK_FUNCTION int step_frame_pointer(walk_handle handle, __u32 is_declared)
 	if (!is_declared && REGISTER_LR != 32 &&
 	    walk->frame.fp - walk->frame.sp > FRAME_POINTER_REACH)
 		return WALK_BAD_FRAME;
+	walk->frame.is_guessed = 1;
 	return arch_step_frame_pointer(handle, walk);
 }
 
@@ -125,6 +132,7 @@ WALK_INLINE int step_by_rule(walk_handle handle, struct walk *walk, const struct
 	switch (rule->kind) {
 	case RULE_CFA:
 	case RULE_CFA_LOADED:
+	case RULE_CFA_LINKED:
 	case RULE_PLT:
 		return step_cfa(walk, rule);
 	case RULE_NONE:

@@ -82,7 +82,7 @@ WALK_FUNCTION int load_leaf(__u32 slot, __u32 for_userspace)
 
 	frame->sp = frame->regs[REGISTER_SP];
 	frame->fp = frame->regs[REGISTER_FP];
-	frame->depth = 0;
+	frame->depth = frame->is_guessed = 0;
 	frame->exact = 1;
 	/* A task that the kernel started, and that has yet to exec, has no registers. */
 	return frame->pc && !WORD_TAG(frame->pc) ? stop : WALK_NO_USER_STACK;

@@ -22,6 +22,18 @@ static void test_frames_by_either_pointer(void)
 	assert_stop(walk, RULE_OF_KIND(RULE_ENTRY), WALK_WHOLE);
 }
 
+static void test_no_return_address_is_a_root_unless_guessed_at(void)
+{
+	g_autoptr(SavedStack) walk = saved_stack_new(0x1000, STACK, STACK + 16);
+
+	saved_stack_put(walk, STACK, 0);
+	saved_stack_put(walk, STACK + 32, 0);
+	assert_stop(walk, FROM(REGISTER_SP, 8), WALK_WHOLE);
+	saved_stack_put(walk, STACK + 24, 0x2000);
+	assert_step(walk, RULE_OF_KIND(RULE_NONE), 0x2000, STACK + 32);
+	assert_stop(walk, FROM(REGISTER_SP, 8), WALK_BAD_FRAME);
+}
+
 static void test_realigned_frame(void)
 {
 	g_autoptr(SavedStack) walk = saved_stack_new(0x1000, STACK, STACK + 64);
@@ -97,7 +109,7 @@ static void test_nonsense_ends_the_walk(void)
 	g_autoptr(SavedStack) walk = saved_stack_new(0x1000, STACK, 42);
 
 	assert_stop(walk, RULE_OF_KIND(RULE_NONE), WALK_BAD_FRAME);
-	saved_stack_put(walk, STACK, 0);
+	saved_stack_put(walk, STACK, G_MAXUINT64);
 	assert_stop(walk, FROM(REGISTER_SP, 8), WALK_BAD_FRAME);
 	assert_stop(walk, FROM(REGISTER_SP, STACK_SIZE + 8), WALK_UNREADABLE);
 }
@@ -112,5 +124,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/step/x86-64/frame-pointer", test_frame_pointer_at_every_instruction);
 	g_test_add_func("/step/x86-64/signal-frame", test_signal_frame);
 	g_test_add_func("/step/x86-64/nonsense", test_nonsense_ends_the_walk);
+	g_test_add_func("/step/x86-64/no-return-address",
+			test_no_return_address_is_a_root_unless_guessed_at);
 	return g_test_run();
 }

@@ -4,6 +4,7 @@
 #include <glob.h>
 
 #include "tests/unit/support/unwinding.h"
+#include "unwind/fibers.h"
 
 typedef struct {
 	Specimen *specimen;
@@ -111,7 +112,9 @@ static void check_rule(const Comparison *comparison, struct unwind_rule rule, gu
 	const Cpu *cpu = comparison->cpu;
 	guint64 cfa = comparison->registers.value[rule.cfa_register] + rule.cfa_offset, fp;
 
-	if (rule.kind == RULE_CFA_LOADED)
+	if (rule.kind == RULE_CFA_LINKED)
+		cfa = made_up_word(cfa);
+	if (rule.kind == RULE_CFA_LOADED || rule.kind == RULE_CFA_LINKED)
 		cfa = made_up_word(cfa) + rule.cfa_addend;
 	else if (rule.kind == RULE_PLT)
 		cfa += (int)(comparison->registers.pc & 15) >= rule.cfa_addend ? 8 : 0;
@@ -149,6 +152,14 @@ static void check_full_row(const Comparison *comparison, guint64 ra, gboolean is
 	}
 }
 
+/* A C library has just one, that of makecontext(). */
+static gboolean is_in_fiber_base(const Image *image, guint64 address)
+{
+	g_autoptr(GArray) bases = fibers_find_bases(image, image_segment(image, address)->span);
+
+	return bases->len == 1 && span_has(g_array_index(bases, Span, 0), address);
+}
+
 static void check_address(Comparison *comparison, guint64 address)
 {
 	struct unwind_rule rule = specimen_rule(comparison->specimen, address);
@@ -167,7 +178,8 @@ static void check_address(Comparison *comparison, guint64 address)
 		g_assert_true(unwind_table_function(comparison->specimen->table,
 						    specimen_offset(comparison->specimen, address),
 						    &start, &end));
-		g_assert_true(fate == UNDEFINED || start == comparison->specimen->image->entry);
+		g_assert_true(fate == UNDEFINED || start == comparison->specimen->image->entry ||
+			      is_in_fiber_base(comparison->specimen->image, address));
 		return;
 	}
 	g_assert_cmpint(rule.kind == RULE_SIGNAL, ==, is_signal);

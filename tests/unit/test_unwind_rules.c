@@ -103,9 +103,19 @@ static const Case cases[] = {
 	 ".cfi_endproc"},
 	{"signal-trampoline", X86_64, "-shared",
 	 "nop => signal\nmov $15, %rax => signal\nsyscall => signal\nnop => signal\n"
-	 ".cfi_startproc; .cfi_signal_frame\n"
+	 ".cfi_startproc; .cfi_signal_frame; .cfi_offset %rax, -16\n"
 	 "ret => complex\n"
 	 ".cfi_endproc"},
+	{"stack-switch-marked-as-a-signal-frame", X86_64, "-shared",
+	 ".cfi_startproc; .cfi_signal_frame\n"
+	 "nop => r7+8 ra=cfa-8 fp=same\n"
+	 ".cfi_escape 0x0f, 8, 0x77, 56, 0x06, 0x23, 0, 0x06, 0x23, 16\n"
+	 "ret => **(r7+56)+16 ra=cfa-8 fp=same\n"
+	 ".cfi_endproc"},
+	{"fiber-base-of-boost", X86_64, "-shared",
+	 "call 1f\nret\n1: ret => r7+8 ra=cfa-8 fp=same\n"
+	 "push %rbp\n.byte 0xff\n.byte 0xe3 => entry\n"
+	 "xor %rdi, %rdi => entry\ncall _exit@PLT => entry\nhlt => entry"},
 	{"entry-code", X86_64, "-shared -Wl,-e,start",
 	 ".globl start; start: mov %rsp, %rdi => entry\n"
 	 "call 1f => entry\n"

@@ -39,6 +39,12 @@ static gboolean take_plt(Cursor *code, struct unwind_rule *rule)
 	return rule->cfa_addend >= 0 && rule->cfa_addend < 16;
 }
 
+/* What follows a load: a number to add, or else 0. */
+static guint64 take_addend(Cursor *code)
+{
+	return take_operation(code, DW_OP_plus_uconst) ? cursor_uleb(code) : 0;
+}
+
 static gboolean compact_cfa(Value cfa, const guint8 *expressions, const Cpu *cpu,
 			    struct unwind_rule *rule)
 {
@@ -53,11 +59,15 @@ static gboolean compact_cfa(Value cfa, const guint8 *expressions, const Cpu *cpu
 	if (!take_base(&code, &rule->cfa_register, &rule->cfa_offset))
 		return FALSE;
 	if (take_operation(&code, DW_OP_deref)) {
-		guint64 addend = take_operation(&code, DW_OP_plus_uconst) ? cursor_uleb(&code) : 0;
+		guint64 addend = take_addend(&code);
 
+		rule->kind = RULE_CFA_LOADED;
+		if (!addend && take_operation(&code, DW_OP_deref)) {
+			rule->kind = RULE_CFA_LINKED;
+			addend = take_addend(&code);
+		}
 		if (addend > G_MAXINT16)
 			return FALSE;
-		rule->kind = RULE_CFA_LOADED;
 		rule->cfa_addend = (gint16)addend;
 	} else if (cursor_left(&code) > 0 && (cpu->has_link || !take_plt(&code, rule))) {
 		return FALSE;

@@ -4,8 +4,11 @@
  */
 #include "unwind/table.h"
 
+#include "base/order.h"
 #include "unwind/chunk.h"
+#include "unwind/fibers.h"
 #include "unwind/go_rules.h"
+#include "unwind/greenlet.h"
 #include "unwind/program.h"
 #include "unwind/starts.h"
 
@@ -28,7 +31,8 @@ struct UnwindTable {
 	guint opened; /* a bit per source */
 	Entries *entries[SOURCE_CODE];
 	GArray *starts;
-	GHashTable *found; /* by chunk, the spans of the functions that have no entries */
+	GArray *greenlet_roots; /* spans; NULL until they are looked for */
+	GHashTable *found;	/* by chunk, the spans of the functions that have no entries */
 	ChunkBuilder builder;
 };
 
@@ -75,6 +79,7 @@ void unwind_table_free(UnwindTable *table)
 	for (RuleSource source = 0; source < SOURCE_CODE; source++)
 		entries_free(table->entries[source]);
 	g_clear_pointer(&table->starts, g_array_unref);
+	g_clear_pointer(&table->greenlet_roots, g_array_unref);
 	g_clear_pointer(&table->found, g_hash_table_unref);
 	chunk_builder_clear(&table->builder);
 	g_free(table);
@@ -301,6 +306,47 @@ static void describe(UnwindTable *table, RuleSource source, Span span, RowSink *
 	describe_gap(table, source + 1, span, sink);
 }
 
+static const GArray *greenlet_roots(UnwindTable *table)
+{
+	if (table->greenlet_roots)
+		return table->greenlet_roots;
+
+	g_autoptr(GArray) addresses = greenlet_find_roots(table->image);
+	CodeRange function;
+
+	table->greenlet_roots = g_array_new(FALSE, FALSE, sizeof(Span));
+	for (guint i = 0; i < addresses->len; i++)
+		if (find_function(table, g_array_index(addresses, guint64, i), &function) !=
+		    SOURCE_CODE)
+			g_array_append_val(table->greenlet_roots, function.span);
+	return table->greenlet_roots;
+}
+
+/* Where a fiber's stack ends, whatever the file's tables say, and then all the rest. */
+static void describe_segment(UnwindTable *table, const Segment *segment, RowSink *sink)
+{
+	Span wanted = sink->wanted, rest = wanted;
+	g_autoptr(GArray) roots = fibers_find_bases(table->image, wanted);
+	const GArray *more = greenlet_roots(table);
+
+	g_array_append_vals(roots, more->data, more->len);
+	g_array_sort(roots, order_u64);
+	for (guint i = 0; i < roots->len; i++) {
+		Span root = span_common(g_array_index(roots, Span, i), rest);
+
+		if (root.start >= root.end)
+			continue;
+		sink->wanted = (Span){rest.start, root.start};
+		describe(table, SOURCE_GO, segment->span, sink);
+		sink->wanted = wanted;
+		row_emit(sink, root, &(Row){.kind = ROW_ENTRY}, NULL);
+		rest.start = root.end;
+	}
+	sink->wanted = rest;
+	describe(table, SOURCE_GO, segment->span, sink);
+	sink->wanted = wanted;
+}
+
 RuleChunk unwind_table_chunk(UnwindTable *table, guint32 chunk)
 {
 	ChunkBuilder *builder = &table->builder;
@@ -316,7 +362,7 @@ RuleChunk unwind_table_chunk(UnwindTable *table, guint32 chunk)
 			continue;
 		builder->base = offsets.start + bias;
 		builder->sink.wanted = (Span){part.start + bias, part.end + bias};
-		describe(table, SOURCE_GO, segment->span, &builder->sink);
+		describe_segment(table, segment, &builder->sink);
 	}
 	return chunk_builder_finish(builder);
 }
@@ -330,7 +376,7 @@ CfiRow *unwind_table_row(UnwindTable *table, guint64 offset)
 	Probe probe = probe_at(table, segment_address(segment, offset));
 
 	probe.wants_row = TRUE;
-	describe(table, SOURCE_GO, segment->span, &probe.sink);
+	describe_segment(table, segment, &probe.sink);
 	return probe.row;
 }
 
@@ -383,7 +429,8 @@ gboolean unwind_table_function(UnwindTable *table, guint64 offset, guint64 *star
 	if (!segment)
 		return FALSE;
 	guint64 address = segment_address(segment, offset);
-	gsize trampoline = table->cpu->trampoline(image_at(table->image, address + 1));
+	gsize trampoline = table->cpu->trampoline(image_at(table->image, address + 1))
+				   ?: fibers_base_length(table->image, address + 1);
 
 	if (trampoline > 0)
 		function.span = (Span){address + 1, address + 1 + trampoline};

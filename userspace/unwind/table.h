@@ -33,6 +33,6 @@ RuleChunk unwind_table_chunk(UnwindTable *table, guint32 chunk);
 CfiRow *unwind_table_row(UnwindTable *table, guint64 offset);
 /*
  * The linked addresses, `end` excluded, of the function that covers a place: by its unwind entry,
- * or else by its instructions. The byte before a signal trampoline stands for the trampoline.
+ * or else by its instructions. The byte before a signal trampoline or a fiber's base stands for it.
  */
 gboolean unwind_table_function(UnwindTable *table, guint64 offset, guint64 *start, guint64 *end);

@@ -1,4 +1,5 @@
 /* x86-64: its registers, its signal frame, and the code that has no ordinary frame. */
+#include "unwind/x86_corrections.h"
 #include "unwind/x86_flow.h"
 
 /* How far beyond the wanted code its functions are followed. */
@@ -177,6 +178,28 @@ static void emit_run(const RowRun *run, guint64 end, RowSink *sink)
 	}
 }
 
+/*
+ * A fiber's start calls the function that a preserved register points at, and traps if that
+ * returns. Unlike a function it has no frame, since it finds the stack aligned for the call.
+ */
+static gsize fiber_start_length(const X86Code *code, guint64 address, const X86Frame *frame)
+{
+	const guint8 *at = code->bytes + (address - code->span.start);
+	gsize length = 2 + (*at == 0x41), left = code->span.end - address;
+
+	if (left <= length || at[length - 2] != 0xff ||
+	    (frame && frame->depth[X86_RSP] != X86_ENTRY_DEPTH))
+		return 0;
+	guint8 operand = at[length - 1];
+	gboolean is_preserved = length == 3 ? operand >= 0xd4 && operand <= 0xd7
+					    : operand == 0xd3 || operand == 0xd5;
+
+	return is_preserved && at[length] != 0xcc &&
+			       x86_code_decode(code, address + length).operation == X86_TRAP
+		       ? length
+		       : 0;
+}
+
 static void emit_rows(const X86Code *code, const X86Flow *flow, RowSink *sink)
 {
 	/* The first wanted byte may be in the middle of an instruction. */
@@ -186,13 +209,15 @@ static void emit_rows(const X86Code *code, const X86Flow *flow, RowSink *sink)
 	guint64 instruction_end = 0;
 
 	for (guint64 address = span.start; address < span.end; address++) {
-		RowRun here = {address, code->marks[address - code->span.start] & ~MARK_CALLED,
-			       x86_flow_frame(flow, address)};
+		RowRun here = {address, 0, x86_flow_frame(flow, address)};
 
 		if (here.frame)
 			instruction_end = address + x86_code_decode(code, address).length;
 		else if (address < instruction_end)
 			here.frame = run.frame;
+		mark(code, (Span){address, address + fiber_start_length(code, address, here.frame)},
+		     MARK_ENTRY);
+		here.marks = code->marks[address - code->span.start] & ~MARK_CALLED;
 		if (here.frame != run.frame || here.marks != run.marks) {
 			emit_run(&run, address, sink);
 			run = here;
@@ -255,40 +280,6 @@ static void describe_gap(const Gap *gap, RowSink *sink)
 		emit_functions(&code, flow, sink);
 }
 
-/*
- * In a realigned frame, gcc says that rbp is saved where rbp points, and goes on saying so after
- * the epilogue has popped it.
- */
-static void emit_corrected(const Image *image, Span span, const Row *row, const guint8 *expressions,
-			   RowSink *sink)
-{
-	if (row->columns[X86_RBP].kind != VALUE_AT_EXPRESSION || row->cfa.kind != VALUE_REGISTER ||
-	    row_compact(row, expressions, &cpu_x86_64).fp_place != PLACE_FP) {
-		row_emit(sink, span, row, expressions);
-		return;
-	}
-	Cursor code = image_at(image, span.start);
-	guint64 popped = span.start;
-	Row after = *row;
-
-	while (row->cfa.column != X86_RSP && popped < span.end) {
-		X86Instruction instruction = x86_decode(code);
-
-		popped = cursor_bytes(&code, instruction.length) ? popped + instruction.length
-								 : span.end;
-		if (instruction.operation == X86_LEAVE ||
-		    (instruction.operation == X86_POP && instruction.reg == X86_RBP))
-			break;
-	}
-	/* Whatever else was saved by way of rbp was popped before it. */
-	for (guint reg = 0; reg < X86_REGISTERS; reg++)
-		if (after.columns[reg].kind == VALUE_AT_EXPRESSION)
-			after.columns[reg] = (Value){
-				.kind = reg == row->cfa.column ? VALUE_UNDEFINED : VALUE_SAME};
-	row_emit(sink, (Span){span.start, MIN(popped, span.end)}, row, expressions);
-	row_emit(sink, (Span){popped, span.end}, &after, expressions);
-}
-
 const Cpu cpu_x86_64 = {
 	.machine = EM_X86_64,
 	.sp = X86_RSP,
@@ -302,5 +293,5 @@ const Cpu cpu_x86_64 = {
 	.trampoline = trampoline,
 	.signal_row = signal_row,
 	.describe_gap = describe_gap,
-	.emit_corrected = emit_corrected,
+	.emit_corrected = x86_emit_corrected,
 };

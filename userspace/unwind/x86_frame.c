@@ -84,6 +84,23 @@ static void release_slots(X86Frame *frame, gint32 old_depth)
 			frame->slot[reg] = 0;
 }
 
+/*
+ * A switch of fibers saves every preserved register, and takes its next stack pointer from an
+ * argument. The fiber there was left by the same code, so its frame has the same shape.
+ */
+static gboolean switches_fibers(const X86Frame *frame, const X86Instruction *instruction)
+{
+	if ((instruction->operation != X86_SET && instruction->operation != X86_LOAD) ||
+	    instruction->reg != X86_RSP ||
+	    (instruction->base != X86_RDI && instruction->base != X86_RSI))
+		return FALSE;
+	for (guint reg = 0; reg < X86_REGISTERS; reg++)
+		if (X86_PRESERVED >> reg & 1 &&
+		    (!frame->slot[reg] || frame->depth[reg] != X86_UNKNOWN))
+			return FALSE;
+	return TRUE;
+}
+
 gboolean x86_frame_execute(X86Frame *frame, const X86Instruction *instruction)
 {
 	gint32 top = frame->depth[X86_RSP], base = frame->depth[X86_RBP];
@@ -94,6 +111,8 @@ gboolean x86_frame_execute(X86Frame *frame, const X86Instruction *instruction)
 	    (instruction->operation == X86_CALL ||
 	     instruction->written >> frame->return_register & 1))
 		return FALSE;
+	if (switches_fibers(frame, instruction))
+		return TRUE;
 	overwrite(frame, instruction->written);
 	switch (instruction->operation) {
 	case X86_PUSH:

@@ -175,8 +175,8 @@ char *rule_text(struct unwind_rule rule)
 	if (rule.kind == RULE_CFA)
 		g_string_printf(text, "r%d%+d", rule.cfa_register, rule.cfa_offset);
 	else
-		g_string_printf(text, "*(r%d%+d)%+d", rule.cfa_register, rule.cfa_offset,
-				rule.cfa_addend);
+		g_string_printf(text, "%s(r%d%+d)%+d", rule.kind == RULE_CFA_LINKED ? "**" : "*",
+				rule.cfa_register, rule.cfa_offset, rule.cfa_addend);
 	append_place(text, "ra", rule.ra_place, rule.ra_operand);
 	append_place(text, "fp", rule.fp_place, rule.fp_operand);
 	return g_string_free(text, FALSE);

@@ -60,6 +60,14 @@ def test_a_missing_command_leaves_an_older_profile_alone(tmp_path):
     assert (tmp_path / "profile.html").read_text() == "older"
 
 
+def test_a_command_that_fails_at_once_leaves_an_older_profile_alone(tmp_path):
+    (tmp_path / "old.pb.gz").write_text("older")
+    flags = ["-o", "old.pb.gz", "-o", "new.txt"]
+    assert "kept the earlier old.pb.gz" in smolder("record", *flags, "--", "false", status=1).stderr
+    assert (tmp_path / "old.pb.gz").read_text() == "older"
+    assert sorted(os.listdir(tmp_path)) == ["new.txt", "old.failed.pb.gz", "old.pb.gz"]
+
+
 def test_the_command_runs_as_it_would_without_us():
     script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -n; ls /proc/self/fd; cat"
     plain = run(["sh", "-c", script], input="typed")
@@ -95,6 +103,8 @@ def test_no_output_holds_arguments_the_environment_or_kernel_addresses(tmp_path)
         (["touch", "ran"], 2, "put -- before a command"),
         (["-p", "4194305", "--", "touch", "ran"], 2, "only one"),
         ([], 2, "say what to profile"),
+        (["--user", "no-such", "--", "touch", "ran"], 2, "no user"),
+        (["--user", "root", "-p", "4194305"], 2, "give one after --"),
         (["-p", "0"], 2, "pgrep"),
         (["-p", "no-such-name"], 1, "no process is named"),
         (["-p", "4194305"], 1, "no process 4194305"),

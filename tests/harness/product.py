@@ -1,9 +1,15 @@
 """Running the smolder that was built."""
 
+import os
+
 from .needs import need_bpf
 from .paths import SMOLDER
 from .processes import run
 from .stacks import parse_folded, parse_jsonl
+
+# Or after `sudo make test`, smolder would run commands as a user who cannot write tests' folders.
+for _name in ("SUDO_UID", "SUDO_GID", "SUDO_USER", "SUDO_COMMAND"):
+    os.environ.pop(_name, None)
 
 
 def smolder(*arguments, **options):

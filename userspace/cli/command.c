@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "cli/command_user.h"
 
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
@@ -14,13 +15,17 @@
 
 struct Command {
 	const char *name;
+	CommandUser *user; /* may be NULL */
 	pid_t pid;
-	Fd channel; /* a byte releases the child; an errno comes back if its exec fails */
+	/* A byte releases the child. An errno comes back if exec fails, negated if the user is why.
+	 */
+	Fd channel;
 	gboolean has_ended;
 	int status;
 };
 
-static _Noreturn void run_child(char **argv, int channel, CommandStreams streams)
+static _Noreturn void run_child(char **argv, const CommandUser *user, int channel,
+				CommandStreams streams)
 {
 	char go;
 
@@ -29,17 +34,26 @@ static _Noreturn void run_child(char **argv, int channel, CommandStreams streams
 	dup2(streams.input, STDIN_FILENO);
 	dup2(streams.output, STDOUT_FILENO);
 	dup2(streams.errors, STDERR_FILENO);
-	execvp(argv[0], argv);
 
-	int failure = errno;
+	gboolean is_ready = !user || command_user_become(user);
+
+	if (is_ready)
+		execvp(argv[0], argv);
+
+	int failure = is_ready ? errno : -errno;
 
 	send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
 	_exit(failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-Command *command_new(char **argv, CommandStreams streams, GError **error)
+Command *command_new(char **argv, const char *user_name, CommandStreams streams, GError **error)
 {
+	g_autoptr(CommandUser) user = NULL;
 	int ends[2];
+
+	if (!command_user_choose(user_name, &user, error))
+		return NULL;
+
 	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 
 	if (pid < 0) {
@@ -48,8 +62,11 @@ Command *command_new(char **argv, CommandStreams streams, GError **error)
 	}
 	close(ends[pid != 0]);
 	if (!pid)
-		run_child(argv, ends[1], streams);
-	return g_memdup2(&(Command){.name = argv[0], .pid = pid, .channel = ends[0]},
+		run_child(argv, user, ends[1], streams);
+	return g_memdup2(&(Command){.name = argv[0],
+				    .user = g_steal_pointer(&user),
+				    .pid = pid,
+				    .channel = ends[0]},
 			 sizeof(Command));
 }
 
@@ -66,11 +83,14 @@ static void reap(Command *command, int flags)
 
 void command_free(Command *command)
 {
-	if (command && command->channel >= 0) {
+	if (!command)
+		return;
+	if (command->channel >= 0) {
 		command_signal(command, SIGKILL);
 		fd_close(&command->channel);
 		reap(command, 0);
 	}
+	command_user_free(command->user);
 	g_free(command);
 }
 
@@ -91,9 +111,12 @@ gboolean command_release(Command *command, GError **error)
 	if (!has_failed)
 		return TRUE;
 	reap(command, 0);
+	if (command->user && failure != ENOENT)
+		return error_failed(error, "cannot run %s as %s: %s: choose the user with --user",
+				    command->name, command->user->name, g_strerror(ABS(failure)));
 	return error_failed(error, "cannot run %s: %s%s", command->name, g_strerror(failure),
 			    failure == ENOENT && g_getenv("SUDO_UID") && !strchr(command->name, '/')
-				    ? ": sudo has its own PATH, so give the full path"
+				    ? ": PATH may differ under sudo, so give the full path"
 				    : "");
 }
 

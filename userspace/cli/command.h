@@ -12,7 +12,8 @@ typedef struct {
 	int input, output, errors;
 } CommandStreams;
 
-Command *command_new(char **argv, CommandStreams streams, GError **error);
+/* `user_name` is a name or an id; without one, it runs as whoever typed sudo, or else as we do. */
+Command *command_new(char **argv, const char *user_name, CommandStreams streams, GError **error);
 /* A command that was never released does not run. */
 void command_free(Command *command);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Command, command_free)

@@ -155,6 +155,24 @@ gboolean outputs_replace(const Outputs *outputs, const char *path)
 	return FALSE;
 }
 
+void outputs_spare(Outputs *outputs, const char *tag)
+{
+	for (guint i = 0; i < outputs->list->len; i++) {
+		OutputFile *output = &g_array_index(outputs->list, OutputFile, i);
+		g_autofree char *path = g_strdup(output->path);
+		const char *name = strrchr(path, '/') ?: path;
+		int stem = (int)(strchrnul(name + 1, '.') - path);
+		struct stat status;
+
+		if (output->kind != DESTINATION_FILE || stat(path, &status) || !status.st_size)
+			continue;
+		cli_say("kept the earlier %s", path);
+		g_free(outputs->paths[i]);
+		output->path = outputs->paths[i] =
+			g_strdup_printf("%.*s.%s%s", stem, path, tag, path + stem);
+	}
+}
+
 static void announce(const OutputFile *output, const Report *report)
 {
 	if (output->kind == DESTINATION_FILE)

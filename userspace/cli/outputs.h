@@ -34,3 +34,6 @@ gboolean outputs_replace(const Outputs *outputs, const char *path);
  * others; the error names each failure.
  */
 gboolean outputs_write(Outputs *outputs, const Report *report, GError **error);
+
+/* From now on, a file that exists already is kept, and NAME.EXT is written as NAME.`tag`.EXT. */
+void outputs_spare(Outputs *outputs, const char *tag);

@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -76,6 +77,12 @@ static void note_coverage(Profile *profile, const Coverage *coverage)
 	}
 }
 
+/* As from a typing mistake or a missing module, and not by Ctrl-C. */
+static gboolean has_failed_at_once(const Profile *profile, int status)
+{
+	return status && status != 128 + SIGINT && profile_span(profile).duration < SECOND;
+}
+
 static int record(RecordRequest *request, CollectorConfig *config, Session *session)
 {
 	g_autoptr(GError) error = NULL;
@@ -97,6 +104,10 @@ static int record(RecordRequest *request, CollectorConfig *config, Session *sess
 	summary_print(profile, collector_stats(collector));
 	note_coverage(profile, &collector_stats(collector)->coverage);
 	g_clear_pointer(&collector, collector_free);
+	if (has_failed_at_once(profile, status)) {
+		cli_say("the command failed at once, with status %d", status);
+		outputs_spare(request->outputs, "failed");
+	}
 	if (!outputs_write(request->outputs, &(Report){.profile = profile, .title = title}, &error))
 		return cli_fail(error);
 	return status;

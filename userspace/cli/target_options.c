@@ -16,6 +16,8 @@ GOptionEntry *target_options_entries(TargetOptions *options)
 		{"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &options->cgroup,
 		 "Profile a cgroup and those below it", "PATH"},
 		{"all", 'a', 0, G_OPTION_ARG_NONE, &options->all, "Profile the whole host", NULL},
+		{"user", 0, 0, G_OPTION_ARG_STRING, &options->user,
+		 "Run the command as this user (default: whoever typed sudo)", "NAME"},
 		G_OPTION_ENTRY_NULL,
 	};
 
@@ -25,6 +27,7 @@ GOptionEntry *target_options_entries(TargetOptions *options)
 void target_options_clear(TargetOptions *options)
 {
 	g_free(options->cgroup);
+	g_free(options->user);
 	g_strfreev(options->pid_lists);
 	g_strfreev(options->operands);
 	g_clear_pointer(&options->pids, g_array_unref);
@@ -99,6 +102,8 @@ gboolean target_options_resolve(TargetOptions *options, Target *target, GError *
 		return error_usage(error, "%s: -- COMMAND..., -p PID, --cgroup PATH or -a",
 				   count ? "choose only one thing to profile"
 					 : "say what to profile");
+	if (options->user && !has_command)
+		return error_usage(error, "--user says who runs a command: give one after --");
 	if (options->pid_lists && !parse_pids(options, error))
 		return FALSE;
 	target->kind = has_command	    ? TARGET_COMMAND
@@ -113,7 +118,7 @@ gboolean target_options_resolve(TargetOptions *options, Target *target, GError *
 Command *target_options_fork(TargetOptions *options, Target *target, CommandStreams streams,
 			     GError **error)
 {
-	Command *command = command_new(options->command, streams, error);
+	Command *command = command_new(options->command, options->user, streams, error);
 
 	if (command)
 		g_array_append_vals(options->pids, &(pid_t){command_pid(command)}, 1);

@@ -8,14 +8,14 @@
 
 /* What the option parser fills in. Start from zeroes. */
 typedef struct {
-	char *cgroup;
+	char *cgroup, *user;
 	GStrv pid_lists, operands;
 	gboolean all;
 	char **command;
 	GArray *pids;
 } TargetOptions;
 
-/* A new list of entries for -p, --cgroup and -a, which point into `options`. */
+/* A new list of entries for -p, --cgroup, -a and --user, which point into `options`. */
 GOptionEntry *target_options_entries(TargetOptions *options);
 void target_options_clear(TargetOptions *options);
 

@@ -151,6 +151,8 @@ WALK_FUNCTION int v8_emit(walk_handle handle, __u64 address, __u32 kind, __u32 f
 	/* The reader keeps all of a function's code at once, so few addresses need be news. */
 	if (kind == V8_FUNCTION)
 		walk_notice(walk, frame->shared + (may_be_generated ? address >> 12 << 32 : 0));
+	else if (kind == V8_UNTYPED) /* WebAssembly, whose functions are known by address alone */
+		walk_notice(walk, address >> 8);
 	return walk_emit_runtime(walk, address, walk->runtime_state, V8_FRAME_WORDS);
 }
 

@@ -172,6 +172,26 @@ def test_webassembly_is_passed_through(shapes):
     assert_most(stacks.containing("assembly", "repeat"), stacks, 0.98)
 
 
+@pytest.mark.parametrize("tier", ["--liftoff-only", "--no-liftoff", "--wasm-tier-up"])
+def test_webassembly_functions_are_named(program, tier):
+    samples = record_samples(program, tier, WORKLOADS / "node/wasm.js", 250, flags=FAST)
+    stacks = stacks_of(under(samples, "outer") + under(samples, "run"))
+    expected = Stacks()
+    for outer, *callees in [
+        ("outer", "heavy", "light"),
+        ("run", "wasm-function[1]", "exported_light"),
+    ]:
+        heavy, light = (stacks.ending("main", outer, name) for name in callees)
+        assert_share(heavy, Stacks(heavy + light), 0.75, slack=0.01)
+        assert stacks.containing("main", outer, "back")
+        expected.update(heavy + light)
+    burning = {"heavy", "light", "wasm-function[1]", "exported_light"}
+    assert_most(expected, stacks_of(samples).where(lambda stack: stack[-1] in burning), 0.99)
+    files = {frame["name"]: frame["file"] for sample in samples for frame in scripted(sample)}
+    assert files["heavy"] == "wasm://wasm/shop"
+    assert re.fullmatch("wasm://wasm/[0-9a-f]{8}", files["run"])
+
+
 def assert_own_names(samples):
     seen = set()
     for sample in under(samples, "churning"):

@@ -61,6 +61,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 		.bytecode_positions = 24,
 		.relocation_jump = 22,
 		.safepoint_count = 4,
+		.wasm = {8, 16, 8, 16, 20, 24, BASE + WORDS * 8},
 	};
 	__u64 words[WORDS];
 	g_autoptr(GByteArray) memory = g_byte_array_append(g_byte_array_new(), data, size);

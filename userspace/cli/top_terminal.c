@@ -14,16 +14,12 @@
 #define CONTROL(letter) ((letter) - '@')
 #define ELLIPSIS "..."
 
+/* clang-format off */
 #define CURSES_SYMBOLS(X) \
-	X(newterm) \
-	X(endwin) \
-	X(delscreen) \
-	X(stdscr) \
-	X(tigetstr) \
-	X(cbreak) \
-	X(noecho) \
-	X(keypad) X(nodelay) X(set_escdelay) X(curs_set) X(wgetch) X(getmaxx) X(getmaxy) X(werase) \
-		X(wattrset) X(mvwaddstr) X(wrefresh) X(clearok)
+	X(newterm) X(endwin) X(delscreen) X(stdscr) X(tigetstr) X(cbreak) X(noecho) X(keypad) \
+	X(nodelay) X(set_escdelay) X(curs_set) X(wgetch) X(getmaxx) X(getmaxy) X(werase) \
+	X(wattrset) X(mvwaddstr) X(wrefresh) X(clearok)
+/* clang-format on */
 
 #define CURSES_MEMBER(name) __typeof__(name) *(name);
 

@@ -1,6 +1,8 @@
 #include "runtime/v8/code.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
+#include "runtime/v8/wasm.h"
 
 #define STREAM_CODE 8
 #define STREAM_RELOCATIONS 16
@@ -13,17 +15,20 @@
 #define MAX_INLININGS 4096
 #define PRINT_SIZE sizeof(guint64)
 #define FAILURES 251
+#define WASM_PROLOGUE 16
 
 typedef struct {
 	guint64 start, end;
 	GByteArray *bytes; /* from PRINT_SIZE before its start */
 	V8Key owner;
-	V8Table *table; /* NULL for a copy of the interpreter's entry */
+	V8Table *table; /* NULL for a copy of the interpreter's entry, and for WebAssembly */
+	Place *wasm;
 } CodeCopy;
 
 struct V8Codes {
 	V8Heap *heap;
 	V8Functions *functions;
+	V8Wasm *wasm;
 	GTree *codes;
 	GHashTable *tables[2]; /* by function: for its bytecode, and for code that is not known */
 	guint64 failures[FAILURES];
@@ -36,6 +41,7 @@ static void code_free(void *data)
 
 	g_byte_array_unref(code->bytes);
 	v8_table_free(code->table);
+	place_unref(code->wasm);
 	g_free(code);
 }
 
@@ -53,6 +59,7 @@ V8Codes *v8_codes_new(V8Heap *heap, V8Functions *functions)
 
 	codes->heap = heap;
 	codes->functions = functions;
+	codes->wasm = v8_wasm_new(heap, &codes->size);
 	codes->codes = g_tree_new_full(compare_ranges, NULL, NULL, code_free);
 	for (guint i = 0; i < G_N_ELEMENTS(codes->tables); i++)
 		codes->tables[i] =
@@ -65,6 +72,7 @@ void v8_codes_free(V8Codes *codes)
 	if (!codes)
 		return;
 	g_tree_unref(codes->codes);
+	v8_wasm_free(codes->wasm);
 	for (guint i = 0; i < G_N_ELEMENTS(codes->tables); i++)
 		g_hash_table_unref(codes->tables[i]);
 	g_free(codes);
@@ -217,6 +225,25 @@ static gboolean has_print(const CodeCopy *code, guint64 address, guint32 print)
 	return v8_print(cursor_u64(&cursor)) == print && !cursor.failed;
 }
 
+/* Copies its instructions, and forgets the code that lay there before. */
+static CodeCopy *add_code(V8Codes *codes, CodeCopy fresh)
+{
+	CodeCopy *code = g_memdup2(&fresh, sizeof(fresh));
+
+	code->bytes = v8_memory(codes->heap, code->start - PRINT_SIZE,
+				PRINT_SIZE + code->end - code->start);
+	while (g_tree_remove(codes->codes, code))
+		;
+	g_tree_insert(codes->codes, code, code);
+	codes->size += 3 * sizeof(*code) + code->bytes->len;
+	return code;
+}
+
+static CodeCopy *code_at(V8Codes *codes, guint64 address)
+{
+	return g_tree_lookup(codes->codes, &(CodeCopy){.start = address, .end = address + 1});
+}
+
 static CodeCopy *read_code(V8Codes *codes, V8Key key, guint64 address, const struct v8_frame *frame)
 {
 	V8Heap *heap = codes->heap;
@@ -232,27 +259,19 @@ static CodeCopy *read_code(V8Codes *codes, V8Key key, guint64 address, const str
 		if (!function)
 			return NULL;
 	}
-
-	CodeCopy *code = g_new(CodeCopy, 1);
-
-	*code = (CodeCopy){header.start, header.start + header.size,
-			   v8_memory(heap, header.start - PRINT_SIZE, PRINT_SIZE + header.size),
-			   key, function ? read_table(codes, &header, function) : NULL};
-	while (g_tree_remove(codes->codes, code))
-		;
-	g_tree_insert(codes->codes, code, code);
-	codes->size += 3 * sizeof(*code) + code->bytes->len;
-	return code;
+	return add_code(
+		codes, (CodeCopy){header.start, header.start + header.size, .owner = key,
+				  .table = function ? read_table(codes, &header, function) : NULL});
 }
 
 V8CodeAnswer v8_code_place(V8Codes *codes, guint32 tid, guint64 address,
 			   const struct v8_frame *frame, Place **place)
 {
-	CodeCopy *code =
-		g_tree_lookup(codes->codes, &(CodeCopy){.start = address, .end = address + 1});
+	CodeCopy *code = code_at(codes, address);
 	gboolean is_current = code && has_print(code, address, frame->print);
-	gboolean is_own = is_current && (!code->table || (code->owner.identity == frame->identity &&
-							  code->owner.tid == tid));
+	gboolean is_own = is_current && !code->wasm &&
+			  (!code->table ||
+			   (code->owner.identity == frame->identity && code->owner.tid == tid));
 
 	if (!is_own) {
 		guint64 question = (address ^ frame->print) * 31 + frame->identity + frame->shared;
@@ -271,4 +290,41 @@ V8CodeAnswer v8_code_place(V8Codes *codes, guint32 tid, guint64 address,
 		return V8_CODE_INTERPRETER;
 	*place = v8_table_place(code->table, (gint64)(address - code->start));
 	return V8_CODE_FOUND;
+}
+
+/* Its first instruction pushes the frame pointer, or is Liftoff's, before the call that does. */
+static gboolean starts_with_frame(const CodeCopy *code)
+{
+	Cursor cursor = cursor_of(code->bytes->data, code->bytes->len);
+
+	cursor_seek(&cursor, PRINT_SIZE);
+
+	guint32 start = cursor_u32(&cursor);
+
+	return (guint8)start == 0x55 || (guint16)start == 0xbc41 || (start & 0xffffff) == 0xe43345;
+}
+
+Place *v8_wasm_place(V8Codes *codes, guint64 address, guint32 print, guint64 time,
+		     gboolean *has_frame)
+{
+	CodeCopy *code = code_at(codes, address);
+
+	if (!code || !has_print(code, address, print)) {
+		/* V8's tables change as they are read, so a failure holds for a second only. */
+		guint64 question = (address ^ print) * 31 + time / SECOND, start;
+		guint64 *failure = &codes->failures[question % FAILURES];
+		guint32 size;
+		Place *place = *failure == question
+				       ? NULL
+				       : v8_wasm_find(codes->wasm, address, &start, &size);
+
+		code = place ? add_code(codes, (CodeCopy){start, start + size, .wasm = place})
+			     : NULL;
+		if (!code || !has_print(code, address, print)) {
+			*failure = question;
+			return NULL;
+		}
+	}
+	*has_frame = address - code->start >= WASM_PROLOGUE && starts_with_frame(code);
+	return code->wasm;
 }

@@ -19,6 +19,12 @@ typedef enum {
 /* Finds the frames at an address, if its code is still what was sampled and is the frame's own. */
 V8CodeAnswer v8_code_place(V8Codes *codes, guint32 tid, guint64 address,
 			   const struct v8_frame *frame, Place **place);
+/*
+ * The WebAssembly function at an address, likewise; or NULL. `has_frame` is FALSE where its code
+ * may run without a frame of its own.
+ */
+Place *v8_wasm_place(V8Codes *codes, guint64 address, guint32 print, guint64 time,
+		     gboolean *has_frame);
 /* The frames at an offset in a function's bytecode, or with none at its start. */
 Place *v8_function_place(V8Codes *codes, const V8Function *function, gint64 offset,
 			 gboolean is_compiled);

@@ -19,17 +19,23 @@ static const Version versions[] = {
 	  .code_start = 40,
 	  .code_flags = 48,
 	  .code_size = 56,
-	  .bytecode_positions = 32}},
+	  .bytecode_positions = 32,
+	  .wasm = {80, 320, 200, 24, 44, 80}}},
 	{12,
 	 4,
-	 {.code_data = 8, .code_positions = 16, .bytecode_positions = 24, .relocation_jump = 20}},
+	 {.code_data = 8,
+	  .code_positions = 16,
+	  .bytecode_positions = 24,
+	  .relocation_jump = 20,
+	  .wasm = {80, 408, 200, 24, 44, 80}}},
 	{13,
 	 6,
 	 {.code_data = 8,
 	  .code_positions = 16,
 	  .bytecode_positions = 24,
 	  .relocation_jump = 22,
-	  .safepoint_count = 4}},
+	  .safepoint_count = 4,
+	  .wasm = {48, 328, 240, 32, 56, 96}}},
 	{14,
 	 1,
 	 {.code_data = 8,
@@ -37,13 +43,15 @@ static const Version versions[] = {
 	  .bytecode_positions = 24,
 	  .relocation_jump = 22,
 	  .safepoint_count = 4,
-	  .has_breakable_bit = TRUE}},
+	  .has_breakable_bit = TRUE,
+	  .wasm = {48, 328, 240, 32, 56, 100}}},
 	{14,
 	 6,
 	 {.code_data = 8,
 	  .code_positions = 16,
 	  .bytecode_positions = 24,
-	  .has_breakable_bit = TRUE}},
+	  .has_breakable_bit = TRUE,
+	  .wasm = {48, 320, 232, 32, 56, 120}}},
 };
 
 /* A symbol's name includes its field's type, so a field can have several. */
@@ -119,6 +127,24 @@ static void read_bytecode_sizes(Inquiry *inquiry, V8Layout *layout)
 			     layout->bytecode_sizes[i], count);
 }
 
+static void find_wasm_state(Inquiry *inquiry, V8Layout *layout)
+{
+	/* As GCC and as Clang spell it. */
+	static const char *const names[] = {
+		"_ZN2v88internal4wasm12_GLOBAL__N_117global_wasm_stateE",
+		"_ZN2v88internal4wasm12_GLOBAL__N_1L17global_wasm_stateE",
+	};
+
+	for (guint i = 0; i < G_N_ELEMENTS(names); i++) {
+		Symbol symbol;
+		Answer answer = object_symbol(inquiry->subject->object, names[i], &symbol);
+
+		inquiry->is_pending |= answer == ANSWER_PENDING;
+		if (answer == ANSWER_READY)
+			layout->wasm.state = inquiry->subject->bias + symbol.address;
+	}
+}
+
 static const Version *find_version(guint32 major, guint32 minor)
 {
 	for (guint i = 0; i < G_N_ELEMENTS(versions); i++)
@@ -151,6 +177,7 @@ Attach v8_layout_read(const RuntimeSubject *subject, V8Layout *layout, GError **
 		read_number(&inquiry, "v8dbg_", published[i].name,
 			    G_STRUCT_MEMBER_P(layout, published[i].field));
 	read_bytecode_sizes(&inquiry, layout);
+	find_wasm_state(&inquiry, layout);
 	if (inquiry.is_pending)
 		return ATTACH_WAITING;
 	if (inquiry.has_failed)

@@ -29,6 +29,7 @@ typedef struct {
 	Place *guess;
 	guint64 guess_identity, return_address;
 	guint32 return_print;
+	gboolean has_return, follows_wasm;
 	GArray *notes; /* of struct v8_frame, or NULL */
 	guint next_note;
 } StackReading;
@@ -146,21 +147,64 @@ static Place *find_place(const StackReading *reading, guint64 address, V8Region 
 	return v8_function_place(reader->codes, function, -1, answer == V8_CODE_UNKNOWN);
 }
 
-static void add_function(const StackReading *reading, guint64 address, const struct v8_frame *frame)
+static void add_function(StackReading *reading, guint64 address, const struct v8_frame *frame)
 {
 	V8Region region = region_of(reading, address);
 
+	reading->follows_wasm = FALSE;
 	if (region == V8_IN_FILE && !(frame->flags & V8_UNSURE))
 		reading->stack->add_address(reading->stack, address,
 					    frame->bytecode ? PLUMBING_YES : PLUMBING_BY_NAME);
 	add_place(reading, find_place(reading, address, region, frame));
 }
 
+static Place *find_wasm(const StackReading *reading, guint64 address, guint32 print,
+			gboolean *has_frame)
+{
+	return region_of(reading, address) == V8_GENERATED
+		       ? v8_wasm_place(reading->reader->codes, address, print,
+				       reading->sample->time, has_frame)
+		       : NULL;
+}
+
+/* Unnamed code that calls WebAssembly is a wrapper, which is plumbing. */
+static void add_untyped(StackReading *reading, guint64 address, const struct v8_frame *frame)
+{
+	gboolean has_frame;
+	guint length;
+	Place *wasm = find_wasm(reading, address, frame->print, &has_frame);
+
+	if (wasm)
+		reading->stack->add_place(reading->stack, wasm,
+					  place_frames(wasm, &length)->kind == FRAME_JIT
+						  ? PLUMBING_YES
+						  : PLUMBING_NO);
+	else if (!(frame->flags & V8_UNSURE) || region_of(reading, address) != V8_UNMAPPED)
+		reading->stack->add_address(reading->stack, address,
+					    reading->follows_wasm ? PLUMBING_IF_UNNAMED
+								  : PLUMBING_BY_NAME);
+	reading->follows_wasm = wasm != NULL;
+}
+
+/* Optimized WebAssembly builds a frame only on the paths that call something. */
+static Place *frameless_wasm(StackReading *reading, guint64 address, guint32 print)
+{
+	gboolean has_frame = TRUE;
+	Place *wasm = reading->has_return ? find_wasm(reading, address, print, &has_frame) : NULL;
+
+	if (!wasm || has_frame)
+		return NULL;
+	reading->follows_wasm = TRUE;
+	return place_ref(wasm);
+}
+
 /* Adds a leaf that has no frame, if a guess has shown one. FALSE if that leaves nothing to add. */
 static gboolean settle_leaf(StackReading *reading, guint64 *address, struct v8_frame *frame)
 {
-	Place *guess = g_steal_pointer(&reading->guess);
+	Place *guess =
+		g_steal_pointer(&reading->guess) ?: frameless_wasm(reading, *address, frame->print);
 
+	reading->has_return = FALSE;
 	if (!guess)
 		return TRUE;
 	add_place(reading, guess);
@@ -214,14 +258,15 @@ static void read_frame(StackReading *reading, guint64 address, struct v8_frame f
 	} else if (frame.kind == V8_RETURN) {
 		reading->return_address = address;
 		reading->return_print = frame.print;
+		reading->has_return = TRUE;
 	} else if (!settle_leaf(reading, &address, &frame)) {
 		return;
 	} else if (frame.kind == V8_FUNCTION) {
 		add_function(reading, address, &frame);
 	} else if (frame.kind == V8_REGEXP || frame.kind == V8_LOST) {
 		add_place(reading, frame.kind == V8_REGEXP ? reading->reader->regexp : NULL);
-	} else if (!(frame.flags & V8_UNSURE) || region_of(reading, address) != V8_UNMAPPED) {
-		reading->stack->add_address(reading->stack, address, PLUMBING_BY_NAME);
+	} else {
+		add_untyped(reading, address, &frame);
 	}
 }
 

@@ -201,7 +201,7 @@ def test_a_configuration_file_takes_the_flags_keys(start_agent, spawn, cgroup, t
         ),
         ("retention = 1d\nretention = 2d\n", ":2: retention was already set on line 1"),
         ("max-disk = lots\n", ":1: --max-disk: "),
-        ("retention = 7\n", ":1: --retention must be at least 1m"),
+        ("retention = 7\n", ':1: --retention: "7" needs a unit'),
         ("no-auth = maybe\n", ":1: no-auth is true or false"),
         ("listen: 7717\n", ":1: write a setting as KEY = VALUE"),
         ("listen = localhost\n", "no address to listen on"),

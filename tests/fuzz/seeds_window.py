@@ -1,4 +1,4 @@
-"""The first window of the store that pins the format."""
+"""The first window of each store that pins a format."""
 
 import ctypes
 import sqlite3
@@ -15,7 +15,9 @@ def unpack(blob):
 
 
 def write_seeds(directory):
-    store = sqlite3.connect(":memory:")
-    store.executescript((ROOT / "tests/unit/data/store_v1.sql").read_text())
-    blobs = store.execute("SELECT threads, stacks, samples FROM windows").fetchone()
-    (directory / "first").write_bytes(b"".join(map(unpack, blobs)))
+    for version, trailer in [(1, None), (2, -4)]:
+        store = sqlite3.connect(":memory:")
+        store.executescript((ROOT / f"tests/unit/data/store_v{version}.sql").read_text())
+        blobs = store.execute("SELECT * FROM windows").fetchone()[3:]
+        seed = bytes([version]) + b"".join(unpack(blob[:trailer]) for blob in blobs)
+        (directory / f"format{version}").write_bytes(seed)

@@ -83,34 +83,54 @@ static void add_scanned(void *profile, const Sample *sample)
 
 static void ranges_and_matchers_select_as_in_memory(void)
 {
-	static char *texts[] = {NULL, "service=web", "{pid=~'1.*', thread!=pool}", "cpu=512",
-				"event!=cpu-clock"};
+	static char *texts[] = {NULL,
+				"service=web",
+				"{pid=~'1.*', thread!=pool}",
+				"cpu=512",
+				"event!=cpu-clock",
+				"trace_id=3-2",
+				"{size=64, service=data}",
+				"trace_id="};
+	static const char *const kept[] = {NULL, NULL, NULL, NULL, "cpu", "tid", LABEL_TRACE_ID};
 	g_autoptr(TempFolder) folder = temp_folder_new();
 	g_autoptr(Store) store =
 		store_opened((StoreConfig){.directory = folder, .max_age = 240 * SECOND});
 	g_autoptr(Profile) all = profile_new(PROFILE_TIMED);
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
-	store_fill(store, 1, 10, 60);
-	g_assert_cmpuint(extent_of(folder).files, ==, 4);
 	for (guint number = 1; number <= 10; number++) {
-		g_autoptr(Profile) window = window_made_up(number, 60);
+		Profile *window = number % 2 ? window_with_everything(number, 30)
+					     : window_made_up(number, 60);
 
-		profile_merge(all, window, NULL);
+		profile_copy(all, window, NULL);
+		store_append(store, window);
+		g_assert_true(store_flush(store));
 	}
-	for (guint round = 0; round < 60; round++) {
-		g_autoptr(Matchers) matchers =
-			matchers_parse((char *[]){texts[round % 5], NULL}, NULL);
+	g_assert_cmpuint(extent_of(folder).files, ==, 4);
+	for (guint round = 0; round < 160; round++) {
+		g_autoptr(Matchers) matchers = matchers_parse(
+			(char *[]){texts[round / 2 % G_N_ELEMENTS(texts)], NULL}, NULL);
 		/* Bounds that fall exactly on samples. */
 		gint64 one = profile_sample(all, g_rand_int_range(random, 0, 600))->wall;
 		gint64 other = profile_sample(all, g_rand_int_range(random, 0, 600))->wall;
-		StoreQuery query = {.selection = {round % 7 ? MIN(one, other) : 0,
-						  round % 9 ? MAX(one, other) : 0, matchers,
-						  g_rand_int_range(random, 0, 16)}};
+		StoreQuery query = {
+			.selection = {round % 7 ? MIN(one, other) : 0,
+				      round % 9 ? MAX(one, other) : 0, matchers,
+				      g_rand_int_range(random, 0, 32),
+				      kept[g_rand_int_range(random, 0, G_N_ELEMENTS(kept))]}};
+
+		/* Windows without an event that has counters are added up by a way of their own. */
+		if (round % 3 == 0) {
+			query.event = round % 4 < 2 ? "off-cpu" : EVENT_CPU_CLOCK;
+			g_assert_true(matchers_add(
+				matchers, round % 4 < 2 ? "event=off-cpu" : "event=cpu-clock",
+				NULL));
+		}
+
 		g_autoptr(Profile) expected = profile_new(round % 2);
 		g_autoptr(Profile) found = read_range(folder, query, round % 2, NULL);
 
-		profile_merge(expected, all, &query.selection);
+		profile_copy(expected, all, &query.selection);
 		assert_same_samples(found, expected);
 	}
 }
@@ -122,8 +142,8 @@ static void a_scan_gives_times_and_labels_without_stacks(void)
 	g_autoptr(StoreReader) reader = store_reader_new(folder);
 	g_autoptr(Matchers) matchers = matchers_parse((char *[]){"event=cpu-clock", NULL}, NULL);
 	g_autoptr(Profile) scanned = profile_new(PROFILE_TIMED);
-	StoreQuery query = {
-		.selection = {WINDOWS_EPOCH + SECOND, WINDOWS_EPOCH + 25 * SECOND, matchers, 0}};
+	StoreQuery query = {.selection = {WINDOWS_EPOCH + SECOND, WINDOWS_EPOCH + 25 * SECOND,
+					  .matchers = matchers}};
 	StoreCoverage coverage;
 	gint cancel = 1;
 
@@ -141,6 +161,38 @@ static void a_scan_gives_times_and_labels_without_stacks(void)
 	assert_same_samples(scanned, read);
 	query.cancel = &cancel;
 	g_assert_false(store_read(reader, &query, read, NULL, NULL));
+}
+
+static void distinct_attributes_do_not_fill_the_dictionary(void)
+{
+	g_autoptr(TempFolder) folder = temp_folder_new();
+	g_autoptr(Store) store =
+		store_opened((StoreConfig){.directory = folder, .dictionary_bytes = 1000});
+
+	for (guint number = 0; number < 10; number++) {
+		Profile *window = window_made_up(number + 1, 0);
+
+		for (guint i = 0; i < 1000; i++) {
+			g_autofree char *id = g_strdup_printf("%032x", number * 1000 + i);
+
+			profile_add_sample(window,
+					   &(Sample){.attributes = profile_add_label(
+							     window, 0, LABEL_TRACE_ID, id),
+						     .wall = profile_span(window).start,
+						     .count = 1},
+					   NULL);
+		}
+		store_append(store, window);
+		g_assert_true(store_flush(store));
+	}
+	g_assert_cmpuint(extent_of(folder).files, ==, 1);
+
+	g_autoptr(Matchers) matchers = matchers_parse((char *[]){"trace_id=~0+1234", NULL}, NULL);
+	g_autoptr(Profile) one = read_range(folder, (StoreQuery){.selection.matchers = matchers},
+					    PROFILE_TOTALS, NULL);
+
+	g_assert_cmpuint(profile_sample_count(one), ==, 1);
+	g_assert_cmpuint(profile_string_count(one), <, 20);
 }
 
 /* A sample every 100 ms. At monotonic second `step_at` the wall clock moves by `step` seconds. */
@@ -335,6 +387,7 @@ int main(int argc, char **argv)
 	ADD(windows_come_back_whole_and_always_the_same);
 	ADD(ranges_and_matchers_select_as_in_memory);
 	ADD(a_scan_gives_times_and_labels_without_stacks);
+	ADD(distinct_attributes_do_not_fill_the_dictionary);
 	ADD(a_range_that_passed_twice_gives_both_passes);
 	ADD(disk_and_queue_together_hold_each_sample_once);
 	ADD(the_size_limit_deletes_the_oldest_files);

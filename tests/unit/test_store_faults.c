@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "store/file.h"
 #include "store/folder.h"
 #include "support/stores.h"
 
@@ -89,7 +90,6 @@ typedef enum {
 	HARM_HEADER,
 	HARM_CUT,
 	HARM_EMPTY,
-	HARM_ONE_BIT,
 	HARM_COUNT
 } Harm;
 
@@ -101,8 +101,6 @@ static void harm_file(const char *folder, guint64 first, Harm harm)
 	g_assert_true(g_file_get_contents(path, &bytes, &size, NULL));
 	if (harm == HARM_HEADER)
 		memset(bytes, 'x', 100);
-	else if (harm == HARM_ONE_BIT)
-		bytes[size - 2000] ^= 1;
 	else
 		size = harm == HARM_CUT ? size / 2 : 0;
 	g_assert_true(g_file_set_contents(path, bytes, (gssize)size, NULL));
@@ -140,7 +138,7 @@ static void a_query_sets_a_damaged_file_aside_and_reads_the_rest(void)
 
 static void the_writer_sets_a_damaged_file_aside_and_skips_its_numbers(void)
 {
-	static const Harm harms[] = {HARM_HEADER, HARM_CUT, HARM_ONE_BIT};
+	static const Harm harms[] = {HARM_HEADER, HARM_CUT};
 
 	for (guint i = 0; i < G_N_ELEMENTS(harms); i++) {
 		g_autoptr(TempFolder) folder = three_files();
@@ -168,6 +166,114 @@ static sqlite3 *run_on_file(const char *folder, guint64 first, const char *sql)
 	return db;
 }
 
+static void a_flipped_bit_is_mended(void)
+{
+	g_autoptr(BlobWriter) writer = blob_writer_new();
+	ZSTD_DCtx *zstd = ZSTD_createDCtx();
+
+	for (guint i = 0; i < 200; i++)
+		blob_put(writer, i * i % 1000);
+
+	g_autoptr(GBytes) blob = blob_finish(writer);
+	g_autoptr(GBytes) expected = blob_unpack(zstd, blob, STORE_FORMAT_VERSION);
+	gsize size = g_bytes_get_size(blob);
+
+	for (gsize bit = 0; bit < size * 8; bit++) {
+		guint8 *bytes = g_memdup2(g_bytes_get_data(blob, NULL), size);
+
+		bytes[bit / 8] ^= 1 << bit % 8;
+
+		g_autoptr(GBytes) harmed = g_bytes_new_take(bytes, size);
+		g_autoptr(GBytes) found = blob_unpack(zstd, harmed, STORE_FORMAT_VERSION);
+
+		g_assert_true(found && g_bytes_equal(found, expected));
+	}
+	ZSTD_freeDCtx(zstd);
+}
+
+static void worse_damage_to_a_window_costs_that_window(void)
+{
+	static const char *const harms[] = {
+		"UPDATE windows SET samples = zeroblob(99) WHERE number = 2",
+		"UPDATE windows SET times = substr(times, 9) WHERE number = 2",
+		"UPDATE windows SET threads = NULL WHERE number = 2",
+		"UPDATE windows SET stacks = zeroblob(99) WHERE number = 2",
+	};
+
+	for (guint i = 0; i < G_N_ELEMENTS(harms); i++) {
+		g_autoptr(TempFolder) folder = temp_folder_new();
+		g_autoptr(Store) store = store_opened((StoreConfig){.directory = folder});
+		g_autoptr(StoreReader) reader = store_reader_new(folder);
+		g_autoptr(Profile) profile = profile_new(PROFILE_TIMED);
+		StoreCoverage coverage;
+
+		store_fill(store, 1, 4, 200);
+		sqlite3_close(run_on_file(folder, 1, harms[i]));
+		g_assert_true(store_read(reader, &(StoreQuery){0}, profile, &coverage, NULL));
+		g_assert_cmpuint(profile_sample_count(profile), ==, 600);
+		g_assert_cmpuint(coverage.damaged_windows, ==, 1);
+		g_assert_cmpint(coverage.covered, ==, 3 * WINDOW_LENGTH);
+		g_assert_nonnull(strstr(profile_comments(profile)[0], "1 window(s)"));
+
+		StoreWindow next = window_after(reader, 1);
+
+		g_assert_cmpuint(next.skipped, ==, 1);
+		profile_free(next.profile);
+		/* Stacks that it was the first to have are marked where they come again. */
+		if (strstr(harms[i], "stacks"))
+			g_assert_cmpuint(profile_find_string(profile, STORE_DAMAGED), >, 0);
+		else if (!strstr(harms[i], "threads"))
+			g_assert_cmpuint(count_intact(folder, 200), ==, 3);
+	}
+}
+
+static void a_deleted_folder_is_made_again_and_keeps_one_writer(void)
+{
+	g_autoptr(TempFolder) folder = temp_folder_new();
+	g_autoptr(Store) store = store_opened((StoreConfig){.directory = folder});
+	g_autofree char *lock = g_build_filename(folder, "lock", NULL);
+	const StoreConfig second = {.directory = folder};
+
+	store_fill(store, 1, 2, SAMPLES);
+	g_assert_no_errno(unlink(lock));
+	g_assert_null(store_open(&second, NULL));
+	store_fill(store, 3, 1, SAMPLES);
+	g_assert_true(extent_of(folder).has_writer);
+	g_assert_cmpuint(count_intact(folder, SAMPLES), ==, 3);
+
+	temp_folder_free(g_strdup(folder));
+	store_fill(store, 4, 1, SAMPLES);
+	g_assert_null(store_open(&second, NULL));
+	g_assert_cmpuint(count_intact(folder, SAMPLES), ==, 1);
+
+	/* If another is quicker to make it, the folder and its numbers are that one's. */
+	temp_folder_free(g_strdup(folder));
+
+	Store *rival = store_opened(second);
+
+	store_fill(rival, 1, 6, SAMPLES);
+	store_append(store, window_made_up(1, 1));
+	g_assert_false(store_flush(store));
+	g_assert_nonnull(strstr(store_stats(store).problem, "another agent is already using"));
+	store_close(rival);
+	g_assert_false(store_flush(store));
+	g_assert_cmpuint(count_intact(folder, SAMPLES), ==, 6);
+}
+
+static void a_start_says_what_retention_deletes(void)
+{
+	g_autoptr(TempFolder) folder = three_files();
+	g_autoptr(GString) heard = g_string_new(NULL);
+
+	store_close(
+		store_opened((StoreConfig){.directory = folder, .notice = hear, .context = heard}));
+	g_assert_cmpstr(heard->str, ==, "");
+	store_close(store_opened((StoreConfig){
+		.directory = folder, .max_bytes = 1000, .notice = hear, .context = heard}));
+	g_assert_true(g_regex_match_simple(
+		"^deleted the history up to .*2 file.* --max-disk is 1.0 kB", heard->str, 0, 0));
+}
+
 static void a_newer_format_is_refused_and_left_alone(void)
 {
 	g_autoptr(TempFolder) folder = three_files();
@@ -176,10 +282,10 @@ static void a_newer_format_is_refused_and_left_alone(void)
 	g_autoptr(GError) writing = NULL;
 	g_autoptr(GError) reading = NULL;
 
-	sqlite3_close(run_on_file(folder, 3, "PRAGMA user_version = 2; DROP TABLE summary"));
+	sqlite3_close(run_on_file(folder, 3, "PRAGMA user_version = 3; DROP TABLE summary"));
 	g_assert_null(store_open(&(StoreConfig){.directory = folder, .max_bytes = 1}, &writing));
 	g_assert_false(store_extent(reader, &(StoreExtent){0}, &reading));
-	g_assert_nonnull(strstr(writing->message, "format version 2"));
+	g_assert_nonnull(strstr(writing->message, "format version 3"));
 	g_assert_cmpstr(reading->message, ==, writing->message);
 	g_assert_true(g_file_test(path, G_FILE_TEST_EXISTS));
 }
@@ -308,6 +414,10 @@ int main(int argc, char **argv)
 	ADD(closing_saves_what_is_queued);
 	ADD(a_query_sets_a_damaged_file_aside_and_reads_the_rest);
 	ADD(the_writer_sets_a_damaged_file_aside_and_skips_its_numbers);
+	ADD(a_flipped_bit_is_mended);
+	ADD(worse_damage_to_a_window_costs_that_window);
+	ADD(a_deleted_folder_is_made_again_and_keeps_one_writer);
+	ADD(a_start_says_what_retention_deletes);
 	ADD(a_newer_format_is_refused_and_left_alone);
 	ADD(a_stuck_reader_or_a_deleted_file_does_not_stop_the_writer);
 	ADD(writing_resumes_when_there_are_descriptors_again);

@@ -161,7 +161,8 @@ static void durations_take_units(void)
 		{"1m 30s", "1m30s"}, {"7 days", "7d"}, {"2w", "14d"},	 {" 250µs\r\n", "250us"},
 		{"1500ms", "1.5s"},  {"", NULL},       {"-1s", NULL},	 {"5 parsecs", NULL},
 		{"1m30", NULL},	     {"1e3", NULL},    {"1.2.3s", NULL}, {"20000w", NULL},
-		{"s", NULL},
+		{"s", NULL},	     {"6M", NULL},     {"1h 6 M", NULL}, {"6mo", NULL},
+		{"6MIN", "6m"},
 	};
 
 	for (guint i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -172,6 +173,8 @@ static void durations_take_units(void)
 
 		g_assert_cmpstr(text, ==, cases[i][1]);
 	}
+	g_assert_true(retention_parse("30d", &(gint64){0}, NULL));
+	g_assert_false(retention_parse("30", &(gint64){0}, NULL));
 }
 
 static void sizes_take_units(void)

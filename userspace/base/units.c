@@ -81,8 +81,24 @@ static const char *add_term(const char *at, const Unit *units, guint64 bare_scal
 	return skip_spaces(at);
 }
 
+/* To systemd and to many people, M is months. */
+static gboolean has_capital_m(const char *text)
+{
+	for (const char *at = text; (at = strchr(at, 'M')); at++)
+		if (at > text && !g_ascii_isalpha(at[-1]) && !g_ascii_isalpha(at[1]))
+			return TRUE;
+	return FALSE;
+}
+
 gboolean duration_parse(const char *text, gint64 *nanoseconds, GError **error)
 {
+	if (has_capital_m(text))
+		return error_usage(
+			error,
+			"the M in \"%.80s\" could be minutes or months: write min for minutes, "
+			"and months as days, like 180d",
+			text);
+
 	gint64 sum = 0;
 	const char *at = add_term(skip_spaces(text), duration_units, SECOND, &sum);
 
@@ -95,6 +111,14 @@ gboolean duration_parse(const char *text, gint64 *nanoseconds, GError **error)
 				   text);
 	*nanoseconds = sum;
 	return TRUE;
+}
+
+gboolean retention_parse(const char *text, gint64 *nanoseconds, GError **error)
+{
+	if (!duration_parse(text, nanoseconds, error))
+		return FALSE;
+	return text[strspn(text, "0123456789. \t\r\n")] ||
+	       error_usage(error, "\"%.80s\" needs a unit: write it like 7d, 12h or 90s", text);
 }
 
 char *duration_format(gint64 nanoseconds)

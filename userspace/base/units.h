@@ -5,6 +5,8 @@
 
 /* "10s", "1.5h", "1h30m", "7 days", or a bare number of seconds. Never negative. */
 gboolean duration_parse(const char *text, gint64 *nanoseconds, GError **error);
+/* The same with no bare number: to take "90" for seconds would delete months of history. */
+gboolean retention_parse(const char *text, gint64 *nanoseconds, GError **error);
 /* "900ms", "1.5s", "1h30m", "7d": rounded for reading. */
 char *duration_format(gint64 nanoseconds);
 

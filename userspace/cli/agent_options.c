@@ -146,15 +146,12 @@ static gboolean resolve_store(AgentOptions *options, GError **error)
 	store->directory = options->data_dir ?: STORE_DEFAULT_DIRECTORY;
 	store->max_age = STORE_DEFAULT_AGE;
 	store->max_bytes = STORE_DEFAULT_BYTES;
-	if (options->retention && !duration_parse(options->retention, &store->max_age, error)) {
+	if (options->retention && !retention_parse(options->retention, &store->max_age, error)) {
 		g_prefix_error(error, "--retention: ");
 		return FALSE;
 	}
-	/* "7" is more likely a slip for days than a wish to delete nearly everything. */
 	if (store->max_age < MIN_RETENTION)
-		return error_usage(error,
-				   "--retention must be at least 1m, not \"%s\"; a bare number is "
-				   "seconds",
+		return error_usage(error, "--retention must be at least 1m, not \"%s\"",
 				   options->retention);
 	return resolve_size("--max-disk", options->max_disk, MIN_DISK, &store->max_bytes, error);
 }

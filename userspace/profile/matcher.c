@@ -192,7 +192,8 @@ gboolean matchers_term(const Matchers *matchers, guint index, MatcherTerm *term)
 
 	const Matcher *matcher = &g_array_index(matchers->list, Matcher, index);
 
-	*term = (MatcherTerm){matcher->key, matcher->value, !!matcher->regex, matcher->negated};
+	*term = (MatcherTerm){matcher->key, matcher->value, !!matcher->regex, matcher->negated,
+			      matcher->field == FIELD_LABELS};
 	return TRUE;
 }
 

@@ -24,9 +24,10 @@ Matchers *matchers_parse(char **texts, GError **error);
 typedef struct {
 	const char *key, *value;
 	gboolean is_regex, negated;
+	gboolean is_on_labels; /* or attributes; not on the pid, tid, cpu or event */
 } MatcherTerm;
 
-/* FALSE past the end. */
+/* FALSE past the end. `matchers` may be NULL. */
 gboolean matchers_term(const Matchers *matchers, guint index, MatcherTerm *term);
 
 /* `labels` has keys and values in turn, and ends with NULL. */

@@ -97,17 +97,22 @@ const char *const *profile_comments(const Profile *profile)
 	return (const char *const *)profile->comments->pdata;
 }
 
+StringId profile_find_string(const Profile *profile, const char *text)
+{
+	return GPOINTER_TO_UINT(g_hash_table_lookup(profile->string_ids, text));
+}
+
 StringId profile_add_string(Profile *profile, const char *text)
 {
 	if (!text || !*text)
 		return 0;
 
-	StringId id = GPOINTER_TO_UINT(g_hash_table_lookup(profile->string_ids, text));
+	StringId id = profile_find_string(profile, text);
 	g_autofree char *repaired = NULL;
 
 	if (!id && !g_utf8_validate(text, -1, NULL)) {
 		text = repaired = g_utf8_make_valid(text, -1);
-		id = GPOINTER_TO_UINT(g_hash_table_lookup(profile->string_ids, text));
+		id = profile_find_string(profile, text);
 	}
 	if (id)
 		return id;
@@ -208,13 +213,13 @@ const char *profile_label(const Profile *profile, LabelsId id, const char *key)
 const char *profile_sample_label(const Profile *profile, const Sample *sample, const char *key,
 				 char digits[PROFILE_NUMBER_ROOM])
 {
-	const guint32 *number = g_str_equal(key, "pid")	  ? &sample->pid
-				: g_str_equal(key, "tid") ? &sample->tid
-				: g_str_equal(key, "cpu") ? &sample->cpu
-							  : NULL;
+	gint64 number = g_str_equal(key, "pid")	  ? sample->pid
+			: g_str_equal(key, "tid") ? sample->tid
+			: g_str_equal(key, "cpu") ? sample->cpu
+						  : G_GINT64_CONSTANT(-1);
 
-	if (number) {
-		g_snprintf(digits, PROFILE_NUMBER_ROOM, "%u", *number);
+	if (number >= 0) {
+		g_snprintf(digits, PROFILE_NUMBER_ROOM, "%u", (guint)number);
 		return digits;
 	}
 	if (g_str_equal(key, "event"))

@@ -98,7 +98,7 @@ typedef struct {
 	gint64 weight;	  /* in the event's unit */
 	guint32 cpu;
 	guint32 count;	  /* how many samples this stands for */
-	guint32 counters; /* private: see profile_counters() */
+	guint64 counters; /* private: see profile_counters() */
 } Sample;
 
 typedef enum {
@@ -128,6 +128,8 @@ const char *const *profile_comments(const Profile *profile);
 
 /* Invalid UTF-8 is repaired here, so every string of a profile is valid. NULL counts as "". */
 StringId profile_add_string(Profile *profile, const char *text);
+/* 0 if the profile has no such string. */
+StringId profile_find_string(const Profile *profile, const char *text);
 const char *profile_string(const Profile *profile, StringId id);
 
 FrameId profile_add_frame(Profile *profile, const Frame *frame);

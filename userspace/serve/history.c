@@ -66,8 +66,9 @@ static void lead_with_event(const History *history, Profile *target)
 gboolean history_read(const History *history, Range range, MergeDrop drop, Profile *target,
 		      const gint *cancel, GError **error)
 {
-	StoreQuery query = {
-		{range.from, range.to, history->matchers, drop, NULL}, history->before, cancel};
+	StoreQuery query = {{range.from, range.to, history->matchers, drop, NULL},
+			    history->before,
+			    .cancel = cancel};
 	ProfileSpan open = profile_span(history->recent);
 	StoreCoverage found;
 
@@ -102,7 +103,7 @@ gboolean history_scan(const History *history, MergeDrop drop, Profile *names, St
 		{history->range.from, history->range.to, history->matchers,
 		 drop | MERGE_DROP_STACKS, NULL},
 		history->before,
-		cancel,
+		.cancel = cancel,
 	};
 
 	lead_with_event(history, names);

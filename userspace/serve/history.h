@@ -9,10 +9,6 @@
 #include "store/reader.h"
 
 typedef struct {
-	gint64 from, to; /* Unix nanoseconds */
-} Range;
-
-typedef struct {
 	Range range;
 	Range base; /* to compare with, or zeroes */
 	Matchers *matchers;

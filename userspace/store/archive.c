@@ -4,7 +4,9 @@
 #include <sys/statvfs.h>
 
 #include "base/clock.h"
-#include "base/fd.h"
+#include "base/error.h"
+#include "base/times.h"
+#include "base/units.h"
 #include "store/cursors.h"
 #include "store/file.h"
 #include "store/folder.h"
@@ -19,7 +21,7 @@
 
 struct Archive {
 	const StoreConfig *config;
-	Fd lock;
+	FolderClaim claim;
 	guint64 newest, first_unused;
 	ArchiveUsage usage;
 
@@ -31,37 +33,29 @@ struct Archive {
 	gint64 duration;
 };
 
+static void say(const Archive *archive, const char *message)
+{
+	if (archive->config->notice)
+		archive->config->notice(archive->config->context, message);
+}
+
 static void set_aside(const Archive *archive, FolderEntry *entry, const GError *damage)
 {
 	g_autofree char *message =
 		folder_set_aside(archive->config->directory, entry->first, damage);
 
 	entry->damaged = TRUE;
-	if (archive->config->notice)
-		archive->config->notice(archive->config->context, message);
+	say(archive, message);
 }
 
-static gboolean read_every_window(StoreFile *file, GError **error)
-{
-	for (guint64 after = 0; after < store_file_summary(file)->last;) {
-		g_auto(PackedWindow) window = {0};
-
-		if (!store_file_read(file, after, PART_THREADS | PART_STACKS | PART_SAMPLES,
-				     &(Selection){0}, &window, error))
-			return FALSE;
-		after = window.number;
-	}
-	return TRUE;
-}
-
-/* Only the newest file can have been hurt by a crash; queries check the others as they read. */
+/* Readers check each window as they read it. */
 static gboolean check_file(Archive *archive, const FolderEntry *entry, gboolean is_newest,
 			   GError **error)
 {
 	g_autofree char *path = folder_path(archive->config->directory, entry->first, FALSE);
 	g_autoptr(StoreFile) file = store_file_open(path, error);
 
-	if (!file || (is_newest && !read_every_window(file, error)))
+	if (!file)
 		return FALSE;
 
 	const FileSummary *summary = store_file_summary(file);
@@ -72,7 +66,7 @@ static gboolean check_file(Archive *archive, const FolderEntry *entry, gboolean 
 		archive->first_unused = entry->first;
 		return TRUE;
 	}
-	if (summary->first != entry->first || summary->last >= entry->first + FILE_MAX_WINDOWS)
+	if (summary->first != entry->first)
 		return store_file_damaged(file, "it lacks the windows that it is named for", error);
 	archive->newest = summary->last;
 	archive->first_unused = summary->last + 1;
@@ -104,16 +98,23 @@ static gboolean recover(Archive *archive, GError **error)
 	return entries != NULL;
 }
 
+typedef struct {
+	guint files, expired;
+	guint64 bytes;
+	gint64 newest; /* when the last of them was written */
+} Deleted;
+
 /* Deletes the oldest files, but never the newest: the next number is derived from it. */
-static void apply_retention(Archive *archive, guint64 max_bytes)
+static Deleted apply_retention(Archive *archive, guint64 max_bytes)
 {
 	const StoreConfig *config = archive->config;
 	g_autoptr(GArray) entries = folder_list(config->directory, FOLDER_SIZES, NULL);
 	gint64 now = g_get_real_time() * MICROSECOND;
 	ArchiveUsage usage = {0};
+	Deleted deleted = {0};
 
 	if (!entries)
-		return;
+		return deleted;
 	for (guint i = 0; i < entries->len; i++)
 		usage.bytes += g_array_index(entries, FolderEntry, i).bytes;
 	for (guint i = 0; i < entries->len; i++) {
@@ -126,6 +127,8 @@ static void apply_retention(Archive *archive, guint64 max_bytes)
 
 			store_file_remove(path);
 			usage.bytes -= entry->bytes;
+			deleted = (Deleted){deleted.files + 1, deleted.expired + expired,
+					    deleted.bytes + entry->bytes, entry->modified};
 		} else if (entry->damaged) {
 			usage.damaged_files++;
 		} else {
@@ -133,6 +136,23 @@ static void apply_retention(Archive *archive, guint64 max_bytes)
 		}
 	}
 	archive->usage = usage;
+	return deleted;
+}
+
+/* At a start, this is how a mistyped limit shows. */
+static void report_deleted(const Archive *archive, Deleted deleted)
+{
+	g_autofree char *size = size_format(deleted.bytes),
+			*end = time_format(deleted.newest, NULL);
+	g_autofree char *limit = deleted.expired == deleted.files
+					 ? duration_format(archive->config->max_age)
+					 : size_format(archive->config->max_bytes);
+	g_autofree char *message = g_strdup_printf(
+		"deleted the history up to %s (%u file(s), %s), as %s is %s", end, deleted.files,
+		size, deleted.expired == deleted.files ? "--retention" : "--max-disk", limit);
+
+	if (deleted.files)
+		say(archive, message);
 }
 
 Archive *archive_open(const StoreConfig *config, GError **error)
@@ -141,10 +161,10 @@ Archive *archive_open(const StoreConfig *config, GError **error)
 
 	archive->config = config;
 	archive->first_unused = 1;
-	archive->lock = folder_claim(config->directory, error);
-	if (archive->lock < 0 || !recover(archive, error))
+	archive->claim = FOLDER_NO_CLAIM;
+	if (!folder_claim(config->directory, &archive->claim, error) || !recover(archive, error))
 		return NULL;
-	apply_retention(archive, config->max_bytes);
+	report_deleted(archive, apply_retention(archive, config->max_bytes));
 	return g_steal_pointer(&archive);
 }
 
@@ -165,7 +185,7 @@ void archive_close(Archive *archive)
 	if (!archive)
 		return;
 	end_file(archive);
-	fd_close(&archive->lock);
+	folder_release(&archive->claim);
 	g_free(archive);
 }
 
@@ -254,8 +274,35 @@ static void account(Archive *archive, guint64 number, const Profile *window)
 		end_file(archive);
 }
 
+/* Makes and locks the folder again if it was deleted, unless another agent has done so. */
+static gboolean keep_claim(Archive *archive, guint64 number, GError **error)
+{
+	const char *directory = archive->config->directory;
+
+	if (!folder_claim_holds(directory, &archive->claim)) {
+		end_file(archive);
+		archive->first_unused = 0;
+		if (!folder_claim(directory, &archive->claim, error))
+			return FALSE;
+		if (!recover(archive, error)) {
+			folder_release(&archive->claim);
+			return FALSE;
+		}
+
+		g_autofree char *message = g_strdup_printf(
+			"%s was deleted or emptied; saving history there again", directory);
+
+		say(archive, message);
+	}
+	return number >= archive->first_unused ||
+	       error_failed(error, "another agent has written to %s meanwhile; restart this one",
+			    directory);
+}
+
 WriteResult archive_write(Archive *archive, guint64 number, const Profile *window, GError **error)
 {
+	if (!keep_claim(archive, number, error))
+		return WRITE_FAILED;
 	if (number >= archive->first + FILE_MAX_WINDOWS)
 		end_file(archive);
 

@@ -68,11 +68,27 @@ void blob_put_column(BlobWriter *writer, const guint64 *values, guint32 length)
 	}
 }
 
+/* The exclusive or of the numbers, from 8, of all bits that are set: a flip changes it by its own.
+ */
+static guint32 syndrome_of(const guint8 *bytes, gsize size)
+{
+	guint32 syndrome = 0;
+	guint8 all = 0;
+
+	for (gsize i = 0; i < size; i++) {
+		syndrome ^= __builtin_parity(bytes[i]) * (i + 1) * 8;
+		all ^= bytes[i];
+	}
+	for (guint bit = 0; bit < 8; bit++)
+		syndrome ^= (all >> bit & 1) * bit;
+	return syndrome;
+}
+
 static GBytes *compress(const GString *bytes, const GArray *breaks)
 {
 	ZSTD_CCtx *zstd = ZSTD_createCCtx();
 	gsize room = ZSTD_compressBound(bytes->len) + 16 * (gsize)breaks->len;
-	ZSTD_outBuffer out = {g_malloc(room), room, 0};
+	ZSTD_outBuffer out = {g_malloc(room + sizeof(guint32)), room, 0};
 	ZSTD_inBuffer in = {bytes->str, 0, 0};
 	gboolean failed = !zstd;
 
@@ -89,10 +105,15 @@ static GBytes *compress(const GString *bytes, const GArray *breaks)
 			 0;
 	}
 	ZSTD_freeCCtx(zstd);
-	if (!failed)
-		return g_bytes_new_take(out.dst, out.pos);
-	g_free(out.dst);
-	return NULL;
+	if (failed) {
+		g_free(out.dst);
+		return NULL;
+	}
+
+	guint32 syndrome = syndrome_of(out.dst, out.pos);
+
+	memcpy((guint8 *)out.dst + out.pos, &syndrome, sizeof(syndrome));
+	return g_bytes_new_take(out.dst, out.pos + sizeof(syndrome));
 }
 
 GBytes *blob_finish(BlobWriter *writer)
@@ -106,10 +127,8 @@ GBytes *blob_finish(BlobWriter *writer)
 	return blob;
 }
 
-GBytes *blob_unpack(ZSTD_DCtx *zstd, GBytes *blob)
+static GBytes *decompress(ZSTD_DCtx *zstd, const void *packed, gsize packed_size)
 {
-	gsize packed_size;
-	const void *packed = g_bytes_get_data(blob, &packed_size);
 	guint64 size = ZSTD_getFrameContentSize(packed, packed_size);
 
 	/* zstd's codes for an unknown size and for an error are huge too. */
@@ -121,6 +140,55 @@ GBytes *blob_unpack(ZSTD_DCtx *zstd, GBytes *blob)
 	if (ZSTD_decompressDCtx(zstd, bytes, size, packed, packed_size) != size)
 		return NULL;
 	return g_bytes_new_take(g_steal_pointer(&bytes), size);
+}
+
+GBytes *blob_unpack(ZSTD_DCtx *zstd, GBytes *blob, guint version)
+{
+	Cursor cursor = blob_cursor(blob);
+	gsize size = cursor_left(&cursor) - (version == 1 ? 0 : sizeof(guint32));
+	const guint8 *frame = cursor_bytes(&cursor, size);
+	GBytes *bytes = frame ? decompress(zstd, frame, size) : NULL;
+
+	if (bytes || !frame || version == 1)
+		return bytes;
+
+	guint32 flipped = cursor_u32(&cursor) ^ syndrome_of(frame, size);
+
+	if (flipped < 8 || flipped / 8 > size)
+		return NULL;
+
+	/* If more than one bit is wrong this mends nothing, and the checksum says so. */
+	g_autofree guint8 *mended = g_memdup2(frame, size);
+
+	mended[flipped / 8 - 1] ^= 1 << flipped % 8;
+	return decompress(zstd, mended, size);
+}
+
+Cursor blob_cursor(GBytes *bytes)
+{
+	return bytes ? cursor_of(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes))
+		     : cursor_of(NULL, 0);
+}
+
+void blob_read_fields(Cursor *cursor, guint64 stored, guint64 *fields, guint known)
+{
+	for (guint64 i = 0; i < stored && !cursor->failed; i++) {
+		guint64 value = cursor_uleb(cursor);
+
+		if (i < known)
+			fields[i] = value;
+	}
+}
+
+void column_copy(const Column *column, guint32 first, guint32 count, guint32 *values)
+{
+	memset(values, 0, count * sizeof(*values));
+	for (gsize plane = 0; plane < MIN(column->width, sizeof(*values)); plane++) {
+		const guint8 *bytes = column->planes + plane * column->length + first;
+
+		for (guint32 i = 0; i < count; i++)
+			values[i] |= (guint32)bytes[i] << 8 * plane;
+	}
 }
 
 Column column_read(Cursor *cursor, guint32 length)

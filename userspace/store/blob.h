@@ -1,4 +1,5 @@
-/* The bytes of one stored value: numbers, strings and columns in a checksummed zstd frame. */
+/* The bytes of one stored value: numbers, strings and columns in a checksummed zstd frame. Since
+ * format 2, four bytes follow it by which one flipped bit is found and mended. */
 #pragma once
 
 #include <glib.h>
@@ -26,7 +27,24 @@ void blob_break(BlobWriter *writer);
 GBytes *blob_finish(BlobWriter *writer);
 
 /* NULL if the bytes are damaged. */
-GBytes *blob_unpack(ZSTD_DCtx *zstd, GBytes *blob);
+GBytes *blob_unpack(ZSTD_DCtx *zstd, GBytes *blob, guint version);
+
+/* On the bytes of an unpacked blob, which may be NULL. */
+Cursor blob_cursor(GBytes *bytes);
+
+/* A number that fails the cursor, and reads as 0, unless it is below `limit`. */
+static inline guint32 blob_read_below(Cursor *cursor, guint64 limit)
+{
+	gboolean is_short = cursor->at < cursor->end && *cursor->at < 0x80;
+	guint64 value = is_short ? *cursor->at++ : cursor_uleb(cursor);
+
+	if (value >= limit)
+		cursor_fail(cursor);
+	return cursor->failed ? 0 : value;
+}
+
+/* Reads `stored` numbers, and keeps the first `known`: a newer writer may have added some. */
+void blob_read_fields(Cursor *cursor, guint64 stored, guint64 *fields, guint known);
 
 /*
  * Numbers stored as planes: the lowest byte of each, then the next byte of each, for as many bytes
@@ -47,6 +65,9 @@ static inline guint64 column_at(const Column *column, guint32 index)
 		value = value << 8 | column->planes[plane * column->length + index];
 	return value;
 }
+
+/* The low 32 bits of `count` values from `first` on: much quicker than one at a time. */
+void column_copy(const Column *column, guint32 first, guint32 count, guint32 *values);
 
 /* Gives a small difference of either sign a small code. Differences wrap, so any value is kept. */
 static inline guint64 zigzag(guint64 difference)

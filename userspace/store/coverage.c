@@ -42,6 +42,8 @@ static void add_stretch(Tally *tally, gint64 from, gint64 to)
 	found->start = found->end ? MIN(found->start, from) : from;
 	found->end = MAX(found->end, to);
 	found->covered += MIN(to - from, G_MAXINT64 - found->covered);
+	if (tally->recorded)
+		g_array_append_vals(tally->recorded, &(Range){from, to}, 1);
 }
 
 void tally_add(Tally *tally, const Window *window)

@@ -7,7 +7,8 @@
 typedef struct {
 	gint64 from, to; /* the range, with no 0 for "no bound" */
 	StoreCoverage found;
-	GArray *passes; /* Pass, one for each setting of the clock */
+	GArray *recorded; /* as in StoreQuery */
+	GArray *passes;	  /* Pass, one for each setting of the clock */
 } Tally;
 
 Tally tally_of(const Selection *selection);

@@ -9,6 +9,30 @@
 #define LABELS_COST 160
 #define THREAD_COST 28
 
+/* Bounds the memory that a few bytes can ask for. */
+#define MAX_LOST_ENTRIES (1 << 20)
+
+/* The numbers of a thread and of a frame, in their order. A new one goes at the end. */
+enum {
+	THREAD_FIELD_LABELS,
+	THREAD_FIELD_PID,
+	THREAD_FIELD_TID, /* less the pid */
+	THREAD_FIELD_COUNT
+};
+
+enum {
+	FRAME_FIELD_NAME,
+	FRAME_FIELD_FILE,
+	FRAME_FIELD_MODULE,
+	FRAME_FIELD_BUILD_ID,
+	FRAME_FIELD_KIND,
+	FRAME_FIELD_FLAGS,
+	FRAME_FIELD_LINE,
+	FRAME_FIELD_ADDRESS,
+	FRAME_FIELD_START_LINE, /* since format 2 */
+	FRAME_FIELD_COUNT
+};
+
 struct DictionaryWriter {
 	Profile *labels, *stacks;
 	Interner threads;
@@ -43,40 +67,11 @@ gsize dictionary_writer_size(const DictionaryWriter *writer)
 	       (gsize)writer->threads.length * THREAD_COST;
 }
 
-/* A list starts with its first number, so that a window which went missing is noticed. */
-static void put_range(BlobWriter *blob, guint32 first, guint32 end)
-{
-	blob_break(blob);
-	blob_put(blob, first);
-	blob_put(blob, end - first);
-}
-
-static guint32 read_range(Cursor *cursor, guint32 first)
-{
-	guint64 stored_first = cursor_uleb(cursor), count = cursor_uleb(cursor);
-
-	if (stored_first != first || count > cursor_left(cursor) || count > G_MAXINT32 - first)
-		cursor_fail(cursor);
-	return cursor->failed ? 0 : count;
-}
-
-static guint32 read_below(Cursor *cursor, guint64 limit)
-{
-	guint64 value = cursor_uleb(cursor);
-
-	if (value >= limit)
-		cursor_fail(cursor);
-	return cursor->failed ? 0 : value;
-}
-
 static void put_strings(DictionaryWriter *writer, const Profile *from, StringId first,
 			BlobWriter *blob)
 {
-	put_range(blob, first, profile_string_count(from));
-	for (StringId id = first; id < profile_string_count(from); id++) {
-		blob_put_string(blob, profile_string(from, id));
-		writer->text_size += strlen(profile_string(from, id)) + STRING_COST;
-	}
+	writer->text_size += list_put_strings(blob, from, first) +
+			     (gsize)(profile_string_count(from) - first) * STRING_COST;
 }
 
 void dictionary_add_threads(DictionaryWriter *writer, const Profile *window, guint64 *numbers,
@@ -94,18 +89,9 @@ void dictionary_add_threads(DictionaryWriter *writer, const Profile *window, gui
 		numbers[i] = interner_add(&writer->threads, &thread);
 	}
 	put_strings(writer, writer->labels, first_string, blob);
-	put_range(blob, first_set, profile_labels_count(writer->labels));
-	for (LabelsId id = first_set; id < profile_labels_count(writer->labels); id++) {
-		guint length;
-		const Label *labels = profile_labels(writer->labels, id, &length);
-
-		blob_put(blob, length);
-		for (guint i = 0; i < length; i++) {
-			blob_put(blob, labels[i].key);
-			blob_put(blob, labels[i].value);
-		}
-	}
-	put_range(blob, first, writer->threads.length);
+	list_put_label_sets(blob, writer->labels, first_set);
+	list_put_part(blob, first, writer->threads.length);
+	blob_put(blob, THREAD_FIELD_COUNT);
 	for (guint32 i = first; i < writer->threads.length; i++) {
 		const StoredThread *thread = interner_at(&writer->threads, i);
 
@@ -115,45 +101,31 @@ void dictionary_add_threads(DictionaryWriter *writer, const Profile *window, gui
 	}
 }
 
-static void read_label_set(Dictionary *dictionary, Cursor *cursor)
-{
-	const GArray *strings = dictionary->label_strings;
-	guint32 length = read_below(cursor, cursor_left(cursor)), last_key = 0;
-	g_autofree Label *labels = g_new(Label, length);
-	LabelsId expected = profile_labels_count(dictionary->labels);
-
-	for (guint32 i = 0; i < length; i++) {
-		guint32 key = read_below(cursor, strings->len);
-		guint32 value = read_below(cursor, strings->len);
-
-		if (i && key <= last_key)
-			cursor_fail(cursor);
-		last_key = key;
-		labels[i].key = g_array_index(strings, StringId, key);
-		labels[i].value = g_array_index(strings, StringId, value);
-	}
-	if (profile_add_labels(dictionary->labels, labels, length) != expected)
-		cursor_fail(cursor);
-}
-
 gboolean dictionary_read_threads(Dictionary *dictionary, Cursor cursor)
 {
-	for (guint32 n = read_range(&cursor, dictionary->label_strings->len); n; n--) {
-		StringId id = profile_add_string(dictionary->labels, cursor_string(&cursor));
+	const GArray *sets = dictionary->labels.sets;
+	GArray *threads = dictionary->threads;
 
-		g_array_append_val(dictionary->label_strings, id);
-	}
-	for (guint32 n = read_range(&cursor, profile_labels_count(dictionary->labels)); n; n--)
-		read_label_set(dictionary, &cursor);
-	for (guint32 n = read_range(&cursor, dictionary->threads->len); n; n--) {
-		StoredThread thread = {0};
+	label_sets_read(&dictionary->labels, &cursor, &dictionary->may_lose);
 
-		thread.labels = read_below(&cursor, profile_labels_count(dictionary->labels));
-		thread.pid = cursor_uleb(&cursor);
-		thread.tid = thread.pid + cursor_uleb(&cursor);
-		g_array_append_val(dictionary->threads, thread);
+	ListPart part = list_read_part(&cursor, threads->len, &dictionary->may_lose);
+	guint64 stored = dictionary->version == 1 ? THREAD_FIELD_TID + 1 : cursor_uleb(&cursor);
+
+	g_array_set_size(threads, threads->len + part.lost);
+	while (part.count--) {
+		guint64 fields[THREAD_FIELD_COUNT] = {0};
+
+		blob_read_fields(&cursor, stored, fields, THREAD_FIELD_COUNT);
+		if (fields[THREAD_FIELD_LABELS] >= sets->len)
+			return FALSE;
+
+		StoredThread thread = {g_array_index(sets, LabelsId, fields[THREAD_FIELD_LABELS]),
+				       fields[THREAD_FIELD_PID],
+				       fields[THREAD_FIELD_PID] + fields[THREAD_FIELD_TID], 0};
+
+		g_array_append_val(threads, thread);
 	}
-	return !cursor.failed && !cursor_left(&cursor);
+	return !cursor.failed;
 }
 
 static void put_frame(const Frame *frame, StringId *last_name, BlobWriter *blob)
@@ -168,22 +140,32 @@ static void put_frame(const Frame *frame, StringId *last_name, BlobWriter *blob)
 	blob_put(blob, frame->flags);
 	blob_put(blob, frame->line);
 	blob_put(blob, frame->address);
+	blob_put(blob, frame->start_line);
 }
 
-static Frame read_frame(Cursor *cursor, StringId *last_name, guint32 string_count)
+static Frame read_frame(Cursor *cursor, guint64 stored, StringId *last_name, guint32 string_count)
 {
-	Frame frame = {0};
+	guint64 fields[FRAME_FIELD_COUNT] = {0};
 
-	frame.name = *last_name += unzigzag(cursor_uleb(cursor));
-	if (frame.name >= string_count)
+	blob_read_fields(cursor, stored, fields, FRAME_FIELD_COUNT);
+
+	Frame frame = {
+		.name = *last_name += unzigzag(fields[FRAME_FIELD_NAME]),
+		.file = fields[FRAME_FIELD_FILE],
+		.module = fields[FRAME_FIELD_MODULE],
+		.build_id = fields[FRAME_FIELD_BUILD_ID],
+		/* A newer smolder may know more languages. */
+		.kind = fields[FRAME_FIELD_KIND] < FRAME_KIND_COUNT ? fields[FRAME_FIELD_KIND]
+								    : FRAME_NATIVE,
+		.flags = fields[FRAME_FIELD_FLAGS],
+		.line = fields[FRAME_FIELD_LINE],
+		.address = fields[FRAME_FIELD_ADDRESS],
+		.start_line = fields[FRAME_FIELD_START_LINE],
+	};
+
+	if (frame.name >= string_count || frame.file >= string_count ||
+	    frame.module >= string_count || frame.build_id >= string_count)
 		cursor_fail(cursor);
-	frame.file = read_below(cursor, string_count);
-	frame.module = read_below(cursor, string_count);
-	frame.build_id = read_below(cursor, string_count);
-	frame.kind = read_below(cursor, FRAME_KIND_COUNT);
-	frame.flags = cursor_uleb(cursor);
-	frame.line = cursor_uleb(cursor);
-	frame.address = cursor_uleb(cursor);
 	return frame;
 }
 
@@ -200,10 +182,11 @@ void dictionary_add_stacks(DictionaryWriter *writer, const Profile *window, guin
 	for (guint32 i = 0; i < profile_sample_count(window); i++)
 		numbers[i] = merge_stack(merge, profile_sample(window, i)->stack);
 	put_strings(writer, known, first_string, blob);
-	put_range(blob, first_frame, profile_frame_count(known));
+	list_put_part(blob, first_frame, profile_frame_count(known));
+	blob_put(blob, FRAME_FIELD_COUNT);
 	for (FrameId id = first_frame; id < profile_frame_count(known); id++)
 		put_frame(profile_frame(known, id), &last_name, blob);
-	put_range(blob, first, profile_stack_count(known));
+	list_put_part(blob, first, profile_stack_count(known));
 	for (StackId id = first; id < profile_stack_count(known); id++)
 		blob_put(blob, id - 1 - profile_stack(known, id).caller);
 	blob_break(blob);
@@ -216,49 +199,76 @@ void dictionary_add_stacks(DictionaryWriter *writer, const Profile *window, guin
 	}
 }
 
-gboolean dictionary_read_stacks(Dictionary *dictionary, Cursor cursor)
+static void read_strings(Dictionary *dictionary, Cursor *cursor)
 {
-	FrameId next_frame = dictionary->frames->len;
+	ListPart part = list_read_part(cursor, dictionary->strings->len, &dictionary->may_lose);
+
+	while (part.lost--)
+		g_ptr_array_add(dictionary->strings, STORE_DAMAGED);
+	while (part.count--)
+		g_ptr_array_add(dictionary->strings,
+				g_string_chunk_insert(dictionary->text, cursor_string(cursor)));
+}
+
+/* Returns the number of the first one that it read. */
+static FrameId read_frames(Dictionary *dictionary, Cursor *cursor)
+{
+	ListPart part = list_read_part(cursor, dictionary->frames->len, &dictionary->may_lose);
+	guint64 stored = dictionary->version == 1 ? FRAME_FIELD_START_LINE : cursor_uleb(cursor);
+	FrameId first = dictionary->frames->len + part.lost;
 	StringId last_name = 0;
 
-	for (guint32 n = read_range(&cursor, dictionary->strings->len); n; n--)
-		g_ptr_array_add(dictionary->strings,
-				g_string_chunk_insert(dictionary->text, cursor_string(&cursor)));
-	for (guint32 n = read_range(&cursor, next_frame); n && !cursor.failed; n--) {
-		Frame frame = read_frame(&cursor, &last_name, dictionary->strings->len);
+	g_array_set_size(dictionary->frames, first);
+	while (part.count-- && !cursor->failed) {
+		Frame frame = read_frame(cursor, stored, &last_name, dictionary->strings->len);
 
 		g_array_append_val(dictionary->frames, frame);
 	}
+	return first;
+}
 
-	StackId first = dictionary->stacks->len, end = first + read_range(&cursor, first);
+gboolean dictionary_read_stacks(Dictionary *dictionary, Cursor cursor)
+{
+	FrameId known_frames = dictionary->frames->len;
+
+	read_strings(dictionary, &cursor);
+
+	FrameId next_frame = read_frames(dictionary, &cursor);
+	StackId known = dictionary->stacks->len;
+	ListPart part = list_read_part(&cursor, known, &dictionary->may_lose);
+	StackId first = known + part.lost, end = first + part.count;
 	StackNode *nodes = (StackNode *)g_array_set_size(dictionary->stacks, end)->data;
 
+	for (FrameId id = known_frames; id < next_frame; id++)
+		g_array_index(dictionary->frames, Frame, id) = (Frame){.kind = FRAME_LOST};
+	for (StackId id = known; id < first; id++)
+		nodes[id] = (StackNode){0, STACK_LOST};
 	for (StackId id = first; id < end; id++)
-		nodes[id].caller = id - 1 - read_below(&cursor, id);
+		nodes[id].caller = id - 1 - blob_read_below(&cursor, id);
 	for (StackId id = first; id < end; id++) {
-		guint32 code = read_below(&cursor, next_frame + 1);
+		guint32 code = blob_read_below(&cursor, next_frame + 1);
 
 		nodes[id].frame = code ? code - 1 : next_frame++;
 	}
-	return !cursor.failed && !cursor_left(&cursor) && next_frame == dictionary->frames->len;
+	return !cursor.failed && next_frame == dictionary->frames->len;
 }
 
-Dictionary *dictionary_new(void)
+Dictionary *dictionary_new(guint version)
 {
 	Dictionary *dictionary = g_new(Dictionary, 1);
 
-	dictionary->labels = profile_new(PROFILE_TIMED);
-	dictionary->label_strings = g_array_new(FALSE, FALSE, sizeof(StringId));
-	dictionary->threads = g_array_new(FALSE, FALSE, sizeof(StoredThread));
+	dictionary->version = version;
+	dictionary->may_lose = MAX_LOST_ENTRIES;
+	dictionary->labels = label_sets_new();
+	dictionary->threads = g_array_new(FALSE, TRUE, sizeof(StoredThread));
 	dictionary->text = g_string_chunk_new(16384);
 	dictionary->strings = g_ptr_array_new();
 	dictionary->frames = g_array_new(FALSE, FALSE, sizeof(Frame));
 	dictionary->stacks = g_array_new(FALSE, FALSE, sizeof(StackNode));
 
 	/* Number 0 is the empty one, as in a profile. */
-	g_array_append_vals(dictionary->label_strings, &(StringId){0}, 1);
 	g_ptr_array_add(dictionary->strings, "");
-	g_array_append_vals(dictionary->frames, profile_frame(dictionary->labels, 0), 1);
+	g_array_append_vals(dictionary->frames, profile_frame(dictionary->labels.profile, 0), 1);
 	g_array_append_vals(dictionary->stacks, &(StackNode){0}, 1);
 	return dictionary;
 }
@@ -267,8 +277,7 @@ void dictionary_free(Dictionary *dictionary)
 {
 	if (!dictionary)
 		return;
-	profile_free(dictionary->labels);
-	g_array_unref(dictionary->label_strings);
+	label_sets_clear(&dictionary->labels);
 	g_array_unref(dictionary->threads);
 	g_string_chunk_free(dictionary->text);
 	g_ptr_array_unref(dictionary->strings);

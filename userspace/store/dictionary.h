@@ -6,7 +6,7 @@
 #pragma once
 
 #include "profile/merge.h"
-#include "store/blob.h"
+#include "store/lists.h"
 
 typedef struct DictionaryWriter DictionaryWriter;
 
@@ -28,21 +28,29 @@ typedef struct {
 	guint32 pid, tid, unused;
 } StoredThread;
 
+/* The kind of a frame, and the frame of a stack, that was in a window which could not be read. */
+#define FRAME_LOST G_MAXUINT32
+#define STACK_LOST G_MAXUINT32
+
 /* A dictionary read back. Stacks lie in plain arrays: hashing them would slow every query. */
 typedef struct {
-	Profile *labels;       /* label sets, by their stored numbers */
-	GArray *label_strings; /* for each stored number, the StringId in `labels` */
-	GArray *threads;       /* StoredThread */
+	guint version;	  /* of the file's format */
+	guint32 may_lose; /* how many more entries may be made up for windows that were damaged */
+	LabelSets labels;
+	GArray *threads; /* StoredThread, with ids of `labels.profile` */
 	GStringChunk *text;
 	GPtrArray *strings;
 	GArray *frames; /* Frame */
 	GArray *stacks; /* StackNode */
 } Dictionary;
 
-Dictionary *dictionary_new(void);
+Dictionary *dictionary_new(guint version);
 void dictionary_free(Dictionary *dictionary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dictionary, dictionary_free)
 
-/* Each takes in an unpacked blob. After FALSE, which means damage, the dictionary is of no use. */
+/*
+ * Each takes in an unpacked blob. The entries of windows that were left out read as STORE_DAMAGED.
+ * After FALSE, which means that the blob is malformed, the dictionary is of no use.
+ */
 gboolean dictionary_read_threads(Dictionary *dictionary, Cursor cursor);
 gboolean dictionary_read_stacks(Dictionary *dictionary, Cursor cursor);

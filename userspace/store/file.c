@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "store/folder.h"
 
 #define APPLICATION_ID 1936551012 /* "smld" */
 /* A reader holds its lock for one row. If one is stopped there, the writer starts a new file. */
@@ -24,12 +25,13 @@ static const char tables[] =
 	"CREATE TABLE summary (first INTEGER, last INTEGER, earliest INTEGER, latest INTEGER,"
 	" newest_end INTEGER, samples INTEGER);"
 	"CREATE TABLE windows (number INTEGER PRIMARY KEY, earliest INTEGER, latest INTEGER,"
-	" threads BLOB, stacks BLOB, samples BLOB);"
+	" threads BLOB, stacks BLOB, samples BLOB, times BLOB, attributes BLOB);"
 	"INSERT INTO summary DEFAULT VALUES;";
 
 struct StoreFile {
 	char *path;
 	sqlite3 *db;
+	guint version;
 	FileSummary summary;
 	sqlite3_stmt *select; /* made on first use, as is `zstd` */
 	ZSTD_DCtx *zstd;
@@ -175,8 +177,9 @@ static gboolean read_summary(StoreFile *file, GError **error)
 			  "SELECT first, last, earliest, latest, newest_end, samples FROM summary",
 			  row, error))
 		return FALSE;
-	if (row[0] < 1 || row[1] < row[0])
+	if (row[0] < 1 || row[1] < row[0] || row[1] - row[0] >= FILE_MAX_WINDOWS)
 		return store_file_damaged(file, "its summary is wrong", error);
+	file->version = version;
 	file->summary = (FileSummary){row[0], row[1], row[2], row[3], row[4], row[5]};
 	return TRUE;
 }
@@ -207,6 +210,11 @@ const FileSummary *store_file_summary(const StoreFile *file)
 	return &file->summary;
 }
 
+guint store_file_version(const StoreFile *file)
+{
+	return file->version;
+}
+
 static gboolean write_row(StoreFile *file, const char *sql, const gint64 *numbers, int count,
 			  GBytes *const *blobs, GError **error)
 {
@@ -216,9 +224,11 @@ static gboolean write_row(StoreFile *file, const char *sql, const gint64 *number
 		return FALSE;
 	for (int i = 0; i < count; i++)
 		sqlite3_bind_int64(statement, i + 1, numbers[i]);
-	for (; blobs && *blobs; blobs++)
-		sqlite3_bind_blob64(statement, ++count, g_bytes_get_data(*blobs, NULL),
-				    g_bytes_get_size(*blobs), SQLITE_STATIC);
+	for (int i = 0; blobs && i < PART_COUNT; i++)
+		if (blobs[i])
+			sqlite3_bind_blob64(statement, count + i + 1,
+					    g_bytes_get_data(blobs[i], NULL),
+					    g_bytes_get_size(blobs[i]), SQLITE_STATIC);
 	return sqlite3_step(statement) == SQLITE_DONE || fail(file, error);
 }
 
@@ -243,13 +253,12 @@ gboolean store_file_append(StoreFile *file, const PackedWindow *window, GError *
 		.samples = old->samples + window->sample_count,
 	};
 	gint64 row[] = {(gint64)window->number, window->earliest, window->latest};
-	GBytes *blobs[] = {window->threads, window->stacks, window->samples, NULL};
 	gint64 summary[] = {(gint64)sum.first, (gint64)sum.last, sum.earliest,
 			    sum.latest,	       sum.newest_end,	 (gint64)sum.samples};
 
 	if (!run(file, "BEGIN IMMEDIATE", error) || (!old->first && !write_schema(file, error)) ||
-	    !write_row(file, "INSERT INTO windows VALUES (?, ?, ?, ?, ?, ?)", row, 3, blobs,
-		       error) ||
+	    !write_row(file, "INSERT INTO windows VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row, 3,
+		       window->parts, error) ||
 	    !write_row(file,
 		       "UPDATE summary SET (first, last, earliest, latest, newest_end, samples) ="
 		       " (?, ?, ?, ?, ?, ?)",
@@ -260,52 +269,90 @@ gboolean store_file_append(StoreFile *file, const PackedWindow *window, GError *
 	return TRUE;
 }
 
-static gboolean unpack_column(StoreFile *file, int column, GBytes **bytes, GError **error)
+static gboolean unpack_part(StoreFile *file, WindowPart part, PackedWindow *window, GError **error)
 {
+	int column = 3 + (int)part, type = sqlite3_column_type(file->select, column);
+
+	if (type == SQLITE_INTEGER || (type == SQLITE_NULL && part == PART_ATTRIBUTES))
+		return TRUE;
+
 	const void *data = sqlite3_column_blob(file->select, column);
 	g_autoptr(GBytes) blob =
 		g_bytes_new_static(data, data ? sqlite3_column_bytes(file->select, column) : 0);
 
-	*bytes = blob_unpack(file->zstd, blob);
-	return *bytes || store_file_damaged(file, "a window fails its checksum", error);
+	window->parts[part] = blob_unpack(file->zstd, blob, file->version);
+	return window->parts[part] ||
+	       store_file_damaged(file, "a window fails its checksum", error);
 }
 
-static gboolean read_row(StoreFile *file, guint64 after, WindowParts parts, PackedWindow *window,
-			 GError **error)
+static gboolean read_row(StoreFile *file, guint64 after, PackedWindow *window, GError **error)
 {
-	gboolean has_samples;
-
 	if (!step_to_row(file, file->select, error))
 		return FALSE;
-	window->number = sqlite3_column_int64(file->select, 0);
-	has_samples = sqlite3_column_type(file->select, 3) != SQLITE_INTEGER;
-	if (window->number <= after || window->number > file->summary.last)
+
+	guint64 number = sqlite3_column_int64(file->select, 0);
+
+	if (number <= after || number > file->summary.last)
 		return store_file_damaged(file, "its windows are out of order", error);
-	return (!(parts & PART_THREADS) || unpack_column(file, 1, &window->threads, error)) &&
-	       (!(parts & PART_STACKS) || unpack_column(file, 2, &window->stacks, error)) &&
-	       (!has_samples || unpack_column(file, 3, &window->samples, error));
+	window->number = number;
+	window->earliest = sqlite3_column_int64(file->select, 1);
+	window->latest = sqlite3_column_int64(file->select, 2);
+	for (WindowPart part = 0; part < PART_COUNT; part++)
+		if (!unpack_part(file, part, window, error))
+			return FALSE;
+	return TRUE;
 }
 
-gboolean store_file_read(StoreFile *file, guint64 after, WindowParts parts,
-			 const Selection *selection, PackedWindow *window, GError **error)
+/* A blob that is not asked for is not read from the disk. ?1 has a bit for each. */
+#define TOUCHES "latest >= ?2 AND earliest < ?3"
+#define SELECT_ROW(later_parts) \
+	"SELECT number, earliest, latest, iif(?1 & 1, threads, 0), iif(?1 & 2, stacks, 0)," \
+	" iif(?1 & 4 AND " TOUCHES ", samples, 0), " later_parts \
+	" FROM windows WHERE number > ?4 ORDER BY number LIMIT 1"
+
+static void bind_range(sqlite3_stmt *statement, const Selection *selection)
 {
-	/* A blob that is not asked for is not read from the disk. */
-	static const char sql[] = "SELECT number, threads, iif(?, stacks, 0),"
-				  " iif(? AND latest >= ? AND earliest < ?, samples, 0)"
-				  " FROM windows WHERE number > ? ORDER BY number LIMIT 1";
+	sqlite3_bind_int64(statement, 2, selection->from ?: G_MININT64);
+	sqlite3_bind_int64(statement, 3, selection->to ?: G_MAXINT64);
+}
+
+gboolean store_file_read(StoreFile *file, guint64 after, guint parts, const Selection *selection,
+			 PackedWindow *window, GError **error)
+{
+	const char *sql =
+		file->version == 1
+			? SELECT_ROW("0, 0")
+			: SELECT_ROW("iif(?1 & 4 AND " TOUCHES
+				     " AND (?1 & 8 OR earliest < ?2 OR latest >= ?3), times, 0),"
+				     " iif(?1 & 16 AND " TOUCHES ", attributes, 0)");
 
 	if (!file->select && !(file->select = prepare(file, sql, error)))
 		return FALSE;
 	if (!file->zstd && !(file->zstd = ZSTD_createDCtx()))
 		return fail_system(file->path, ENOMEM, error);
-	sqlite3_bind_int(file->select, 1, !!(parts & PART_STACKS));
-	sqlite3_bind_int(file->select, 2, !!(parts & PART_SAMPLES));
-	sqlite3_bind_int64(file->select, 3, selection->from ?: G_MININT64);
-	sqlite3_bind_int64(file->select, 4, selection->to ?: G_MAXINT64);
-	sqlite3_bind_int64(file->select, 5, (gint64)after);
+	sqlite3_bind_int64(file->select, 1, parts);
+	bind_range(file->select, selection);
+	sqlite3_bind_int64(file->select, 4, (gint64)after);
 
-	gboolean done = read_row(file, after, parts, window, error);
+	gboolean done = read_row(file, after, window, error);
 
 	sqlite3_reset(file->select);
 	return done;
+}
+
+guint64 store_file_last_in(StoreFile *file, const Selection *selection)
+{
+	g_autoptr(sqlite3_stmt) statement = prepare(
+		file, "SELECT number FROM windows WHERE " TOUCHES " ORDER BY number DESC LIMIT 1",
+		NULL);
+
+	if (!statement)
+		return file->summary.last;
+	bind_range(statement, selection);
+
+	int result = sqlite3_step(statement);
+
+	if (result == SQLITE_ROW)
+		return MIN((guint64)sqlite3_column_int64(statement, 0), file->summary.last);
+	return result == SQLITE_DONE ? 0 : file->summary.last;
 }

@@ -3,7 +3,7 @@
 
 #include "store/window.h"
 
-#define STORE_FORMAT_VERSION 1
+#define STORE_FORMAT_VERSION 2
 
 /* Failures that the store itself acts on. They never leave it: see store_error_forward(). */
 #define FILE_ERROR g_quark_from_static_string("smolder-store-file")
@@ -39,18 +39,19 @@ const FileSummary *store_file_summary(const StoreFile *file);
 /* The window is on disk when this returns. After a failure the file can only be closed. */
 gboolean store_file_append(StoreFile *file, const PackedWindow *window, GError **error);
 
-typedef enum {
-	PART_THREADS = 1,
-	PART_STACKS = 2,
-	PART_SAMPLES = 4
-} WindowParts;
+/* The format in which it was written. */
+guint store_file_version(const StoreFile *file);
 
 /*
- * Reads the first window above `after`, which must exist, with its `parts` unpacked. The samples
- * come only if the window touches the selection's range. No lock is held between calls.
+ * Reads the first window above `after`, which must exist, with its `parts` unpacked. Those beyond
+ * the dictionary's come only if the window touches the selection's range, and the times also if it
+ * is not wholly inside. No lock is held between calls.
  */
-gboolean store_file_read(StoreFile *file, guint64 after, WindowParts parts,
-			 const Selection *selection, PackedWindow *window, GError **error);
+gboolean store_file_read(StoreFile *file, guint64 after, guint parts, const Selection *selection,
+			 PackedWindow *window, GError **error);
+
+/* The last window that touches the range, or 0. If damage hides that, the file's last. */
+guint64 store_file_last_in(StoreFile *file, const Selection *selection);
 
 /* Sets FILE_DAMAGED, and yields FALSE. */
 gboolean store_file_damaged(const StoreFile *file, const char *reason, GError **error);

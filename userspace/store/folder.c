@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/fd.h"
 
 #define NUMBER_DIGITS 12
 #define SUFFIX ".db"
@@ -147,24 +147,62 @@ static gboolean make_private(const char *directory, GError **error)
 	return TRUE;
 }
 
-int folder_claim(const char *directory, GError **error)
+static gboolean is_same_file(int fd, const char *path)
 {
-	if (!make_private(directory, error))
-		return -1;
+	struct stat held, named;
 
+	return fd >= 0 && !fstat(fd, &held) && !stat(path, &named) && held.st_dev == named.st_dev &&
+	       held.st_ino == named.st_ino;
+}
+
+static gboolean refuse_lock(const char *directory, Fd *fd, GError **error)
+{
+	int number = errno;
+
+	fd_close(fd);
+	if (number == EAGAIN)
+		return error_failed(error,
+				    "another agent is already using %s; stop it, or choose another "
+				    "--data-dir",
+				    directory);
+	return error_failed(error, "cannot lock %s: %s", directory, g_strerror(number));
+}
+
+gboolean folder_claim(const char *directory, FolderClaim *claim, GError **error)
+{
 	g_autofree char *path = g_build_filename(directory, LOCK_NAME, NULL);
-	g_auto(Fd) fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
-	if (fd >= 0 && !fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}))
-		return g_steal_fd(&fd);
-	if (fd >= 0 && errno == EAGAIN)
-		(void)error_failed(error,
-				   "another agent is already using %s; stop it, or choose another "
-				   "--data-dir",
-				   directory);
-	else
-		(void)error_failed(error, "cannot lock %s: %s", path, g_strerror(errno));
-	return -1;
+	if (!make_private(directory, error))
+		return FALSE;
+	if (!is_same_file(claim->folder, directory)) {
+		fd_close(&claim->folder);
+		claim->folder = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		/* Some network file systems cannot lock a folder. */
+		if (claim->folder < 0 ||
+		    (flock(claim->folder, LOCK_EX | LOCK_NB) && errno == EAGAIN))
+			return refuse_lock(directory, &claim->folder, error);
+	}
+	if (is_same_file(claim->file, path))
+		return TRUE;
+	fd_close(&claim->file);
+	claim->file =
+		openat(claim->folder, LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	return (claim->file >= 0 &&
+		!fcntl(claim->file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK})) ||
+	       refuse_lock(directory, &claim->file, error);
+}
+
+gboolean folder_claim_holds(const char *directory, const FolderClaim *claim)
+{
+	g_autofree char *path = g_build_filename(directory, LOCK_NAME, NULL);
+
+	return is_same_file(claim->folder, directory) && is_same_file(claim->file, path);
+}
+
+void folder_release(FolderClaim *claim)
+{
+	fd_close(&claim->file);
+	fd_close(&claim->folder);
 }
 
 gboolean folder_is_claimed(const char *directory)

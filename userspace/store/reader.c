@@ -4,6 +4,7 @@
 #include "store/coverage.h"
 #include "store/file.h"
 #include "store/folder.h"
+#include "store/rows.h"
 #include "store/transfer.h"
 
 #define REPEATED_COMMENT \
@@ -12,9 +13,8 @@
 
 struct StoreReader {
 	char *directory;
-	/* What store_next_window() has loaded: of which file, and up to which window. */
-	Dictionary *dictionary;
-	guint64 file, loaded;
+	Rows rows; /* how far store_next_window() has read */
+	guint64 file;
 };
 
 /* Reads the windows of `file` up to number `last`. */
@@ -45,7 +45,7 @@ void store_reader_free(StoreReader *reader)
 {
 	if (!reader)
 		return;
-	dictionary_free(reader->dictionary);
+	rows_clear(&reader->rows);
 	g_free(reader->directory);
 	g_free(reader);
 }
@@ -100,10 +100,28 @@ static gboolean walk_files(const StoreReader *reader, Walk *walk, GError **error
 	return entries != NULL;
 }
 
-static gboolean add_to_extent(void *context, StoreFile *file, guint64 last,
+typedef struct {
+	StoreExtent extent;
+	Profile *names; /* may be NULL */
+} StoreSurvey;
+
+/* An agent begins a file when it starts, and keeps its events while it runs: one window tells. */
+static void add_events(StoreFile *file, guint64 last, Profile *names)
+{
+	g_autofree Window *window = g_new(Window, 1);
+	g_auto(PackedWindow) row = {0};
+
+	if (store_file_read(file, last - 1, PART_BIT(PART_SAMPLES), &(Selection){0}, &row, NULL) &&
+	    window_open(window, &row, store_file_version(file), FALSE))
+		for (guint i = 0; i < window->event_count; i++)
+			profile_add_event(names, &window->events[i]);
+}
+
+static gboolean add_to_survey(void *context, StoreFile *file, guint64 last,
 			      G_GNUC_UNUSED GError **error)
 {
-	StoreExtent *extent = context;
+	StoreSurvey *survey = context;
+	StoreExtent *extent = &survey->extent;
 	const FileSummary *summary = store_file_summary(file);
 
 	extent->start = extent->first ? MIN(extent->start, summary->earliest) : summary->earliest;
@@ -112,43 +130,29 @@ static gboolean add_to_extent(void *context, StoreFile *file, guint64 last,
 	extent->first = extent->first ?: summary->first;
 	extent->last = last;
 	extent->samples += summary->samples;
+	if (survey->names)
+		add_events(file, last, survey->names);
+	return TRUE;
+}
+
+gboolean store_survey(StoreReader *reader, StoreExtent *extent, Profile *names, GError **error)
+{
+	/* Asked first: a writer that is gone by now has nothing more to add. */
+	StoreSurvey survey = {{.has_writer = folder_is_claimed(reader->directory)}, names};
+	Walk walk = {.visit = add_to_survey, .context = &survey, .detail = FOLDER_SIZES};
+
+	if (!walk_files(reader, &walk, error))
+		return FALSE;
+	*extent = survey.extent;
+	extent->bytes = walk.bytes;
+	extent->files = walk.files;
+	extent->damaged_files = walk.damaged + walk.set_aside_before;
 	return TRUE;
 }
 
 gboolean store_extent(StoreReader *reader, StoreExtent *extent, GError **error)
 {
-	/* Asked first: a writer that is gone by now has nothing more to add. */
-	StoreExtent found = {.has_writer = folder_is_claimed(reader->directory)};
-	Walk walk = {.visit = add_to_extent, .context = &found, .detail = FOLDER_SIZES};
-
-	if (!walk_files(reader, &walk, error))
-		return FALSE;
-	found.bytes = walk.bytes;
-	found.files = walk.files;
-	found.damaged_files = walk.damaged + walk.set_aside_before;
-	*extent = found;
-	return TRUE;
-}
-
-static Cursor cursor_on(GBytes *bytes)
-{
-	return cursor_of(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-}
-
-static gboolean malformed(const StoreFile *file, GError **error)
-{
-	return store_file_damaged(file, "a window is malformed", error);
-}
-
-/* Reads the first window above `after`, and adds its entries to the dictionary. */
-static gboolean advance(StoreFile *file, Dictionary *dictionary, guint64 after, WindowParts parts,
-			const Selection *selection, PackedWindow *row, GError **error)
-{
-	if (!store_file_read(file, after, parts | PART_THREADS, selection, row, error))
-		return FALSE;
-	return (dictionary_read_threads(dictionary, cursor_on(row->threads)) &&
-		(!row->stacks || dictionary_read_stacks(dictionary, cursor_on(row->stacks)))) ||
-	       malformed(file, error);
+	return store_survey(reader, extent, NULL, error);
 }
 
 typedef struct {
@@ -159,36 +163,74 @@ typedef struct {
 	Tally tally;
 } RangeScan;
 
+static gboolean has_event(const Window *window, const char *name)
+{
+	for (guint i = 0; i < window->event_count; i++)
+		if (g_str_equal(window->events[i].name, name))
+			return TRUE;
+	return FALSE;
+}
+
+/* FALSE means damage. */
+static gboolean search_window(RangeScan *search, Transfer *transfer, const PackedWindow *row,
+			      guint version, Window *window)
+{
+	const StoreQuery *query = &search->query;
+	gboolean timed = transfer_parts(transfer) & PART_BIT(PART_TIMES) ||
+			 !selection_holds(&query->selection, row->earliest) ||
+			 !selection_holds(&query->selection, row->latest);
+
+	if (!window_open(window, row, version, timed))
+		return FALSE;
+	if (query->event && !has_event(window, query->event))
+		return TRUE;
+	if (!transfer_window(transfer, window, &search->tally.found.samples))
+		return FALSE;
+	tally_add(&search->tally, window);
+	return TRUE;
+}
+
+static void report_damage(RangeScan *search, const Rows *rows)
+{
+	g_autofree char *comment = g_strdup_printf("%s: %u window(s) of it are left out",
+						   rows->damage->message, rows->damaged);
+
+	profile_add_comment(search->target, comment);
+	search->tally.found.damaged_windows += rows->damaged;
+}
+
 static gboolean search_file(void *context, StoreFile *file, guint64 last, GError **error)
 {
 	RangeScan *search = context;
 	const Selection *selection = &search->query.selection;
 	const FileSummary *summary = store_file_summary(file);
-	WindowParts parts = PART_SAMPLES | (selection->drop & MERGE_DROP_STACKS ? 0 : PART_STACKS);
 
 	if (summary->latest < search->tally.from || summary->earliest >= search->tally.to)
 		return TRUE;
+	if (summary->latest >= search->tally.to)
+		last = MIN(last, store_file_last_in(file, selection));
 
-	g_autoptr(Dictionary) dictionary = dictionary_new();
-	g_autoptr(Transfer) transfer =
-		transfer_new(dictionary, selection, search->target, search->visit, search->context);
+	g_auto(Rows) rows = rows_of(file);
+	g_autoptr(Transfer) transfer = transfer_new(rows.dictionary, &search->query, search->target,
+						    search->visit, search->context);
 	g_autofree Window *window = g_new(Window, 1);
 
-	for (guint64 after = 0; after < last;) {
+	while (rows.after < last) {
 		g_auto(PackedWindow) row = {0};
 
 		if (search->query.cancel && g_atomic_int_get(search->query.cancel))
 			return error_failed(error, "the query was cancelled");
-		if (!advance(file, dictionary, after, parts, selection, &row, error))
+		if (!rows_next(&rows, file, transfer_parts(transfer), selection, &row, error)) {
+			transfer_finish(transfer);
 			return FALSE;
-		after = row.number;
-		if (!row.samples || row.number > last)
-			continue;
-		if (!window_open(window, cursor_on(row.samples)) ||
-		    !transfer_window(transfer, window, &search->tally.found.samples))
-			return malformed(file, error);
-		tally_add(&search->tally, window);
+		}
+		if (row.parts[PART_SAMPLES] && row.number <= last &&
+		    !search_window(search, transfer, &row, store_file_version(file), window))
+			rows_note_malformed(&rows, file);
 	}
+	transfer_finish(transfer);
+	if (rows.damaged)
+		report_damage(search, &rows);
 	return TRUE;
 }
 
@@ -202,6 +244,7 @@ static gboolean run_search(const StoreReader *reader, RangeScan *search, StoreCo
 	const StoreCoverage *found = &search->tally.found;
 
 	search->tally = tally_of(&search->query.selection);
+	search->tally.recorded = search->query.recorded;
 
 	gboolean done = walk_files(reader, &walk, error);
 
@@ -233,15 +276,16 @@ gboolean store_scan(StoreReader *reader, const StoreQuery *query, Profile *names
 	return run_search(reader, &search, coverage, error);
 }
 
-static Profile *window_to_profile(Dictionary *dictionary, GBytes *samples)
+static Profile *window_to_profile(Dictionary *dictionary, const PackedWindow *row)
 {
 	g_autoptr(Profile) profile = profile_new(PROFILE_TIMED);
 	g_autofree Window *window = g_new(Window, 1);
-	const Selection all = {0};
+	const StoreQuery all = {0};
 	g_autoptr(Transfer) transfer = transfer_new(dictionary, &all, profile, NULL, NULL);
 	guint64 count = 0;
 
-	if (!window_open(window, cursor_on(samples)) || !transfer_window(transfer, window, &count))
+	if (!window_open(window, row, dictionary->version, TRUE) ||
+	    !transfer_window(transfer, window, &count))
 		return NULL;
 	profile_set_span(profile, window->span);
 	while (cursor_left(&window->comments))
@@ -260,38 +304,31 @@ static gboolean fetch_from_file(void *context, StoreFile *file, guint64 last, GE
 {
 	NextWindow *fetch = context;
 	StoreReader *reader = fetch->reader;
+	Rows *rows = &reader->rows;
 	guint64 first = store_file_summary(file)->first;
 
 	if (last <= fetch->after)
 		return TRUE;
 
-	/* It goes back to the reader only if all goes well. */
-	g_autoptr(Dictionary) dictionary = g_steal_pointer(&reader->dictionary);
-
-	if (!dictionary || reader->file != first || reader->loaded > fetch->after) {
-		dictionary_free(dictionary);
-		dictionary = dictionary_new();
+	if (!rows->dictionary || reader->file != first || rows->after > fetch->after) {
+		rows_clear(rows);
+		*rows = rows_of(file);
 		reader->file = first;
-		reader->loaded = 0;
 	}
-	while (reader->loaded <= fetch->after) {
+	while (!fetch->done && rows->after < last) {
 		g_auto(PackedWindow) row = {0};
 
-		if (!advance(file, dictionary, reader->loaded, PART_STACKS | PART_SAMPLES,
-			     &(Selection){0}, &row, error))
+		if (!rows_next(rows, file, PARTS_ALL, &(Selection){0}, &row, error)) {
+			rows_clear(rows);
 			return FALSE;
-		reader->loaded = row.number;
-		if (row.number <= fetch->after || row.number > last)
+		}
+		if (!row.parts[PART_SAMPLES] || row.number <= fetch->after || row.number > last)
 			continue;
 		fetch->found.number = row.number;
 		fetch->found.is_newest = row.number == last;
-		fetch->found.profile =
-			row.samples ? window_to_profile(dictionary, row.samples) : NULL;
+		fetch->found.profile = window_to_profile(rows->dictionary, &row);
 		fetch->done = fetch->found.profile != NULL;
-		if (!fetch->done)
-			return malformed(file, error);
 	}
-	reader->dictionary = g_steal_pointer(&dictionary);
 	return TRUE;
 }
 

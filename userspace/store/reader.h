@@ -1,7 +1,8 @@
 /*
  * The reading side of the store. It works from any process, with or without a writer. A reader is
  * cheap, belongs to one thread at a time, and sees windows that were written after it was made.
- * A damaged file is set aside and passed over; a file of a newer format is an error.
+ * A damaged window is passed over, and a file that cannot be opened is also set aside. A file of a
+ * newer format is an error.
  */
 #pragma once
 
@@ -23,11 +24,21 @@ typedef struct {
 } StoreExtent;
 
 gboolean store_extent(StoreReader *reader, StoreExtent *extent, GError **error);
+/* The same, and adds to `names` every event that the store has windows of. */
+gboolean store_survey(StoreReader *reader, StoreExtent *extent, Profile *names, GError **error);
+
+typedef struct {
+	gint64 from, to; /* Unix nanoseconds */
+} Range;
 
 typedef struct {
 	Selection selection;
 	guint64 before;	    /* only windows with a lower number, unless 0 */
 	const gint *cancel; /* may be NULL; the query fails soon after it is set, atomically */
+	const char *event; /* if set, only this one, and only the windows in which it was sampled */
+	gboolean skips_gauges; /* otherwise every snapshot in the range is taken */
+	guint32 max_strings;   /* unless 0, attributes are dropped once the target has this many */
+	GArray *recorded;      /* may be NULL; gains the Ranges that windows cover, in no order */
 } StoreQuery;
 
 /* What a query found. */
@@ -37,11 +48,12 @@ typedef struct {
 	guint64 windows, samples;
 	gboolean repeated;   /* the clock went back, and both passes count */
 	guint damaged_files; /* that this query met, and set aside */
+	guint damaged_windows;
 } StoreCoverage;
 
 /*
  * Adds the selected samples to `target`, of either mode, and sets its span. A comment is added if
- * time was repeated or a file was damaged. `coverage` may be NULL.
+ * time was repeated or damage was met. `coverage` may be NULL.
  */
 gboolean store_read(StoreReader *reader, const StoreQuery *query, Profile *target,
 		    StoreCoverage *coverage, GError **error);

@@ -1,230 +1,309 @@
 #include "store/transfer.h"
 
-#include "profile/id_map.h"
+#include "store/subtotals.h"
 
-/* Samples of one stack and thread that have been added up, and not yet passed on. */
-typedef struct {
-	LabelsId labels;
-	guint32 pid, tid, event, count;
-	gint64 weight;
-} Subtotal;
+#define BATCH 256
+/* In place of a group: the thread's samples are not selected. */
+#define NO_GROUP (G_MAXUINT32 - 1)
 
 struct Transfer {
 	Dictionary *dictionary;
-	const Selection *selection;
+	const StoreQuery *query;
+	Selection by_label; /* the query's, without its range or stacks */
+	gboolean with_stacks, adds_up;
 	Profile *target;
 	StoreVisit visit;
 	void *context;
-	Merge *merge; /* of labels and events; it also applies the matchers */
-	IdMap strings, frames, stacks;
-	GArray *path;	   /* StackIds on their way to being translated */
-	IdMap subtotal_of; /* by stored stack */
-	GArray *subtotals;
+	Merge *merge; /* of the dictionary's labels and events; it also applies the matchers */
+	StackCopier stacks;
+	Subtotals subtotals;
+	IdMap groups[WINDOW_MAX_EVENTS]; /* by the dictionary's event and thread */
 };
 
-Transfer *transfer_new(Dictionary *dictionary, const Selection *selection, Profile *target,
+/* Where one window's samples go. */
+typedef struct {
+	Merge *merge;
+	guint32 events[WINDOW_MAX_EVENTS]; /* in the merge's source */
+	gboolean wanted[WINDOW_MAX_EVENTS];
+	/* If its attributes are read, they make a source of its own, which also gets the labels. */
+	LabelSets attributes;
+	Merge *labels;
+} WindowRoute;
+
+static void window_route_clear(WindowRoute *route)
+{
+	if (route->labels)
+		merge_free(route->merge);
+	merge_free(route->labels);
+	label_sets_clear(&route->attributes);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WindowRoute, window_route_clear)
+
+Transfer *transfer_new(Dictionary *dictionary, const StoreQuery *query, Profile *target,
 		       StoreVisit visit, void *context)
 {
 	Transfer *transfer = g_new0(Transfer, 1);
-	Selection by_label = {.matchers = selection->matchers,
-			      .drop = selection->drop | MERGE_DROP_STACKS};
 
 	transfer->dictionary = dictionary;
-	transfer->selection = selection;
+	transfer->query = query;
+	transfer->by_label = query->selection;
+	transfer->by_label.from = transfer->by_label.to = 0;
+	transfer->by_label.drop |= MERGE_DROP_STACKS;
+	transfer->with_stacks = !(query->selection.drop & MERGE_DROP_STACKS);
+	transfer->adds_up = !visit && profile_mode(target) == PROFILE_TOTALS;
 	transfer->target = target;
 	transfer->visit = visit;
 	transfer->context = context;
-	transfer->merge = merge_new(target, dictionary->labels, &by_label);
-	transfer->path = g_array_new(FALSE, FALSE, sizeof(StackId));
-	transfer->subtotals = g_array_new(FALSE, FALSE, sizeof(Subtotal));
-	id_map_set(&transfer->stacks, 0, 0);
+	transfer->merge = merge_new(target, dictionary->labels.profile, &transfer->by_label);
+	transfer->stacks = stack_copier_of(dictionary, target);
+	subtotals_init(&transfer->subtotals);
 	return transfer;
-}
-
-static StringId transfer_string(Transfer *transfer, StringId id)
-{
-	if (id_map_has(&transfer->strings, id))
-		return id_map_get(&transfer->strings, id);
-
-	const char *text = transfer->dictionary->strings->pdata[id];
-
-	return id_map_set(&transfer->strings, id, profile_add_string(transfer->target, text));
-}
-
-static FrameId transfer_frame(Transfer *transfer, FrameId id)
-{
-	if (id_map_has(&transfer->frames, id))
-		return id_map_get(&transfer->frames, id);
-
-	Frame frame = g_array_index(transfer->dictionary->frames, Frame, id);
-	StringId *strings[] = {&frame.name, &frame.file, &frame.module, &frame.build_id};
-
-	for (guint i = 0; i < G_N_ELEMENTS(strings); i++)
-		*strings[i] = transfer_string(transfer, *strings[i]);
-	return id_map_set(&transfer->frames, id, profile_add_frame(transfer->target, &frame));
-}
-
-static StackId transfer_stack(Transfer *transfer, StackId id)
-{
-	if (id_map_has(&transfer->stacks, id))
-		return id_map_get(&transfer->stacks, id);
-
-	const StackNode *nodes = (StackNode *)transfer->dictionary->stacks->data;
-	guint depth = 0;
-
-	for (; !id_map_has(&transfer->stacks, id); id = nodes[id].caller) {
-		if (depth == transfer->path->len)
-			g_array_set_size(transfer->path, 2 * depth + 64);
-		g_array_index(transfer->path, StackId, depth++) = id;
-	}
-
-	StackId stack = id_map_get(&transfer->stacks, id);
-
-	while (depth--) {
-		id = g_array_index(transfer->path, StackId, depth);
-		stack = profile_add_call(transfer->target, stack,
-					 transfer_frame(transfer, nodes[id].frame));
-		id_map_set(&transfer->stacks, id, stack);
-	}
-	return stack;
-}
-
-/*
- * A day's totals do not fit in any cache, and one file's do. So samples are first added up by
- * their stored stack, for the first thread that has it. FALSE leaves the sample to the caller.
- */
-static gboolean add_to_subtotal(Transfer *transfer, StackId stack, const Sample *sample)
-{
-	if (!id_map_has(&transfer->subtotal_of, stack)) {
-		Subtotal first = {sample->labels, sample->pid, sample->tid, sample->event, 0, 0};
-
-		id_map_set(&transfer->subtotal_of, stack, transfer->subtotals->len);
-		g_array_append_val(transfer->subtotals, first);
-	}
-
-	Subtotal *sum = &g_array_index(transfer->subtotals, Subtotal,
-				       id_map_get(&transfer->subtotal_of, stack));
-	gint64 weight;
-	guint32 count;
-
-	if (sum->labels != sample->labels || sum->pid != sample->pid || sum->tid != sample->tid ||
-	    sum->event != sample->event ||
-	    __builtin_add_overflow(sum->weight, sample->weight, &weight) ||
-	    __builtin_add_overflow(sum->count, sample->count, &count))
-		return FALSE;
-	sum->weight = weight;
-	sum->count = count;
-	return TRUE;
-}
-
-/* In the order of the stored stacks, which is also their order in memory. */
-static void pass_on_subtotals(Transfer *transfer)
-{
-	for (StackId id = 0; id < transfer->subtotal_of.length; id++) {
-		if (!id_map_has(&transfer->subtotal_of, id))
-			continue;
-
-		Subtotal sum = g_array_index(transfer->subtotals, Subtotal,
-					     id_map_get(&transfer->subtotal_of, id));
-		Sample sample = {transfer_stack(transfer, id),
-				 sum.labels,
-				 sum.pid,
-				 sum.tid,
-				 sum.event,
-				 .weight = sum.weight,
-				 .count = sum.count};
-
-		profile_add_sample(transfer->target, &sample, NULL);
-	}
 }
 
 void transfer_free(Transfer *transfer)
 {
 	if (!transfer)
 		return;
-	pass_on_subtotals(transfer);
-	id_map_clear(&transfer->subtotal_of);
-	g_array_unref(transfer->subtotals);
+	for (guint i = 0; i < WINDOW_MAX_EVENTS; i++)
+		id_map_clear(&transfer->groups[i]);
+	subtotals_clear(&transfer->subtotals);
+	stack_copier_clear(&transfer->stacks);
 	merge_free(transfer->merge);
-	id_map_clear(&transfer->strings);
-	id_map_clear(&transfer->frames);
-	id_map_clear(&transfer->stacks);
-	g_array_unref(transfer->path);
 	g_free(transfer);
 }
 
-/*
- * Asks for the memory that later samples will need, so that their cache misses overlap. Unless it
- * is inlined, GCC sees no effect in it and drops the call.
- */
-G_ALWAYS_INLINE static inline void look_ahead(const Transfer *transfer, const Window *window)
+void transfer_finish(Transfer *transfer)
 {
-	enum {
-		NEAR = 12,
-		FAR = 24
-	};
-	const Column *stacks = &window->columns[COLUMN_STACK];
-	const IdMap *map = &transfer->subtotal_of;
-
-	if (window->next + FAR >= window->length)
-		return;
-
-	StackId near = column_at(stacks, window->next + NEAR),
-		far = column_at(stacks, window->next + FAR);
-
-	if (far < map->length)
-		__builtin_prefetch(&map->ids[far]);
-	if (id_map_has(map, near))
-		__builtin_prefetch(
-			&g_array_index(transfer->subtotals, Subtotal, id_map_get(map, near)));
+	subtotals_pass_on(&transfer->subtotals, &transfer->stacks);
 }
 
-static gboolean needs_times(const Transfer *transfer, const Window *window)
+static gboolean keeps_attributes(const Transfer *transfer)
 {
-	for (const Pass *pass = window->passes; pass < window->passes + window->pass_count; pass++)
-		if (!selection_holds(transfer->selection, pass->from) ||
-		    !selection_holds(transfer->selection, pass->to))
+	guint32 limit = transfer->query->max_strings;
+
+	return !(transfer->by_label.drop & (MERGE_DROP_LABELS | MERGE_DROP_ATTRIBUTES)) &&
+	       (!limit || profile_string_count(transfer->target) < limit);
+}
+
+guint transfer_parts(const Transfer *transfer)
+{
+	const Selection *selection = &transfer->by_label;
+	guint parts = PART_BIT(PART_THREADS) | PART_BIT(PART_SAMPLES);
+
+	if (transfer->with_stacks)
+		parts |= PART_BIT(PART_STACKS);
+	if (!transfer->adds_up)
+		parts |= PART_BIT(PART_TIMES);
+	if (keeps_attributes(transfer) || selection->keep ||
+	    matchers_term(selection->matchers, 0, &(MatcherTerm){0}))
+		parts |= PART_BIT(PART_ATTRIBUTES);
+	return parts;
+}
+
+/* FALSE only if no attribute of the window has this key or value. It needs no parsing. */
+static gboolean attributes_mention(const Window *window, const char *text)
+{
+	return memmem(window->attributes.at, cursor_left(&window->attributes), text,
+		      strlen(text) + 1) != NULL;
+}
+
+/* What lets a search for one trace pass over the windows that lack it. */
+static gboolean may_match(const Transfer *transfer, const Window *window)
+{
+	MatcherTerm term;
+
+	for (guint i = 0; matchers_term(transfer->by_label.matchers, i, &term); i++)
+		if (term.is_on_labels && !term.is_regex && !term.negated && *term.value &&
+		    !profile_find_string(transfer->dictionary->labels.profile, term.value) &&
+		    !attributes_mention(window, term.value))
+			return FALSE;
+	return TRUE;
+}
+
+static gboolean needs_attributes(const Transfer *transfer, const Window *window)
+{
+	const Selection *selection = &transfer->by_label;
+	MatcherTerm term;
+
+	if (!cursor_left(&window->attributes))
+		return FALSE;
+	for (guint i = 0; matchers_term(selection->matchers, i, &term); i++)
+		if (attributes_mention(window, term.key))
 			return TRUE;
-	return transfer->visit || profile_mode(transfer->target) == PROFILE_TIMED;
+	return keeps_attributes(transfer) ||
+	       (selection->keep && attributes_mention(window, selection->keep));
+}
+
+static gboolean plan_route(Transfer *transfer, Window *window, WindowRoute *route)
+{
+	const StoreQuery *query = transfer->query;
+	Profile *source = transfer->dictionary->labels.profile;
+
+	route->merge = transfer->merge;
+	if (needs_attributes(transfer, window)) {
+		Selection selection = transfer->by_label;
+
+		route->attributes = label_sets_new();
+		if (!window_read_attributes(window, &route->attributes))
+			return FALSE;
+		selection.drop |= keeps_attributes(transfer) ? 0 : MERGE_DROP_ATTRIBUTES;
+		route->labels = merge_new(route->attributes.profile, source, NULL);
+		source = route->attributes.profile;
+		route->merge = merge_new(transfer->target, source, &selection);
+	}
+	for (guint i = 0; i < window->event_count; i++) {
+		const Event *event = &window->events[i];
+
+		route->events[i] = profile_add_event(source, event);
+		route->wanted[i] = !(event->is_gauge && query->skips_gauges) &&
+				   (!query->event || g_str_equal(event->name, query->event));
+	}
+	return TRUE;
+}
+
+static gboolean asks_for_cpu(const Selection *selection)
+{
+	MatcherTerm term;
+
+	for (guint i = 0; matchers_term(selection->matchers, i, &term); i++)
+		if (g_str_equal(term.key, "cpu"))
+			return TRUE;
+	return !g_strcmp0(selection->keep, "cpu");
+}
+
+/* Whether a sample's thread and event say all that is asked of it, but for its stack and weight. */
+static gboolean is_plain(const Transfer *transfer, const Window *window, const WindowRoute *route)
+{
+	for (guint i = 0; i < window->event_count; i++)
+		if (route->wanted[i] &&
+		    (window->events[i].counter_count || route->events[i] >= WINDOW_MAX_EVENTS))
+			return FALSE;
+	return transfer->adds_up && !window->is_timed && !route->labels &&
+	       !asks_for_cpu(&transfer->by_label);
+}
+
+static guint32 group_of(Transfer *transfer, guint32 event, guint32 number)
+{
+	IdMap *groups = &transfer->groups[event];
+
+	if (id_map_has(groups, number))
+		return id_map_get(groups, number);
+
+	const StoredThread *thread =
+		&g_array_index(transfer->dictionary->threads, StoredThread, number);
+	Sample sample, stored = {.labels = thread->labels,
+				 .pid = thread->pid,
+				 .tid = thread->tid,
+				 .event = event};
+
+	return id_map_set(groups, number,
+			  merge_translate(transfer->merge, &stored, &sample)
+				  ? subtotals_group(&transfer->subtotals, &sample)
+				  : NO_GROUP);
+}
+
+/* Where a long query spends its time: it works on columns, and builds no Sample. */
+static gboolean add_up_batch(Transfer *transfer, const Window *window, const WindowRoute *route,
+			     guint32 first, guint64 *count)
+{
+	const Column *columns = window->columns;
+	const IdMap *latest = &transfer->subtotals.latest;
+	guint32 length = MIN(BATCH, window->length - first);
+	guint32 threads[BATCH], events[BATCH], stacks[BATCH];
+	guint64 selected = 0;
+
+	column_copy(&columns[COLUMN_THREAD], first, length, threads);
+	column_copy(&columns[COLUMN_EVENT], first, length, events);
+	column_copy(transfer->with_stacks ? &columns[COLUMN_STACK] : &(Column){0}, first, length,
+		    stacks);
+	for (guint32 i = 0; i < length; i++) {
+		if (threads[i] >= transfer->dictionary->threads->len ||
+		    events[i] >= window->event_count ||
+		    stacks[i] >= transfer->dictionary->stacks->len)
+			return FALSE;
+		if (stacks[i] < latest->length)
+			__builtin_prefetch(&latest->ids[stacks[i]]);
+	}
+	for (guint32 i = 0; i < length; i++) {
+		guint32 group = route->wanted[events[i]]
+					? group_of(transfer, route->events[events[i]], threads[i])
+					: NO_GROUP;
+
+		if (group == NO_GROUP)
+			continue;
+
+		Subtotal added = {stacks[i], group,
+				  (gint64)(window->events[events[i]].period +
+					   unzigzag(column_at(&columns[COLUMN_WEIGHT], first + i))),
+				  (guint32)(column_at(&columns[COLUMN_REPEATS], first + i) + 1)};
+
+		subtotals_add(&transfer->subtotals, added);
+		selected += added.count;
+	}
+	*count += selected;
+	return TRUE;
+}
+
+static gboolean transfer_sample(Transfer *transfer, Window *window, const WindowRoute *route,
+				guint64 *count)
+{
+	guint64 counters[EVENT_MAX_COUNTERS] = {0};
+	Sample stored, sample;
+
+	if (!window_next(window, transfer->dictionary, &stored, counters) ||
+	    (transfer->with_stacks && stored.stack >= transfer->dictionary->stacks->len) ||
+	    (route->labels && stored.attributes >= route->attributes.sets->len))
+		return FALSE;
+	if (!route->wanted[stored.event] ||
+	    (window->is_timed && !selection_clip(&transfer->query->selection, &stored)))
+		return TRUE;
+
+	gboolean has_counters = window->events[stored.event].counter_count > 0;
+	StackId stack = transfer->with_stacks ? stored.stack : 0;
+
+	stored.event = route->events[stored.event];
+	if (route->labels) {
+		stored.labels = merge_labels(route->labels, stored.labels);
+		stored.attributes =
+			g_array_index(route->attributes.sets, LabelsId, stored.attributes);
+	}
+	if (!merge_translate(route->merge, &stored, &sample))
+		return TRUE;
+	*count += sample.count;
+	if (transfer->adds_up && !has_counters && !sample.attributes) {
+		subtotals_add(&transfer->subtotals,
+			      (Subtotal){stack, subtotals_group(&transfer->subtotals, &sample),
+					 sample.weight, sample.count});
+		return TRUE;
+	}
+	sample.stack = stack ? stack_copier_copy(&transfer->stacks, stack) : 0;
+	if (transfer->visit)
+		transfer->visit(transfer->context, &sample);
+	else
+		profile_add_sample(transfer->target, &sample, counters);
+	return TRUE;
 }
 
 gboolean transfer_window(Transfer *transfer, Window *window, guint64 *count)
 {
-	const Dictionary *dictionary = transfer->dictionary;
-	gboolean timed = needs_times(transfer, window);
-	gboolean with_stacks = !(transfer->selection->drop & MERGE_DROP_STACKS);
-	gboolean sums =
-		with_stacks && !transfer->visit && profile_mode(transfer->target) == PROFILE_TOTALS;
-	guint32 events[WINDOW_MAX_EVENTS];
-	guint64 counters[EVENT_MAX_COUNTERS] = {0};
+	g_auto(WindowRoute) route = {0};
 
-	for (guint i = 0; i < window->event_count; i++) {
-		profile_add_event(transfer->target, &window->events[i]);
-		events[i] = profile_add_event(dictionary->labels, &window->events[i]);
+	for (guint i = 0; i < window->event_count; i++)
+		if (!transfer->query->event ||
+		    g_str_equal(window->events[i].name, transfer->query->event))
+			profile_add_event(transfer->target, &window->events[i]);
+	if (!may_match(transfer, window))
+		return TRUE;
+	if (!plan_route(transfer, window, &route))
+		return FALSE;
+	if (is_plain(transfer, window, &route)) {
+		for (guint32 first = 0; first < window->length; first += BATCH)
+			if (!add_up_batch(transfer, window, &route, first, count))
+				return FALSE;
+		return TRUE;
 	}
-	while (window->next < window->length) {
-		Sample stored, sample;
-
-		look_ahead(transfer, window);
-		if (!window_next(window, dictionary, timed, &stored, counters) ||
-		    (with_stacks && stored.stack >= dictionary->stacks->len))
+	while (window->next < window->length)
+		if (!transfer_sample(transfer, window, &route, count))
 			return FALSE;
-
-		gboolean has_counters = window->events[stored.event].counter_count > 0;
-
-		stored.event = events[stored.event];
-		if ((timed && !selection_holds(transfer->selection, stored.wall)) ||
-		    !merge_translate(transfer->merge, &stored, &sample))
-			continue;
-		*count += sample.count;
-		if (sums && !has_counters && add_to_subtotal(transfer, stored.stack, &sample))
-			continue;
-		if (with_stacks)
-			sample.stack = transfer_stack(transfer, stored.stack);
-		if (transfer->visit)
-			transfer->visit(transfer->context, &sample);
-		else
-			profile_add_sample(transfer->target, &sample, counters);
-	}
 	return TRUE;
 }

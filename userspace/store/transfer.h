@@ -6,15 +6,17 @@
 
 typedef struct Transfer Transfer;
 
-/*
- * With `visit`, samples go to it and not into `target`. The dictionary needs no stacks if the
- * selection drops them. All arguments are borrowed.
- */
-Transfer *transfer_new(Dictionary *dictionary, const Selection *selection, Profile *target,
+/* With `visit`, samples go to it and not into `target`. All arguments are borrowed. */
+Transfer *transfer_new(Dictionary *dictionary, const StoreQuery *query, Profile *target,
 		       StoreVisit visit, void *context);
-/* A target of PROFILE_TOTALS is complete only after this. */
 void transfer_free(Transfer *transfer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Transfer, transfer_free)
 
+/* The PART_BITs that it needs of a window which lies wholly inside the range. */
+guint transfer_parts(const Transfer *transfer);
+
 /* Adds the number of selected samples to `count`. FALSE means damage. */
 gboolean transfer_window(Transfer *transfer, Window *window, guint64 *count);
+
+/* A target of PROFILE_TOTALS is complete only after this. */
+void transfer_finish(Transfer *transfer);

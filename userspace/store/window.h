@@ -1,4 +1,5 @@
-/* One window of samples as the bytes that a file keeps, and back. */
+/* One window of samples as the bytes that a file keeps, and back. docs/history.md has the layout.
+ */
 #pragma once
 
 #include "store/dictionary.h"
@@ -7,14 +8,27 @@
 #define WINDOW_MAX_EVENTS 64
 #define WINDOW_MAX_PASSES 16
 
+/* A window's blobs, apart so that a query reads only those that it needs. */
+typedef enum {
+	PART_THREADS, /* this and the next are what it adds to the dictionary */
+	PART_STACKS,
+	PART_SAMPLES,
+	PART_TIMES,	 /* in format 1, these are among the samples */
+	PART_ATTRIBUTES, /* absent if no sample has any */
+	PART_COUNT
+} WindowPart;
+
+#define PART_BIT(part) (1U << (part))
+#define PARTS_OF_DICTIONARY (PART_BIT(PART_THREADS) | PART_BIT(PART_STACKS))
+#define PARTS_ALL (PART_BIT(PART_COUNT) - 1)
+
 /* A row of a file. It owns its blobs. */
 typedef struct {
 	guint64 number;
-	gint64 earliest, latest; /* wall times that hold the span and every sample */
+	gint64 earliest, latest; /* wall times that hold the span, and every sample and wait */
 	gint64 end;		 /* of the span */
 	guint32 sample_count;
-	GBytes *threads, *stacks; /* what it adds to the dictionary */
-	GBytes *samples;
+	GBytes *parts[PART_COUNT];
 } PackedWindow;
 
 void packed_window_clear(PackedWindow *packed);
@@ -32,22 +46,43 @@ typedef struct {
 /* Whether the clock was set between two passes. */
 gboolean passes_differ(const Pass *one, const Pass *other);
 
+/* In the order in which their blobs hold them. A new column goes at the end of its blob. */
 enum {
 	COLUMN_THREAD,
 	COLUMN_STACK,
 	COLUMN_EVENT,
 	COLUMN_CPU,
-	COLUMN_TICKS,
-	COLUMN_JITTER,
-	COLUMN_OFFSET,
 	COLUMN_WEIGHT,
 	COLUMN_REPEATS,
 	COLUMN_COUNTERS,
-	COLUMN_COUNT = COLUMN_COUNTERS + EVENT_MAX_COUNTERS
+	/* PART_TIMES */
+	COLUMN_TICKS = COLUMN_COUNTERS + EVENT_MAX_COUNTERS,
+	COLUMN_JITTER,
+	COLUMN_OFFSET,
+	COLUMN_DURATION,
+	/* PART_ATTRIBUTES */
+	COLUMN_ATTRIBUTES,
+	COLUMN_COUNT
+};
+
+/* In COLUMN_DURATION, for a wait that weighs what it lasted. A higher code is a duration plus 1. */
+#define DURATION_AS_WEIGHT 1
+
+/* An event's numbers, in their order. */
+enum {
+	EVENT_FIELD_PERIOD,
+	EVENT_FIELD_PRECISE,
+	EVENT_FIELD_IS_GAUGE, /* since format 2 */
+	EVENT_FIELD_COUNT
 };
 
 /* When each timer last fired. The next sample is expected a whole number of periods later. */
 #define WINDOW_TIMERS 1024
+
+static inline guint window_timer(const Sample *sample)
+{
+	return (sample->cpu + sample->event * 257) % WINDOW_TIMERS;
+}
 
 /* A window being read. It points into the bytes that it was opened on. */
 typedef struct {
@@ -58,15 +93,20 @@ typedef struct {
 	Cursor comments; /* strings, to its end */
 	guint32 length, next;
 	Column columns[COLUMN_COUNT];
+	gboolean is_timed;
+	Cursor attributes; /* not yet read */
 	guint64 offset, timers[WINDOW_TIMERS];
 } Window;
 
-/* Takes the unpacked `samples` blob. FALSE means damage. */
-gboolean window_open(Window *window, Cursor cursor);
-
 /*
- * Reads the next of `length` samples, with the dictionary's ids. FALSE means damage. Times cost
- * most, and are read only if `timed`, which must be the same for all of a window.
+ * Takes a row's unpacked blobs, of which it needs PART_SAMPLES. Times cost most, and are read only
+ * if `timed`. FALSE means damage, here and below.
  */
-gboolean window_next(Window *window, const Dictionary *dictionary, gboolean timed, Sample *sample,
+gboolean window_open(Window *window, const PackedWindow *row, guint version, gboolean timed);
+
+/* Reads the attributes into `sets`, which is new. Until then, samples have none. */
+gboolean window_read_attributes(Window *window, LabelSets *sets);
+
+/* Reads the next of `length` samples. Its stack and attributes are stored numbers, not checked. */
+gboolean window_next(Window *window, const Dictionary *dictionary, Sample *sample,
 		     guint64 counters[EVENT_MAX_COUNTERS]);

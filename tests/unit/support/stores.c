@@ -92,6 +92,41 @@ Profile *window_made_up(guint64 number, guint sample_count)
 	return profile;
 }
 
+Profile *window_with_everything(guint64 number, guint sample_count)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(number);
+	Profile *profile = window_made_up(number, sample_count);
+	guint32 wait = profile_add_event(
+		profile, &(Event){.name = "off-cpu", .type = "off_cpu", .unit = "nanoseconds"});
+	guint32 heap = profile_add_event(
+		profile,
+		&(Event){.name = "heap", .type = "heap", .unit = "bytes", .is_gauge = TRUE});
+
+	for (guint i = 0; i < sample_count; i++) {
+		Sample sample = *profile_sample(profile, i);
+		Frame frame = {.name = numbered(profile, "wait", i % 3), .start_line = i % 3};
+		g_autofree char *id = g_strdup_printf("%lx-%u", number, i / 2);
+
+		sample.stack =
+			profile_add_call(profile, sample.stack, profile_add_frame(profile, &frame));
+		sample.event = i % 4 ? wait : heap;
+		sample.count = 1;
+		sample.duration = i % 4 ? g_rand_int(random) : 0;
+		sample.weight = i % 2 ? (gint64)sample.duration : g_rand_int(random);
+		if (sample.event == heap) {
+			sample.time = SECOND + (number - 1) * WINDOW_LENGTH + i % 8 * SECOND;
+			sample.wall = (gint64)sample.time + WINDOWS_EPOCH - SECOND;
+		}
+		if (i % 3)
+			sample.attributes = profile_add_label(profile, 0, LABEL_TRACE_ID, id);
+		if (i % 5 == 0)
+			sample.attributes =
+				profile_add_label(profile, sample.attributes, "size", "64");
+		profile_add_sample(profile, &sample, NULL);
+	}
+	return profile;
+}
+
 static int compare_texts(const void *a, const void *b)
 {
 	return strcmp(*(char *const *)a, *(char *const *)b);
@@ -125,17 +160,21 @@ char *samples_as_text(const Profile *profile)
 		for (guint n = 0; n < event->counter_count; n++)
 			g_string_append_printf(text, " %s=%lu", event->counters[n],
 					       profile_counters(profile, sample)[n]);
+		g_string_append_printf(text, " lasting %lu", sample->duration);
 		append_labels(text, profile, sample->labels);
+		g_string_append(text, " with");
+		append_labels(text, profile, sample->attributes);
 		for (StackId id = sample->stack; id; id = profile_stack(profile, id).caller) {
 			const Frame *frame =
 				profile_frame(profile, profile_stack(profile, id).frame);
 
-			g_string_append_printf(text, " < %s %s:%u %s %s %lx %u %u",
+			g_string_append_printf(text, " < %s %s:%u %s %s %lx %u %u %u",
 					       profile_string(profile, frame->name),
 					       profile_string(profile, frame->file), frame->line,
 					       profile_string(profile, frame->module),
 					       profile_string(profile, frame->build_id),
-					       frame->address, frame->kind, frame->flags);
+					       frame->address, frame->kind, frame->flags,
+					       frame->start_line);
 		}
 		g_string_append_c(text, '\n');
 	}
@@ -152,8 +191,8 @@ char *profile_as_text(const Profile *profile)
 	for (guint32 i = 0; i < profile_event_count(profile); i++) {
 		const Event *event = profile_event(profile, i);
 
-		g_string_append_printf(text, "%s %s %s %ld %u\n", event->name, event->type,
-				       event->unit, event->period, event->precise);
+		g_string_append_printf(text, "%s %s %s %ld %u %d\n", event->name, event->type,
+				       event->unit, event->period, event->precise, event->is_gauge);
 	}
 	for (const char *const *comment = profile_comments(profile); comment && *comment; comment++)
 		g_string_append_printf(text, "# %s\n", *comment);

@@ -11,6 +11,9 @@
 /* The same for the same arguments. Window 1 starts at WINDOWS_EPOCH. Every field varies. */
 Profile *window_made_up(guint64 number, guint sample_count);
 
+/* The same with what format 1 lacks: first lines, waits, attributes and a gauge. */
+Profile *window_with_everything(guint64 number, guint sample_count);
+
 /* A line for each sample with all that it says, and no id. */
 char *samples_as_text(const Profile *profile);
 /* Also the span, the events and the comments. */

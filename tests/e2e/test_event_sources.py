@@ -13,6 +13,7 @@ from harness import (
     parse_jsonl,
     record,
     record_samples,
+    run,
     smolder,
     workload,
 )
@@ -49,6 +50,7 @@ def assert_calls(stacks, rounds):
     assert not stacks.truncated(), stacks
 
 
+ENDBR64, BREAKPOINT = b"\xf3\x0f\x1e\xfa", b"\xcc"
 PROBES = ["uprobe:{}:probed", "usdt:{}:shop:sale", "tracepoint:syscalls:sys_enter_getppid"]
 
 
@@ -57,6 +59,19 @@ def test_uprobe_count_is_exact_with_many_threads(program):
     stacks = record(program, "calls", threads, 500, flags=["-e", f"uprobe:{program}:probed"])
     assert_calls(stacks, threads * 500)
     assert stacks.ending("probed") == stacks
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="this is about x86-64 code")
+def test_uprobe_moves_past_endbr64_and_stays_exact(spawn, tmp_path):
+    program = workload("events.c", "-pthread", "-fcf-protection", "-no-pie", "-O0")
+    entry = int(re.search(r"(\w+) T probed", run(["nm", program]).stdout)[1], 16)
+    target, stayer = waiting(spawn, program, "calls", 1, 50), waiting(spawn, program, "spin", 0)
+    flags = ["-e", f"uprobe:{program}:probed", "-p", f"{target.pid},{stayer.pid}"]
+    with recorder(spawn, tmp_path / "p.folded", *flags):
+        with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
+            assert os.pread(memory.fileno(), 5, entry) == ENDBR64 + BREAKPOINT
+        finish(target)
+    assert_calls(parse_folded((tmp_path / "p.folded").read_text()), 50)
 
 
 @pytest.mark.parametrize("probe", PROBES)

@@ -5,8 +5,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "capture/event_spec.h"
+#include "capture/hybrid.h"
 #include "capture/multiplex.h"
 #include "capture/precision.h"
+#include "unwind/x86_probe_point.h"
 
 static EventSpec *parse(const char *name)
 {
@@ -218,6 +220,56 @@ static void test_multiplexed_weights_add_up_as_the_share_changes(void)
 	g_assert_cmpuint(multiplex_scale(&multiplex, 1000), ==, 1000);
 }
 
+static void test_each_kind_of_core_gets_its_own_pmu(void)
+{
+	g_autofree char *folder = g_dir_make_tmp("pmus-XXXXXX", NULL);
+	const char *make = "mkdir cpu_core cpu_atom cstate_core; echo 4 >cpu_core/type; "
+			   "echo 0-3 >cpu_core/cpus; echo 10 >cpu_atom/type; "
+			   "echo 4-5,7 >cpu_atom/cpus; echo 11 >cstate_core/type";
+	g_autoptr(GArray) none = hybrid_read_types(folder);
+
+	g_assert_true(g_spawn_sync(folder, (char *[]){"/bin/sh", "-ec", (char *)make, NULL}, NULL,
+				   0, NULL, NULL, NULL, NULL, NULL, NULL));
+
+	g_autoptr(GArray) types = hybrid_read_types(folder);
+	struct perf_event_attr generic = {.type = PERF_TYPE_HARDWARE, .config = 1};
+	struct perf_event_attr raw = {.type = PERF_TYPE_RAW, .config = 0xc0};
+	struct perf_event_attr software = {.type = PERF_TYPE_SOFTWARE, .config = 2};
+
+	g_assert_cmphex(hybrid_adapt(types, 3, generic).config, ==, 0x400000001);
+	g_assert_cmphex(hybrid_adapt(types, 7, generic).config, ==, 0xa00000001);
+	g_assert_cmpuint(hybrid_adapt(types, 4, raw).type, ==, 10);
+	g_assert_cmphex(hybrid_adapt(types, 4, raw).config, ==, 0xc0);
+	g_assert_cmphex(hybrid_adapt(types, 4, software).config, ==, 2);
+	g_assert_cmphex(hybrid_adapt(none, 4, generic).config, ==, 1);
+	g_assert_cmpuint(hybrid_adapt(none, 4, raw).type, ==, PERF_TYPE_RAW);
+	g_spawn_sync(NULL, (char *[]){"/bin/rm", "-r", folder, NULL}, NULL, 0, NULL, NULL, NULL,
+		     NULL, NULL, NULL);
+}
+
+#define POINT_IN(code) x86_probe_point(cursor_of(code, sizeof(code) - 1))
+#define ENDBR "\xf3\x0f\x1e\xfa"
+#define TEST_RDI "\x48\x85\xff"
+#define RET "\xc3"
+
+static void test_a_probe_moves_only_where_each_call_passes_once(void)
+{
+	g_assert_cmpuint(POINT_IN(ENDBR "\x41\x57" RET), ==, 4);	/* push %r15 */
+	g_assert_cmpuint(POINT_IN(TEST_RDI "\x74\x01" RET RET), ==, 3); /* je */
+	/* Go: cmp 16(%r14), %rsp; jbe; ret; and after growing the stack, jmp to the entry. */
+	g_assert_cmpuint(POINT_IN("\x49\x3b\x66\x10\x76\x01" RET "\xeb\xf7"), ==, 4);
+	g_assert_cmpuint(POINT_IN("\x55\x53" RET), ==, 0); /* it starts with a push */
+	/* A loop whose head lies on the way, and one whose head is the very instruction. */
+	g_assert_cmpuint(POINT_IN(ENDBR TEST_RDI "\x75\xfb" RET), ==, 0);
+	g_assert_cmpuint(POINT_IN(TEST_RDI "\x75\xfe" RET), ==, 0);
+	g_assert_cmpuint(POINT_IN("\x48\x83\xec\x08\x53" RET), ==, 0); /* sub $8, %rsp */
+	g_assert_cmpuint(POINT_IN("\x0f\x05\x53" RET), ==, 0);	       /* syscall */
+	g_assert_cmpuint(POINT_IN(ENDBR RET "\x53"), ==, 0);
+	g_assert_cmpuint(POINT_IN(ENDBR "\x53\x06"), ==, 0); /* what follows is no code */
+	g_assert_cmpuint(POINT_IN(ENDBR), ==, 0);
+	g_assert_cmpuint(POINT_IN(""), ==, 0);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -230,5 +282,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/precision/other-failures",
 			test_other_failures_are_not_blamed_on_precision);
 	g_test_add_func("/multiplex/weights", test_multiplexed_weights_add_up_as_the_share_changes);
+	g_test_add_func("/hybrid/pmus", test_each_kind_of_core_gets_its_own_pmu);
+	g_test_add_func("/probes/point", test_a_probe_moves_only_where_each_call_passes_once);
 	return g_test_run();
 }

@@ -13,6 +13,7 @@
 #include "base/fd.h"
 #include "capture/cgroup_paths.h"
 #include "capture/cpus.h"
+#include "capture/hybrid.h"
 #include "capture/process_list.h"
 #include "process/procfs.h"
 
@@ -229,12 +230,13 @@ static int open_on_cpus(const Scope *scope, struct perf_event_attr attr, GArray 
 		return errno;
 
 	g_autoptr(GArray) cpus = cpus_list("online");
+	g_autoptr(GArray) pmus = hybrid_read_types(HYBRID_PMU_DIRECTORY);
 
 	for (guint i = 0; i < cpus->len; i++) {
 		int cpu = g_array_index(cpus, int, i);
-		OpenEvent event = {
-			scope_open_one(attr, cgroup, cpu, cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP),
-			cpu};
+		OpenEvent event = {scope_open_one(hybrid_adapt(pmus, cpu, attr), cgroup, cpu,
+						  cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP),
+				   cpu};
 
 		if (event.fd >= 0)
 			g_array_append_val(events, event);

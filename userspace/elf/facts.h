@@ -24,7 +24,7 @@ typedef enum {
 typedef struct {
 	guint64 address, size; /* as linked */
 	guint64 offset;	       /* in the file, or 0 for one in .bss */
-	guint32 entry; /* how far in every call passes: on PowerPC, local calls skip the start */
+	guint32 entry;	       /* how far in a probe goes: a place that every call passes once */
 	SymbolKind kind;
 } Symbol;
 

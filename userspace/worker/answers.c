@@ -3,6 +3,7 @@
 #include "elf/demangle.h"
 #include "elf/plt.h"
 #include "elf/usdt.h"
+#include "unwind/x86_probe_point.h"
 
 #define REPLY_BYTES (256 << 10)
 /* So that other files get their turn, and a worker that is slow is not taken for hung. */
@@ -166,6 +167,17 @@ static GHashTable *find_symbols(const Image *image, Cursor questions)
 	return found;
 }
 
+static guint32 probe_point(const Image *image, const GElf_Sym *symbol)
+{
+	Cursor code = image_at(image, symbol->st_value);
+
+	if (image->header.e_machine == EM_PPC64)
+		return PPC64_LOCAL_ENTRY_OFFSET(symbol->st_other);
+	return image->header.e_machine == EM_X86_64 && GELF_ST_TYPE(symbol->st_info) == STT_FUNC
+		       ? x86_probe_point(cursor_slice(&code, symbol->st_size))
+		       : 0;
+}
+
 static void answer_symbol(const Image *image, const Question *question, GHashTable *found,
 			  GByteArray *reply)
 {
@@ -183,10 +195,7 @@ static void answer_symbol(const Image *image, const Question *question, GHashTab
 					 : image_segment(image, symbol->st_value);
 	Symbol answer = {symbol->st_value, symbol->st_size,
 			 segment ? segment_offset(segment, symbol->st_value) : 0,
-			 image->header.e_machine == EM_PPC64
-				 ? PPC64_LOCAL_ENTRY_OFFSET(symbol->st_other)
-				 : 0,
-			 SYMBOL_OTHER};
+			 probe_point(image, symbol), SYMBOL_OTHER};
 
 	if (GELF_ST_TYPE(symbol->st_info) == STT_OBJECT)
 		answer.kind = SYMBOL_DATA;

@@ -86,6 +86,7 @@ struct wait {
 	__u64 reported; /* userspace has its stack, and wants to hear of its end */
 	__u64 settled;	/* it stands for itself alone, or is of no interest */
 	__u64 found;	/* it began before we looked */
+	__u64 runtime;	/* the thread's CPU time when it began */
 	__u64 typical;	/* how long the thread's waits have lately been */
 };
 

@@ -62,7 +62,12 @@ struct css_set {
 	struct cgroup_subsys_state *subsys[2];
 };
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+};
+
 struct task_struct {
+	struct sched_entity se;
 	struct css_set *cgroups;
 	void *stack;
 	unsigned long sas_ss_sp, sas_ss_size;

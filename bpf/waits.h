@@ -52,10 +52,65 @@ static __always_inline struct wait *wait_of(__u64 task)
 	return bpf_map_lookup_elem(&own_waits, &task);
 }
 
+static __always_inline __u64 cpu_time_of(__u64 task)
+{
+	return BPF_CORE_READ((struct task_struct *)task, se.sum_exec_runtime);
+}
+
+static __always_inline void close_wait(struct wait *wait, __u64 task, __u64 since, __u64 time)
+{
+	struct wait_end_record end;
+
+	__builtin_memset(&end, 0, sizeof(end));
+	end.type = RECORD_WAIT_END;
+	end.source = source_id;
+	end.task = task;
+	end.since = since;
+	end.time = time;
+	wait->since = 0;
+	wait->typical -= wait->typical / 32;
+	if (time > since + wait->typical)
+		wait->typical = time - since;
+	if (wait->reported == since)
+		bpf_ringbuf_output(&ring, &end, sizeof(end), BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline int end_wait(__u64 task)
+{
+	struct wait *wait = wait_of(task);
+
+	if (wait && wait->since)
+		close_wait(wait, task, wait->since, bpf_ktime_get_ns());
+	return 0;
+}
+
+/*
+ * A kernel does not always run the tracepoints' programs when a thread wakes. If one has run since
+ * its wait began, it has not left its CPU again, so its CPU time tells when the wait ended.
+ */
+WALK_FUNCTION int end_missed_wait(__u64 task)
+{
+	struct wait *wait = wait_of(task);
+	__u64 since = wait ? *(volatile __u64 *)&wait->since : 0;
+
+	if (!wait || !since)
+		return 0;
+
+	__u64 began_with = *(volatile __u64 *)&wait->runtime;
+	__u64 ran = cpu_time_of(task) - began_with, now = bpf_ktime_get_ns();
+
+	if (ran && since == *(volatile __u64 *)&wait->since)
+		close_wait(wait, task, since, ran < now - since ? now - ran : since);
+	return 0;
+}
+
 /* `since` is 0, or when the task was found waiting. */
 WALK_FUNCTION int add_wait(__u64 task, __u64 since)
 {
-	struct wait wait = {.since = since, .found = since, .typical = FIRST_TYPICAL_WAIT};
+	struct wait wait = {.since = since,
+			    .found = since,
+			    .runtime = cpu_time_of(task),
+			    .typical = FIRST_TYPICAL_WAIT};
 	struct tally *tally = own_tally();
 
 	if (bpf_map_update_elem(&own_waits, &task, &wait, BPF_NOEXIST) && tally && !wait_of(task)) {
@@ -73,6 +128,7 @@ WALK_FUNCTION __u32 begin_wait(void)
 
 	if (!state || !bpf_get_current_pid_tgid() || !is_followed(task) || is_exiting(task))
 		return 0;
+	end_missed_wait(task);
 	/* A task can be preempted on its way to sleep. */
 	if (!settings.counts_runnable && (state->was_preempted || !is_asleep(task)))
 		return 0;
@@ -84,6 +140,7 @@ WALK_FUNCTION __u32 begin_wait(void)
 		if (!(wait = wait_of(task)))
 			return 0;
 	}
+	wait->runtime = cpu_time_of(task);
 	wait->since = bpf_ktime_get_ns();
 	/* Threads whose waits are long hold most of the time, so they get most of the samples. */
 	return pace(wait->typical + 1);
@@ -116,28 +173,6 @@ int on_switch_out(void *context)
 	return 0;
 }
 
-static __always_inline int end_wait(__u64 task)
-{
-	struct wait *wait = wait_of(task);
-	struct wait_end_record end;
-
-	if (!wait || !wait->since)
-		return 0;
-	__builtin_memset(&end, 0, sizeof(end));
-	end.type = RECORD_WAIT_END;
-	end.source = source_id;
-	end.task = task;
-	end.since = wait->since;
-	end.time = bpf_ktime_get_ns();
-	wait->since = 0;
-	wait->typical -= wait->typical / 32;
-	if (end.time > end.since + wait->typical)
-		wait->typical = end.time - end.since;
-	if (wait->reported == end.since)
-		bpf_ringbuf_output(&ring, &end, sizeof(end), BPF_RB_NO_WAKEUP);
-	return 0;
-}
-
 /* This comes just before the perf event of the same switch. */
 SEC("raw_tp/sched_switch")
 int on_switch(const __u64 *arguments)
@@ -160,6 +195,7 @@ int on_task_exit(const __u64 *arguments)
 {
 	__u64 task = arguments[0];
 
+	end_missed_wait(task);
 	bpf_map_delete_elem(&own_waits, &task);
 	return 0;
 }
@@ -227,6 +263,7 @@ int on_task(struct iteration *iteration)
 	if (!typed || !sleeping_thread || is_exiting(task))
 		return 0;
 	find_old_wait(task);
+	end_missed_wait(task);
 
 	struct wait *wait = wait_of(task);
 	__u64 since = wait ? *(volatile __u64 *)&wait->since : 0;

@@ -36,6 +36,12 @@ def test_sleeps_of_75_to_25_read_so(program):
     assert not [frame for stack in stacks for frame in stack if re.search("bpf|perf_", frame)]
 
 
+def test_no_wait_is_lost_while_the_ring_has_room(program):
+    stacks = record(program, "chatter", flags=["-e", "off-cpu", "-d", "1s"])
+    assert stacks.containing("chatter"), stacks
+    assert "wait_end" not in stacks.log
+
+
 def crowded(program, spawn):
     """A command line that must share its CPU with a busy process."""
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), program]

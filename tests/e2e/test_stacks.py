@@ -183,7 +183,10 @@ def test_no_sample_is_lost_among_65000_distinct_stacks():
     program, rate, seconds = shapes(), 20000, 4
     stacks = record(program, "distinct", seconds, flags=["-F", rate])
     assert len(stacks) >= 65000
-    assert stacks.total() == pytest.approx(rate * seconds, rel=0.05)
+    assert re.search(rf"{stacks.total()} samples in .*, 0 lost", stacks.log)
+    # At this rate the kernel's timer skips ticks, which the next sample's weight makes up for.
+    share, used = re.search(r"sampled ([\d.]+)% of ([\d.]+) s", stacks.log).groups()
+    assert float(share) / 100 * float(used) == pytest.approx(seconds, rel=0.05), stacks.log
     assert_whole(stacks.user())
 
 

@@ -3,6 +3,7 @@
 
 TRIPLET_aarch64 := aarch64-linux-gnu
 TRIPLET_ppc64le := powerpc64le-linux-gnu
+CROSS_GOAL := all
 
 .PHONY: cross
 cross:
@@ -14,4 +15,4 @@ cross-%:
 	PKG_CONFIG_SYSROOT_DIR=$$tree PKG_CONFIG_PATH= \
 	PKG_CONFIG_LIBDIR=$$tree/usr/lib/$(TRIPLET_$*)/pkgconfig:$$tree/usr/share/pkgconfig \
 	$(MAKE) ARCH=$* BUILD=$(BUILD)/$* CC="$(TRIPLET_$*)-gcc --sysroot=$$tree" \
-		CROSS_LDFLAGS="-L$$tree/usr/lib/$(TRIPLET_$*) -Wl,-rpath-link,$$tree/usr/lib/$(TRIPLET_$*)" all
+		CROSS_LDFLAGS="-L$$tree/usr/lib/$(TRIPLET_$*) -Wl,-rpath-link,$$tree/usr/lib/$(TRIPLET_$*)" $(CROSS_GOAL)

@@ -18,6 +18,7 @@ has() {
 	header:*) echo "#if !__has_include(<$name>)
 #error
 #endif" | ${CC:-cc} -E - ;;
+	on:*) ! grep -x "VERSION_CODENAME=$name" /etc/os-release || has "package:$package" ;;
 	package:*) dpkg-query -Wf '${db:Status-Status}\n' "$name" | grep -x installed ;;
 	esac >/dev/null 2>&1
 }

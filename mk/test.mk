@@ -10,13 +10,13 @@ test:
 	+@$(call provide,test,all unit) && $(PYTEST) -m 'not (extra or runtimes or vm)'
 
 test-extra:
-	+@$(call provide,test extra deb,all unit) && $(PYTEST) -m 'extra and not (runtimes or vm)'
+	+@$(call provide,test extra deb portable,all unit) && $(PYTEST) -m 'extra and not (runtimes or vm)'
 
 test-runtimes:
 	+@$(call provide,test extra,all) && $(PYTEST) -m 'runtimes and not vm'
 
 test-vm:
-	+@$(call provide,test cross vm,all $(GUEST_CPUS:%=cross-%)) && \
+	+@$(call provide,test cross vm,all $(BUILD)/newest-clang/smolder $(GUEST_CPUS:%=cross-%)) && \
 	$(PYTEST) -m vm --guests '$(GUESTS)'
 
 bench:

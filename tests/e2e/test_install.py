@@ -1,4 +1,4 @@
-"""A fresh clone installs, and packs into a .deb; both work once the clone is gone."""
+"""A fresh clone installs, and packs into a .deb and a tarball; all work once the clone is gone."""
 
 import os
 import shutil
@@ -13,6 +13,7 @@ from harness import (
     need_tool,
     parse_folded,
     run,
+    tools,
     wait_for,
     workload,
 )
@@ -43,12 +44,16 @@ def made(tmp_path_factory):
     checkout = clone(folder / "checkout")
     make(checkout, f"-j{os.cpu_count()}", "install", f"DESTDIR={folder}/installed", "PREFIX=/opt/s")
     make(checkout, "deb")
+    make(checkout, "portable")
+    (tarball,) = checkout.glob("build/smolder-*.tar.gz")
+    (folder / "bare/usr").mkdir(parents=True)
+    run(["tar", "-C", folder / "bare/usr", "--strip-components=1", "-xf", tarball])
     (package,) = checkout.glob("build/smolder_*.deb")
     package = shutil.copy(package, folder)
     run(["dpkg-deb", "--raw-extract", package, folder / "unpacked"])
     shutil.rmtree(checkout)
     return SimpleNamespace(
-        deb=package, install=folder / "installed/opt/s", package=folder / "unpacked/usr"
+        deb=package, tarball=folder / "bare/usr", install=folder / "installed/opt/s", package=folder / "unpacked/usr"
     )
 
 
@@ -128,3 +133,36 @@ def test_installed_agent_runs_with_the_installed_configuration(prefix, tmp_path,
     assert agent.stop() == 0, agent.output()
     history = run([program, "query", *data, "--from=-1h", *FOLDED], cwd=tmp_path)
     assert parse_folded(history.stdout).ending("main", "branch", "user_leaf")
+
+
+@pytest.mark.extra
+def test_tarball_records_where_there_is_nothing_but_glibc_2_34(made):
+    need_bpf()
+    root = made.tarball.parent
+    (glibc,) = tools.conda("sysroot_linux-64=2.34").glob("*/sysroot/lib64")
+    for folder in ("lib64", "dev", "proc", "sys", "tmp"):
+        (root / folder).mkdir()
+    for name in ("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6"):
+        shutil.copy(glibc / name, root / "lib64")
+    shutil.copy(workload("call_tree.c"), root)
+    script = 'for d in dev proc sys; do mount --rbind /$d $d; done; exec chroot . "$@"'
+    command = ["/usr/bin/smolder", "record", *FOLDED, "--", "/call_tree", 0.3]
+    result = run(["unshare", "--mount", "sh", "-ec", script, "sh", *command], cwd=root)
+
+    assert parse_folded(result.stdout).ending("main", "branch", "user_leaf")
+
+
+@pytest.mark.extra
+def test_tarball_has_its_licences_and_can_be_linked_again(made, tmp_path):
+    folder = shutil.copytree(made.tarball / "share/doc/smolder", tmp_path / "doc") / "licenses"
+    run(["sh", "-c", (folder / "README").read_text().splitlines()[-1]], cwd=folder)
+
+    assert run([folder / "smolder", "--version"]).stdout.startswith("smolder ")
+    assert "LGPL" in (folder / "libglib2.0-dev").read_text()
+    assert {"LGPL-2.1", "LGPL-3", "GPL-3", "Apache-2.0"} <= {*os.listdir(folder / "common-licenses")}
+
+
+@pytest.mark.extra
+def test_the_jvmti_agent_is_packed(made):
+    for prefix in (made.package, made.tarball):
+        assert (prefix / "lib/smolder/libsmolder-jvmti.so").exists()

@@ -23,7 +23,7 @@ VERSIONS = [
 def jdk(version="debian"):
     """The home of Debian's JDK, or of one from conda-forge."""
     if version == "debian":
-        return Path(need_tool("javac", "openjdk-17-jdk-headless")).resolve().parents[1]
+        return Path(need_tool("javac", "default-jdk-headless")).resolve().parents[1]
     return tools.conda(f"openjdk={version}") / "lib/jvm"
 
 

@@ -53,7 +53,7 @@ def java_agent():
 def java_split(*options):
     """The command that runs JitSplit.java, but for its arguments."""
     source = WORKLOADS / "JitSplit.java"
-    javac = need_tool("javac", "openjdk-17-jdk-headless")
+    javac = need_tool("javac", "default-jdk-headless")
     classes = cached(
         BUILD / "workloads",
         source.stem,

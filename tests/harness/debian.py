@@ -82,7 +82,7 @@ def _unpack(archives, root):
 def tree(cpu, *packages):
     """A Debian 12 tree for `cpu`: smolder's libraries, a shell, and any further `packages`."""
     table = (ROOT / "mk/packages.txt").read_text()
-    packages = [*re.findall(r"(?m)^(?:libraries|portable) (lib\S+|zlib\S+)", table), *USERLAND, *packages]
+    packages = [*re.findall(r"^libraries (\S+)", table, re.MULTILINE), *USERLAND, *packages]
 
     def fill(root):
         with _apt("bookworm", cpu) as (apt, archives):

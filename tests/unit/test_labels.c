@@ -169,6 +169,9 @@ static void test_workload_names(void)
 		{"fluent-bit-w7r9q", "fluent-bit"},
 		{"postgres-12", "postgres"},
 		{"backup-28391040-7vq2m", "backup"},
+		{"train-0-7vq2m", "train"},
+		{"train-1375-7vq2m", "train"},
+		{"backup-28391040-13-7vq2m", "backup"},
 		{"plain-redis", "plain-redis"},
 		{"a-very-long-deployment-name-that-goes-on-and-on-and-on-5c64xk2z",
 		 "a-very-long-deployment-name-that-goes-on-and-on-and-on"},
@@ -183,6 +186,59 @@ static void test_workload_names(void)
 		put(TASKS "k8s.io/" ID "/config.json", spec);
 		expect("0::/kubepods/pod" UID "/" ID, "service", pods[i][1]);
 	}
+}
+
+static char *workload_named(const char *prefix, const char *random)
+{
+	g_autofree char *log =
+		g_strdup_printf("var/log/pods/prod_%.58s%s_" UID "/a", prefix, random);
+	g_autofree char *folder = g_path_get_dirname(log);
+	g_autoptr(Labeller) labeller = new_labeller();
+
+	put(log, "");
+
+	char *service = label_from(labeller, "0::/kubepods/pod" UID, "service");
+
+	g_assert_no_errno(g_remove(log) || g_remove(folder));
+	return service;
+}
+
+/* Kubernetes cuts a controller's prefix to 58 characters, and adds five. */
+static void test_a_long_workload_keeps_one_name(void)
+{
+	static const char *const middles[] = {"-5c689d88bb-", "-f7d9c5b6f-", "-28391040-",
+					      "-30001357-", "-"};
+	const char *longest = "a-very-long-name-that-goes-on-and-on-and-on-and-on-and-onandonandon";
+
+	for (int length = 44; length <= 63; length++) {
+		g_autofree char *name = g_strdup_printf("%.*so", length - 1, longest);
+		g_autofree char *expected = g_strndup(name, 58);
+
+		for (gsize i = 0; i < G_N_ELEMENTS(middles); i++) {
+			g_autofree char *prefix = g_strconcat(name, middles[i], NULL);
+			g_autofree char *service =
+				workload_named(prefix, i % 2 ? "x2k9p" : "24567");
+
+			g_assert_cmpstr(service, ==, expected);
+		}
+	}
+}
+
+static void test_other_orchestrators(void)
+{
+	put("var/lib/docker/containers/" ID "/config.v2.json",
+	    "{'Name':'/ecs-shop-41-web-c2d9e1b0a5f3e8d47a00','Config':{'Labels':{"
+	    "'com.amazonaws.ecs.task-definition-family':'shop'}}}");
+	put("var/lib/docker/containers/" OTHER "/config.v2.json", "{'Name':'/redis-" UID "'}");
+	expect("0::/ecstasks.slice/ecstasks-0f1e.slice/docker-" ID ".scope", "service", "shop");
+	expect("0::/system.slice/docker-" OTHER ".scope", "service", "redis");
+	expect("0::/nomad.slice/share.slice/" UID ".api.v2.scope", "service", "api.v2");
+	expect("3:cpu:/nomad/" UID ".api\n0::/\n", "service", "api");
+	expect("0::/lxc.payload.web1/system.slice/nginx.service", "service", "nginx");
+	expect("0::/lxc.payload.web1/system.slice/nginx.service", "container", "web1");
+	expect("0::/lxc.payload.web1/user.slice/session-4.scope", "service", "web1");
+	expect("0::/lxc/101/ns/init.scope", "container", "101");
+	expect("0::/lxc.monitor.web1", "container", NULL);
 }
 
 static void test_bad_files_cost_only_the_name(void)
@@ -240,5 +296,9 @@ int main(int argc, char **argv)
 			     test_bad_files_cost_only_the_name, run_in_new_folder);
 	g_test_add_data_func("/labels/a-file-past-the-limit-is-passed-over",
 			     test_a_file_past_the_limit_is_passed_over, run_in_new_folder);
+	g_test_add_data_func("/labels/a-long-workload-keeps-one-name",
+			     test_a_long_workload_keeps_one_name, run_in_new_folder);
+	g_test_add_data_func("/labels/other-orchestrators", test_other_orchestrators,
+			     run_in_new_folder);
 	return g_test_run();
 }

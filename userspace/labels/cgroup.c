@@ -11,6 +11,14 @@ gboolean container_id_is_valid(const char *text)
 	return strspn(text, HEX_DIGITS) == CONTAINER_ID_LENGTH && !text[CONTAINER_ID_LENGTH];
 }
 
+char *name_part(const char *pattern, const char *text)
+{
+	g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+
+	return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
+
 /* ID, ENGINE-ID, ENGINE-ID.scope or SLICE:ENGINE:ID, by cgroup driver. */
 static char *container_id_in(const char *component)
 {
@@ -65,7 +73,8 @@ static void parse_path(CgroupFacts *facts, const char *path)
 {
 	g_auto(GStrv) components = g_strsplit(path, "/", -1);
 
-	*facts = (CgroupFacts){g_strdup(path), g_ptr_array_new_with_free_func(g_free), NULL, NULL};
+	*facts = (CgroupFacts){.path = g_strdup(path),
+			       .container_ids = g_ptr_array_new_with_free_func(g_free)};
 	for (char **at = components; *at; at++) {
 		if (!facts->pod_uid)
 			facts->pod_uid = pod_uid_in(*at);
@@ -80,6 +89,12 @@ static void parse_path(CgroupFacts *facts, const char *path)
 			facts->unit = service_in(*at);
 		}
 	}
+	/* LXD and Incus too. Proxmox and LXC before 4.0 have a folder for all containers. */
+	if (g_str_has_prefix(path, "/lxc"))
+		facts->lxc = name_part("^/lxc(?:\\.payload[./]|/)([^/]+)", path);
+	if (g_str_has_prefix(path, "/nomad") && !facts->unit)
+		facts->unit =
+			name_part("/" NOMAD_ALLOCATION "[.-]([^/]+?)(?:\\.scope)?(?:/|$)", path);
 }
 
 /* 0 for a hierarchy that tells nothing. On a hybrid host a runtime may use only version 1. */
@@ -124,4 +139,5 @@ void cgroup_facts_clear(CgroupFacts *facts)
 	g_ptr_array_unref(facts->container_ids);
 	g_free(facts->pod_uid);
 	g_free(facts->unit);
+	g_free(facts->lxc);
 }

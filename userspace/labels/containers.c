@@ -21,6 +21,7 @@ void container_names_clear(ContainerNames *names)
 	g_free(names->container);
 	g_free(names->pod);
 	g_free(names->namespace);
+	g_free(names->service);
 }
 
 static void fill(char **name, const char *value)
@@ -96,6 +97,9 @@ static void take_annotations(ContainerNames *names, const json_t *annotations)
 	if (!g_strcmp0(text_at(annotations, "io.kubernetes.cri.container-type"), "sandbox"))
 		fill(&names->container, "POD");
 	fill(&names->container, text_at(annotations, "nerdctl/name"));
+	/* These put a task's id in the container's name. */
+	fill(&names->service, text_at(annotations, "com.amazonaws.ecs.task-definition-family"));
+	fill(&names->service, text_at(annotations, "com.docker.swarm.service.name"));
 }
 
 static void ask_containerd(ContainerNames *names, int node, const char *id)

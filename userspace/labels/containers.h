@@ -8,6 +8,7 @@
 
 typedef struct {
 	char *id, *container, *pod, *namespace; /* each may be NULL */
+	char *service; /* where an orchestrator other than Kubernetes names it */
 } ContainerNames;
 
 void container_names_clear(ContainerNames *names);

@@ -11,9 +11,8 @@
 
 #define MAX_CACHED_CGROUPS 1024
 #define SHORT_ID_LENGTH 12
-/* Kubernetes spells the generated parts of a name with these, and cuts the whole to 63. */
+/* Kubernetes spells the generated parts of a name with these. */
 #define GENERATED "[bcdfghjklmnpqrstvwxz2456789]"
-#define GENERATED_NAME_LIMIT 63
 
 struct Labeller {
 	GArray *nodes;	   /* descriptors of directories that may hold the node's files */
@@ -76,21 +75,32 @@ void labeller_free(Labeller *labeller)
 static char *workload_of(const char *pod)
 {
 	static const char *const endings[] = {
+		/* Five characters after a prefix that was cut to 58: in its hash or time, or
+		   before. */
+		"^(?=.{57}[^-]" GENERATED "{5}$)(.+?)(?:-" GENERATED "{1,10}|-[0-9]+)?.{5}$",
 		"^(.+)-" GENERATED "{6,10}-" GENERATED "{5}$", /* Deployment */
-		"^(.+?)(-[0-9]{8,})?-" GENERATED "{5}$",       /* CronJob, Job, DaemonSet */
-		"^(.+)-[0-9]{1,4}$",			       /* StatefulSet */
+		/* A CronJob's time and an indexed Job's index; a Job or DaemonSet has neither. */
+		"^(.+?)(?:-[0-9]+){0,2}-" GENERATED "{5}$", "^(.+)-[0-9]{1,4}$", /* StatefulSet */
 	};
-	const char *cut = "^(.+)-" GENERATED "{6,15}$";
+	char *name = NULL;
 
-	for (gsize i = 0; i < G_N_ELEMENTS(endings) + (strlen(pod) == GENERATED_NAME_LIMIT); i++) {
-		g_autoptr(GRegex) regex = g_regex_new(i < G_N_ELEMENTS(endings) ? endings[i] : cut,
-						      G_REGEX_RAW, 0, NULL);
-		g_autoptr(GMatchInfo) match = NULL;
+	for (gsize i = 0; !name && i < G_N_ELEMENTS(endings); i++)
+		name = name_part(endings[i], pod);
+	return name ?: g_strdup(pod);
+}
 
-		if (g_regex_match(regex, pod, 0, &match))
-			return g_match_info_fetch(match, 1);
-	}
-	return g_strdup(pod);
+static char *service_of(const CgroupFacts *facts, const ContainerNames *names)
+{
+	/* A static pod has a hash for a UID, and is named NAME-NODE: its container says more. */
+	if (names->pod && !(facts->pod_uid && !strchr(facts->pod_uid, '-') && names->container))
+		return workload_of(names->pod);
+	if (names->service)
+		return g_strdup(names->service);
+	if (names->container)
+		return name_part("^(.+)-" NOMAD_ALLOCATION "$", names->container)
+			       ?: g_strdup(names->container);
+	/* An LXC container is a whole system, with services of its own. */
+	return g_strdup(facts->unit ?: facts->lxc);
 }
 
 /* Returns how many microseconds the names can be trusted for. */
@@ -134,13 +144,9 @@ static CachedLabels *answer_new(const Labeller *labeller, const char *cgroups)
 
 	cgroup_facts_parse(&facts, cgroups);
 	answer->expiry = g_get_monotonic_time() + find_names(labeller, &facts, &names);
-	/* A static pod has a hash for a UID, and is named NAME-NODE: its container says more. */
-	if (names.pod && !(facts.pod_uid && !strchr(facts.pod_uid, '-') && names.container))
-		answer->service = workload_of(names.pod);
-	else
-		answer->service = g_strdup(names.container ?: facts.unit);
+	answer->service = service_of(&facts, &names);
 	add_label(labels, "cgroup", facts.path);
-	add_label(labels, "container", names.container);
+	add_label(labels, "container", names.container ?: facts.lxc);
 	add_label(labels, "container_id", names.id);
 	add_label(labels, "pod", names.pod);
 	add_label(labels, "namespace", names.namespace);

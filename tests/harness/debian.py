@@ -5,6 +5,7 @@ They come from the mirror that this machine already uses, through apt with a sta
 
 import contextlib
 import os
+import platform
 import re
 import tempfile
 from pathlib import Path
@@ -90,6 +91,17 @@ def tree(cpu, *packages):
             _unpack(archives, root)
 
     return tools.install(f"debian-{cpu}", packages, fill)
+
+
+def unpacked(*packages):
+    """A tree with only these packages of Debian 12, for this machine's CPU."""
+
+    def fill(root):
+        with _apt("bookworm", platform.machine()) as (apt, archives):
+            apt("apt-get", "download", *packages)
+            _unpack(archives, root)
+
+    return tools.install(f"debian-{packages[0]}", packages, fill)
 
 
 def kernel(suite, cpu, flavour):

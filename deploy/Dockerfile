@@ -12,8 +12,9 @@ RUN make -j"$(nproc)" deb
 FROM debian:12-slim
 RUN --mount=from=build,source=/src/build,target=/build \
     apt-get update \
-    && apt-get install -y --no-install-recommends /build/smolder_*.deb \
+    && apt-get install -y --no-install-recommends /build/smolder_*.deb libdebuginfod1 \
     && rm -rf /var/lib/apt/lists/*
+ENV XDG_CACHE_HOME=/var/cache/smolder
 VOLUME /var/lib/smolder
 EXPOSE 7717
 ENTRYPOINT ["/usr/bin/smolder"]

@@ -4,6 +4,6 @@ NEWEST_CLANG := $(shell awk '$$1 == "vm" && $$2 ~ /^clang-/ { print $$2 }' mk/pa
 SKELETON_USERS := $(patsubst %.c,obj/%.o,$(shell grep -l '\.skel\.h"' $(SOURCES)))
 
 $(BUILD)/newest-clang/smolder: $(BUILD)/smolder
-	$(MAKE) BUILD=$(@D) CLANG=$(NEWEST_CLANG) $(SKELETON_USERS:%=$(@D)/%)
+	$(MAKE) BUILD=$(@D) CLANG=$(NEWEST_CLANG) WERROR=0 $(SKELETON_USERS:%=$(@D)/%)
 	$(CC) $(ALL_LDFLAGS) -o $@ $(filter-out $(SKELETON_USERS:%=$(BUILD)/%),$(OBJECTS)) \
 		$(SKELETON_USERS:%=$(@D)/%) $(MODULE_LIBS)

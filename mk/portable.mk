@@ -1,8 +1,8 @@
 # `make portable` packs a program that needs only glibc 2.34, for this CPU or for ARCH.
 
 PORTABLE := $(BUILD)/portable
-# The rest is glibc's, or is loaded from the host on first use.
-STATIC_LIBS = $(filter-out -lm -ldl -lpthread -pthread,$(shell $(PKG_CONFIG) --static --libs \
+# The rest is glibc's, is loaded from the host on first use, or serves a part of libdw that we skip.
+STATIC_LIBS = $(filter-out -lm -ldl -lpthread -pthread -lbz2,$(shell $(PKG_CONFIG) --static --libs \
 	$(filter-out libcurl libdebuginfod,$(MODULES)))) -liberty
 
 .PHONY: portable portable-tarball

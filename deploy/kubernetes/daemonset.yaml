@@ -32,6 +32,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            #- {name: DEBUGINFOD_URLS, value: "https://debuginfod.example.org"}
           ports:
             - name: http
               containerPort: 7717
@@ -71,19 +72,30 @@ spec:
                 - SETGID
                 - KILL
                 - SYS_ADMIN
+                # In place of its LimitMEMLOCK=, for Linux 5.10. The agent gives it up at the start.
+                - SYS_RESOURCE
             seccompProfile: {type: RuntimeDefault}
             # A runtime's own profiles keep a container from reading other processes in /proc.
             appArmorProfile: {type: Unconfined}
             seLinuxOptions: {type: spc_t}
           volumeMounts:
             - {name: data, mountPath: /var/lib/smolder}
+            - {name: cache, mountPath: /var/cache/smolder}
             - {name: config, mountPath: /etc/smolder, readOnly: true}
             - {name: secrets, mountPath: /run/secrets/smolder, readOnly: true}
       volumes:
         # On the node, so that history and unsent profiles outlive the pod.
         - name: data
           hostPath: {path: /var/lib/smolder, type: DirectoryOrCreate}
+        # For debuginfod's downloads.
+        - name: cache
+          emptyDir: {}
         - name: config
           configMap: {name: smolder}
         - name: secrets
-          secret: {secretName: smolder, defaultMode: 0400}
+          projected:
+            defaultMode: 0400
+            sources:
+              - secret: {name: smolder}
+              # A key that is named must exist, so the kubelet starts the agent only once it does.
+              - secret: {name: smolder, items: [{key: token, path: token}]}

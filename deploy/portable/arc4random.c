@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-void arc4random_buf(void *buffer, size_t size)
+void arc4random_buf(void *buf, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t length = getrandom((char *)buffer + done, size - done, 0);
+		ssize_t length = getrandom((char *)buf + done, size - done, 0);
 
 		if (length >= 0)
 			done += length;

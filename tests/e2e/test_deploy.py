@@ -35,7 +35,7 @@ def test_systemd_accepts_the_unit(tmp_path):
 def test_the_daemon_set_has_the_units_capabilities():
     text = (DEPLOY / "kubernetes/daemonset.yaml").read_text()
 
-    assert set(re.findall(r"(?m)^ +- ([A-Z_]+)$", text)) == CAPABILITIES
+    assert set(re.findall(r"(?m)^ +- ([A-Z_]+)$", text)) == CAPABILITIES | {"SYS_RESOURCE"}
 
 
 def test_the_units_capabilities_are_enough(start_agent, spawn, cgroup, tmp_path):

@@ -68,7 +68,8 @@ def test_the_daemon_sets_pod_is_admitted_and_finds_its_files(kubectl):
 
     volumes = {volume["name"]: volume for volume in get(kubectl, "pod")["spec"]["volumes"]}
     kubectl("get", "configmap", volumes["config"]["configMap"]["name"])
-    kubectl("get", "secret", volumes["secrets"]["secret"]["secretName"])
+    for source in volumes["secrets"]["projected"]["sources"]:
+        kubectl("get", "secret", source["secret"]["name"])
 
 
 def test_a_misspelt_field_would_be_refused(kubectl, tmp_path):

@@ -7,7 +7,16 @@ from pathlib import Path
 from harness import SMOLDER, need_bpf, run, smolder
 
 ALWAYS = ["cpu-clock", "page-faults", "off-cpu, wall", "uprobe, usdt", "tracepoint"]
-HOST = ["kernel", "BTF", "privileges", "cgroups", "perf clocks", "TSC", "kernel symbols"]
+HOST = [
+    "kernel",
+    "BTF",
+    "privileges",
+    "lockdown",
+    "cgroups",
+    "perf clocks",
+    "TSC",
+    "kernel symbols",
+]
 
 
 def checks_of(result):

@@ -53,7 +53,10 @@ def made(tmp_path_factory):
     run(["dpkg-deb", "--raw-extract", package, folder / "unpacked"])
     shutil.rmtree(checkout)
     return SimpleNamespace(
-        deb=package, tarball=folder / "bare/usr", install=folder / "installed/opt/s", package=folder / "unpacked/usr"
+        deb=package,
+        tarball=folder / "bare/usr",
+        install=folder / "installed/opt/s",
+        package=folder / "unpacked/usr",
     )
 
 
@@ -159,7 +162,9 @@ def test_tarball_has_its_licences_and_can_be_linked_again(made, tmp_path):
 
     assert run([folder / "smolder", "--version"]).stdout.startswith("smolder ")
     assert "LGPL" in (folder / "libglib2.0-dev").read_text()
-    assert {"LGPL-2.1", "LGPL-3", "GPL-3", "Apache-2.0"} <= {*os.listdir(folder / "common-licenses")}
+    assert {"LGPL-2.1", "LGPL-3", "GPL-3", "Apache-2.0"} <= {
+        *os.listdir(folder / "common-licenses")
+    }
 
 
 @pytest.mark.extra

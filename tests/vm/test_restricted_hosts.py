@@ -5,6 +5,9 @@ import re
 import pytest
 from recording import FEW, RATE, assert_call_tree
 
+from harness import ROOT
+from harness.guests import Guest
+
 pytestmark = pytest.mark.guests("x86_64-*")
 
 
@@ -48,3 +51,27 @@ def test_kernel_that_can_hang_is_refused_unless_its_code_has_the_fix(guest):
         assert "6.1.36, 6.3.10, 6.4" in message
     else:
         guest.run([*disguise, guest.smolder, "record", "-o", "/dev/null", "--", "true"])
+
+
+@pytest.mark.guests("x86_64-6.12")
+def test_only_lockdown_for_confidentiality_is_refused(guest_name):
+    """Lockdown cannot be undone, so this has a guest of its own."""
+    with Guest(guest_name, kernel_options="lockdown=integrity") as guest:
+        assert_call_tree(guest.record(guest.workload("call_tree.c"), 1, flags=RATE))
+        guest.sh("mount -t securityfs none /sys/kernel/security")
+        guest.sh("echo confidentiality >/sys/kernel/security/lockdown; umount /sys/kernel/security")
+
+        assert "boot with lockdown=integrity" in refusal(guest)
+        table = guest.run([guest.smolder, "doctor"], status=1).stdout
+        assert re.search(r"lockdown +failed .*\n +fix: +boot with", table), table
+
+
+@pytest.mark.guests("x86_64-5.10")
+def test_the_pods_capabilities_lift_a_runtimes_limit_on_locked_memory(guest):
+    """Until Linux 5.11, BPF maps count against it."""
+    manifest = (ROOT / "deploy/kubernetes/daemonset.yaml").read_text()
+    granted = ",+".join(re.findall(r"(?m)^ +- ([A-Z_]+)$", manifest)).lower()
+    pod = ["prlimit", "--memlock=65536", "setpriv", f"--bounding-set=-all,+{granted}"]
+
+    guest.run([*pod, guest.smolder, "record", "-o", "/dev/null", "--", "true"])
+    assert "CAP_SYS_RESOURCE" in refusal(guest, *pod[:-1], "--bounding-set=-sys_resource")

@@ -1,5 +1,5 @@
 /*
- * What we use of GLib 2.70, for RHEL 9's 2.68. The Makefile includes this in every file, whatever
+ * What we use of newer GLibs, for RHEL 9's 2.68. The Makefile includes this in every file, whatever
  * the release, so that all builds run the same code.
  */
 #pragma once
@@ -37,3 +37,8 @@ static inline void floor_strv_builder_addv(GStrvBuilder *builder, const char **t
 		g_autofree char *skip_reason = g_strdup_printf(__VA_ARGS__); \
 		g_test_skip(skip_reason); \
 	} while (0)
+
+#ifndef G_NO_INLINE
+#define G_NO_INLINE __attribute__((noinline))
+#define G_ALWAYS_INLINE __attribute__((always_inline))
+#endif

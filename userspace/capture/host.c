@@ -107,5 +107,5 @@ gboolean host_check_proc(GError **error)
 gboolean host_check(GError **error)
 {
 	return host_check_privileges(error) && host_check_btf(error) && host_check_kernel(error) &&
-	       host_check_proc(error);
+	       host_check_lockdown(error) && host_check_proc(error);
 }

@@ -6,6 +6,7 @@
 gboolean host_check_privileges(GError **error);
 gboolean host_check_kernel(GError **error);
 gboolean host_check_btf(GError **error);
+gboolean host_check_lockdown(GError **error);
 /* /proc must show our own pid namespace. */
 gboolean host_check_proc(GError **error);
 

@@ -150,7 +150,7 @@ static Skeleton *load(const Programs *programs, const ProgramSet *program_set, g
 	(void)error_failed(
 		error, "the kernel refused the BPF program: %s: %s", g_strerror(errno),
 		errno == EPERM
-			? "check for a seccomp filter, a user namespace or kernel lockdown, and before Linux 5.11 for `ulimit -l`"
+			? "check for a seccomp filter or a user namespace; before Linux 5.11, raise `ulimit -l` or grant CAP_SYS_RESOURCE"
 			: "G_MESSAGES_DEBUG=libbpf shows its reasons");
 	return NULL;
 }

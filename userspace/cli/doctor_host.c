@@ -160,6 +160,7 @@ gboolean doctor_check_host(GArray *findings)
 	is_fit &= require(findings, "BTF", host_check_btf, "/sys/kernel/btf/vmlinux");
 	is_fit &= require(findings, "privileges", host_check_privileges,
 			  "may load BPF, open perf events and read other processes");
+	is_fit &= require(findings, "lockdown", host_check_lockdown, "BPF may read kernel memory");
 	is_fit &= require(findings, "/proc", host_check_proc, "shows this pid namespace");
 	check_cgroups(findings);
 	check_perf_clocks(findings);

@@ -144,8 +144,7 @@ static __always_inline int is_idle(const struct perf_context *context)
 }
 
 /* The kernel runs at most one perf event's program on a CPU at a time, so they share its slot. */
-SEC("perf_event")
-int on_perf_event(struct perf_context *context)
+SAMPLER("perf_event", on_perf_event, struct perf_context *context)
 {
 	__u32 slot = bpf_get_smp_processor_id();
 	__u64 weight = weigh_overflow(context);

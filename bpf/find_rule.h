@@ -2,6 +2,7 @@
 /* Finds the rule for an address: in this CPU's cache, or by mapping, chunk, slice and row. */
 #pragma once
 
+#include "bpf/claims.h"
 #include "bpf/scratch.h"
 #include "bpf/step.h"
 
@@ -111,32 +112,41 @@ static __always_inline struct cached_rule *cached_rule(struct scratch *scratch, 
 	return &scratch->rules[scratch_hash(address) % CACHED_RULES];
 }
 
+WALK_FUNCTION __u32 find_claimant(__u32 slot, __u64 address)
+{
+	const struct walk *walk = walk_of(slot);
+
+	return walk ? claimant_of_address(walk, address) : 0;
+}
+
 /* Fills the cache's entry for `address`, or says why it cannot. */
 WALK_FUNCTION int find_rule(__u32 slot, __u64 address)
 {
 	struct scratch *scratch = scratch_of(slot);
-	struct unwind_rule rule = {.kind = RULE_RUNTIME};
+	struct unwind_rule rule = {.kind = RULE_GENERATED};
+	__u32 claimant = find_claimant(slot, address);
+	__s16 bare = BARE_NO;
 	int stop = WALK_GOING;
 
 	if (!scratch)
 		return WALK_BAD_FRAME;
-	if (!step_is_claimed(&scratch->walk.runtime, address)) {
+	if (!claimant) {
 		if (!mapping_holds(&scratch->mapping, address))
 			stop = find_mapping(slot, address);
+		if (stop == WALK_GOING && scratch->mapping.object != OBJECT_FRAME_POINTER)
+			stop = find_in_file(slot, scratch, address, &rule);
 		if (stop != WALK_GOING)
 			return stop;
-		if (scratch->mapping.object != OBJECT_FRAME_POINTER)
-			stop = find_in_file(slot, scratch, address, &rule);
-		else if (!(scratch->walk.runtime.flags & RUNTIME_CLAIMS_GENERATED))
-			rule.kind = RULE_GENERATED;
-
-		__s16 bare = step_bareness(&scratch->walk.runtime, scratch->mapping.object, &rule);
-
-		if (bare)
-			rule = (struct unwind_rule){.kind = RULE_RUNTIME, .bare = bare};
+		if (scratch->mapping.object == OBJECT_FRAME_POINTER)
+			claimant = claimant_of_generated(&scratch->walk);
+		else if ((claimant =
+				  claimant_of_bare(&scratch->walk, scratch->mapping.object, &rule)))
+			bare = claim_bareness(&rule);
 	}
-	if (stop == WALK_GOING)
-		*cached_rule(scratch, address) =
-			(struct cached_rule){scratch->record.generation, address, rule};
-	return stop;
+	if (claimant)
+		rule = (struct unwind_rule){
+			.kind = RULE_RUNTIME, .claimant = claimant, .bare = bare};
+	*cached_rule(scratch, address) =
+		(struct cached_rule){scratch->record.generation, address, rule};
+	return WALK_GOING;
 }

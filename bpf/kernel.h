@@ -24,7 +24,7 @@ struct file {
 
 struct mm_struct {
 	struct file *exe_file;
-	unsigned long exec_vm, start_stack;
+	unsigned long exec_vm, start_code, start_stack;
 };
 
 struct ns_common {

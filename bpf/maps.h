@@ -22,6 +22,7 @@ struct {
 	} name SEC(".maps")
 
 MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct process_entry, 0);
+MAP(known_programs, BPF_MAP_TYPE_HASH, __u64, struct known_program, 0);
 MAP(chunks, BPF_MAP_TYPE_HASH, struct chunk_key, struct chunk_entry, 0);
 MAP(arena, BPF_MAP_TYPE_ARRAY, __u32, struct arena_block, BPF_F_MMAPABLE);
 MAP(tallies, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct tally, 0);

@@ -249,8 +249,7 @@ WALK_FUNCTION int perf_map_find(__u32 slot)
 /* Runs after the walk. `entry` is NULL if userspace has not described the process yet. */
 static __always_inline void perf_map_stamp(__u32 slot, const struct process_entry *entry, int stop)
 {
-	/* HotSpot's walker names all of its code. */
-	if (entry && entry->runtime.kind == RUNTIME_HOTSPOT)
+	if (entry && entry->runtimes[0].flags & RUNTIME_NAMES_ALL_CODE && !entry->runtimes[1].kind)
 		return;
 	/* A miss may hide a JIT's first code: if that is writable, exec_pages does not show it. */
 	if (!entry || WALK_IS_MISS(stop) || entry->perf_map.has_generated_code)

@@ -79,15 +79,13 @@ static __always_inline int sample_hit(void *context)
 	return release_slot(slot);
 }
 
-SEC("uprobe")
-int on_uprobe(void *context)
+SAMPLER("uprobe", on_uprobe, void *context)
 {
 	sample_hit(context);
 	return 0;
 }
 
-SEC("raw_tp")
-int on_tracepoint(__u64 *arguments)
+SAMPLER("raw_tp", on_tracepoint, __u64 *arguments)
 {
 	if (!settings.syscall || arguments[1] + 1 == settings.syscall)
 		sample_hit(arguments);

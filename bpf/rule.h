@@ -43,7 +43,10 @@ struct unwind_rule {
 		__s16 is_inferred; /* of a RULE_CFA: it comes from the instructions, not a table */
 		__s16 bare;	   /* only in the kernel's cache: an enum walk_bare */
 	};
-	__s16 ra_operand;
+	union {
+		__s16 ra_operand;
+		__s16 claimant; /* only in the kernel's cache: see claims.h */
+	};
 	__s32 fp_operand;
 };
 _Static_assert(sizeof(struct unwind_rule) == 16, "rules are compared as bytes");

@@ -1,39 +1,61 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
-/* The language runtimes' walkers. Each has a reader in userspace/runtime/. */
+/*
+ * Calls the walkers of a process's runtimes. For each row of runtimes.h, runtime/NAME.h defines:
+ *
+ *   NAME_walk()       emits the frames that an interpreter keeps off the stack
+ *   NAME_step()       emits the current frame, in code that it claims, and moves to the caller
+ *   NAME_note_rest()  after a miss, emits what will have changed when userspace finishes the walk
+ */
 #pragma once
 
-#include "bpf/runtime/hotspot.h"
-#include "bpf/runtime/python.h"
-#include "bpf/runtime/v8.h"
+#include "bpf/claims.h"
 #include "bpf/scratch.h"
+#include "walkers.h"
 
-/* Emits the frames that an interpreter keeps off the stack. It runs before the native walk. */
-static __always_inline void runtime_walk_side(__u32 slot, __u32 kind)
+#define CALL_IF_IN_HAND(function, its_kind) \
+	if (WALK_HAS(its_kind) && walk->runtime.kind == (its_kind)) \
+		return function(slot);
+#define CALL_WALK(name, kind, frame_kind) CALL_IF_IN_HAND(name##_walk, kind)
+#define CALL_STEP(name, kind, frame_kind) CALL_IF_IN_HAND(name##_step, kind)
+#define CALL_NOTE_REST(name, kind, frame_kind) CALL_IF_IN_HAND(name##_note_rest, kind)
+
+/* While a runtime's walker is still being loaded, userspace steps its frames. */
+static __always_inline int runtime_step(__u32 slot, const struct walk *walk, __u32 claimant)
 {
-	if (kind == RUNTIME_PYTHON)
-		python_walk(slot);
+	if (!WALK_HAS_ANY)
+		return WALK_NO_RULES;
+	if (walk->in_hand != claimant && walk_take_up(slot, claimant))
+		return WALK_TOO_DEEP;
+	RUNTIMES(CALL_STEP)
+	return WALK_NO_RULES;
 }
 
-/* After a miss, emits what will have changed by the time that userspace finishes the walk. */
-static __always_inline void runtime_note_rest(__u32 slot)
+static __always_inline int runtime_walk_side(__u32 slot, const struct walk *walk)
 {
-	struct walk *walk = walk_of(slot);
-
-	if (walk && walk->runtime.kind == RUNTIME_V8)
-		v8_note_rest(slot);
+	RUNTIMES(CALL_WALK)
+	return 0;
 }
 
-/* Emits the current frame, which is in code that the runtime claims, and moves to its caller. */
-static __always_inline int runtime_step(__u32 slot, __u32 kind)
+static __always_inline int runtime_note_rest(__u32 slot, const struct walk *walk)
 {
-	switch (kind) {
-	case RUNTIME_PYTHON:
-		return python_step(slot);
-	case RUNTIME_HOTSPOT:
-		return hotspot_step(slot);
-	case RUNTIME_V8:
-		return v8_step(slot);
-	default:
-		return WALK_BAD_FRAME;
+	RUNTIMES(CALL_NOTE_REST)
+	return 0;
+}
+
+/* Takes up each runtime that has `flag`, which is RUNTIME_WALKS_SIDE or RUNTIME_NOTES_REST. */
+static __always_inline void runtimes_call(__u32 slot, struct walk *walk, __u32 flag)
+{
+	if (!WALK_HAS_ANY || !(walk->flags & flag))
+		return;
+#pragma clang loop unroll(disable)
+	for (__u32 i = 0; i < PROCESS_RUNTIMES && walk->runtimes[i].kind; i++) {
+		walk->in_hand = 0;
+		if (!(walk->runtimes[i].flags & flag) || walk_take_up(slot, i + 1))
+			continue;
+		if (flag == RUNTIME_WALKS_SIDE)
+			runtime_walk_side(slot, walk);
+		else
+			runtime_note_rest(slot, walk);
 	}
+	walk->in_hand = 0;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/kernel_chain.h"
+#include "bpf/known_programs.h"
 #include "bpf/perf_map.h"
 #include "bpf/stack_rest.h"
 #include "bpf/user_stack.h"
@@ -21,30 +22,18 @@ static __always_inline struct tally *own_tally(void)
 	return bpf_map_lookup_elem(&tallies, &key);
 }
 
+static __always_inline int is_entry_of(const struct process_entry *entry,
+				       const struct sample_record *record)
+{
+	return entry->stamp.start_time == record->stamp.start_time &&
+	       entry->stamp.exec_id == record->stamp.exec_id;
+}
+
 static __always_inline const struct process_entry *find_process(const struct sample_record *record)
 {
 	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &record->pid);
 
-	if (!entry || entry->stamp.start_time != record->stamp.start_time ||
-	    entry->stamp.exec_id != record->stamp.exec_id)
-		return NULL;
-	return entry;
-}
-
-/* The parent's entry, if the current task still runs its program, and its runtime allows that. */
-static __always_inline const struct process_entry *find_forker(const struct sample_record *record)
-{
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	struct task_struct *parent = BPF_CORE_READ(task, real_parent, group_leader);
-	__u32 pid =
-		own_pid_namespace ? task_own_id((__u64)parent) : (__u32)BPF_CORE_READ(parent, tgid);
-	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &pid);
-
-	if (!entry || !(entry->runtime.flags & RUNTIME_SURVIVES_FORK) ||
-	    entry->stamp.start_time != BPF_CORE_READ(parent, start_time) ||
-	    entry->stamp.exec_id != record->stamp.exec_id)
-		return NULL;
-	return entry;
+	return entry && is_entry_of(entry, record) ? entry : NULL;
 }
 
 /* `ids` is the task's process id << 32 | its thread id. */
@@ -98,26 +87,54 @@ WALK_FUNCTION int sample_identify(__u32 slot, __u64 weight, __u32 thinning)
 
 	const struct process_entry *entry = find_process(record);
 
-	return entry && entry->excluded && entry->cgroup == record->cgroup;
+	const __u64 *name = (const __u64 *)record->process;
+
+	return entry && entry->excluded && entry->cgroup == record->cgroup &&
+	       entry->name[0] == name[0] && entry->name[1] == name[1];
 }
 
-static __always_inline void start_walk(struct scratch *scratch, const struct process_entry *entry)
-{
-	struct walk *walk = &scratch->walk;
+/* More words than this from the side walk show that the runtime has started. */
+#define EMPTY_SIDE_WORDS 2
 
+/* Gives the walk its process's runtimes, and emits the frames that they keep off the stack. */
+WALK_FUNCTION int start_runtimes(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	if (!scratch)
+		return 0;
+
+	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &scratch->record.pid);
+	struct walk *walk = &scratch->walk;
+	__u64 loader_slot = entry ? entry->loader_slot : 0;
+	int is_described = entry && entry->runtimes[0].kind &&
+			   (!entry->stamp.start_time || is_entry_of(entry, &scratch->record));
+
+	walk->in_hand = walk->flags = 0;
+	walk->runtimes[0].kind = RUNTIME_NONE;
+	if (is_described) {
+		bpf_probe_read_kernel(walk->runtimes, sizeof(walk->runtimes), entry->runtimes);
+		for (__u32 i = 0; i < PROCESS_RUNTIMES; i++)
+			walk->flags |= walk->runtimes[i].flags;
+	} else if (WALK_HAS_ANY) {
+		known_program_apply(slot);
+	}
+	runtimes_call(slot, walk, RUNTIME_WALKS_SIDE);
+	scratch->record.side_words = scratch->length - scratch->record.kernel_words;
+	if (WALK_HAS_ANY && is_described && walk->runtimes[0].flags & RUNTIME_RELOCATABLE &&
+	    scratch->record.side_words > EMPTY_SIDE_WORDS)
+		known_program_learn(slot, loader_slot);
+	return 0;
+}
+
+static __always_inline void start_walk(struct scratch *scratch, __u32 slot)
+{
+	start_runtimes(slot);
 	scratch->window_start = NO_WINDOW;
 	scratch->mapping.pages = 0;
 	scratch->chunk_key.object = OBJECT_FRAME_POINTER;
 	scratch->saw_generated = 0;
-	walk->unreadable = 0;
-	if (entry && entry->runtime.kind != RUNTIME_NONE) {
-		bpf_probe_read_kernel(&walk->runtime, sizeof(walk->runtime), &entry->runtime);
-		__builtin_memset(walk->runtime_state, 0, sizeof(walk->runtime_state));
-	} else {
-		__builtin_memset(&walk->runtime, 0,
-				 __builtin_offsetof(struct runtime_entry, layout));
-	}
-	scratch->record.runtime = walk->runtime.kind;
+	scratch->walk.unreadable = 0;
 }
 
 WALK_FUNCTION int sample_walk(__u32 slot)
@@ -135,13 +152,13 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 		record->user_words = !walk_emit(&scratch->walk, scratch->walk.frame.pc);
 	if (stop != WALK_GOING)
 		return stop;
-	start_walk(scratch, entry ?: find_forker(record));
-	runtime_walk_side(slot, record->runtime);
-	record->side_words = scratch->length - record->kernel_words;
-	scratch->walk.unreadable = 0;
+	start_walk(scratch, slot);
+	/* The labels of a process that has moved are read from /proc, and it may move on. */
+	if (entry && entry->cgroup != record->cgroup)
+		walk_notice(&scratch->walk, record->cgroup);
 	if (entry && !entry->excluded && entry->stamp.exec_pages == record->stamp.exec_pages) {
 		record->generation = entry->generation;
-		stop = walk_all_frames(slot);
+		stop = walk_all_frames(slot, &scratch->walk);
 	} else {
 		stop = WALK_NO_PROCESS;
 	}
@@ -162,10 +179,7 @@ WALK_FUNCTION int sample_walk(__u32 slot)
  */
 static __always_inline __u64 stranger_key(const struct sample_record *record)
 {
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	struct inode *program = BPF_CORE_READ(task, mm, exe_file, f_inode);
-	__u64 key = record->cgroup + record->stamp.exec_pages + (__u64)program +
-		    (BPF_CORE_READ(program, i_ino) << 16) + BPF_CORE_READ(program, i_generation);
+	__u64 key = record->cgroup + record->stamp.exec_pages + program_key(current_memory());
 
 	if (record->perf_map.inode || record->time - record->stamp.start_time > YOUTH)
 		key += record->pid;
@@ -178,8 +192,8 @@ static __always_inline int needs_live_process(const struct scratch *scratch)
 	const struct walk *walk = &scratch->walk;
 
 	return scratch->record.stop == WALK_NO_MAPPING ||
-	       scratch->mapping.object == OBJECT_USERSPACE || walk->runtime.claims[0].end ||
-	       walk->runtime.flags & RUNTIME_CLAIMS_GENERATED ||
+	       scratch->mapping.object == OBJECT_USERSPACE ||
+	       walk->flags & (RUNTIME_CLAIMS_GENERATED | RUNTIME_NAMES_ALL_CODE) ||
 	       (REGISTER_LR >= 0 && walk->frame.exact);
 }
 

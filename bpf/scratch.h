@@ -64,6 +64,8 @@ WALK_INLINE struct walk *walk_of(walk_handle handle)
 	return (struct walk *)scratch_of(handle);
 }
 
+#define scratch_for(kind, slot) ((struct scratch *)walk_for(kind, slot))
+
 /* One read serves several frames. A window is aligned, so it never spans two pages. */
 WALK_FUNCTION __u64 scratch_stack_word(__u32 slot, __u64 address)
 {

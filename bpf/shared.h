@@ -25,6 +25,7 @@
 #define WORD_VALUE(word) ((word) & ((1ULL << WORD_TAG_SHIFT) - 1))
 #define WORD_TAG(word) ((word) >> WORD_TAG_SHIFT)
 #define TAG_SP 0x40ULL	    /* the stack pointer of the frame before it */
+#define TAG_OWNER 0x41ULL   /* whose runtime frames follow: see runtime_owner_word() */
 #define TAG_RUNTIME 0x80ULL /* plus the count of further words, which only its runtime reads */
 #define MAX_FRAME_WORDS 8192
 
@@ -91,7 +92,7 @@ struct sample_record {
 	__u16 user_words;
 	__u32 pid, tid;
 	__u32 cpu;
-	__u16 runtime; /* the enum runtime_kind that the walk was made with */
+	__u16 padding;
 	__u8 is_kernel_thread;
 	__u8 thinning; /* it stands for 2 to this power samples, as the ring was nearly full */
 	__u64 time;
@@ -147,30 +148,53 @@ enum runtime_flags {
 	RUNTIME_CLAIMS_GENERATED = 1, /* it steps all code that is in no file */
 	RUNTIME_WANTS_SP = 2,	      /* each native frame is followed by a TAG_SP word */
 	RUNTIME_CLAIMS_BARE = 4,      /* it steps its own file's code that no table describes */
-	RUNTIME_SURVIVES_FORK = 8, /* its side walk serves a forked child that has no entry yet */
+	RUNTIME_RELOCATABLE = 8, /* with another bias, it serves any process that maps its file */
+	RUNTIME_WALKS_SIDE = 16, /* its frames are off the stack, and are walked first */
+	RUNTIME_NOTES_REST = 32, /* after a miss, it notes what will have changed before long */
+	RUNTIME_NAMES_ALL_CODE = 64, /* its process needs no perf map */
 };
 
 #define RUNTIME_CLAIMS 2
+#define PROCESS_RUNTIMES 3
 
 struct runtime_entry {
 	__u16 kind, flags;
 	__u32 object; /* its own file */
+	__u64 bias;   /* an address of that file in the process, less the address as linked */
 	struct {
 		__u64 start, end;
 	} claims[RUNTIME_CLAIMS]; /* code that the runtime steps itself, even inside a file */
-	__u64 layout[43];	  /* the runtime's own struct of addresses and offsets */
+	__u64 layout[42];	  /* the runtime's own struct of addresses and offsets */
 };
+
+/* It also tells whether the kernel took the runtime for the same file, in the same place. */
+static inline __u64 runtime_owner_word(const struct runtime_entry *runtime)
+{
+	return TAG_OWNER << WORD_TAG_SHIFT |
+	       (__u64)(__u32)(runtime->object + (runtime->bias >> 12)) << 8 | (__u8)runtime->kind;
+}
 
 /* The kernel's copy of what userspace knows of a process. */
 struct process_entry {
-	struct process_stamp stamp;
+	struct process_stamp stamp; /* zero before its first sample: only the runtimes then hold */
 	/* Unique, and the time up to which the mappings are known. */
 	__u64 generation;
 	__u64 excluded;
-	__u64 cgroup; /* where it was when it was excluded */
+	/* As in its last sample. An exclusion holds for as long as both stay the same. */
+	__u64 cgroup, name[2];
+	__u64 loader_slot; /* where its program has the address of the loader's r_debug, or 0 */
 	struct perf_map_hint perf_map;
+	struct runtime_entry runtimes[PROCESS_RUNTIMES]; /* the unused ones come last */
+	struct mapping_entry mappings[MAX_MAPPINGS];	 /* in address order */
+};
+
+#define MAX_KNOWN_PROGRAMS 64
+
+/* How to find a program's runtime in a process that userspace has not described. */
+struct known_program {
+	__u64 loader_slot; /* less the start of the program's code */
+	__u64 dynamic;	   /* where the runtime's file has its dynamic section, as linked */
 	struct runtime_entry runtime;
-	struct mapping_entry mappings[MAX_MAPPINGS]; /* in address order */
 };
 
 /*

@@ -16,6 +16,21 @@ const volatile struct source_settings settings;
 /* A map named own_... is not shared, and exists only for a source that asks for it. */
 MAP(own_state, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct source_state, 0);
 
+MAP(own_sampler, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 0);
+
+/*
+ * A program that takes samples is reached through a stub, so that it can be replaced by a load with
+ * more walkers: a perf event takes no second program. PowerPC allows a tail call only from a
+ * program that calls no functions.
+ */
+#define SAMPLER(section, name, argument) \
+	SEC(section) int name(void *context) \
+	{ \
+		bpf_tail_call(context, &own_sampler, 0); \
+		return 0; \
+	} \
+	SEC(section) int name##_sampler(argument)
+
 static __always_inline void *only_value(void *map)
 {
 	__u32 key = 0;

@@ -122,7 +122,7 @@ WALK_INLINE int step_emit(struct walk *walk)
 {
 	if (walk_emit(walk, step_address(walk)))
 		return 1;
-	return walk->runtime.flags & RUNTIME_WANTS_SP &&
+	return walk->flags & RUNTIME_WANTS_SP &&
 	       walk_emit(walk, TAG_SP << WORD_TAG_SHIFT | WORD_VALUE(walk->frame.sp));
 }
 
@@ -145,23 +145,4 @@ WALK_INLINE int step_by_rule(walk_handle handle, struct walk *walk, const struct
 	default:
 		return WALK_COMPLEX;
 	}
-}
-
-WALK_INLINE int step_is_claimed(const struct runtime_entry *runtime, __u64 address)
-{
-	for (__u32 i = 0; i < RUNTIME_CLAIMS; i++)
-		if (address >= runtime->claims[i].start && address < runtime->claims[i].end)
-			return 1;
-	return 0;
-}
-
-WALK_INLINE enum walk_bare step_bareness(const struct runtime_entry *runtime, __u32 object,
-					 const struct unwind_rule *rule)
-{
-	if (!(runtime->flags & RUNTIME_CLAIMS_BARE) || object != runtime->object)
-		return BARE_NO;
-	if (rule->kind != RULE_CFA || !rule->is_inferred)
-		return rule->kind == RULE_NONE ? BARE_YES : BARE_NO;
-	return rule->cfa_register == REGISTER_SP && rule->cfa_offset == 8 ? BARE_FRAMELESS
-									  : BARE_YES;
 }

@@ -26,7 +26,7 @@ WALK_FUNCTION int walk_frame(__u32 slot)
 	if (cached->rule.kind == RULE_RUNTIME) {
 		walk->bare = cached->rule.bare;
 		scratch->saw_generated = 1;
-		stop = runtime_step(slot, walk->runtime.kind);
+		stop = runtime_step(slot, walk, cached->rule.claimant);
 	} else if (step_emit(walk)) {
 		return WALK_TOO_DEEP;
 	} else if (cached->rule.kind == RULE_GENERATED) {
@@ -57,7 +57,7 @@ WALK_FUNCTION int walk_some_frames(__u32 slot)
 	return stop;
 }
 
-static __always_inline int walk_all_frames(__u32 slot)
+static __always_inline int walk_all_frames(__u32 slot, struct walk *walk)
 {
 	int stop = WALK_GOING;
 
@@ -65,7 +65,7 @@ static __always_inline int walk_all_frames(__u32 slot)
 	for (__u32 i = 0; i < FRAMES_PER_LOOP && stop == WALK_GOING; i++)
 		stop = walk_some_frames(slot);
 	if (WALK_IS_MISS(stop))
-		runtime_note_rest(slot);
+		runtimes_call(slot, walk, RUNTIME_NOTES_REST);
 	return stop == WALK_GOING ? WALK_TOO_DEEP : stop;
 }
 

@@ -146,8 +146,7 @@ WALK_FUNCTION __u32 begin_wait(void)
 	return pace(wait->typical + 1);
 }
 
-SEC("perf_event")
-int on_switch_out(void *context)
+SAMPLER("perf_event", on_switch_out, void *context)
 {
 	__u32 slot = bpf_get_smp_processor_id(), odds = begin_wait();
 	int thinning = odds ? sample_admit(1) : -1;

@@ -23,10 +23,13 @@ enum walk_bare {
 
 struct walk {
 	struct frame frame;
-	struct runtime_entry runtime;
-	__u64 runtime_state[16]; /* the runtime's own, and zero when a walk starts or resumes */
-	__u32 unreadable;	 /* set by a failed walk_stack_word() */
-	__u32 bare;		 /* an enum walk_bare, for the runtime's step */
+	struct runtime_entry runtime; /* the one in hand: see walk_take_up() */
+	__u64 runtime_state[16];      /* its own, and zero each time that it is taken up */
+	__u32 unreadable;	      /* set by a failed walk_stack_word() */
+	__u32 bare;		      /* an enum walk_bare, for the runtime's step */
+	__u32 in_hand;		      /* 1 + its index, or 0 */
+	__u32 flags;		      /* those of all the process's runtimes together */
+	struct runtime_entry runtimes[PROCESS_RUNTIMES];
 };
 
 #ifdef __bpf__
@@ -34,12 +37,32 @@ typedef __u32 walk_handle;
 #define WALK_FUNCTION __attribute__((noinline))
 #define WALK_SUPPLIED WALK_INLINE
 WALK_INLINE struct walk *walk_of(walk_handle handle);
+/* A bit for each kind of runtime whose walker this load of the program has. */
+const volatile __u32 loaded_walkers;
+#define WALK_HAS_ANY (loaded_walkers != 0)
+#define WALK_HAS(kind) (loaded_walkers >> (kind)&1)
 #else
 typedef struct walk *walk_handle;
 #define WALK_FUNCTION static inline
 #define WALK_SUPPLIED
 #define walk_of(handle) (handle)
+#define WALK_HAS_ANY 1
+#define WALK_HAS(kind) 1
 #endif
+
+/*
+ * How each of a runtime's WALK_FUNCTIONs starts. Before Linux 6.8 the verifier checks a function
+ * that is never called too, so it must see at the top that the rest is dead.
+ */
+#define walk_for(kind, handle) (WALK_HAS(kind) ? walk_of(handle) : (struct walk *)0)
+
+/* Defines one of the functions that runtime.h calls, for a runtime that has no use for it. */
+#define WALK_UNUSED_HOOK(name) \
+	WALK_INLINE int name(walk_handle handle) \
+	{ \
+		(void)handle; \
+		return WALK_BAD_FRAME; \
+	}
 
 /* An aligned word of the stack as it was at the sample, or 0 with `unreadable` set. */
 WALK_SUPPLIED __u64 walk_stack_word(struct walk *walk, __u64 address);

@@ -7,9 +7,14 @@ GENERATED += $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
 # -mcpu=v2 keeps to 64-bit registers, whose bounds the verifier of Linux 5.10 tracks reliably.
 BPF_CFLAGS = -target bpf -mcpu=v2 -O2 -g -std=gnu11 $(WARNINGS) -I. \
 	-idirafter /usr/include/$(shell uname -m | sed s/ppc64le/powerpc64le/)-linux-gnu \
-	-fdebug-compilation-dir=. -DARCH_HEADER='"bpf/arch/$(ARCH).h"'
+	-I$(BUILD)/gen -fdebug-compilation-dir=. -DARCH_HEADER='"bpf/arch/$(ARCH).h"'
 
-$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+# Includes the header of each runtime in the table.
+$(BUILD)/gen/walkers.h: bpf/runtimes.h
+	@mkdir -p $(@D)
+	sed -n 's|^\tX(\([a-z0-9]*\),.*|#include "bpf/runtime/\1.h"|p' $< > $@
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c $(BUILD)/gen/walkers.h
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -MD -MP -MT $@ -MF $(@:.o=.d) -c -o $(@:.o=.full.o) $<
 	$(BPFTOOL) gen object $@ $(@:.o=.full.o)

@@ -4,12 +4,15 @@
 
 #include "bpf/runtime/hotspot_code.h"
 
+WALK_UNUSED_HOOK(hotspot_walk)
+WALK_UNUSED_HOOK(hotspot_note_rest)
+
 #if REGISTER_LR < 0 /* x86-64 */
 #include "bpf/runtime/hotspot_x86_64_virtual.h"
 
 WALK_FUNCTION int hotspot_step(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 	int stop;
 
 	if (!walk)

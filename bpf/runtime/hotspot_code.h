@@ -62,7 +62,7 @@ WALK_INLINE int hotspot_is_in_blob(struct walk *walk, __u64 address)
 
 WALK_FUNCTION int hotspot_emit(walk_handle handle, __u64 kind, __u64 address, __u64 detail)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return 1;
@@ -77,7 +77,7 @@ WALK_FUNCTION int hotspot_emit(walk_handle handle, __u64 kind, __u64 address, __
 /* Each byte of a heap's segment map says how far back the segment's block starts. */
 WALK_FUNCTION int hotspot_find_block(walk_handle handle, __u64 address, __u64 start, __u64 map)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return WALK_BAD_FRAME;
@@ -106,7 +106,7 @@ WALK_FUNCTION int hotspot_find_block(walk_handle handle, __u64 address, __u64 st
 /* Describes the blob that holds `address` in the walk's state. */
 WALK_FUNCTION int hotspot_find_blob(walk_handle handle, __u64 address)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 	__u64 start = 0, map = 0;
 
 	if (!walk)
@@ -141,7 +141,7 @@ WALK_FUNCTION int hotspot_find_blob(walk_handle handle, __u64 address)
 /* The stamp of a method, given its ConstMethod. */
 WALK_FUNCTION __u32 hotspot_read_stamp(walk_handle handle, __u64 const_method)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return 0;
@@ -161,7 +161,7 @@ WALK_FUNCTION __u32 hotspot_read_stamp(walk_handle handle, __u64 const_method)
 WALK_FUNCTION int hotspot_emit_interpreted(walk_handle handle, __u64 method, __u64 saved,
 					   __u64 live)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return 1;
@@ -183,7 +183,7 @@ WALK_FUNCTION int hotspot_emit_interpreted(walk_handle handle, __u64 method, __u
 /* Emits the current frame, whose nmethod has been found. */
 WALK_FUNCTION int hotspot_emit_compiled(walk_handle handle, __u64 kind)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return 1;

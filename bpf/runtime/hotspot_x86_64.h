@@ -56,7 +56,7 @@ WALK_INLINE int hotspot_return(struct walk *walk, __u64 slot, __u32 is_fp_saved)
 /* Whether the instruction before `pc` calls into the current blob, by a fixed address. */
 WALK_FUNCTION int hotspot_is_call_of_blob(walk_handle handle, __u64 pc)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk || !hotspot_is_code(walk, pc))
 		return 0;
@@ -113,7 +113,7 @@ WALK_INLINE int hotspot_leave_return(struct walk *walk)
 /* Steps an interpreted leaf that has no whole frame. WALK_COMPLEX if it has one. */
 WALK_FUNCTION int hotspot_step_unframed(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return WALK_BAD_FRAME;
@@ -126,7 +126,7 @@ WALK_FUNCTION int hotspot_step_unframed(walk_handle handle)
 
 WALK_FUNCTION int hotspot_step_interpreted(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return WALK_BAD_FRAME;
@@ -173,7 +173,7 @@ enum hotspot_shape {
 /* How much of its frame a compiled leaf has. A whole one is aligned, as is rbp on its own. */
 WALK_FUNCTION int hotspot_leaf_shape(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk || walk->frame.sp % 16)
 		return HOTSPOT_NO_FRAME;
@@ -198,7 +198,7 @@ WALK_FUNCTION int hotspot_leaf_shape(walk_handle handle)
  */
 WALK_FUNCTION __u64 hotspot_find_slot(walk_handle handle, __u64 slot)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return 0;
@@ -241,7 +241,7 @@ WALK_INLINE int hotspot_step_compiled(walk_handle handle, struct walk *walk)
 /* A stub's frame pointer, or the top of the stack, is believed if it leads to a call of it. */
 WALK_FUNCTION int hotspot_leave_stub(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return WALK_BAD_FRAME;

@@ -29,7 +29,7 @@ WALK_INLINE int hotspot_is_barrier(struct walk *walk)
 /* The object that the field at `address` refers to, or 0. */
 WALK_FUNCTION __u64 hotspot_reference(walk_handle handle, __u64 address)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return 0;
@@ -68,7 +68,7 @@ WALK_INLINE int hotspot_enter_frozen(struct walk *walk, __u64 top, __u64 sp)
 /* Moves to the first frame of the chunk that `field` refers to, or of its parent if it is empty. */
 WALK_FUNCTION int hotspot_enter_chunk(walk_handle handle, __u64 field)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
 
 	if (!walk)
 		return WALK_BAD_FRAME;

@@ -15,6 +15,8 @@ WALK_FUNCTION int python_step(walk_handle handle)
 }
 #endif
 
+WALK_UNUSED_HOOK(python_note_rest)
+
 #ifdef __bpf__
 #include "bpf/runtime/python_threads.h"
 #endif

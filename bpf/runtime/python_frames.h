@@ -46,7 +46,7 @@ WALK_FUNCTION int python_report(walk_handle handle, __u64 key);
 /* 0 if the string cannot be read. */
 WALK_FUNCTION __u64 python_hash_text(walk_handle handle, __u64 address)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_PYTHON, handle);
 
 	if (!walk)
 		return 0;
@@ -68,7 +68,7 @@ WALK_FUNCTION __u64 python_hash_text(walk_handle handle, __u64 address)
 /* Makes `code` the code in hand, and works out its identity. Non-zero if it is no code object. */
 WALK_FUNCTION int python_identify(walk_handle handle, __u64 code)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_PYTHON, handle);
 
 	if (!walk)
 		return 1;
@@ -84,8 +84,9 @@ WALK_FUNCTION int python_identify(walk_handle handle, __u64 code)
 	__u64 file = python_word(copy, layout->code_file);
 
 	/* A program that embeds the library may have its own copy of the type. */
-	if (type != layout->code_type &&
-	    python_peek(walk, type + layout->type_name) != layout->code_type_name)
+	if (type != walk->runtime.bias + layout->code_type &&
+	    python_peek(walk, type + layout->type_name) !=
+		    walk->runtime.bias + layout->code_type_name)
 		return 1;
 	if (file != state->file)
 		state->file_hash = python_hash_text(handle, file);
@@ -114,7 +115,7 @@ WALK_INLINE void python_enter_cframe(struct walk *walk, __u64 cframe)
 /* Starts on the frames of `thread`, if it has any and is the sampled one. Leaves a copy of it. */
 WALK_FUNCTION int python_try_thread(walk_handle handle, __u64 thread)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_PYTHON, handle);
 
 	if (!walk)
 		return WALK_BAD_FRAME;
@@ -141,7 +142,7 @@ WALK_FUNCTION int python_try_thread(walk_handle handle, __u64 thread)
 /* Emits the frame in hand, whose code is in hand too. */
 WALK_FUNCTION int python_emit_frame(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_PYTHON, handle);
 
 	if (!walk)
 		return WALK_BAD_FRAME;

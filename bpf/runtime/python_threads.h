@@ -87,7 +87,7 @@ static __always_inline void python_copy_ascii(struct scratch *scratch, char *to,
 /* If the code in hand is new, sends its names, and has userspace read its lines at once. */
 WALK_FUNCTION int python_report(__u32 slot, __u64 key)
 {
-	struct scratch *scratch = scratch_of(slot);
+	struct scratch *scratch = scratch_for(RUNTIME_PYTHON, slot);
 	struct python_hints *hints = python_find_hints();
 	const __u64 ones = 0x0001000100010001ULL;
 
@@ -124,7 +124,7 @@ WALK_FUNCTION int python_report(__u32 slot, __u64 key)
 /* Tries the next state in the list or, at its start, the one that served last time. */
 WALK_FUNCTION int python_find_thread(__u32 slot)
 {
-	struct scratch *scratch = scratch_of(slot);
+	struct scratch *scratch = scratch_for(RUNTIME_PYTHON, slot);
 	struct python_hints *hints = python_find_hints();
 
 	if (!scratch || !hints)
@@ -167,7 +167,7 @@ WALK_FUNCTION int python_find_thread(__u32 slot)
 /* Takes one frame, thread state or interpreter. */
 WALK_FUNCTION int python_advance(__u32 slot)
 {
-	struct walk *walk = walk_of(slot);
+	struct walk *walk = walk_for(RUNTIME_PYTHON, slot);
 
 	if (!walk)
 		return WALK_BAD_FRAME;
@@ -189,15 +189,16 @@ WALK_FUNCTION int python_advance_some(__u32 slot)
 
 WALK_FUNCTION int python_walk(__u32 slot)
 {
-	struct scratch *scratch = scratch_of(slot);
+	struct scratch *scratch = scratch_for(RUNTIME_PYTHON, slot);
 	int stop = WALK_GOING;
 
 	if (!scratch)
 		return WALK_BAD_FRAME;
 	PYTHON_STATE(&scratch->walk)->self =
 		arch_thread_pointer((struct task_struct *)bpf_get_current_task());
-	PYTHON_STATE(&scratch->walk)->next =
-		python_peek(&scratch->walk, PYTHON_LAYOUT(&scratch->walk)->first_interpreter);
+	PYTHON_STATE(&scratch->walk)->next = python_peek(
+		&scratch->walk,
+		scratch->walk.runtime.bias + PYTHON_LAYOUT(&scratch->walk)->first_interpreter);
 #pragma clang loop unroll(disable)
 	for (__u32 i = 0; i < PYTHON_STEPS_PER_LOOP && stop == WALK_GOING; i++)
 		stop = python_advance_some(slot);

@@ -17,7 +17,7 @@ enum python_style {
 /* The offsets into a thread state, a frame, a code object and a string lie below this. */
 #define PYTHON_OBJECT_SIZE 256U
 
-/* Offsets are in bytes. Those that a version lacks are 0. */
+/* Addresses are as linked. Offsets are in bytes, and those that a version lacks are 0. */
 struct python_layout {
 	__u64 first_interpreter; /* where the list's head is */
 	__u64 code_type, code_type_name;

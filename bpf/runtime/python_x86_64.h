@@ -15,7 +15,7 @@
 /* Steps a trampoline that starts `into` bytes before the frame's place; else WALK_NO_RULES. */
 WALK_FUNCTION int python_step_trampoline(walk_handle handle, __s64 into)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_PYTHON, handle);
 	__u64 code;
 
 	if (!walk || walk_read(walk, &code, sizeof(code), walk->frame.pc - into) ||
@@ -37,7 +37,7 @@ WALK_FUNCTION int python_step_trampoline(walk_handle handle, __s64 into)
 
 WALK_FUNCTION int python_step(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_PYTHON, handle);
 
 	if (!walk)
 		return WALK_BAD_FRAME;

@@ -8,6 +8,8 @@
 #include "bpf/runtime/v8_types.h"
 #include "bpf/step.h"
 
+WALK_UNUSED_HOOK(v8_walk)
+
 #if REGISTER_LR == -1
 #include "bpf/runtime/v8_x86_64.h"
 
@@ -67,7 +69,7 @@ WALK_INLINE __u32 v8_map_type(struct walk *walk, __u64 map)
 /* Sets the state's script and its id; 0 if this is no script of JavaScript. */
 WALK_FUNCTION int v8_find_script(walk_handle handle, __u64 script)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_V8, handle);
 
 	if (!walk)
 		return 0;
@@ -103,7 +105,7 @@ WALK_FUNCTION int v8_find_script(walk_handle handle, __u64 script)
 /* Starts the state's frame afresh, for a JSFunction. Returns an enum v8_finding. */
 WALK_FUNCTION int v8_identify(walk_handle handle, __u64 function)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_V8, handle);
 
 	if (!walk)
 		return V8_FOUND_NOTHING;
@@ -135,7 +137,7 @@ WALK_FUNCTION int v8_identify(walk_handle handle, __u64 function)
 /* Emits the state's frame; non-zero if there is no room. */
 WALK_FUNCTION int v8_emit(walk_handle handle, __u64 address, __u32 kind, __u32 flags)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_V8, handle);
 
 	if (!walk)
 		return 1;
@@ -159,7 +161,7 @@ WALK_FUNCTION int v8_emit(walk_handle handle, __u64 address, __u32 kind, __u32 f
 /* The first of a leaf's top `count` words that could be a return address, less one; or 0. */
 WALK_FUNCTION __u64 v8_find_return(walk_handle handle, __u32 count)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_V8, handle);
 
 	for (__u32 i = 0; walk && i < V8_PUSHED_WORDS && i < count; i++) {
 		__u64 word = walk_stack_word(walk, walk->frame.sp + i * 8ULL);
@@ -173,7 +175,7 @@ WALK_FUNCTION __u64 v8_find_return(walk_handle handle, __u32 count)
 /* Notes the interpreter's place in the state's frame, if the frame looks like an interpreter's. */
 WALK_FUNCTION int v8_find_offset(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_V8, handle);
 
 	if (!walk || walk->frame.fp - walk->frame.sp < V8_SLOT_OFFSET)
 		return 0;
@@ -257,7 +259,7 @@ WALK_INLINE int v8_emit_leaf(walk_handle handle, struct walk *walk)
 
 WALK_FUNCTION int v8_step(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_V8, handle);
 
 	if (!walk)
 		return WALK_BAD_FRAME;
@@ -287,7 +289,7 @@ WALK_FUNCTION int v8_step(walk_handle handle)
 /* Notes the function of the next frame in the chain, if it has one. 0 at the chain's end. */
 WALK_FUNCTION int v8_note_frame(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_V8, handle);
 
 	if (!walk)
 		return 0;
@@ -318,7 +320,7 @@ WALK_FUNCTION int v8_note_frames(walk_handle handle)
  */
 WALK_FUNCTION int v8_note_rest(walk_handle handle)
 {
-	struct walk *walk = walk_of(handle);
+	struct walk *walk = walk_for(RUNTIME_V8, handle);
 
 	if (!walk)
 		return 0;
@@ -332,11 +334,7 @@ WALK_FUNCTION int v8_note_rest(walk_handle handle)
 #else
 #define V8_HAS_WALKER 0
 
-WALK_INLINE int v8_note_rest(walk_handle handle)
-{
-	(void)handle;
-	return 0;
-}
+WALK_UNUSED_HOOK(v8_note_rest)
 
 WALK_FUNCTION int v8_step(walk_handle handle)
 {

@@ -7,6 +7,7 @@
 #include "collector/stack_copy.h"
 #include "runtime/hotspot/reader.h"
 #include "runtime/hotspot/x86_64_step.h"
+#include "tests/unit/support/runtime_fuzzing.h"
 
 typedef struct {
 	__u64 words[8];
@@ -27,27 +28,18 @@ static gboolean read_page(const void *context, guint64 address, void *buffer, gs
 	return TRUE;
 }
 
-static void add_address(RuntimeStack *stack, guint64 address, Plumbing plumbing)
-{
-	stack->unnamed += address && plumbing;
-}
-
-static void add_place(RuntimeStack *stack, Place *place, Plumbing plumbing)
-{
-	guint length;
-
-	stack->unnamed += strlen(place_frames(place, &length)->name) + plumbing;
-}
-
 static void read_words(const Input *input, const Memory *memory)
 {
 	JvmReader *reader = jvm_reader_new(&input->layout, memory, 1024);
-	RuntimeSample sample = {.words = input->words, .word_count = G_N_ELEMENTS(input->words)};
+	RuntimeSample sample = {0};
+	g_auto(RuntimeStack) stack;
 
-	for (guint i = 0; i < 2; i++)
-		jvm_reader_read(
-			reader, &sample,
-			&(RuntimeStack){.add_address = add_address, .add_place = add_place});
+	runtime_stack_init(&stack);
+	for (guint i = 0; i < 2; i++) {
+		runtime_fuzzing_start(&stack, &sample, RUNTIME_HOTSPOT, input->words,
+				      G_N_ELEMENTS(input->words));
+		jvm_reader_read(reader, &sample, &stack);
+	}
 	jvm_reader_free(reader);
 }
 

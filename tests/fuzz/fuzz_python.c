@@ -4,6 +4,7 @@
  */
 #include "runtime/python/lines.h"
 #include "runtime/python/reader.h"
+#include "tests/unit/support/runtime_fuzzing.h"
 
 typedef struct {
 	guint32 version, side_count;
@@ -20,19 +21,6 @@ static gboolean read_input(const void *context, guint64 address, void *buffer, g
 		return FALSE;
 	memcpy(buffer, input->memory + address, size);
 	return TRUE;
-}
-
-static void add_address(RuntimeStack *stack, guint64 address, Plumbing plumbing)
-{
-	stack->unnamed += address && plumbing;
-}
-
-static void add_place(G_GNUC_UNUSED RuntimeStack *stack, Place *place,
-		      G_GNUC_UNUSED Plumbing plumbing)
-{
-	guint length;
-
-	g_assert_cmpstr(place_frames(place, &length)->name, !=, "");
 }
 
 static gboolean is_asleep(G_GNUC_UNUSED const RuntimeSample *sample)
@@ -52,17 +40,24 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 	if (!python_layout_init(&reader.layout, input.version, &input.published))
 		return 0;
 
-	RuntimeSample sample = {.side = input.side,
-				.words = input.words,
+	RuntimeSample sample = {.side = input.side_count ? input.side : NULL,
 				.side_count = MIN(input.side_count, G_N_ELEMENTS(input.side)),
-				.word_count = G_N_ELEMENTS(input.words),
 				.is_asleep = is_asleep};
+	g_auto(RuntimeStack) stack;
+	NameCache names;
 
+	runtime_stack_init(&stack);
+	name_cache_init(&names, 1 << 20);
+	reader.names = &names;
 	reader.layout.walker.first_interpreter = 8;
 	reader.shared = python_shared_new();
-	for (guint i = 0; i < 2; i++)
-		python_reader_read(&reader, &sample,
-				   &(RuntimeStack){add_address, add_place, TRUE, 0});
+	for (guint i = 0; i < 2; i++) {
+		runtime_fuzzing_start(&stack, &sample, RUNTIME_PYTHON, input.words,
+				      G_N_ELEMENTS(input.words));
+		python_reader_read(&reader, &sample, &stack);
+		runtime_fuzzing_check(&stack);
+	}
 	python_shared_free(reader.shared);
+	name_cache_clear(&names);
 	return 0;
 }

@@ -1,5 +1,6 @@
 /* V8's reader, over a made-up process. The input is its memory, with a sample's words first. */
 #include "runtime/v8/reader.h"
+#include "tests/unit/support/runtime_fuzzing.h"
 
 #define BASE 0x10000
 #define WORDS 20
@@ -19,21 +20,6 @@ static V8Region find_region(G_GNUC_UNUSED const void *context, guint64 address,
 			    G_GNUC_UNUSED guint64 time)
 {
 	return address >= BASE ? V8_GENERATED : address ? V8_IN_FILE : V8_UNMAPPED;
-}
-
-static void add_address(G_GNUC_UNUSED RuntimeStack *stack, G_GNUC_UNUSED guint64 address,
-			G_GNUC_UNUSED Plumbing plumbing)
-{
-}
-
-static void add_place(G_GNUC_UNUSED RuntimeStack *stack, Place *place,
-		      G_GNUC_UNUSED Plumbing plumbing)
-{
-	guint length;
-	const PlaceFrame *frames = place_frames(place, &length);
-
-	for (guint i = 0; i < length; i++)
-		g_assert_true(g_utf8_validate(frames[i].name, -1, NULL));
 }
 
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
@@ -73,14 +59,18 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 		return 0;
 	memset(layout.bytecode_sizes, 2, sizeof(layout.bytecode_sizes));
 
-	V8Reader *reader =
-		v8_reader_new(&(V8Subject){{read_memory, memory, NULL}, find_region}, &layout);
-	RuntimeStack stack = {.add_address = add_address, .add_place = add_place};
+	V8Reader *reader = v8_reader_new(&(V8Subject){{read_memory, memory, NULL}, find_region},
+					 &layout, 1 << 20);
+	RuntimeSample sample = {0};
+	g_auto(RuntimeStack) stack;
 
+	runtime_stack_init(&stack);
 	/* The second time finds the caches filled. */
-	for (guint i = 0; i < 2; i++)
-		v8_reader_read(reader, &(RuntimeSample){.words = words, .word_count = WORDS},
-			       &stack);
+	for (guint i = 0; i < 2; i++) {
+		runtime_fuzzing_start(&stack, &sample, RUNTIME_V8, words, WORDS);
+		v8_reader_read(reader, &sample, &stack);
+		runtime_fuzzing_check(&stack);
+	}
 	v8_reader_free(reader);
 	return 0;
 }

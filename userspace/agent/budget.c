@@ -97,7 +97,7 @@ static void shed(Budget *budget, Shed step)
 	if (step == SHED_DEBUG)
 		objects_shed_debug(collector_objects(budget->collector));
 	else if (step == SHED_NAMES)
-		objects_shed_names(collector_objects(budget->collector));
+		collector_shed_names(budget->collector);
 	else
 		collector_shed_processes(budget->collector);
 	budget->sheds[step]++;

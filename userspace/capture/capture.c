@@ -12,6 +12,7 @@
 #include "capture/audit.h"
 #include "capture/cpus.h"
 #include "capture/host.h"
+#include "capture/parts.h"
 
 #define MAX_BOOSTS 4
 #define RATE_LIMIT_FILE "/proc/sys/kernel/perf_event_max_sample_rate"
@@ -32,7 +33,10 @@ struct Capture {
 	Programs *programs;
 	RuleCache *rules;
 	struct ring_buffer *ring;
-	gsize drained; /* bytes, in the present call */
+	/* In the present drain. */
+	RecordTaker *take;
+	void *taker_context;
+	gsize drained;
 	Source *sources[MAX_SOURCES];
 	guint source_count;
 	Fd chores; /* an epoll of the scope's news and of `dither_timer` */
@@ -54,7 +58,7 @@ static int on_record(void *context, void *record, size_t size)
 	if (stray->type[0] == RECORD_SAMPLE)
 		audit_note_sample(&capture->audit, record);
 	if (stray->type[0] != RECORD_STRAY)
-		capture->config.on_record(capture->config.context, record, size);
+		capture->take(capture->taker_context, record, size);
 	else if (scope_widen(capture->scope, (pid_t)stray->tid))
 		capture->strayed = capture->strayed ?: stray->time;
 	capture->drained += size;
@@ -262,12 +266,16 @@ Capture *capture_new(const CaptureConfig *config, GError **error)
 	capture->programs = programs_new(choose_sizes(capture));
 	capture->sideband =
 		sideband_new(capture->scope, config->events_epoll, config->token, error);
-	if (!capture->sideband || !start_sources(capture, error) ||
-	    !map_shared_memory(capture, error) || !follow_family(capture, error) ||
-	    !start_chores(capture, error))
-		return NULL;
+	return capture->sideband ? g_steal_pointer(&capture) : NULL;
+}
+
+gboolean capture_start(Capture *capture, GError **error)
+{
+	if (!start_sources(capture, error) || !map_shared_memory(capture, error) ||
+	    !follow_family(capture, error) || !start_chores(capture, error))
+		return FALSE;
 	start_audit(capture);
-	return g_steal_pointer(&capture);
+	return TRUE;
 }
 
 void capture_free(Capture *capture)
@@ -355,8 +363,10 @@ static void reopen(Capture *capture, guint64 since)
 	capture->audit.coverage.was_interrupted |= capture->problem != NULL;
 }
 
-gboolean capture_drain(Capture *capture)
+gboolean capture_drain(Capture *capture, RecordTaker *take, void *context)
 {
+	capture->take = take;
+	capture->taker_context = context;
 	capture->drained = 0;
 
 	gboolean is_drained = ring_buffer__consume(capture->ring) >= 0;
@@ -447,7 +457,13 @@ void capture_tidy(Capture *capture, guint64 now)
 		capture->reviewed = now;
 		for (guint id = 0; id < capture->source_count; id++)
 			review_source(capture, id);
+		programs_tidy(capture->programs);
 	}
+
+	g_autofree char *refusal = programs_take_refusal(capture->programs);
+
+	if (refusal)
+		say(capture, "cannot load a runtime's walker: %s", refusal);
 	/* A cgroup's account goes with it, and a recording's may be removed at any moment. */
 	if (now >= capture->audit.updated + AUDIT_INTERVAL ||
 	    (!capture->config.continuous && scope_kind(capture->scope) == TARGET_CGROUP)) {
@@ -501,6 +517,11 @@ struct tally capture_tally(const Capture *capture)
 Coverage capture_coverage(const Capture *capture)
 {
 	return capture->audit.coverage;
+}
+
+Scope *capture_scope(const Capture *capture)
+{
+	return capture->scope;
 }
 
 Sideband *capture_sideband(const Capture *capture)

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/machine.h"
 #include "capture/probe_arguments.h"
+#include "capture/programs.h"
 #include "method_probe.skel.h"
 
 /* From Linux 6.6, which is newer than the headers that we build with. */

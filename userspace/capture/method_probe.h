@@ -3,13 +3,13 @@
 
 #include <sys/types.h>
 
-#include "capture/programs.h"
-#include "object/object.h"
+#include "elf/facts.h"
 
 #define METHOD_PROBE_PROVIDER "hotspot"
 #define METHOD_PROBE_NAME "compiled__method__load"
 
 typedef struct MethodProbe MethodProbe;
+typedef struct Programs Programs;
 
 /* `library` is a path to the file that the site is in. */
 MethodProbe *method_probe_new(const Programs *programs, pid_t pid, const char *library,

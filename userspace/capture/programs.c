@@ -1,5 +1,6 @@
 #include "capture/programs.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/stat.h>
@@ -15,8 +16,14 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define HASH_ENTRY_OVERHEAD 64
 
+#define SAMPLER_SUFFIX "_sampler"
+
 struct Programs {
 	MapSizes sizes;
+	Fd kernel_types;
+	guint32 walkers;	   /* that are loaded, or on their way */
+	GThreadPool *loader;	   /* reloads one source at a time */
+	char *refusal;		   /* the loader's, until it is taken */
 	struct smolder_bpf *first; /* whose maps the others use */
 	struct smolder_bpf *by_source[MAX_SOURCES];
 };
@@ -52,6 +59,7 @@ Programs *programs_new(MapSizes sizes)
 	Programs *programs = g_new0(Programs, 1);
 
 	programs->sizes = sizes;
+	programs->kernel_types = -1;
 	libbpf_set_print(log_libbpf);
 	return programs;
 }
@@ -60,6 +68,11 @@ void programs_free(Programs *programs)
 {
 	if (!programs)
 		return;
+	g_atomic_int_set(&programs->walkers, 0); /* which the loader takes for a sign to skip */
+	if (programs->loader)
+		g_thread_pool_free(programs->loader, FALSE, TRUE);
+	g_free(programs->refusal);
+	fd_close(&programs->kernel_types);
 	for (guint i = 0; i < MAX_SOURCES; i++)
 		smolder_bpf__destroy(programs->by_source[i]);
 	g_free(programs);
@@ -70,6 +83,7 @@ static void set_constants(const Programs *programs, Skeleton *skeleton, guint so
 	struct stat namespace;
 
 	skeleton->rodata->source_id = source;
+	skeleton->rodata->loaded_walkers = programs->walkers;
 	skeleton->rodata->ring_size = programs->sizes.ring_bytes;
 	skeleton->rodata->kernel_stack_size = MAX(16384, sysconf(_SC_PAGESIZE));
 	skeleton->rodata->has_task_pt_regs =
@@ -100,8 +114,7 @@ static void set_maps(const Programs *programs, Skeleton *skeleton, const Program
 	skeleton->rodata->settings = program_set->settings;
 	skeleton->rodata->settings.cpus = cpus;
 	skeleton->rodata->settings.spare_slots = spare;
-	bpf_object__for_each_map(map, skeleton->obj)
-	{
+	bpf_object__for_each_map(map, skeleton->obj) {
 		if (is_shared(map) && programs->first) {
 			bpf_map__reuse_fd(map, programs_map(programs, bpf_map__name(map)));
 		} else if (!is_shared(map) && !bpf_map__is_internal(map)) {
@@ -110,12 +123,14 @@ static void set_maps(const Programs *programs, Skeleton *skeleton, const Program
 			bpf_map__set_max_entries(map, 1);
 		}
 	}
+	bpf_map__set_autocreate(skeleton->maps.own_sampler, TRUE);
 	bpf_map__set_max_entries(skeleton->maps.own_waits, MAX_WAITING_THREADS);
 	bpf_map__set_max_entries(skeleton->maps.own_counters, cpus * MAX_COUNTERS);
 	if (programs->first)
 		return;
 	bpf_map__set_max_entries(skeleton->maps.ring, programs->sizes.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.processes, programs->sizes.processes);
+	bpf_map__set_max_entries(skeleton->maps.known_programs, MAX_KNOWN_PROGRAMS);
 	bpf_map__set_max_entries(skeleton->maps.chunks, programs->sizes.chunks);
 	bpf_map__set_max_entries(skeleton->maps.arena, programs->sizes.arena_blocks);
 	bpf_map__set_max_entries(skeleton->maps.family, MAX(programs->sizes.family_blocks, 1));
@@ -130,29 +145,124 @@ static int open_kernel_types(void)
 	return skeleton ? kernel_types_open(bpf_object__btf(skeleton->obj)) : -1;
 }
 
-static Skeleton *load(const Programs *programs, const ProgramSet *program_set, guint source,
-		      GError **error)
+static Skeleton *open_skeleton(const Programs *programs)
 {
-	g_auto(Fd) types = open_kernel_types();
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", types);
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", programs->kernel_types);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
-	g_autoptr(Skeleton) skeleton = types < 0 ? NULL : smolder_bpf__open_opts(&options);
+
+	return programs->kernel_types < 0 ? NULL : smolder_bpf__open_opts(&options);
+}
+
+/* The one loaded program that takes samples. Its stub is what gets attached: see bpf/source.h. */
+static const struct bpf_program *sampler_of(const Skeleton *skeleton)
+{
 	struct bpf_program *program;
 
-	if (skeleton) {
-		bpf_object__for_each_program(program, skeleton->obj) bpf_program__set_autoload(
-			program, is_listed(bpf_program__name(program), program_set->programs));
-		set_constants(programs, skeleton, source);
-		set_maps(programs, skeleton, program_set);
-		if (!smolder_bpf__load(skeleton))
-			return g_steal_pointer(&skeleton);
-	}
-	(void)error_failed(
+	bpf_object__for_each_program(program, skeleton->obj)
+		if (bpf_program__autoload(program) &&
+		    g_str_has_suffix(bpf_program__name(program), SAMPLER_SUFFIX))
+			break;
+	return program;
+}
+
+/* Loads it, and has the stub call its sampler. */
+static gboolean load_and_switch(Skeleton *skeleton, GError **error)
+{
+	if (!smolder_bpf__load(skeleton) &&
+	    !bpf_map_update_elem(bpf_map__fd(skeleton->maps.own_sampler), &(guint32){0},
+				 &(int){bpf_program__fd(sampler_of(skeleton))}, BPF_ANY))
+		return TRUE;
+	return error_failed(
 		error, "the kernel refused the BPF program: %s: %s", g_strerror(errno),
 		errno == EPERM
 			? "check for a seccomp filter or a user namespace; before Linux 5.11, raise `ulimit -l` or grant CAP_SYS_RESOURCE"
 			: "G_MESSAGES_DEBUG=libbpf shows its reasons");
-	return NULL;
+}
+
+static Skeleton *load(Programs *programs, const ProgramSet *program_set, guint source,
+		      GError **error)
+{
+	if (programs->kernel_types < 0)
+		programs->kernel_types = open_kernel_types();
+
+	g_autoptr(Skeleton) skeleton = open_skeleton(programs);
+	struct bpf_program *program;
+
+	if (!skeleton) {
+		(void)error_failed(error, "cannot open the BPF program: %s", g_strerror(errno));
+		return NULL;
+	}
+	bpf_object__for_each_program(program, skeleton->obj) {
+		g_autofree char *name = g_strdup(bpf_program__name(program));
+
+		if (g_str_has_suffix(name, SAMPLER_SUFFIX))
+			name[strlen(name) - strlen(SAMPLER_SUFFIX)] = '\0';
+		bpf_program__set_autoload(program, is_listed(name, program_set->programs));
+	}
+	set_constants(programs, skeleton, source);
+	set_maps(programs, skeleton, program_set);
+	return load_and_switch(skeleton, error) ? g_steal_pointer(&skeleton) : NULL;
+}
+
+/* Loads a source's sampler again, with its maps and constants, and with the walkers of now. */
+static void reload(void *loaded, void *context)
+{
+	Programs *programs = context;
+	Skeleton *old = loaded;
+	guint32 walkers = g_atomic_int_get(&programs->walkers);
+	g_autoptr(Skeleton) skeleton = walkers ? open_skeleton(programs) : NULL;
+	g_autoptr(GError) error = NULL;
+	struct bpf_program *program;
+	struct bpf_map *map, *old_map = NULL;
+
+	if (!skeleton)
+		return;
+	bpf_object__for_each_program(program, skeleton->obj)
+		bpf_program__set_autoload(program, g_str_equal(bpf_program__name(program),
+							       bpf_program__name(sampler_of(old))));
+	bpf_object__for_each_map(map, skeleton->obj) {
+		old_map = bpf_object__next_map(old->obj, old_map);
+		if (!bpf_map__autocreate(old_map))
+			bpf_map__set_autocreate(map, FALSE);
+		else if (!bpf_map__is_internal(map))
+			bpf_map__reuse_fd(map, bpf_map__fd(old_map));
+	}
+	*skeleton->rodata = *old->rodata;
+	skeleton->rodata->loaded_walkers = walkers;
+	if (!load_and_switch(skeleton, &error) &&
+	    g_atomic_pointer_compare_and_exchange(&programs->refusal, NULL, error->message))
+		error->message = NULL;
+}
+
+void programs_add_walkers(Programs *programs, guint32 runtimes)
+{
+	if (!(runtimes & ~programs->walkers))
+		return;
+	g_atomic_int_or(&programs->walkers, runtimes);
+	if (programs->first && !programs->loader)
+		programs->loader = g_thread_pool_new(reload, programs, 1, FALSE, NULL);
+	for (guint i = 0; i < MAX_SOURCES; i++)
+		if (programs->by_source[i])
+			g_thread_pool_push(programs->loader, programs->by_source[i], NULL);
+}
+
+char *programs_take_refusal(Programs *programs)
+{
+	return g_atomic_pointer_get(&programs->refusal) ? g_steal_pointer(&programs->refusal)
+							: NULL;
+}
+
+void programs_tidy(Programs *programs)
+{
+	int map = programs_map(programs, "known_programs");
+	guint64 keys[MAX_KNOWN_PROGRAMS];
+	guint count = 0;
+
+	while (programs->walkers && count < MAX_KNOWN_PROGRAMS &&
+	       !bpf_map_get_next_key(map, count ? &keys[count - 1] : NULL, &keys[count]))
+		count++;
+	for (guint i = 0; count == MAX_KNOWN_PROGRAMS && i < count; i++)
+		bpf_map_delete_elem(map, &keys[i]);
 }
 
 struct bpf_object *programs_load(Programs *programs, const ProgramSet *program_set, guint source,

@@ -35,6 +35,13 @@ typedef struct {
 struct bpf_object *programs_load(Programs *programs, const ProgramSet *program_set, guint source,
 				 GError **error);
 
+/* See capture_add_walkers(). */
+void programs_add_walkers(Programs *programs, guint32 runtimes);
+/* A new message if the kernel has refused a load with more walkers since the last call; or NULL. */
+char *programs_take_refusal(Programs *programs);
+/* Empties the table of known programs if it is full. Those that still run come back. */
+void programs_tidy(Programs *programs);
+
 /* The descriptor of a shared map, once a program has been loaded. */
 int programs_map(const Programs *programs, const char *name);
 MapSizes programs_sizes(const Programs *programs);

@@ -16,6 +16,8 @@ typedef struct {
 	const pid_t *pids;
 	guint pid_count;
 	const char *cgroup; /* a directory, or a path as /proc/PID/cgroup gives it */
+	const char
+		*command_text; /* what may name a command's runtime, such as its #! line; or NULL */
 } Target;
 
 /* A command or processes, which capture/family.h follows. */

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "process/procfs.h"
 
 /* The most that any CPU's code keeps below the stack pointer. */
 #define LARGEST_RED_ZONE 512
@@ -80,10 +79,13 @@ gboolean waits_is_open(const Waits *waits, const struct wait_id *wait)
 }
 
 /* Appends what the kernel would after a miss at the leaf. */
-static void copy_stack(const struct sleeping_thread *sleeping_thread, GByteArray *sample)
+static void copy_stack(StallGuard *guard, const struct sleeping_thread *sleeping_thread,
+		       GByteArray *sample)
 {
 	struct stack_rest rest = {sleeping_thread->frame, sleeping_thread->frame, {{0}}};
 	struct stack_extent *extent = &rest.extents[0];
+	const struct sample_record *record = &sleeping_thread->record;
+	struct iovec pages[COPY_PAGES];
 	guint at = sample->len;
 
 	extent->start = (sleeping_thread->frame.sp - LARGEST_RED_ZONE) & ~(COPY_PAGE - 1ULL);
@@ -92,22 +94,24 @@ static void copy_stack(const struct sleeping_thread *sleeping_thread, GByteArray
 		MIN((sleeping_thread->stack_end - extent->start) / COPY_PAGE + 1, COPY_PAGES);
 
 	g_byte_array_set_size(sample, at + sizeof(rest) + wanted * COPY_PAGE);
-	for (guint page = 0; page < wanted; page++) {
-		if (procfs_read_memory((pid_t)sleeping_thread->record.tid,
-				       extent->start + (guint64)page * COPY_PAGE,
-				       sample->data + at + sizeof(rest) + (gsize)page * COPY_PAGE,
-				       COPY_PAGE))
-			extent->pages = page + 1;
-		else if (page)
-			break;
-		else
-			extent->absent = 1;
+	for (guint page = 0; page < wanted; page++)
+		pages[page] = (struct iovec){
+			GSIZE_TO_POINTER(extent->start + (guint64)page * COPY_PAGE), COPY_PAGE};
+	/* The red zone may reach into a page that is not there. */
+	for (guint first = 0; first < MIN(wanted, 2) && !extent->pages; first++) {
+		gsize size = stall_guard_read(guard, (pid_t)record->pid, (pid_t)record->tid,
+					      pages + first, wanted - first,
+					      sample->data + at + sizeof(rest) +
+						      (gsize)first * COPY_PAGE);
+
+		extent->absent = first;
+		extent->pages = size ? first + size / COPY_PAGE : 0;
 	}
 	g_byte_array_set_size(sample, at + sizeof(rest) + (gsize)extent->pages * COPY_PAGE);
 	memcpy(sample->data + at, &rest, sizeof(rest));
 }
 
-static GByteArray *sample_of(struct sleeping_thread *sleeping_thread)
+static GByteArray *sample_of(StallGuard *guard, struct sleeping_thread *sleeping_thread)
 {
 	struct sample_record *record = &sleeping_thread->record;
 	GByteArray *sample = g_byte_array_new();
@@ -118,11 +122,11 @@ static GByteArray *sample_of(struct sleeping_thread *sleeping_thread)
 	g_byte_array_append(sample, (const guint8 *)sleeping_thread->kernel_words,
 			    record->kernel_words * sizeof(__u64));
 	if (record->stop == WALK_NO_PROCESS)
-		copy_stack(sleeping_thread, sample);
+		copy_stack(guard, sleeping_thread, sample);
 	return sample;
 }
 
-void waits_find(Waits *waits, WaitTaker take, void *context)
+void waits_find(Waits *waits, StallGuard *guard, WaitTaker take, void *context)
 {
 	g_auto(Fd) tasks = waits->iterator ? bpf_iter_create(bpf_link__fd(waits->iterator)) : -1;
 	struct sleeping_thread sleeping_thread;
@@ -131,7 +135,7 @@ void waits_find(Waits *waits, WaitTaker take, void *context)
 	/* The iterator goes no further than it must to fill a read. */
 	while ((size = read(tasks, &sleeping_thread, sizeof(sleeping_thread))) ==
 	       sizeof(sleeping_thread)) {
-		g_autoptr(GByteArray) sample = sample_of(&sleeping_thread);
+		g_autoptr(GByteArray) sample = sample_of(guard, &sleeping_thread);
 
 		waits->has_found = TRUE;
 		/* If it is the same wait still, the thread did not run during the copy. */

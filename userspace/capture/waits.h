@@ -1,6 +1,7 @@
 /* The kernel's table of waiting threads, and stacks for the waits that it has not sent. */
 #pragma once
 
+#include "capture/capture.h"
 #include "capture/hooks.h"
 #include "capture/scope.h"
 
@@ -21,8 +22,5 @@ void waits_stop(Waits *waits);
 gboolean waits_has_found(const Waits *waits);
 gboolean waits_is_open(const Waits *waits, const struct wait_id *wait);
 
-/* Gets a sample that is ready for userspace's walk. FALSE leaves the rest for the next time. */
-typedef gboolean (*WaitTaker)(void *context, const struct sample_record *record, gsize size);
-
 /* Takes the stacks of old waits, and of long ones that were passed over or stand for others. */
-void waits_find(Waits *waits, WaitTaker take, void *context);
+void waits_find(Waits *waits, StallGuard *guard, WaitTaker take, void *context);

@@ -189,7 +189,7 @@ static gboolean resolve(AgentOptions *options, GError **error)
 		return FALSE;
 	collector->target.kind = options->cgroup ? TARGET_CGROUP : TARGET_HOST;
 	collector->target.cgroup = options->cgroup;
-	collector->continuous = TRUE;
+	collector->use = COLLECTOR_CONTINUOUS;
 	collector->max_memory = memory ?: default_memory();
 	options->store.dictionary_bytes = dictionary_bytes(options);
 	options->push.data_dir = options->store.directory;

@@ -107,7 +107,7 @@ void summary_print(const Profile *profile, const CollectorStats *stats)
 	print_causes("lost", stats->lost);
 	print_causes("truncated", stats->truncated);
 	print_causes("unnamed", stats->unnamed);
-	print_causes("strain", stats->strain);
+	print_causes("strain", stats->overload);
 	if (stats->problem)
 		cli_say("%s", stats->problem);
 }

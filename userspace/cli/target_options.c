@@ -1,6 +1,9 @@
 #include "cli/target_options.h"
 
+#include <fcntl.h>
+
 #include "base/error.h"
+#include "base/fd.h"
 #include "capture/process_list.h"
 #include "cli/cli.h"
 
@@ -28,6 +31,7 @@ void target_options_clear(TargetOptions *options)
 {
 	g_free(options->cgroup);
 	g_free(options->user);
+	g_free(options->command_text);
 	g_strfreev(options->pid_lists);
 	g_strfreev(options->operands);
 	g_clear_pointer(&options->pids, g_array_unref);
@@ -115,6 +119,18 @@ gboolean target_options_resolve(TargetOptions *options, Target *target, GError *
 	return TRUE;
 }
 
+/* The arguments, and the #! line if the command is a script. */
+static char *command_text(char **argv)
+{
+	g_autofree char *arguments = g_strjoinv(" ", argv), *path = g_find_program_in_path(*argv);
+	g_auto(Fd) file = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+	char start[128] = "";
+
+	if (pread(file, start, sizeof(start) - 1, 0) < 2 || !g_str_has_prefix(start, "#!"))
+		*start = '\0';
+	return g_strconcat(arguments, " ", start, NULL);
+}
+
 Command *target_options_fork(TargetOptions *options, Target *target, CommandStreams streams,
 			     GError **error)
 {
@@ -123,6 +139,7 @@ Command *target_options_fork(TargetOptions *options, Target *target, CommandStre
 	if (command)
 		g_array_append_vals(options->pids, &(pid_t){command_pid(command)}, 1);
 	set_pids(options, target);
+	target->command_text = options->command_text = command_text(options->command);
 	return command;
 }
 

@@ -11,7 +11,7 @@ typedef struct {
 	char *cgroup, *user;
 	GStrv pid_lists, operands;
 	gboolean all;
-	char **command;
+	char **command, *command_text;
 	GArray *pids;
 } TargetOptions;
 

@@ -222,7 +222,7 @@ static int run(Top *top, const CollectorConfig *config, Session *session)
 int cli_top(char **argv)
 {
 	/* As an agent does, it goes on for hours and cannot wait long for names. */
-	CollectorConfig config = {.continuous = TRUE, .notice = take_notice};
+	CollectorConfig config = {.use = COLLECTOR_CONTINUOUS, .notice = take_notice};
 	g_auto(Top) top = {.interval = DEFAULT_INTERVAL,
 			   .notices = g_ptr_array_new_with_free_func(g_free),
 			   .events = -1,

@@ -23,6 +23,9 @@
 	X(CUT_STALE, "replaced_code", "a library was replaced just before the sample") \
 	X(CUT_LATE_RULES, "late_rules", "unwind rules did not come in time") \
 	X(CUT_RUNTIME, "runtime", "a language runtime's frames could not all be followed") \
+	X(CUT_NO_RUNTIME, "runtime_missing", \
+	  "an interpreter's frames are missing, as it was not yet known or cannot be read") \
+	X(CUT_STALLED, "stalled", "the process's memory could not be read in time") \
 	X(CUT_32_BIT, "32_bit", "the process is a 32-bit one") \
 	X(CUT_NAMESPACE, "other_pid_namespace", "the process is outside smolder's pid namespace")
 
@@ -31,14 +34,18 @@
 	X(UNNAMED_RUNTIME, "runtime_frames", \
 	  "a runtime's frames whose names could not be confirmed")
 
-#define STRAINS(X) \
-	X(STRAIN_SHORT_COPY, "short_copies", "stack copies cut short, as the ring was filling") \
-	X(STRAIN_THROTTLED, "throttled", \
+/* Work that was shed or done again. */
+#define OVERLOADS(X) \
+	X(OVERLOAD_SHORT_COPY, "short_copies", "stack copies cut short, as the ring was filling") \
+	X(OVERLOAD_THROTTLED, "throttled", \
 	  "pauses that the kernel imposed on an event that was too fast") \
-	X(STRAIN_BACKLOG, "backlog", "samples delivered early, as too many were waiting") \
-	X(STRAIN_EVENTS, "process_events", "gaps in the kernel's reports of fork, exec and mmap") \
-	X(STRAIN_RULES, "rules_evicted", "chunks of unwind rules that made room for others") \
-	X(STRAIN_PROCESSES, "processes_evicted", "processes that made room in the kernel's table")
+	X(OVERLOAD_BACKLOG, "backlog", "samples delivered early, as too many were waiting") \
+	X(OVERLOAD_EVENTS, "process_events", \
+	  "gaps in the kernel's reports of fork, exec and mmap") \
+	X(OVERLOAD_STALLS, "stalled_reads", \
+	  "reads of a process that slept, as on a stalled mount") \
+	X(OVERLOAD_RULES, "rules_evicted", "chunks of unwind rules that made room for others") \
+	X(OVERLOAD_PROCESSES, "processes_evicted", "processes that made room in the kernel's table")
 
 typedef enum {
 	LOSSES(COUNTER_ID) LOSS_COUNT
@@ -51,5 +58,5 @@ typedef enum {
 	UNNAMED(COUNTER_ID) UNNAMED_COUNT
 } Unnamed;
 typedef enum {
-	STRAINS(COUNTER_ID) STRAIN_COUNT
-} Strain;
+	OVERLOADS(COUNTER_ID) OVERLOAD_COUNT
+} Overload;

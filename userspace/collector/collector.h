@@ -17,18 +17,23 @@
 
 typedef struct Collector Collector;
 
-typedef struct {
-	Target target;
-	Sampling sampling;
+typedef enum {
+	COLLECTOR_RECORDING, /* spends what it takes to name everything */
 	/*
 	 * An agent's trade: samples are taken in once a second and wait only briefly for their
 	 * names, and events that have no rate of their own are sampled at bounded cost.
 	 */
-	gboolean continuous;
+	COLLECTOR_CONTINUOUS,
+} CollectorUse;
+
+typedef struct {
+	Target target;
+	Sampling sampling;
+	CollectorUse use;
 	gboolean keeps_addresses; /* in frames, which then differ by more than their names */
 	gsize max_memory;	  /* 0 for the default */
 	char **labels;		  /* keys and values in turn, for every sample; may be NULL */
-	/* Asked once per process, with its labels and "pid". FALSE leaves its stacks unwalked. */
+	/* Asked when a process is new, renamed or moved, with its labels and "pid". */
 	gboolean (*admit)(void *context, char **labels);
 	/* Something that the user should hear. No message comes twice. */
 	void (*notice)(void *context, const char *message);
@@ -69,6 +74,8 @@ void collector_end_boost(Collector *collector, guint id);
 
 Clocks *collector_clocks(const Collector *collector);
 Objects *collector_objects(const Collector *collector);
+/* Gives back the memory of names: those from files, and those that runtimes gave. */
+void collector_shed_names(Collector *collector);
 /* Forgets the processes that have not just run. One that runs again is read from /proc. */
 void collector_shed_processes(Collector *collector);
 
@@ -82,7 +89,7 @@ typedef struct {
 	Counters lost;		 /* samples that are not in the output, by cause */
 	Counters truncated;	 /* stacks that are not whole, by cause */
 	Counters unnamed;	 /* frames and files that went without names, by cause */
-	Counters strain;	 /* work that was shed or redone, by cause */
+	Counters overload;	 /* work that was shed or redone, by cause */
 	guint64 map_bytes;	 /* the size of the BPF maps */
 	guint processes, kernel_processes, rule_chunks;
 	Coverage coverage;

@@ -2,31 +2,58 @@
 
 #include "labels/labels.h"
 #include "process/procfs.h"
-#include "profile/profile.h"
 
 #define MAX_CGROUPS 4096
 
+/*
+ * A sample has only a key for its cgroups, and /proc is read later. The text is confirmed when the
+ * same process has the same key after that.
+ */
+typedef struct {
+	char *text; /* a GRefString */
+	gboolean is_confirmed;
+} KnownCgroups;
+
 struct Identities {
+	const CollectorConfig *config;
 	const Clocks *clocks;
 	Labeller *labeller;
-	char **labels;
-	gboolean (*admit)(void *context, char **labels);
-	void *context;
-	GHashTable *cgroups; /* a sample's `cgroup` to the text of /proc/PID/cgroup */
+	GHashTable *cgroups; /* KnownCgroups, by key */
 	guint64 serial;
 };
 
-Identities *identities_new(const Clocks *clocks, char **labels,
-			   gboolean (*admit)(void *context, char **labels), void *context)
+ProcessLabels *process_labels_ref(ProcessLabels *labels)
 {
-	Identities identities = {
-		clocks,
-		labeller_new(),
-		labels,
-		admit,
-		context,
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ref_string_release),
-		0};
+	return g_rc_box_acquire(labels);
+}
+
+static void labels_clear(void *labels)
+{
+	g_strfreev(((ProcessLabels *)labels)->pairs);
+}
+
+void process_labels_unref(ProcessLabels *labels)
+{
+	g_rc_box_release_full(labels, labels_clear);
+}
+
+void identity_clear(Identity *identity)
+{
+	g_clear_pointer(&identity->labels, process_labels_unref);
+	g_clear_pointer(&identity->cgroups, g_ref_string_release);
+	g_clear_pointer(&identity->left, g_ref_string_release);
+}
+
+static void known_free(void *known)
+{
+	g_ref_string_release(((KnownCgroups *)known)->text);
+	g_free(known);
+}
+
+Identities *identities_new(const CollectorConfig *config, const Clocks *clocks)
+{
+	Identities identities = {config, clocks, labeller_new(),
+				 g_hash_table_new_full(NULL, NULL, NULL, known_free), 0};
 
 	return g_memdup2(&identities, sizeof(identities));
 }
@@ -40,89 +67,129 @@ void identities_free(Identities *identities)
 	g_free(identities);
 }
 
-static void identity_free(void *identity)
+static void remember_cgroups(Identities *identities, const Identity *identity,
+			     gboolean is_confirmed)
 {
-	g_strfreev(((Identity *)identity)->labels);
-	g_free(identity);
-}
+	KnownCgroups known = {g_ref_string_acquire(identity->cgroups), is_confirmed};
 
-/* If the process is gone and its cgroups are new to us, its parent's text stays. */
-static void find_cgroups(Identities *identities, Process *process, guint64 key, Identity *identity)
-{
-	char *known = g_hash_table_lookup(identities->cgroups, GSIZE_TO_POINTER(key));
-	g_autofree char *text = known ? NULL : procfs_read(process->thread, "cgroup");
-
-	identity->read_at = text ? clocks_now(identities->clocks) : 0;
-	if (!known && !text)
-		return;
-	g_clear_pointer(&process->cgroups, g_ref_string_release);
-	process->cgroups = known ? g_ref_string_acquire(known) : g_ref_string_new(text);
-}
-
-/* The process was in the same cgroups before and after /proc was read, so the text is theirs. */
-static void remember_cgroups(Identities *identities, const Process *process, Identity *identity)
-{
 	if (g_hash_table_size(identities->cgroups) == MAX_CGROUPS)
 		g_hash_table_remove_all(identities->cgroups);
 	g_hash_table_insert(identities->cgroups, GSIZE_TO_POINTER(identity->cgroup),
-			    g_ref_string_acquire(process->cgroups));
+			    g_memdup2(&known, sizeof(known)));
+}
+
+/* A process that is gone gets what another with its key had. */
+static void find_cgroups(Identities *identities, Identity *identity, const Process *process)
+{
+	const KnownCgroups *known =
+		g_hash_table_lookup(identities->cgroups, GSIZE_TO_POINTER(identity->cgroup));
+	gboolean is_confirmed = known && known->is_confirmed;
+	g_autofree char *text = is_confirmed ? NULL : procfs_read(process->thread, "cgroup");
+
+	g_clear_pointer(&identity->cgroups, g_ref_string_release);
 	identity->read_at = 0;
+	/* If /proc shows the cgroups that it left, it has gone back there since. */
+	if (text && g_strcmp0(text, identity->left)) {
+		identity->cgroups = g_ref_string_new(text);
+		identity->read_at = clocks_now(identities->clocks);
+		if (!identity->left)
+			remember_cgroups(identities, identity, FALSE);
+	} else if (known) {
+		identity->cgroups = g_ref_string_acquire(known->text);
+		g_clear_pointer(&identity->left, g_ref_string_release);
+	}
 }
 
-static gboolean admit(const Identities *identities, const Process *process,
-		      const Identity *identity)
+static GStrv describe(const Identities *identities, const Process *process, const char *cgroups,
+		      const char *executable)
 {
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-	g_autofree char *pid = g_strdup_printf("%d", process->pid);
-
-	g_strv_builder_addv(builder, (const char **)identity->labels);
-	g_strv_builder_add_many(builder, LABEL_PROCESS, identity->name, "pid", pid, NULL);
-
-	g_auto(GStrv) labels = g_strv_builder_end(builder);
-
-	return identities->admit(identities->context, labels);
-}
-
-static void describe(Identities *identities, Process *process, const struct sample_record *record,
-		     Identity *identity)
-{
-	/* Inside exec there is no executable yet, and the process's name is its file's. */
-	const char *executable = record->is_kernel_thread ? "" : process->executable ?: identity->name;
-	LabelSubject subject = {process->pid, process->cgroups ?: "", executable, process->root};
+	LabelSubject subject = {process->pid, cgroups ?: "", executable, process->root};
 	g_auto(GStrv) own = labeller_describe(identities->labeller, &subject);
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-	g_strv_builder_addv(builder, (const char **)own);
-	if (identities->labels)
-		g_strv_builder_addv(builder, (const char **)identities->labels);
-	g_strfreev(identity->labels);
-	identity->labels = g_strv_builder_end(builder);
-	identity->serial = ++identities->serial;
+	for (char **word = own; *word; word++)
+		g_strv_builder_add(builder, *word);
+	for (char **word = identities->config->labels; word && *word; word++)
+		g_strv_builder_add(builder, *word);
+	return g_strv_builder_end(builder);
+}
+
+static gboolean admit(const Identities *identities, const Process *process, char **pairs,
+		      const char *name)
+{
+	guint length = g_strv_length(pairs);
+	g_autofree char *pid = g_strdup_printf("%d", process->pid);
+	const char *more[] = {LABEL_PROCESS, name, "pid", pid, NULL};
+	g_autofree char **all = g_new(char *, length + G_N_ELEMENTS(more));
+
+	memcpy(mempcpy(all, pairs, length * sizeof(*all)), more, sizeof(more));
+	return identities->config->admit(identities->config->context, all);
+}
+
+static void relabel(Identities *identities, Identity *identity, const Process *process,
+		    gboolean is_kernel_thread)
+{
+	ProcessLabels *labels = g_rc_box_new0(ProcessLabels);
+
+	g_strlcpy(labels->name, identity->name, sizeof(labels->name));
+	labels->serial = ++identities->serial;
+	/* Inside exec there is no executable yet, and the process's name is its file's. */
+	labels->pairs = describe(identities, process, identity->cgroups,
+				 is_kernel_thread ? "" : process->executable ?: labels->name);
+	g_clear_pointer(&identity->labels, process_labels_unref);
+	identity->labels = labels;
 	identity->had_executable = process->executable != NULL;
-	identity->is_admitted = !identities->admit || admit(identities, process, identity);
+	/* A rule must not fail open, and a process that has moved once may have moved again. */
+	if (!identities->config->admit)
+		identity->admission = ADMISSION_YES;
+	else if (!identity->cgroups || identity->left)
+		identity->admission = ADMISSION_UNKNOWN;
+	else
+		identity->admission = admit(identities, process, labels->pairs, labels->name)
+					      ? ADMISSION_YES
+					      : ADMISSION_NO;
 }
 
-const Identity *identities_update(Identities *identities, Process *process,
-				  const struct sample_record *record)
+void identities_update(Identities *identities, Identity *identity, const Process *process,
+		       const struct sample_record *record)
 {
-	Identity *identity = process_slot(process, SLOT_LABELS, sizeof(Identity), identity_free);
-	gboolean is_new = !identity->serial;
-	gboolean is_renamed = strncmp(identity->name, record->process, sizeof(identity->name) - 1);
+	gboolean is_stale = !identity->labels ||
+			    strncmp(identity->name, record->process, sizeof(identity->name)) ||
+			    identity->had_executable != (process->executable != NULL);
 
-	identity->has_moved = !is_new && identity->cgroup != record->cgroup;
-	if (!identity->has_moved && identity->read_at && record->time > identity->read_at)
-		remember_cgroups(identities, process, identity);
-	if (is_new || identity->has_moved)
-		find_cgroups(identities, process, record->cgroup, identity);
-	else if (!is_renamed && identity->had_executable == (process->executable != NULL))
-		return identity;
+	identity->has_moved = identity->labels && identity->cgroup != record->cgroup;
 	identity->cgroup = record->cgroup;
-	memcpy(identity->name, record->process, sizeof(identity->name) - 1);
-	describe(identities, process, record, identity);
-	return identity;
+	memcpy(identity->name, record->process, sizeof(identity->name));
+	if (identity->has_moved) {
+		g_clear_pointer(&identity->left, g_ref_string_release);
+		identity->left = g_steal_pointer(&identity->cgroups) ?: g_ref_string_new("");
+	}
+	if (!identity->cgroups && (!identity->labels || identity->has_moved || !process->ended)) {
+		find_cgroups(identities, identity, process);
+		is_stale |= identity->has_moved || identity->cgroups;
+	} else if (identity->read_at && record->time > identity->read_at) {
+		remember_cgroups(identities, identity, TRUE);
+		identity->read_at = 0;
+		is_stale |= identity->left != NULL;
+		g_clear_pointer(&identity->left, g_ref_string_release);
+	}
+	if (is_stale)
+		relabel(identities, identity, process, record->is_kernel_thread);
 }
 
-const Identity *identity_of(const Process *process)
+gboolean identities_admit_now(Identities *identities, const Process *process)
 {
-	return process->slots[SLOT_LABELS].data;
+	if (!identities->config->admit)
+		return TRUE;
+
+	g_autofree char *cgroups = procfs_read(process->thread, "cgroup");
+	g_autofree char *name = procfs_read(process->pid, "comm");
+
+	if (!cgroups || !name)
+		return FALSE;
+	name[strcspn(name, "\n")] = '\0';
+
+	g_auto(GStrv) pairs = describe(identities, process, cgroups, process->executable ?: name);
+
+	return admit(identities, process, pairs, name);
 }

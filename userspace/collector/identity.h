@@ -2,30 +2,50 @@
 #pragma once
 
 #include "base/clock.h"
+#include "collector/collector.h"
 #include "process/process.h"
 
-typedef struct Identities Identities;
-
-/* `labels` are added to every process's. `admit` may be NULL. */
-Identities *identities_new(const Clocks *clocks, char **labels,
-			   gboolean (*admit)(void *context, char **labels), void *context);
-void identities_free(Identities *identities);
-
+/* It never changes, so a sample keeps the labels of its own moment. */
 typedef struct {
-	guint64 serial; /* no other list of labels has it */
-	GStrv labels;	/* keys and values in turn */
-	gboolean is_admitted;
+	guint64 serial; /* no other has it */
+	GStrv pairs;	/* keys and values in turn */
+	char name[16];
+} ProcessLabels;
+
+ProcessLabels *process_labels_ref(ProcessLabels *labels);
+void process_labels_unref(ProcessLabels *labels);
+
+typedef enum {
+	ADMISSION_UNKNOWN, /* its cgroups are in doubt, so the rules cannot be applied */
+	ADMISSION_NO,
+	ADMISSION_YES,
+} Admission;
+
+/* It starts as zeroes. */
+typedef struct {
+	ProcessLabels *labels; /* NULL before its first sample */
+	Admission admission;
 	gboolean has_moved; /* to another cgroup, since its last sample */
 	/* What the labels were made from. */
 	guint64 cgroup;
+	char name[16];	 /* with the bytes that the kernel leaves after its end */
+	char *cgroups;	 /* the text of /proc/PID/cgroup, as a GRefString; or NULL */
+	char *left;	 /* likewise for those that it has left, until `cgroups` is confirmed */
 	guint64 read_at; /* when /proc gave its cgroups, until a later sample has confirmed them */
 	gboolean had_executable;
-	char name[16];
 } Identity;
 
-/* Brings a process's identity up to date with a sample. It belongs to the process. */
-const Identity *identities_update(Identities *identities, Process *process,
-				  const struct sample_record *record);
+void identity_clear(Identity *identity);
 
-/* That of a process that has been sampled, or NULL. */
-const Identity *identity_of(const Process *process);
+typedef struct Identities Identities;
+
+/* Both must outlive it. */
+Identities *identities_new(const CollectorConfig *config, const Clocks *clocks);
+void identities_free(Identities *identities);
+
+/* Brings a process's identity up to date with a sample. */
+void identities_update(Identities *identities, Identity *identity, const Process *process,
+		       const struct sample_record *record);
+
+/* Whether the rules admit a process that has had no sample, as /proc shows it now. */
+gboolean identities_admit_now(Identities *identities, const Process *process);

@@ -1,18 +1,14 @@
 #include "collector/jit_frames.h"
 
-#include "collector/attachments.h"
 #include "collector/jvm_probes.h"
+#include "collector/process_state.h"
 #include "jit/hint.h"
 #include "jit/jit.h"
 #include "jit/rules.h"
+#include "process/table.h"
 
-#define RECORDING_BUDGET (64U << 20)
-#define CONTINUOUS_BUDGET (8U << 20)
-#define RULE_PATIENCE (500 * MILLISECOND)
+#define RULE_DEADLINE (500 * MILLISECOND)
 #define CACHED_SITES 1024
-
-static const JitDeadlines recording_patience = {10 * SECOND, G_MAXUINT64, 10 * SECOND};
-static const JitDeadlines continuous_patience = {0, SECOND / 2, SECOND / 2};
 
 /* What has been worked out for one address in one piece of code. */
 typedef struct {
@@ -34,7 +30,7 @@ struct JitFrames {
 };
 
 /* A process has one only from its first sign of generated code. */
-typedef struct {
+struct Generator {
 	JitFrames *owner;
 	JitProcess *code;
 	JitRuntime runtime;
@@ -42,13 +38,12 @@ typedef struct {
 	JvmProbes *probes;
 	Answer trampoline_rules; /* whether CPython's need any; pending until one is met */
 	gboolean had_rules;	 /* as the kernel was last told */
-} Generator;
+};
 
-JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gboolean continuous,
-			  GError **error)
+JitFrames *jit_frames_new(const Services *services, GError **error)
 {
-	Jit *names = jit_new(clocks, continuous ? CONTINUOUS_BUDGET : RECORDING_BUDGET,
-			     continuous ? continuous_patience : recording_patience, error);
+	const Policy *policy = &services->policy;
+	Jit *names = jit_new(services->clocks, policy->memory.jit, policy->jit_deadlines, error);
 
 	if (!names)
 		return NULL;
@@ -56,9 +51,9 @@ JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gb
 	JitFrames *jit = g_new0(JitFrames, 1);
 
 	jit->jit = names;
-	jit->capture = capture;
-	jit->clocks = clocks;
-	jit->notices = notices;
+	jit->capture = services->capture;
+	jit->clocks = services->clocks;
+	jit->notices = services->notices;
 	jit->unnamed = place_new(&(PlaceFrame){.name = "[jit]", .kind = FRAME_JIT}, 1);
 	jit->attaching = g_ptr_array_new_with_free_func((GDestroyNotify)process_unref);
 	return jit;
@@ -84,10 +79,10 @@ void jit_frames_free(JitFrames *jit)
 	g_free(jit);
 }
 
-static void generator_free(void *data)
+void generator_free(Generator *generator)
 {
-	Generator *generator = data;
-
+	if (!generator)
+		return;
 	jvm_probes_free(generator->probes);
 	/* Its children may have the use of it for longer. */
 	jit_process_end(generator->code, clocks_now(generator->owner->clocks));
@@ -97,13 +92,14 @@ static void generator_free(void *data)
 
 static Generator *generator_of(const Process *process)
 {
-	return process->slots[SLOT_JIT].data;
+	return process->state->generator;
 }
 
 static Generator *generator_new(JitFrames *jit, Process *process, guint64 since)
 {
-	Generator *generator = process_slot(process, SLOT_JIT, sizeof(Generator), generator_free);
+	Generator *generator = process->state->generator = g_new0(Generator, 1);
 
+	process->is_kept = TRUE; /* what a JIT reported once cannot be read again */
 	generator->owner = jit;
 	generator->code = jit_process_new(jit_shared(jit->jit), process->pid, since);
 	return generator;
@@ -126,8 +122,8 @@ static Generator *generator_for(JitFrames *jit, Process *process)
 	Generator *generator = generator_of(process);
 
 	if (!generator) {
-		/* Threads are counted only for a process whose start was seen. */
-		generator = generator_new(jit, process, process->threads ? process->born : 0);
+		generator =
+			generator_new(jit, process, process->was_seen_starting ? process->born : 0);
 		for (const Mapping *at = space_after(process->space, 0); at;
 		     at = space_after(process->space, at->end))
 			if (at->object)
@@ -135,7 +131,7 @@ static Generator *generator_for(JitFrames *jit, Process *process)
 	}
 	if (process->ended)
 		jit_process_end(generator->code, process->ended);
-	if (process->is_stamped)
+	if (process->stamp.start_time)
 		jit_process_date(generator->code, process->stamp.start_time);
 	jit_process_identify(generator->code, process->root);
 	return generator;
@@ -209,7 +205,7 @@ void jit_frames_record(JitFrames *jit, Process *process, const void *record, gsi
 		jit_process_add_code(generator_for(jit, process)->code, code);
 }
 
-void jit_frames_hint(JitFrames *jit G_GNUC_UNUSED, Process *process, struct perf_map_hint *hint)
+void jit_frames_hint(Process *process, struct perf_map_hint *hint)
 {
 	Generator *generator = generator_of(process);
 
@@ -218,16 +214,16 @@ void jit_frames_hint(JitFrames *jit G_GNUC_UNUSED, Process *process, struct perf
 		generator->had_rules = may_have_rules(generator);
 }
 
-gboolean jit_frames_has_rules(JitFrames *jit G_GNUC_UNUSED, Process *process)
+gboolean jit_frames_has_rules(Process *process)
 {
 	return generator_of(process) && generator_of(process)->had_rules;
 }
 
-static JitQuery query_of(const JitFrames *jit, const struct sample_record *record, guint64 address,
-			 gboolean hurry)
+static JitQuery query_of(const JitFrames *jit, const SampleHead *head, guint64 address,
+			 Urgency urgency)
 {
-	return (JitQuery){address, record->time, clocks_now(jit->clocks), record->perf_map,
-			  .hurry = hurry};
+	return (JitQuery){address, head->time, clocks_now(jit->clocks), head->perf_map,
+			  .hurry = urgency == URGENCY_NOW};
 }
 
 static JitSite *site_of(JitFrames *jit, JitCode *code, guint64 address)
@@ -241,18 +237,18 @@ static JitSite *site_of(JitFrames *jit, JitCode *code, guint64 address)
 	return site;
 }
 
-Answer jit_frames_rule(JitFrames *jit, Process *process, const struct sample_record *record,
-		       guint64 address, gboolean hurry, struct unwind_rule *rule)
+Answer jit_frames_rule(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency,
+		       struct unwind_rule *rule)
 {
-	Generator *generator = generator_for(jit, process);
-	JitQuery query = query_of(jit, record, address, hurry);
+	Generator *generator = generator_for(jit, head->process);
+	JitQuery query = query_of(jit, head, address, urgency);
 	g_autoptr(JitCode) code = NULL;
 	JitCause cause;
 
 	if (!may_have_rules(generator))
 		return ANSWER_NONE;
 	/* A sample that waits here holds a copy of its stack. */
-	query.brief = query.now > query.time + RULE_PATIENCE;
+	query.brief = query.now > query.time + RULE_DEADLINE;
 
 	Answer answer = jit_process_find(generator->code, &query, &code, &cause);
 
@@ -271,11 +267,10 @@ Answer jit_frames_rule(JitFrames *jit, Process *process, const struct sample_rec
 	return ANSWER_READY;
 }
 
-Place *jit_frames_place(JitFrames *jit, Process *process, const struct sample_record *record,
-			guint64 address, gboolean hurry)
+Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency)
 {
-	const Generator *generator = generator_for(jit, process);
-	JitQuery query = query_of(jit, record, address, hurry);
+	const Generator *generator = generator_for(jit, head->process);
+	JitQuery query = query_of(jit, head, address, urgency);
 	g_autoptr(JitCode) code = NULL;
 	JitCause cause;
 
@@ -316,15 +311,15 @@ gboolean jit_frames_dispatch(JitFrames *jit)
 /* FALSE while it is not known whether the probes are needed, or where they go. */
 static gboolean attach_probes(const JitFrames *jit, const Process *process)
 {
-	Answer walker = attachments_has(process, RUNTIME_HOTSPOT);
+	Answer walker = process_runtimes_has(&process->state->runtimes, RUNTIME_HOTSPOT);
 
 	/* HotSpot's walker names all of its code. */
 	if (walker != ANSWER_NONE)
 		return walker == ANSWER_READY || process->ended;
 
 	g_autoptr(GError) error = NULL;
-	Answer answer = jvm_probes_attach(generator_of(process)->probes, process,
-					  capture_programs(jit->capture), &error);
+	Answer answer =
+		jvm_probes_attach(generator_of(process)->probes, process, jit->capture, &error);
 
 	if (error) {
 		g_autofree char *message = g_strdup_printf(

@@ -1,19 +1,15 @@
-/* Connects the collector to what JITs say of their code. A process's part lives in its SLOT_JIT. */
+/* Connects the collector to what JITs say of their code. */
 #pragma once
 
-#include "base/clock.h"
-#include "capture/capture.h"
-#include "collector/notices.h"
+#include "collector/process_state.h"
+#include "collector/sample.h"
+#include "collector/services.h"
 #include "process/event.h"
-#include "process/process.h"
-#include "profile/place.h"
 
-typedef struct JitFrames JitFrames;
-
-/* All that it is given outlives it, and it outlives every process. */
-JitFrames *jit_frames_new(Capture *capture, Clocks *clocks, Notices *notices, gboolean continuous,
-			  GError **error);
+/* It outlives every process. */
+JitFrames *jit_frames_new(const Services *services, GError **error);
 void jit_frames_free(JitFrames *jit);
+void generator_free(Generator *generator);
 
 /* As objects_fd(), objects_dispatch() and objects_flush(). */
 int jit_frames_fd(const JitFrames *jit);
@@ -37,18 +33,17 @@ typedef struct {
 void jit_frames_record(JitFrames *jit, Process *process, const void *record, gsize size);
 
 /* For the kernel's entry. With rules, each walk through generated code is finished in userspace. */
-void jit_frames_hint(JitFrames *jit, Process *process, struct perf_map_hint *hint);
-gboolean jit_frames_has_rules(JitFrames *jit, Process *process);
+void jit_frames_hint(Process *process, struct perf_map_hint *hint);
+gboolean jit_frames_has_rules(Process *process);
 
 /*
  * Questions about generated code at the instant of a sample. A pending one is asked again at each
- * tick, and none is pending with `hurry`. Without a rule, the frame pointer is used.
+ * tick, and none is pending with URGENCY_NOW. Without a rule, the frame pointer is used.
  */
-Answer jit_frames_rule(JitFrames *jit, Process *process, const struct sample_record *record,
-		       guint64 address, gboolean hurry, struct unwind_rule *rule);
+Answer jit_frames_rule(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency,
+		       struct unwind_rule *rule);
 /* A new reference, or NULL while it is pending. Code with no name gets a place that says so. */
-Place *jit_frames_place(JitFrames *jit, Process *process, const struct sample_record *record,
-			guint64 address, gboolean hurry);
+Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency);
 
 /* Runs about once a second. No sample from before `settled` will be asked about. */
 void jit_frames_tidy(JitFrames *jit, guint64 settled);

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "bpf/method_probe.h"
-#include "capture/method_probe.h"
 
 #define MAX_SITES 4
 #define MAX_METHOD_SIZE (16U << 20)
@@ -25,7 +24,7 @@ void jvm_probes_free(JvmProbes *probes)
 	g_free(probes);
 }
 
-Answer jvm_probes_attach(JvmProbes *probes, const Process *process, const Programs *programs,
+Answer jvm_probes_attach(JvmProbes *probes, const Process *process, const Capture *capture,
 			 GError **error)
 {
 	const Mapping *mapping = space_after(process->space, probes->address);
@@ -48,7 +47,7 @@ Answer jvm_probes_attach(JvmProbes *probes, const Process *process, const Progra
 
 	for (guint i = 0; i < MIN(count, MAX_SITES); i++) {
 		probes->sites[i] =
-			method_probe_new(programs, process->thread, library, &sites[i], error);
+			capture_probe_methods(capture, process->thread, library, &sites[i], error);
 		if (probes->sites[i])
 			continue;
 		if (access(library, F_OK)) /* it has just exited */

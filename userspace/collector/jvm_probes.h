@@ -1,7 +1,7 @@
 /* Keeps HotSpot's method probes attached to one JVM, and reads what they report. */
 #pragma once
 
-#include "capture/programs.h"
+#include "capture/capture.h"
 #include "jit/code.h"
 #include "process/process.h"
 
@@ -15,7 +15,7 @@ void jvm_probes_free(JvmProbes *probes);
  * Once it is no longer pending, it must not be called again. ANSWER_NONE leaves `error` unset if
  * there is nothing to attach to.
  */
-Answer jvm_probes_attach(JvmProbes *probes, const Process *process, const Programs *programs,
+Answer jvm_probes_attach(JvmProbes *probes, const Process *process, const Capture *capture,
 			 GError **error);
 
 /* How many reports have been lost since the last call. */

@@ -1,50 +1,63 @@
 #include "process/process.h"
 
+#include <elf.h>
+
 #include "process/procfs.h"
 
-Process *process_new(pid_t pid, guint64 born)
+#define MAX_SEGMENTS 64
+#define MAX_DYNAMIC_ENTRIES 256
+
+gboolean process_gather(const Process *process, const struct iovec *ranges, guint count,
+			void *buffer)
 {
-	Process *process = g_rc_box_new0(Process);
+	gsize size = 0;
 
-	process->pid = process->thread = pid;
-	process->born = process->active = born;
-	return process;
-}
-
-Process *process_ref(Process *process)
-{
-	return g_rc_box_acquire(process);
-}
-
-static void process_clear(void *data)
-{
-	Process *process = data;
-
-	for (guint i = 0; i < SLOT_COUNT; i++)
-		if (process->slots[i].data)
-			process->slots[i].free(process->slots[i].data);
-	space_unref(process->space);
-	root_unref(process->root);
-	g_free(process->executable);
-	g_clear_pointer(&process->cgroups, g_ref_string_release);
-}
-
-void process_unref(Process *process)
-{
-	if (process)
-		g_rc_box_release_full(process, process_clear);
-}
-
-void *process_slot(Process *process, ProcessSlot slot, gsize size, GDestroyNotify free)
-{
-	if (!process->slots[slot].data) {
-		process->slots[slot].data = g_malloc0(size);
-		process->slots[slot].free = free;
-	}
-	return process->slots[slot].data;
+	for (guint i = 0; i < count; i++)
+		size += ranges[i].iov_len;
+	return !process->ended && stall_guard_read(process->guard, process->pid, process->thread,
+						   ranges, count, buffer) == size;
 }
 
 gboolean process_read(const Process *process, guint64 address, void *buffer, gsize size)
 {
-	return !process->ended && procfs_read_memory(process->thread, address, buffer, size);
+	return process_gather(process, &(struct iovec){GSIZE_TO_POINTER(address), size}, 1, buffer);
+}
+
+gboolean process_is_stalled(const Process *process)
+{
+	return !process->ended && stall_guard_is_stalled(process->guard, process->pid);
+}
+
+static guint64 find_debug_entry(const Process *process, guint64 address, guint64 size)
+{
+	Elf64_Dyn entries[MAX_DYNAMIC_ENTRIES];
+	guint count = MIN(size / sizeof(*entries), G_N_ELEMENTS(entries));
+
+	if (!process_read(process, address, entries, count * sizeof(*entries)))
+		return 0;
+	for (guint i = 0; i < count; i++)
+		if (entries[i].d_tag == DT_DEBUG)
+			return address + i * sizeof(*entries) + offsetof(Elf64_Dyn, d_un);
+	return 0;
+}
+
+guint64 process_loader_slot(const Process *process)
+{
+	Elf64_Phdr segments[MAX_SEGMENTS];
+	guint64 address = 0, count = 0, bias = 0;
+
+	if (!process->ended)
+		procfs_program_headers(process->guard, process->pid, process->thread, &address,
+				       &count);
+	if (!count || count > MAX_SEGMENTS ||
+	    !process_read(process, address, segments, count * sizeof(*segments)))
+		return 0;
+	for (guint i = 0; i < count; i++) {
+		if (segments[i].p_type == PT_PHDR)
+			bias = address - segments[i].p_vaddr;
+		if (segments[i].p_type == PT_DYNAMIC)
+			return find_debug_entry(process, bias + segments[i].p_vaddr,
+						segments[i].p_memsz);
+	}
+	return 0;
 }

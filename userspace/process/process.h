@@ -5,53 +5,36 @@
 #include <sys/types.h>
 
 #include "base/root.h"
+#include "base/stall_guard.h"
 #include "bpf/shared.h"
 #include "process/space.h"
 
-/* Where the layers above keep what they know of a process. */
-typedef enum {
-	SLOT_LABELS,
-	SLOT_KERNEL_ENTRY,
-	SLOT_RUNTIME,
-	SLOT_JIT,
-	SLOT_COUNT
-} ProcessSlot;
+/* What the table's user keeps for each process. */
+typedef struct ProcessState ProcessState;
 
-typedef struct Process Process;
-
-struct Process {
+/* Only the process table writes to it, but for the last two fields. */
+typedef struct {
 	pid_t pid;
 	pid_t thread; /* one that was alive lately, through which /proc shows the memory */
 	guint64 born;
-	guint64 ended; /* 0 while it runs */
+	guint64 ended;		    /* 0 while it runs */
+	struct process_stamp stamp; /* that of its last sample, or zero */
+	gboolean was_seen_starting;
 	Space *space;
 	Root *root;	  /* may be NULL */
 	char *executable; /* its path, or NULL */
-	char *cgroups;	  /* /proc/PID/cgroup as last read from it or an ancestor; a GRefString */
-	struct {
-		void *data;
-		GDestroyNotify free;
-	} slots[SLOT_COUNT];
-
-	/* The rest is the table's. */
-	Process *earlier; /* what had the pid before */
-	struct process_stamp stamp;
-	gboolean is_stamped;
-	gboolean is_known; /* its mappings have been followed from the start, or scanned */
-	gboolean main_thread_exited;
-	guint threads;	 /* 0 if they have not been counted from the start */
-	guint64 scanned; /* when its mappings were last read from /proc */
-	guint scanned_length;
-	guint64 doubted; /* from when events may have been lost, until /proc has been read again */
-	guint64 active;
-};
-
-Process *process_new(pid_t pid, guint64 born);
-Process *process_ref(Process *process);
-void process_unref(Process *process);
-
-/* What a slot holds, which is made of `size` zero bytes if it is empty. `free` is given that. */
-void *process_slot(Process *process, ProcessSlot slot, gsize size, GDestroyNotify free);
+	StallGuard *guard;
+	ProcessState *state;
+	gboolean is_kept; /* even when idle, since its state cannot be found out again */
+} Process;
 
 /* Reads its memory as it is now, all of `size` or nothing. Fails once it is known to have ended. */
 gboolean process_read(const Process *process, guint64 address, void *buffer, gsize size);
+/* Likewise for several ranges, which follow each other in `buffer`. */
+gboolean process_gather(const Process *process, const struct iovec *ranges, guint count,
+			void *buffer);
+/* Whether an earlier read has yet to return. Until it has, all others fail. */
+gboolean process_is_stalled(const Process *process);
+
+/* Where its program keeps the address of the loader's r_debug, or 0. */
+guint64 process_loader_slot(const Process *process);

@@ -1,9 +1,9 @@
 #include "process/procfs.h"
 
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sysmacros.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
@@ -17,15 +17,34 @@ char *procfs_read(pid_t pid, const char *name)
 	return text;
 }
 
+static GArray *list_ids(const char *path)
+{
+	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+
+	for (const char *name; directory && (name = g_dir_read_name(directory));)
+		if (g_ascii_isdigit(*name))
+			g_array_append_vals(ids, &(pid_t){(pid_t)strtol(name, NULL, 10)}, 1);
+	return ids;
+}
+
+GArray *procfs_processes(void)
+{
+	return list_ids("/proc");
+}
+
 GArray *procfs_threads(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
-	GArray *threads = g_array_new(FALSE, FALSE, sizeof(pid_t));
 
-	for (const char *name; directory && (name = g_dir_read_name(directory));)
-		g_array_append_vals(threads, &(pid_t){(pid_t)strtol(name, NULL, 10)}, 1);
-	return threads;
+	return list_ids(path);
+}
+
+char *procfs_executable(pid_t tid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", tid);
+
+	return g_file_read_link(link, NULL);
 }
 
 static gboolean has_memory(pid_t tid)
@@ -57,12 +76,10 @@ gboolean procfs_is_alive(pid_t pid)
 }
 
 /* "START-END PERMS OFFSET MAJOR:MINOR INODE   PATH" */
-static gboolean parse_mapping(char *line, ProcessEvent *event)
+static void parse_mapping(char *line, ProcessEvent *event)
 {
 	event->start = g_ascii_strtoull(line, &line, 16);
 	event->end = g_ascii_strtoull(line + 1, &line, 16);
-	if (strnlen(line, 6) < 6 || line[3] != 'x')
-		return FALSE;
 	event->offset = g_ascii_strtoull(line + 6, &line, 16);
 
 	guint major = g_ascii_strtoull(line, &line, 16);
@@ -72,26 +89,85 @@ static gboolean parse_mapping(char *line, ProcessEvent *event)
 	event->inode = g_ascii_strtoull(line, &line, 10);
 	line[strcspn(line, "\n")] = 0;
 	event->path = line + strspn(line, " ");
-	return TRUE;
 }
 
-void procfs_scan(pid_t pid, pid_t tid, void (*report)(void *context, const ProcessEvent *event),
-		 void *context)
+typedef struct {
+	pid_t tid;
+	GPtrArray *lines; /* of the executable mappings */
+} MapsRead;
+
+static void read_maps(void *job)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
+	MapsRead *read = job;
+	g_autofree char *path = g_strdup_printf("/proc/%d/maps", read->tid);
 	g_autoptr(FILE) file = fopen(path, "re");
 	g_autofree char *line = NULL;
 	size_t capacity = 0;
-	ProcessEvent event = {.kind = PROCESS_MAPPED, .pid = pid, .tid = tid};
 
-	while (file && getline(&line, &capacity, file) > 0)
-		if (parse_mapping(line, &event))
-			report(context, &event);
+	while (file && getline(&line, &capacity, file) > 0) {
+		const char *permissions = strchr(line, ' ');
+
+		if (permissions && strnlen(permissions, 6) == 6 && permissions[3] == 'x')
+			g_ptr_array_add(read->lines, g_strdup(line));
+	}
 }
 
-gboolean procfs_read_memory(pid_t tid, guint64 address, void *buffer, gsize size)
+static void maps_read_free(void *job)
 {
-	struct iovec local = {buffer, size}, remote = {GSIZE_TO_POINTER(address), size};
+	g_ptr_array_unref(((MapsRead *)job)->lines);
+	g_free(job);
+}
 
-	return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (gssize)size;
+gboolean procfs_scan(StallGuard *guard, pid_t pid, pid_t tid,
+		     void (*report)(void *context, const ProcessEvent *event), void *context)
+{
+	MapsRead *read = g_new(MapsRead, 1);
+	ProcessEvent event = {.kind = PROCESS_MAPPED, .pid = pid, .tid = tid};
+
+	*read = (MapsRead){tid, g_ptr_array_new_with_free_func(g_free)};
+	if (!stall_guard_run(guard, pid, read_maps, read, maps_read_free))
+		return FALSE;
+
+	gboolean is_read = read->lines->len > 0;
+
+	for (guint i = 0; i < read->lines->len; i++) {
+		parse_mapping(read->lines->pdata[i], &event);
+		report(context, &event);
+	}
+	maps_read_free(read);
+	return is_read;
+}
+
+typedef struct {
+	pid_t tid;
+	Elf64_auxv_t vector[64];
+} AuxvRead;
+
+/* Opening the file waits for an exec to finish. */
+static void read_auxv(void *job)
+{
+	AuxvRead *read = job;
+	g_autofree char *path = g_strdup_printf("/proc/%d/auxv", read->tid);
+	g_autofree char *bytes = NULL;
+	gsize size;
+
+	if (g_file_get_contents(path, &bytes, &size, NULL))
+		memcpy(read->vector, bytes, MIN(size, sizeof(read->vector)));
+}
+
+void procfs_program_headers(StallGuard *guard, pid_t pid, pid_t tid, guint64 *address,
+			    guint64 *count)
+{
+	AuxvRead *read = g_new0(AuxvRead, 1);
+
+	read->tid = tid;
+	if (!stall_guard_run(guard, pid, read_auxv, read, g_free))
+		return;
+	for (guint i = 0; i < G_N_ELEMENTS(read->vector); i++) {
+		if (read->vector[i].a_type == AT_PHDR)
+			*address = read->vector[i].a_un.a_val;
+		if (read->vector[i].a_type == AT_PHNUM)
+			*count = read->vector[i].a_un.a_val;
+	}
+	g_free(read);
 }

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#include "base/stall_guard.h"
 #include "process/event.h"
 
 /* The text of /proc/PID/NAME, or NULL. */
@@ -18,9 +19,19 @@ gboolean procfs_is_alive(pid_t pid);
 /* A thread that still has the process's memory: the main one, unless that has exited. 0 if none. */
 pid_t procfs_live_thread(pid_t pid);
 
-/* Reports each executable mapping as a PROCESS_MAPPED event with no time, in address order. */
-void procfs_scan(pid_t pid, pid_t tid, void (*report)(void *context, const ProcessEvent *event),
-		 void *context);
+/* The path of the program that a thread runs, or NULL. */
+char *procfs_executable(pid_t tid);
 
-/* Reads a process's memory, all of `size` or nothing. */
-gboolean procfs_read_memory(pid_t tid, guint64 address, void *buffer, gsize size);
+/* The ids of all processes, as pid_t. */
+GArray *procfs_processes(void);
+
+/*
+ * Reports each executable mapping as a PROCESS_MAPPED event with no time, in address order. FALSE
+ * if the list could not be read.
+ */
+gboolean procfs_scan(StallGuard *guard, pid_t pid, pid_t tid,
+		     void (*report)(void *context, const ProcessEvent *event), void *context);
+
+/* Where the program's headers are in its memory, and how many. Sets nothing on failure. */
+void procfs_program_headers(StallGuard *guard, pid_t pid, pid_t tid, guint64 *address,
+			    guint64 *count);

@@ -9,7 +9,24 @@
 #define SHED_IDLE_LIMIT (2 * SECOND)
 #define SCAN_INTERVAL SECOND
 
+typedef struct ProcessRow ProcessRow;
+
+struct ProcessRow {
+	Process process; /* first, so that a process is its row */
+	void (*free_state)(ProcessState *state);
+	ProcessRow *earlier; /* what had the pid before */
+	gboolean is_stamped;
+	gboolean is_known; /* its mappings have been followed from the start, or scanned */
+	gboolean main_thread_exited;
+	guint threads;	 /* 0 if they have not been counted from the start */
+	guint64 scanned; /* when its mappings were last read from /proc */
+	guint scanned_length;
+	guint64 doubted; /* from when events may have been lost, until /proc has been read again */
+	guint64 active;
+};
+
 struct ProcessTable {
+	StallGuard *guard;
 	Objects *objects;
 	const Clocks *clocks;
 	ProcessObserver observer;
@@ -19,18 +36,52 @@ struct ProcessTable {
 	guint64 gap_end; /* when events were last lost: /proc says nothing of the time before */
 };
 
+static ProcessRow *row_new(const ProcessTable *table, pid_t pid, guint64 born, Space *space)
+{
+	ProcessRow *row = g_rc_box_new0(ProcessRow);
+
+	row->process = (Process){pid, pid, born, .space = space, .guard = table->guard};
+	row->active = born;
+	row->free_state = table->observer.free_state;
+	row->process.state = table->observer.new_state();
+	return row;
+}
+
+Process *process_ref(Process *process)
+{
+	return g_rc_box_acquire(process);
+}
+
+static void row_clear(void *data)
+{
+	ProcessRow *row = data;
+
+	row->free_state(row->process.state);
+	space_unref(row->process.space);
+	root_unref(row->process.root);
+	g_free(row->process.executable);
+}
+
+void process_unref(Process *process)
+{
+	if (process)
+		g_rc_box_release_full(process, row_clear);
+}
+
 static void release_chain(void *data)
 {
-	for (Process *process = data, *earlier; process; process = earlier) {
-		earlier = g_steal_pointer(&process->earlier);
-		process_unref(process);
+	for (ProcessRow *row = data, *earlier; row; row = earlier) {
+		earlier = g_steal_pointer(&row->earlier);
+		process_unref(&row->process);
 	}
 }
 
-ProcessTable *process_table_new(Objects *objects, const Clocks *clocks, ProcessObserver observer)
+ProcessTable *process_table_new(Objects *objects, const Clocks *clocks, StallGuard *guard,
+				ProcessObserver observer)
 {
 	ProcessTable *table = g_new0(ProcessTable, 1);
 
+	table->guard = guard;
 	table->objects = objects;
 	table->clocks = clocks;
 	table->observer = observer;
@@ -47,59 +98,52 @@ void process_table_free(ProcessTable *table)
 	g_free(table);
 }
 
-static Process *latest(const ProcessTable *table, pid_t pid)
+static ProcessRow *latest(const ProcessTable *table, pid_t pid)
 {
 	return g_hash_table_lookup(table->by_pid, GINT_TO_POINTER(pid));
 }
 
-static void end(ProcessTable *table, Process *process, guint64 time)
+static void end(ProcessTable *table, ProcessRow *row, guint64 time)
 {
-	if (process->ended)
+	if (row->process.ended)
 		return;
-	process->ended = time;
-	table->observer.outdated(table->observer.context, process);
+	row->process.ended = time;
+	table->observer.outdated(table->observer.context, &row->process);
 }
 
 /* Puts a new process in the place of whatever has its pid. It takes over `space`. */
-static Process *begin(ProcessTable *table, pid_t pid, guint64 time, Space *space)
+static ProcessRow *begin(ProcessTable *table, pid_t pid, guint64 time, Space *space)
 {
-	Process *process = process_new(pid, time);
+	ProcessRow *row = row_new(table, pid, time, space);
 
-	process->space = space;
-	process->earlier = latest(table, pid);
+	row->earlier = latest(table, pid);
 	g_hash_table_steal(table->by_pid, GINT_TO_POINTER(pid));
-	g_hash_table_insert(table->by_pid, GINT_TO_POINTER(pid), process);
-	if (process->earlier)
-		end(table, process->earlier, time);
-	return process;
+	g_hash_table_insert(table->by_pid, GINT_TO_POINTER(pid), row);
+	if (row->earlier)
+		end(table, row->earlier, time);
+	return row;
 }
 
-static Process *running(ProcessTable *table, pid_t pid, guint64 time)
+static ProcessRow *running(ProcessTable *table, pid_t pid, guint64 time)
 {
-	Process *process = latest(table, pid);
+	ProcessRow *row = latest(table, pid);
 
-	if (!process || process->ended)
-		process = begin(table, pid, process ? time : 0, space_new());
-	process->active = time;
-	return process;
+	if (!row || row->process.ended)
+		row = begin(table, pid, row ? time : 0, space_new());
+	row->active = time;
+	return row;
 }
 
-static void inherit(Process *heir, const Process *from)
+static void find_root(ProcessTable *table, ProcessRow *row)
 {
-	heir->root = root_ref(from->root);
-	heir->cgroups = from->cgroups ? g_ref_string_acquire(from->cgroups) : NULL;
-}
-
-static void find_root(ProcessTable *table, Process *process)
-{
-	Root *root = root_of_process(process->thread, process->root ?: table->last_root);
+	Root *root = root_of_process(row->process.thread, row->process.root ?: table->last_root);
 
 	/* If it is gone already, its parent's is the best guess; files found there are checked. */
 	if (!root)
 		return;
-	root_unref(process->root);
+	root_unref(row->process.root);
 	root_unref(table->last_root);
-	process->root = root;
+	row->process.root = root;
 	table->last_root = root_ref(root);
 }
 
@@ -111,7 +155,7 @@ static gboolean is_file(const char *path)
 	       !g_str_has_prefix(path, "/dev/zero") && !g_str_has_prefix(path, "/SYSV");
 }
 
-static void map(ProcessTable *table, Process *process, const ProcessEvent *event, guint64 born)
+static void map(ProcessTable *table, ProcessRow *row, const ProcessEvent *event, guint64 born)
 {
 	Mapping mapping = {event->start, event->end, .born = born};
 
@@ -126,7 +170,7 @@ static void map(ProcessTable *table, Process *process, const ProcessEvent *event
 			.inode = event->inode,
 			.generation = event->generation,
 			.path = event->path,
-			.root = process->root,
+			.root = row->process.root,
 			.wall = event->time ? clocks_wall(table->clocks, event->time) : 0,
 		};
 
@@ -136,18 +180,18 @@ static void map(ProcessTable *table, Process *process, const ProcessEvent *event
 				    g_str_has_prefix(event->path, "/dev/shm/") ||
 				    g_str_has_suffix(event->path, ".dll");
 	}
-	process->space = space_unshare(process->space);
-	if (process->doubted && !event->time && !space_has(process->space, &mapping))
-		space_unmap(process->space, mapping.start, mapping.end, process->doubted);
-	space_map(process->space, &mapping);
+	row->process.space = space_unshare(row->process.space);
+	if (row->doubted && !event->time && !space_has(row->process.space, &mapping))
+		space_unmap(row->process.space, mapping.start, mapping.end, row->doubted);
+	space_map(row->process.space, &mapping);
 	if (mapping.object)
 		object_unref(mapping.object);
-	table->observer.mapped(table->observer.context, process, event);
+	table->observer.mapped(table->observer.context, &row->process, event);
 }
 
 typedef struct {
 	ProcessTable *table;
-	Process *process;
+	ProcessRow *row;
 	guint64 started;
 	guint64 reached; /* the end of the last mapping seen */
 } Scan;
@@ -155,132 +199,143 @@ typedef struct {
 static void on_scanned(void *context, const ProcessEvent *event)
 {
 	Scan *scan = context;
-	Process *process = scan->process;
-	const Mapping *known = space_after(process->space, event->start);
+	ProcessRow *row = scan->row;
+	const Mapping *known = space_after(row->process.space, event->start);
 
 	/* munmap() leaves no event. */
-	space_unmap(process->space, scan->reached, event->start, process->doubted ?: scan->started);
+	space_unmap(row->process.space, scan->reached, event->start, row->doubted ?: scan->started);
 	scan->reached = event->end;
-	if (!known || known->start >= event->end || process->doubted)
-		map(scan->table, process, event,
-		    process->is_known ? scan->started : scan->table->gap_end);
+	if (!known || known->start >= event->end || row->doubted)
+		map(scan->table, row, event, row->is_known ? scan->started : scan->table->gap_end);
 	else if (!is_file(event->path) && !known->object)
-		map(scan->table, process, event, known->born); /* it may have grown */
+		map(scan->table, row, event, known->born); /* it may have grown */
+}
+
+static void scan_row(ProcessTable *table, ProcessRow *row)
+{
+	Scan scan = {table, row, clocks_now(table->clocks), 0};
+
+	if (row->is_known && (row->process.ended || scan.started < row->scanned + SCAN_INTERVAL))
+		return;
+
+	pid_t thread = row->process.ended ? 0 : procfs_live_thread(row->process.pid);
+
+	row->process.space = space_unshare(row->process.space);
+	if (thread) {
+
+		row->process.thread = thread;
+		row->main_thread_exited |= thread != row->process.pid;
+		if (!row->process.executable)
+			row->process.executable = procfs_executable(thread);
+		find_root(table, row);
+		/* With a stalled process or no descriptor to spare, try again at the next sample.
+		 */
+		if (!procfs_scan(table->guard, row->process.pid, thread, on_scanned, &scan))
+			return;
+	}
+	if (row->doubted)
+		space_unmap(row->process.space, scan.reached, G_MAXUINT64, row->doubted);
+	row->doubted = 0;
+	row->is_known = TRUE;
+	row->scanned = table->scanned = clocks_now(table->clocks);
+	row->scanned_length = space_length(row->process.space);
 }
 
 void process_table_scan(ProcessTable *table, Process *process)
 {
-	Scan scan = {table, process, clocks_now(table->clocks), 0};
+	scan_row(table, (ProcessRow *)process);
+}
 
-	if (process->is_known &&
-	    (process->ended || scan.started < process->scanned + SCAN_INTERVAL))
-		return;
-
-	pid_t thread = process->ended ? 0 : procfs_live_thread(process->pid);
-
-	process->space = space_unshare(process->space);
-	if (thread) {
-		g_autofree char *link = g_strdup_printf("/proc/%d/exe", thread);
-
-		process->thread = thread;
-		process->main_thread_exited |= thread != process->pid;
-		if (!process->executable)
-			process->executable = g_file_read_link(link, NULL);
-		find_root(table, process);
-		procfs_scan(process->pid, thread, on_scanned, &scan);
-	}
-	if (process->doubted)
-		space_unmap(process->space, scan.reached, G_MAXUINT64, process->doubted);
-	process->doubted = 0;
-	/* With no descriptor to spare, the reading fails: try again at the next sample. */
-	process->is_known |= scan.reached || !thread;
-	process->scanned = table->scanned = clocks_now(table->clocks);
-	process->scanned_length = space_length(process->space);
+gboolean process_is_known(const Process *process)
+{
+	return ((const ProcessRow *)process)->is_known;
 }
 
 /*
  * If /proc was read after this event, then what it showed in this range may be the event's work.
  * Children that share the space have it from the same reading, and lose it too.
  */
-static void distrust_scan(Process *process, const ProcessEvent *event, guint64 start, guint64 end)
+static void distrust_scan(ProcessRow *row, const ProcessEvent *event, guint64 start, guint64 end)
 {
-	if (event->time >= process->scanned)
+	if (event->time >= row->scanned)
 		return;
-	for (const Mapping *at; (at = space_after(process->space, start)) && at->start < end;) {
+	for (const Mapping *at; (at = space_after(row->process.space, start)) && at->start < end;) {
 		start = at->end;
-		if (at->born <= process->born || at->born > event->time)
-			space_unmap(process->space, at->start, at->end, at->born);
+		if (at->born <= row->process.born || at->born > event->time)
+			space_unmap(row->process.space, at->start, at->end, at->born);
 	}
 }
 
 static void on_fork(ProcessTable *table, const ProcessEvent *event)
 {
 	if (event->parent == event->pid) {
-		Process *process = latest(table, event->pid);
+		ProcessRow *row = latest(table, event->pid);
 
-		if (process && process->threads)
-			process->threads++;
+		if (row && row->threads)
+			row->threads++;
 		return;
 	}
 
-	Process *parent = running(table, event->parent, event->time);
+	ProcessRow *parent = running(table, event->parent, event->time);
 
 	if (!parent->is_known)
-		process_table_scan(table, parent);
+		scan_row(table, parent);
 	if (latest(table, event->pid))
 		distrust_scan(latest(table, event->pid), event, 0, G_MAXUINT64);
 
-	Process *child = begin(table, event->pid, event->time, space_ref(parent->space));
+	ProcessRow *child = begin(table, event->pid, event->time, space_ref(parent->process.space));
 
-	inherit(child, parent);
-	child->executable = g_strdup(parent->executable);
+	child->process.root = root_ref(parent->process.root);
+	child->process.was_seen_starting = TRUE;
+	child->process.executable = g_strdup(parent->process.executable);
 	child->threads = 1;
 	child->scanned_length = parent->scanned_length;
 	/* A parent that was gone too soon has left nothing to go by. */
-	child->is_known = space_length(parent->space) > 0;
-	table->observer.forked(table->observer.context, parent, child);
+	child->is_known = space_length(parent->process.space) > 0;
+	table->observer.forked(table->observer.context, &parent->process, &child->process);
 }
 
 static void on_exec(ProcessTable *table, const ProcessEvent *event)
 {
-	Process *process = begin(table, event->pid, event->time, space_new());
+	ProcessRow *row = begin(table, event->pid, event->time, space_new());
 
-	if (process->earlier) {
-		distrust_scan(process->earlier, event, 0, G_MAXUINT64);
-		inherit(process, process->earlier);
+	if (row->earlier) {
+		distrust_scan(row->earlier, event, 0, G_MAXUINT64);
+		row->process.root = root_ref(row->earlier->process.root);
 	}
-	process->threads = 1;
-	process->is_known = TRUE;
-	find_root(table, process);
+	row->threads = 1;
+	row->process.was_seen_starting = TRUE;
+	row->is_known = TRUE;
+	find_root(table, row);
 }
 
 static void on_map(ProcessTable *table, const ProcessEvent *event)
 {
-	Process *process = running(table, event->pid, event->time);
+	ProcessRow *row = running(table, event->pid, event->time);
 
-	if (!process->root)
-		find_root(table, process);
+	if (!row->process.root)
+		find_root(table, row);
 	/* The kernel maps the program before its loader. */
-	if (process->is_known && !process->executable && is_file(event->path))
-		process->executable = g_strdup(event->path);
-	process->space = space_unshare(process->space);
+	if (row->is_known && !row->process.executable && is_file(event->path))
+		row->process.executable = g_strdup(event->path);
+	row->process.space = space_unshare(row->process.space);
 	if (is_file(event->path))
-		distrust_scan(process, event, event->start, event->end);
-	map(table, process, event, event->time);
+		distrust_scan(row, event, event->start, event->end);
+	map(table, row, event, event->time);
 }
 
 static void on_thread_exit(ProcessTable *table, const ProcessEvent *event)
 {
-	Process *process = latest(table, event->pid);
+	ProcessRow *row = latest(table, event->pid);
 
-	if (!process || process->ended)
+	if (!row || row->process.ended)
 		return;
-	process->main_thread_exited |= event->tid == event->pid;
-	if (process->threads && !--process->threads) {
-		end(table, process, event->time);
-	} else if (event->tid == process->thread) {
+	row->main_thread_exited |= event->tid == event->pid;
+	if (row->threads && !--row->threads) {
+		end(table, row, event->time);
+	} else if (event->tid == row->process.thread) {
 		/* An exiting thread still has the memory; the tidying looks again. */
-		process->thread = procfs_live_thread(process->pid) ?: process->thread;
+		row->process.thread = procfs_live_thread(row->process.pid) ?: row->process.thread;
 	}
 }
 
@@ -288,18 +343,19 @@ static void on_thread_exit(ProcessTable *table, const ProcessEvent *event)
 static void on_lost(ProcessTable *table, guint64 time)
 {
 	GHashTableIter iterator;
-	Process *process;
+	ProcessRow *row;
 
 	table->gap_end = clocks_now(table->clocks);
 	g_hash_table_iter_init(&iterator, table->by_pid);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&process)) {
-		if (process->ended)
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&row)) {
+		if (row->process.ended)
 			continue;
-		process->doubted = MIN(process->doubted ?: time, time) ?: 1;
-		process->is_known = FALSE;
-		process->threads = 0;
-		process->main_thread_exited = TRUE; /* or so it may have */
-		table->observer.outdated(table->observer.context, process);
+		row->doubted = MIN(row->doubted ?: time, time) ?: 1;
+		row->is_known = FALSE;
+		row->threads = 0;
+		row->process.was_seen_starting = FALSE;
+		row->main_thread_exited = TRUE; /* or so it may have */
+		table->observer.outdated(table->observer.context, &row->process);
 	}
 }
 
@@ -319,48 +375,47 @@ void process_table_apply(ProcessTable *table, const ProcessEvent *event)
 		on_thread_exit(table, event);
 }
 
-static gboolean is_another(const Process *process, guint64 time, const struct process_stamp *stamp)
+static gboolean is_another(const ProcessRow *row, guint64 time, const struct process_stamp *stamp)
 {
-	if (process->ended && time > process->ended)
+	if (row->process.ended && time > row->process.ended)
 		return TRUE;
-	if (process->is_stamped)
-		return stamp->start_time != process->stamp.start_time ||
-		       stamp->exec_id != process->stamp.exec_id;
-	return stamp->start_time > MAX(process->born, process->active);
+	if (row->is_stamped)
+		return stamp->start_time != row->process.stamp.start_time ||
+		       stamp->exec_id != row->process.stamp.exec_id;
+	return stamp->start_time > MAX(row->process.born, row->active);
 }
 
 Process *process_table_find(ProcessTable *table, pid_t pid, guint64 time,
 			    const struct process_stamp *stamp)
 {
-	Process *process = latest(table, pid);
+	ProcessRow *row = latest(table, pid);
 
-	if (!process)
-		process = running(table, pid, time);
-	while (process->born > time && process->earlier)
-		process = process->earlier;
-	if (process->born > time) {
+	if (!row)
+		row = running(table, pid, time);
+	while (row->process.born > time && row->earlier)
+		row = row->earlier;
+	if (row->process.born > time) {
 		/* Its first event is later, and there is no telling what ran before. */
-		process = process->earlier = process_new(pid, 0);
-		process->space = space_new();
-		process->ended = time;
+		row = row->earlier = row_new(table, pid, 0, space_new());
+		row->process.ended = time;
 	}
-	if (stamp && is_another(process, time, stamp)) {
+	if (stamp && is_another(row, time, stamp)) {
 		/* It forked or called exec where we get no events, such as in another cgroup. */
-		if (process == latest(table, pid)) {
-			process = begin(table, pid, time, space_new());
+		if (row == latest(table, pid)) {
+			row = begin(table, pid, time, space_new());
 		} else {
-			process->space = space_unshare(process->space);
-			space_unmap(process->space, 0, G_MAXUINT64, time);
+			row->process.space = space_unshare(row->process.space);
+			space_unmap(row->process.space, 0, G_MAXUINT64, time);
 		}
 	}
-	process->active = MAX(process->active, time);
+	row->active = MAX(row->active, time);
 	if (stamp) {
-		process->stamp = *stamp;
-		process->is_stamped = TRUE;
-		if (!process->is_known)
-			process_table_scan(table, process);
+		row->process.stamp = *stamp;
+		row->is_stamped = TRUE;
+		if (!row->is_known)
+			scan_row(table, row);
 	}
-	return process;
+	return &row->process;
 }
 
 guint64 process_table_scanned(const ProcessTable *table)
@@ -368,48 +423,49 @@ guint64 process_table_scanned(const ProcessTable *table)
 	return table->scanned;
 }
 
-static void check_running(ProcessTable *table, Process *process, guint64 now)
+static void check_running(ProcessTable *table, ProcessRow *row, guint64 now)
 {
-	gboolean is_idle = now > process->active + IDLE_LIMIT;
+	gboolean is_idle = now > row->active + IDLE_LIMIT;
 
-	if ((process->main_thread_exited || is_idle) && !procfs_is_alive(process->pid)) {
-		end(table, process, now);
-	} else if (is_idle && process->slots[SLOT_JIT].data) {
-		process->active = now; /* what a JIT reported once cannot be read again */
+	if ((row->main_thread_exited || is_idle) && !procfs_is_alive(row->process.pid)) {
+		end(table, row, now);
+	} else if (is_idle && row->process.is_kept) {
+		row->active = now;
 	} else if (is_idle) {
-		end(table, process, process->active);
+		end(table, row, row->active);
 	} else {
-		if (process->main_thread_exited)
-			process->thread = procfs_live_thread(process->pid) ?: process->thread;
-		if (space_length(process->space) > 2 * process->scanned_length + 256)
-			process_table_scan(table, process);
+		if (row->main_thread_exited)
+			row->process.thread =
+				procfs_live_thread(row->process.pid) ?: row->process.thread;
+		if (space_length(row->process.space) > 2 * row->scanned_length + 256)
+			scan_row(table, row);
 	}
 }
 
-static gboolean is_over(const Process *process, guint64 settled)
+static gboolean is_over(const ProcessRow *row, guint64 settled)
 {
-	return process->ended && MAX(process->ended, process->active) + EXIT_GRACE < settled;
+	return row->process.ended && MAX(row->process.ended, row->active) + EXIT_GRACE < settled;
 }
 
 void process_table_tidy(ProcessTable *table, guint64 settled)
 {
 	guint64 now = clocks_now(table->clocks);
 	GHashTableIter iterator;
-	Process *process;
+	ProcessRow *row;
 
 	g_clear_pointer(&table->last_root, root_unref);
 	g_hash_table_iter_init(&iterator, table->by_pid);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&process)) {
-		if (!process->ended)
-			check_running(table, process, now);
-		if (is_over(process, settled)) {
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&row)) {
+		if (!row->process.ended)
+			check_running(table, row, now);
+		if (is_over(row, settled)) {
 			g_hash_table_iter_remove(&iterator);
 			continue;
 		}
-		space_forget(process->space, settled);
-		while (process->earlier && !is_over(process->earlier, settled))
-			process = process->earlier;
-		g_clear_pointer(&process->earlier, release_chain);
+		space_forget(row->process.space, settled);
+		while (row->earlier && !is_over(row->earlier, settled))
+			row = row->earlier;
+		g_clear_pointer(&row->earlier, release_chain);
 	}
 }
 
@@ -417,12 +473,23 @@ void process_table_shed(ProcessTable *table)
 {
 	guint64 now = clocks_now(table->clocks);
 	GHashTableIter iterator;
+	ProcessRow *row;
+
+	g_hash_table_iter_init(&iterator, table->by_pid);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&row))
+		if (now > row->active + SHED_IDLE_LIMIT && !row->process.is_kept)
+			end(table, row, row->active);
+}
+
+void process_table_each(const ProcessTable *table, void (*visit)(void *context, Process *process),
+			void *context)
+{
+	GHashTableIter iterator;
 	Process *process;
 
 	g_hash_table_iter_init(&iterator, table->by_pid);
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&process))
-		if (now > process->active + SHED_IDLE_LIMIT && !process->slots[SLOT_JIT].data)
-			end(table, process, process->active);
+		visit(context, process);
 }
 
 guint process_table_length(const ProcessTable *table)

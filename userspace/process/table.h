@@ -12,6 +12,8 @@
 typedef struct ProcessTable ProcessTable;
 
 typedef struct {
+	ProcessState *(*new_state)(void);
+	void (*free_state)(ProcessState *state);
 	void (*forked)(void *context, Process *parent, Process *child);
 	/* For a mapping read from /proc, the event's time is 0. */
 	void (*mapped)(void *context, Process *process, const ProcessEvent *event);
@@ -20,9 +22,16 @@ typedef struct {
 	void *context;
 } ProcessObserver;
 
-ProcessTable *process_table_new(Objects *objects, const Clocks *clocks, ProcessObserver observer);
+ProcessTable *process_table_new(Objects *objects, const Clocks *clocks, StallGuard *guard,
+				ProcessObserver observer);
 void process_table_free(ProcessTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProcessTable, process_table_free)
+
+/* A reference keeps a process after the table has dropped it. */
+Process *process_ref(Process *process);
+void process_unref(Process *process);
+/* Whether its mappings have been followed from its start, or read from /proc. */
+gboolean process_is_known(const Process *process);
 
 /* Events must come in time order. */
 void process_table_apply(ProcessTable *table, const ProcessEvent *event);
@@ -49,4 +58,7 @@ void process_table_tidy(ProcessTable *table, guint64 settled);
 /* When memory is short: drops the processes that have been idle even for a moment. */
 void process_table_shed(ProcessTable *table);
 
+/* Visits the latest holder of each pid. */
+void process_table_each(const ProcessTable *table, void (*visit)(void *context, Process *process),
+			void *context);
 guint process_table_length(const ProcessTable *table);

@@ -38,7 +38,7 @@ static GHashTable *half_new(void)
 
 void name_cache_init(NameCache *cache, gsize budget)
 {
-	*cache = (NameCache){half_new(), half_new(), 0, budget, 0};
+	*cache = (NameCache){half_new(), half_new(), 0, 0, budget, 0};
 }
 
 void name_cache_clear(NameCache *cache)
@@ -60,8 +60,10 @@ void *name_cache_find(NameCache *cache, NameKey key)
 
 	if (entry)
 		return ((CacheEntry *)entry)->value;
-	return g_hash_table_steal_extended(cache->old, &key, &entry, NULL) ? keep(cache, entry)
-									   : NULL;
+	if (!g_hash_table_steal_extended(cache->old, &key, &entry, NULL))
+		return NULL;
+	cache->old_bytes -= MIN(cache->old_bytes, ((CacheEntry *)entry)->size);
+	return keep(cache, entry);
 }
 
 void *name_cache_add(NameCache *cache, NameKey key, void *value, gsize size, GDestroyNotify free)
@@ -71,18 +73,19 @@ void *name_cache_add(NameCache *cache, NameKey key, void *value, gsize size, GDe
 	return keep(cache, g_memdup2(&entry, sizeof(entry)));
 }
 
-static void replace_old(NameCache *cache)
+void name_cache_shed(NameCache *cache)
 {
 	g_hash_table_unref(cache->old);
 	cache->old = cache->young;
 	cache->young = half_new();
+	cache->old_bytes = cache->young_bytes;
 	cache->young_bytes = 0;
 }
 
 void name_cache_trim(NameCache *cache)
 {
 	if (cache->young_bytes > cache->budget / 2)
-		replace_old(cache);
+		name_cache_shed(cache);
 }
 
 void name_cache_age(NameCache *cache, guint64 time, guint64 age)
@@ -90,5 +93,5 @@ void name_cache_age(NameCache *cache, guint64 time, guint64 age)
 	if (time < cache->aged + age)
 		return;
 	cache->aged = time;
-	replace_old(cache);
+	name_cache_shed(cache);
 }

@@ -5,16 +5,10 @@ static gboolean read_process(const void *process, guint64 address, void *buffer,
 	return process_read(process, address, buffer, size);
 }
 
-static gboolean gather_process(const void *context, const struct iovec *ranges,
-			       const struct iovec *buffers, guint count)
+static gboolean gather_process(const void *process, const struct iovec *ranges, guint count,
+			       void *buffer)
 {
-	const Process *process = context;
-	gsize size = 0;
-
-	for (guint i = 0; i < count; i++)
-		size += ranges[i].iov_len;
-	return !process->ended &&
-	       process_vm_readv(process->thread, buffers, count, ranges, count, 0) == (gssize)size;
+	return process_gather(process, ranges, count, buffer);
 }
 
 Memory memory_of(const Process *process)
@@ -39,20 +33,17 @@ const char *memory_string(const Memory *memory, guint64 address, char text[MEMOR
 
 gboolean memory_confirm(const Memory *memory, const MemoryFact *facts, guint count)
 {
-	struct iovec ranges[MEMORY_MAX_FACTS] = {0}, buffers[MEMORY_MAX_FACTS] = {0};
-	guint64 values[MEMORY_MAX_FACTS] = {0};
+	struct iovec ranges[MEMORY_MAX_FACTS] = {0};
+	guint8 expected[MEMORY_MAX_FACTS * sizeof(guint64)], found[sizeof(expected)];
+	gsize size = 0;
 
-	for (guint i = 0; i < count; i++) {
+	for (guint i = 0; i < count; size += facts[i++].size) {
 		ranges[i] = (struct iovec){GSIZE_TO_POINTER(facts[i].address), facts[i].size};
-		buffers[i] = (struct iovec){&values[i], facts[i].size};
+		memcpy(expected + size, &facts[i].value, facts[i].size);
 		if (!memory->gather &&
-		    !memory_read(memory, facts[i].address, &values[i], facts[i].size))
+		    !memory_read(memory, facts[i].address, found + size, facts[i].size))
 			return FALSE;
 	}
-	if (memory->gather && !memory->gather(memory->context, ranges, buffers, count))
-		return FALSE;
-	for (guint i = 0; i < count; i++)
-		if (values[i] != facts[i].value)
-			return FALSE;
-	return TRUE;
+	return (!memory->gather || memory->gather(memory->context, ranges, count, found)) &&
+	       !memcmp(expected, found, size);
 }

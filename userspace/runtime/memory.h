@@ -12,9 +12,9 @@ typedef struct {
 	/* All of `size` or nothing. */
 	gboolean (*read)(const void *context, guint64 address, void *buffer, gsize size);
 	const void *context;
-	/* Likewise for several ranges, each into a buffer of its size. May be NULL. */
-	gboolean (*gather)(const void *context, const struct iovec *ranges,
-			   const struct iovec *buffers, guint count);
+	/* Likewise for several ranges, which follow each other in `buffer`. May be NULL. */
+	gboolean (*gather)(const void *context, const struct iovec *ranges, guint count,
+			   void *buffer);
 } Memory;
 
 /* It holds no reference. */

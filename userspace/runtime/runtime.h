@@ -1,71 +1,52 @@
 /*
- * A language runtime. Each has a walker in bpf/runtime/, which turns its frames into words, and a
- * reader here, which tells the walker where things are and turns the words into names. To add one,
- * write those two, and list it in enum runtime_kind, bpf/runtime.h and runtime/runtimes.c.
+ * A language runtime. Each has a walker in bpf/runtime/NAME.h, which turns its frames into words,
+ * and a reader in runtime/NAME/, which tells the walker where things are and turns the words into
+ * names. To add one, write those two and add a row to bpf/runtimes.h.
  */
 #pragma once
 
 #include "bpf/walk.h"
 #include "process/process.h"
-#include "profile/place.h"
+#include "runtime/cache.h"
 #include "runtime/languages.h"
+#include "runtime/stack.h"
 
 typedef struct {
 	Process *process; /* outlives the reader's state, which must not hold a reference */
 	Object *object;	  /* the file that has the runtime's marker */
 	guint64 bias;	  /* a symbol's address in the process, less its address as linked */
-	GData **common;	  /* where a reader keeps what all its processes share; outlives them */
+	/* These outlive all processes. */
+	NameCache *names; /* for all runtimes: a key's first word is 0 or an address */
+	GData **common;	  /* see runtime_common() */
 } RuntimeSubject;
 
-/* What the subject's runtime keeps in `common` under a name. `make` makes it the first time. */
+/* What all processes of one runtime share, under a name. `make` makes it the first time. */
 void *runtime_common(const RuntimeSubject *subject, const char *name, void *(*make)(void),
 		     GDestroyNotify free);
 
 typedef enum {
 	ATTACH_WAITING, /* for an answer about an object; samples are held meanwhile */
-	ATTACH_LATER,	/* the runtime has yet to set itself up, or its file cannot be read just now
-			 */
+	ATTACH_LATER,	/* the runtime has yet to set itself up, or its file could not be read */
 	ATTACH_FAILED,	/* for good; the error is shown to the user, once */
 	ATTACH_DONE,
 } Attach;
 
-typedef struct RuntimeSample {
-	const __u64 *side, *words; /* as bpf/shared.h describes them */
-	guint side_count, word_count;
-	guint64 time;
-	guint32 tid;
-	/* Only in a wait's sample: asks the kernel whether the thread has yet to run again. */
-	gboolean (*is_asleep)(const struct RuntimeSample *sample);
-} RuntimeSample;
-
-typedef enum {
-	PLUMBING_NO,
-	PLUMBING_YES,	     /* left out, unless it is the leaf or the user asks for it */
-	PLUMBING_BY_NAME,    /* as Runtime.is_plumbing() says of its function */
-	PLUMBING_IF_UNNAMED, /* likewise, and also if its function has no name */
-} Plumbing;
-
-/* Takes a sample's frames, leaf first. */
-typedef struct RuntimeStack RuntimeStack;
-
-struct RuntimeStack {
-	/* A frame to be named by its file or, in generated code, by a perf map or jitdump. */
-	void (*add_address)(RuntimeStack *stack, guint64 address, Plumbing plumbing);
-	/* Takes a reference of its own. */
-	void (*add_place)(RuntimeStack *stack, Place *place, Plumbing plumbing);
-	/* How the walk ended. A reader clears it if frames are missing, or sets it at its root. */
-	gboolean is_whole;
-	guint unnamed; /* a reader adds the frames whose names it could not read or confirm */
-};
-
 typedef struct {
-	const char *name;   /* as --runtimes spells it */
-	const char *marker; /* a symbol that the runtime's own file exports, and no other */
+	const char *name; /* as --runtimes spells it, and as its programs' names contain it */
+	/*
+	 * A symbol that the runtime's own file exports, and no other. If it is a function, a stack
+	 * that passes through it is not whole without the runtime's frames.
+	 */
+	const char *marker;
 	enum runtime_kind kind;
 	Language language;
-	gboolean reads_ended; /* attach() is tried even if the process has ended */
 	/*
-	 * Fills in `entry`, but for its kind and object. `*state` starts as NULL and is kept
+	 * Its frames are lost unless the kernel knows of it at the sample. It is attached as soon
+	 * as its file is mapped, and even after the process has ended.
+	 */
+	gboolean is_urgent;
+	/*
+	 * Fills in `entry`, but for its kind, object and bias. `*state` starts as NULL and is kept
 	 * between tries. Whatever the result, detach() gets it if it is set.
 	 */
 	Attach (*attach)(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
@@ -73,21 +54,23 @@ typedef struct {
 	void (*detach)(void *state);
 	/* Runs after each sample has been read. TRUE if it has changed `entry`. May be NULL. */
 	gboolean (*update)(void *state, struct runtime_entry *entry);
-	/* The walker's step, as compiled for userspace. */
+	/* The walker's step, as compiled for userspace. NULL if it claims no code. */
 	int (*step)(struct walk *walk);
-	/* Runs as soon as a sample's walk has ended. */
+	/* Runs as soon as a sample's walk has ended. It passes on the frames that are not its own.
+	 */
 	void (*read)(void *state, const RuntimeSample *sample, RuntimeStack *stack);
+	/* Whether a function of the runtime's own file only passes calls on. */
 	gboolean (*is_plumbing)(const char *function);
+	/*
+	 * The bytes that one process's own caches take, and dropping some or all of them. Without
+	 * `must`, caches that would only be filled again at once may stay. Both may be NULL.
+	 */
+	gsize (*size)(const void *state);
+	void (*shed)(void *state, guint64 now, gboolean must);
 } Runtime;
 
 #define RUNTIME_DECLARATION(name, kind, frame_kind) extern const Runtime name##_runtime;
 RUNTIMES(RUNTIME_DECLARATION)
 
-/* The list ends with NULL. */
-extern const Runtime *const runtimes[];
-
-/* How many words the frame that starts with `word` has. */
-static inline guint word_span(guint64 word)
-{
-	return WORD_TAG(word) >= TAG_RUNTIME ? 1 + WORD_TAG(word) - TAG_RUNTIME : 1;
-}
+/* `kind` is not RUNTIME_NONE. */
+const Runtime *runtime_of(enum runtime_kind kind);

@@ -1,8 +1,13 @@
 #include "runtime/runtime.h"
 
-#define RUNTIME_ADDRESS(name, kind, frame_kind) &name##_runtime,
+#define RUNTIME_ADDRESS(name, kind, frame_kind) [kind] = &name##_runtime,
 
-const Runtime *const runtimes[] = {RUNTIMES(RUNTIME_ADDRESS) NULL};
+const Runtime *runtime_of(enum runtime_kind kind)
+{
+	static const Runtime *const runtimes[] = {RUNTIMES(RUNTIME_ADDRESS)};
+
+	return runtimes[kind];
+}
 
 void *runtime_common(const RuntimeSubject *subject, const char *name, void *(*make)(void),
 		     GDestroyNotify free)

@@ -136,7 +136,7 @@ static void put_sampling(Page *page, const CollectorStats *stats, const StoreSta
 	begin(page, "unnamed_total", "Frames and files that went without names.");
 	put_causes(page, stats->unnamed);
 	begin(page, "strain_total", "Work that was shed or redone.");
-	put_causes(page, stats->strain);
+	put_causes(page, stats->overload);
 	put_single(page, "processes", stats->processes, "Processes that are followed.");
 	put_single(page, "kernel_processes", stats->kernel_processes,
 		   "Processes whose mappings the BPF program holds.");

@@ -14,7 +14,6 @@
 
 /* The tries grow rarer, so this many take over a minute. A JVM needs some milliseconds. */
 #define MAX_TRIES 150
-#define NAMES_BUDGET (12 << 20) /* for all JVMs together; one alone gets half */
 /*
  * In a large program nearly every sample has a new frame, and waking costs more than reading it. So
  * a JVM that has lasted a while, and has kept its code long enough, is read at the next tick.
@@ -30,7 +29,6 @@ typedef struct {
 	guint64 first_sample, last_sample;
 	JvmLayout layout;
 	JvmReader *reader;
-	GPtrArray *readers; /* of all attached JVMs */
 } Jvm;
 
 /* Leaves 0 for a symbol that is not there. Yields the worst of the answers. */
@@ -115,28 +113,6 @@ static gboolean update(void *state, struct runtime_entry *entry)
 	return TRUE;
 }
 
-/* The shares change only when the count of JVMs passes a power of two. */
-static void share_budget(GPtrArray *readers)
-{
-	for (guint i = 0; i < readers->len; i++)
-		jvm_reader_set_budget(readers->pdata[i],
-				      NAMES_BUDGET >> g_bit_storage(readers->len - 1));
-}
-
-static void *readers_new(void)
-{
-	return g_ptr_array_new();
-}
-
-static void add_reader(Jvm *jvm, const RuntimeSubject *subject)
-{
-	jvm->readers =
-		runtime_common(subject, "java", readers_new, (GDestroyNotify)g_ptr_array_unref);
-	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory, NAMES_BUDGET);
-	g_ptr_array_add(jvm->readers, jvm->reader);
-	share_budget(jvm->readers);
-}
-
 static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
 		     GError **error)
 {
@@ -155,7 +131,8 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	if (result != ATTACH_DONE)
 		return result;
 	jvm->layout.stub_list = jvm->stub_list;
-	add_reader(jvm, subject);
+	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory, subject->names->budget);
+	entry->flags = RUNTIME_NAMES_ALL_CODE;
 	jvm_chunks_complete(&jvm->layout, &jvm->memory, jvm->chunk_symbols);
 	entry->claims[0].start = jvm->layout.code_start;
 	entry->claims[0].end = jvm->layout.code_end;
@@ -167,10 +144,6 @@ static void detach(void *state)
 {
 	Jvm *jvm = state;
 
-	if (jvm->reader) {
-		g_ptr_array_remove_fast(jvm->readers, jvm->reader);
-		share_budget(jvm->readers);
-	}
 	jvm_reader_free(jvm->reader);
 	g_free(jvm);
 }
@@ -182,6 +155,16 @@ static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *
 	jvm->first_sample = jvm->first_sample ?: sample->time;
 	jvm->last_sample = MAX(jvm->last_sample, sample->time);
 	jvm_reader_read(jvm->reader, sample, stack);
+}
+
+static gsize size_of(const void *state)
+{
+	return jvm_reader_size(((const Jvm *)state)->reader);
+}
+
+static void shed(void *state, G_GNUC_UNUSED guint64 now, G_GNUC_UNUSED gboolean must)
+{
+	jvm_reader_shed(((Jvm *)state)->reader);
 }
 
 /* The VM's way from a native caller to the call stub. */
@@ -203,4 +186,6 @@ const Runtime hotspot_runtime = {
 	.step = jvm_x86_64_step,
 	.read = read_sample,
 	.is_plumbing = is_plumbing,
+	.size = size_of,
+	.shed = shed,
 };

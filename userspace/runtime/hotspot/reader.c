@@ -35,18 +35,6 @@ struct JvmReader {
 	guint64 last_loss;
 };
 
-static void init_caches(JvmReader *reader, gsize budget)
-{
-	name_cache_init(&reader->sites, budget / 3 * 2);
-	name_cache_init(&reader->methods, budget / 3);
-}
-
-static void clear_caches(JvmReader *reader)
-{
-	name_cache_clear(&reader->sites);
-	name_cache_clear(&reader->methods);
-}
-
 JvmReader *jvm_reader_new(const JvmLayout *layout, const Memory *memory, gsize budget)
 {
 	JvmReader *reader = g_new0(JvmReader, 1);
@@ -55,7 +43,8 @@ JvmReader *jvm_reader_new(const JvmLayout *layout, const Memory *memory, gsize b
 	reader->memory = *memory;
 	snapshot_init(&reader->snapshot, &reader->memory);
 	jvm_stubs_init(&reader->stubs, layout->stub_list);
-	init_caches(reader, budget);
+	name_cache_init(&reader->sites, budget / 3 * 2);
+	name_cache_init(&reader->methods, budget / 3);
 	reader->unknown = place_new(&(PlaceFrame){.name = "[unknown java]", .kind = FRAME_JAVA}, 1);
 	reader->frozen =
 		place_new(&(PlaceFrame){.name = "[frozen frames]", .kind = FRAME_MARKER}, 1);
@@ -68,19 +57,21 @@ void jvm_reader_free(JvmReader *reader)
 		return;
 	place_unref(reader->unknown);
 	place_unref(reader->frozen);
-	clear_caches(reader);
+	name_cache_clear(&reader->sites);
+	name_cache_clear(&reader->methods);
 	jvm_stubs_clear(&reader->stubs);
 	g_free(reader);
 }
 
-void jvm_reader_set_budget(JvmReader *reader, gsize budget)
+gsize jvm_reader_size(const JvmReader *reader)
 {
-	if (budget / 3 < reader->methods.budget) {
-		clear_caches(reader);
-		init_caches(reader, budget);
-	}
-	reader->sites.budget = budget / 3 * 2;
-	reader->methods.budget = budget / 3;
+	return name_cache_size(&reader->sites) + name_cache_size(&reader->methods);
+}
+
+void jvm_reader_shed(JvmReader *reader)
+{
+	name_cache_shed(&reader->sites);
+	name_cache_shed(&reader->methods);
 }
 
 typedef struct {
@@ -312,7 +303,7 @@ static void add_unread(JvmReader *reader, NameKey key, RuntimeStack *stack)
 
 	stack->unnamed++;
 	if (!own || is_still_there(reader, blob, id)) {
-		stack->add_place(stack, reader->unknown, PLUMBING_NO);
+		runtime_stack_add_place(stack, reader->unknown, PLUMBING_NO);
 		return;
 	}
 
@@ -320,13 +311,13 @@ static void add_unread(JvmReader *reader, NameKey key, RuntimeStack *stack)
 		&(PlaceFrame){own->name, own->file, 0, FRAME_JAVA, FRAME_COMPILED, own->first_line},
 		1);
 
-	stack->add_place(stack, place, own->is_plumbing ? PLUMBING_YES : PLUMBING_NO);
+	runtime_stack_add_place(stack, place, own->is_plumbing ? PLUMBING_YES : PLUMBING_NO);
 }
 
 static void add_frame(JvmReader *reader, NameKey key, guint64 time, RuntimeStack *stack)
 {
 	if (HOTSPOT_KIND(key.first) == HOTSPOT_FROZEN) {
-		stack->add_place(stack, reader->frozen, PLUMBING_NO);
+		runtime_stack_add_place(stack, reader->frozen, PLUMBING_NO);
 		stack->is_whole = FALSE;
 		return;
 	}
@@ -338,28 +329,31 @@ static void add_frame(JvmReader *reader, NameKey key, guint64 time, RuntimeStack
 	if (!site && HOTSPOT_KIND(key.first) != HOTSPOT_UNKNOWN)
 		reader->last_loss = time;
 	for (guint i = 0; site && i < site->length; i++)
-		stack->add_place(stack, site->runs[i].place, site->runs[i].plumbing);
+		runtime_stack_add_place(stack, site->runs[i].place, site->runs[i].plumbing);
 }
 
 void jvm_reader_read(JvmReader *reader, const RuntimeSample *sample, RuntimeStack *stack)
 {
 	gboolean is_after_java = FALSE;
 
-	for (guint i = 0; i < sample->word_count; i += word_span(sample->words[i])) {
-		guint64 word = sample->words[i], kind = HOTSPOT_KIND(word);
+	for (guint i = 0; i < sample->frame_count; i++) {
+		const StackFrame *frame = &sample->frames[i];
 
-		if (!WORD_TAG(word)) {
-			stack->add_address(stack, word, PLUMBING_BY_NAME);
+		if (frame->owner != RUNTIME_HOTSPOT || word_span(*frame->words) != 2) {
+			runtime_stack_keep(stack, frame);
 			is_after_java = FALSE;
-		} else if (word_span(word) == 2 && i + 1 < sample->word_count) {
-			if (kind == HOTSPOT_CALLING && is_after_java)
-				word = CALLING_JAVA << HOTSPOT_KIND_SHIFT | HOTSPOT_ADDRESS(word);
-			add_frame(reader, (NameKey){WORD_VALUE(word), sample->words[i + 1]},
-				  sample->time, stack);
-			is_after_java = kind != HOTSPOT_STUB;
-			name_cache_trim(&reader->sites);
-			name_cache_trim(&reader->methods);
+			continue;
 		}
+
+		guint64 word = *frame->words, kind = HOTSPOT_KIND(word);
+
+		if (kind == HOTSPOT_CALLING && is_after_java)
+			word = CALLING_JAVA << HOTSPOT_KIND_SHIFT | HOTSPOT_ADDRESS(word);
+		add_frame(reader, (NameKey){WORD_VALUE(word), frame->words[1]}, sample->time,
+			  stack);
+		is_after_java = kind != HOTSPOT_STUB;
+		name_cache_trim(&reader->sites);
+		name_cache_trim(&reader->methods);
 	}
 	snapshot_clear(&reader->snapshot);
 }

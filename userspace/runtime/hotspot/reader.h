@@ -9,8 +9,9 @@ typedef struct JvmReader JvmReader;
 JvmReader *jvm_reader_new(const JvmLayout *layout, const Memory *memory, gsize budget);
 void jvm_reader_free(JvmReader *reader);
 
-/* With a smaller one, it forgets its names. */
-void jvm_reader_set_budget(JvmReader *reader, gsize budget);
+/* The bytes that its names take, and forgetting the colder of them. */
+gsize jvm_reader_size(const JvmReader *reader);
+void jvm_reader_shed(JvmReader *reader);
 
 void jvm_reader_read(JvmReader *reader, const RuntimeSample *sample, RuntimeStack *stack);
 

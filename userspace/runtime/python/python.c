@@ -34,7 +34,7 @@ static const char *const symbol_names[SYMBOL_COUNT] = {
 /* What holds for every process that runs one file. Its addresses are as linked. */
 typedef struct {
 	PythonLayout layout;
-	PythonRange loop;
+	AddressRange loop;
 } Build;
 
 /* Those that are missing stay zero. */
@@ -108,31 +108,24 @@ static Attach read_build(const RuntimeSubject *subject, Build *build, GError **e
 		return refuse(subject, version, error);
 	walker->code_type_name -= subject->bias;
 	walker->first_interpreter = symbols[RUNTIME].address + build->layout.runtime_interpreters;
-	build->loop = (PythonRange){symbols[LOOP].address, symbols[LOOP].size};
+	build->loop = (AddressRange){symbols[LOOP].address, symbols[LOOP].size};
 	return ATTACH_DONE;
-}
-
-static PythonShared *shared_of(const RuntimeSubject *subject)
-{
-	return runtime_common(subject, "python", python_shared_new, python_shared_free);
 }
 
 static PythonReader *reader_new(const RuntimeSubject *subject, const Build *build)
 {
 	PythonReader *reader = g_new0(PythonReader, 1);
-	struct python_layout *walker = &reader->layout.walker;
 	guint64 loop = subject->bias + build->loop.start;
 	const Mapping *mapping = space_after(subject->process->space, loop);
 
-	reader->shared = shared_of(subject);
+	reader->shared = runtime_common(subject, "python", python_shared_new, python_shared_free);
 	reader->layout = build->layout;
 	reader->memory = memory_of(subject->process);
-	reader->loop = (PythonRange){loop, build->loop.size};
+	reader->loop = (AddressRange){loop, build->loop.size};
 	if (mapping_holds(mapping, loop))
-		reader->code = (PythonRange){mapping->start, mapping->end - mapping->start};
-	walker->first_interpreter += subject->bias;
-	walker->code_type += subject->bias;
-	walker->code_type_name += subject->bias;
+		reader->code = (AddressRange){mapping->start, mapping->end - mapping->start};
+	reader->names = subject->names;
+	reader->bias = subject->bias;
 	return reader;
 }
 
@@ -147,7 +140,7 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	}
 
 	/* A short-lived process of a known build is never read. No code object lies at 0. */
-	NameCache *cache = &shared_of(subject)->cache;
+	NameCache *cache = subject->names;
 	NameKey key = {0, object_id(subject->object)};
 	Build *build = name_cache_find(cache, key), fresh;
 
@@ -162,7 +155,7 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 
 	PythonReader *reader = *state = reader_new(subject, build);
 
-	entry->flags = RUNTIME_WANTS_SP | RUNTIME_SURVIVES_FORK;
+	entry->flags = RUNTIME_WANTS_SP | RUNTIME_WALKS_SIDE | RUNTIME_RELOCATABLE;
 	if (STEPS_GENERATED && reader->layout.minor >= FIRST_WITH_TRAMPOLINES)
 		entry->flags |= RUNTIME_CLAIMS_GENERATED;
 	memcpy(entry->layout, &reader->layout.walker, sizeof(reader->layout.walker));
@@ -179,7 +172,7 @@ const Runtime python_runtime = {
 	.marker = LOOP_SYMBOL,
 	.kind = RUNTIME_PYTHON,
 	.language = {"python", "Python", "cpython", 208, 75},
-	.reads_ended = TRUE,
+	.is_urgent = TRUE,
 	.attach = attach,
 	.detach = g_free,
 	.step = python_step,

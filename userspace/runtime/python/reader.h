@@ -1,32 +1,29 @@
 /* Merges a sample's Python frames with its native ones, in the order of the calls. */
 #pragma once
 
-#include "runtime/cache.h"
+#include "runtime/interleave.h"
 #include "runtime/python/layout.h"
 #include "runtime/runtime.h"
 
 /* What all Python processes share. */
 typedef struct {
-	NameCache cache;
 	Place *unknown, *trampoline;
-	GArray *calls, *natives; /* of the sample in hand */
+	GArray *calls; /* of the sample in hand */
 } PythonShared;
 
 void *python_shared_new(void);
 void python_shared_free(void *data);
-
-typedef struct {
-	guint64 start, size;
-} PythonRange;
 
 #define PYTHON_CALL_SITES 16
 
 /* One process's. Start it with the last three fields zero. */
 typedef struct {
 	PythonShared *shared;
+	NameCache *names;
+	guint64 bias;
 	PythonLayout layout;
 	Memory memory;
-	PythonRange code, loop; /* the interpreter's machine code, and _PyEval_EvalFrameDefault */
+	AddressRange code, loop; /* the interpreter's machine code, and _PyEval_EvalFrameDefault */
 	/* What has been seen of the loop: the size of its frame, and who calls it. */
 	guint64 loop_frame_size, call_sites[PYTHON_CALL_SITES];
 	guint call_site_count;

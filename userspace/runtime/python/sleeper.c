@@ -71,14 +71,16 @@ static guint64 find_thread(struct walk *walk, guint64 sp)
 	return found;
 }
 
-GArray *python_sleeper_words(const struct python_layout *layout, const Memory *memory, guint64 sp)
+GArray *python_sleeper_words(const struct python_layout *layout, guint64 bias, const Memory *memory,
+			     guint64 sp)
 {
 	Sleeper sleeper = {.memory = memory, .words = g_array_new(FALSE, FALSE, sizeof(__u64))};
 	struct walk *walk = &sleeper.walk;
 	struct python_state *state = PYTHON_STATE(walk);
 
 	memcpy(walk->runtime.layout, layout, sizeof(*layout));
-	state->interpreter = python_peek(walk, layout->first_interpreter);
+	walk->runtime.bias = bias;
+	state->interpreter = python_peek(walk, bias + layout->first_interpreter);
 	/* With several interpreters, a thread may be missing from the list that is searched. */
 	if (python_peek(walk, state->interpreter + layout->interpreter_next))
 		return sleeper.words;

@@ -4,15 +4,14 @@
 #include "runtime/v8/code.h"
 
 /* A full cache is dropped whole, as is an old one: what is still in use comes back at once. */
-#define MAX_FUNCTIONS_SIZE (8U << 20)
-#define MAX_CODES_SIZE (6U << 20)
 #define MAX_AGE (600 * SECOND)
 /* Scripts are slow to read again, so young functions may take more room. */
 #define MIN_AGE (10 * SECOND)
-#define MAX_YOUNG_FUNCTIONS_SIZE (32U << 20)
+#define YOUNG_FACTOR 4
 
 struct V8Reader {
 	V8Subject subject;
+	gsize budget; /* for each of the two caches */
 	V8Heap heap;
 	V8Functions *functions;
 	V8Codes *codes;
@@ -34,11 +33,12 @@ typedef struct {
 	guint next_note;
 } StackReading;
 
-V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout)
+V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout, gsize budget)
 {
 	V8Reader *reader = g_new0(V8Reader, 1);
 
 	reader->subject = *subject;
+	reader->budget = budget;
 	snapshot_init(&reader->heap.snapshot, &reader->subject.memory);
 	reader->heap.layout = *layout;
 	reader->regexp = place_new(
@@ -71,26 +71,23 @@ static void drop_caches(V8Reader *reader)
 	g_clear_pointer(&reader->functions, v8_functions_free);
 }
 
-gboolean v8_reader_shrink(V8Reader *reader, guint64 time)
+void v8_reader_shed(V8Reader *reader, guint64 time, gboolean must)
 {
-	if (time > reader->born + MIN_AGE)
+	if (must || time > reader->born + MIN_AGE)
 		drop_caches(reader);
-	return !reader->functions;
 }
 
 static void renew_caches(V8Reader *reader, guint64 time)
 {
 	gsize size = reader->functions ? v8_functions_size(reader->functions) : 0;
 
-	if (size > MAX_YOUNG_FUNCTIONS_SIZE || time > reader->born + MAX_AGE)
-		drop_caches(reader);
-	else if (size > MAX_FUNCTIONS_SIZE)
-		v8_reader_shrink(reader, time);
+	if (size > reader->budget || time > reader->born + MAX_AGE)
+		v8_reader_shed(reader, time, size > YOUNG_FACTOR * reader->budget);
 	if (!reader->functions) {
 		reader->functions = v8_functions_new(&reader->heap);
 		reader->born = time;
 	}
-	if (!reader->codes || v8_codes_size(reader->codes) > MAX_CODES_SIZE) {
+	if (!reader->codes || v8_codes_size(reader->codes) > reader->budget) {
 		v8_codes_free(reader->codes);
 		reader->codes = v8_codes_new(&reader->heap, reader->functions);
 	}
@@ -106,7 +103,7 @@ static V8Region region_of(const StackReading *reading, guint64 address)
 static void add_place(const StackReading *reading, Place *place)
 {
 	reading->stack->unnamed += !place;
-	reading->stack->add_place(reading->stack, place ?: reading->reader->unknown, PLUMBING_NO);
+	runtime_stack_add_place(reading->stack, place ?: reading->reader->unknown, PLUMBING_NO);
 }
 
 /* Whether the frame is the interpreter's, and is running this function. */
@@ -153,8 +150,8 @@ static void add_function(StackReading *reading, guint64 address, const struct v8
 
 	reading->follows_wasm = FALSE;
 	if (region == V8_IN_FILE && !(frame->flags & V8_UNSURE))
-		reading->stack->add_address(reading->stack, address,
-					    frame->bytecode ? PLUMBING_YES : PLUMBING_BY_NAME);
+		runtime_stack_add_address(reading->stack, address,
+					  frame->bytecode ? PLUMBING_YES : PLUMBING_BY_NAME);
 	add_place(reading, find_place(reading, address, region, frame));
 }
 
@@ -175,14 +172,14 @@ static void add_untyped(StackReading *reading, guint64 address, const struct v8_
 	Place *wasm = find_wasm(reading, address, frame->print, &has_frame);
 
 	if (wasm)
-		reading->stack->add_place(reading->stack, wasm,
-					  place_frames(wasm, &length)->kind == FRAME_JIT
-						  ? PLUMBING_YES
-						  : PLUMBING_NO);
+		runtime_stack_add_place(reading->stack, wasm,
+					place_frames(wasm, &length)->kind == FRAME_JIT
+						? PLUMBING_YES
+						: PLUMBING_NO);
 	else if (!(frame->flags & V8_UNSURE) || region_of(reading, address) != V8_UNMAPPED)
-		reading->stack->add_address(reading->stack, address,
-					    reading->follows_wasm ? PLUMBING_IF_UNNAMED
-								  : PLUMBING_BY_NAME);
+		runtime_stack_add_address(reading->stack, address,
+					  reading->follows_wasm ? PLUMBING_IF_UNNAMED
+								: PLUMBING_BY_NAME);
 	reading->follows_wasm = wasm != NULL;
 }
 
@@ -275,17 +272,17 @@ void v8_reader_read(V8Reader *reader, const RuntimeSample *sample, RuntimeStack 
 	StackReading reading = {.reader = reader, .sample = sample, .stack = stack};
 
 	renew_caches(reader, sample->time);
-	for (guint i = 0; i < sample->word_count; i += word_span(sample->words[i])) {
-		guint64 word = sample->words[i];
+	for (guint i = 0; i < sample->frame_count; i++) {
+		const __u64 *words = sample->frames[i].words;
 		struct v8_frame frame;
 
-		if (!WORD_TAG(word)) {
-			stack->add_address(stack, word, PLUMBING_BY_NAME);
-		} else if (word_span(word) == 1 + V8_FRAME_WORDS &&
-			   i + V8_FRAME_WORDS < sample->word_count) {
-			memcpy(&frame, &sample->words[i + 1], sizeof(frame));
-			read_frame(&reading, WORD_VALUE(word), frame);
+		if (sample->frames[i].owner != RUNTIME_V8 ||
+		    word_span(*words) != 1 + V8_FRAME_WORDS) {
+			runtime_stack_keep(stack, &sample->frames[i]);
+			continue;
 		}
+		memcpy(&frame, words + 1, sizeof(frame));
+		read_frame(&reading, WORD_VALUE(*words), frame);
 	}
 	snapshot_clear(&reader->heap.snapshot);
 	g_clear_pointer(&reading.guess, place_unref);

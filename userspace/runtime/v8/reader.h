@@ -18,12 +18,13 @@ typedef struct {
 
 typedef struct V8Reader V8Reader;
 
-V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout);
+/* `budget` is the bytes that its functions may take, and likewise its code. */
+V8Reader *v8_reader_new(const V8Subject *subject, const V8Layout *layout, gsize budget);
 void v8_reader_free(V8Reader *reader);
 
 void v8_reader_read(V8Reader *reader, const RuntimeSample *sample, RuntimeStack *stack);
 
 /* The bytes that its caches take. */
 gsize v8_reader_size(const V8Reader *reader);
-/* Drops its caches, unless they were started just before `time`. TRUE if it has none left. */
-gboolean v8_reader_shrink(V8Reader *reader, guint64 time);
+/* Drops its caches; without `must`, only if they were started well before `time`. */
+void v8_reader_shed(V8Reader *reader, guint64 time, gboolean must);

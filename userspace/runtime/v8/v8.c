@@ -6,33 +6,6 @@
 
 G_STATIC_ASSERT(sizeof(struct v8_walker_layout) <= sizeof(((struct runtime_entry *)0)->layout));
 
-#define BUDGET (14U << 20) /* for all processes together */
-
-typedef struct {
-	GQueue recent; /* the processes that have caches, the last sampled first */
-	gsize size;
-} Common;
-
-typedef struct {
-	V8Reader *reader;
-	Common *common;
-	GList link; /* its data is set while it is in the queue */
-	gsize size;
-} State;
-
-static void leave_queue(State *state)
-{
-	if (g_steal_pointer(&state->link.data))
-		g_queue_unlink(&state->common->recent, &state->link);
-	state->common->size -= state->size;
-	state->size = 0;
-}
-
-static void *common_new(void)
-{
-	return g_new0(Common, 1);
-}
-
 static V8Region find_region(const void *process, guint64 address, guint64 time)
 {
 	const Mapping *mapping = space_find(((const Process *)process)->space, address, time);
@@ -58,42 +31,32 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 
 	if (result == ATTACH_DONE) {
 		V8Subject view = {memory_of(subject->process), find_region};
-		State fresh = {.reader = v8_reader_new(&view, &layout),
-			       .common = runtime_common(subject, "node", common_new, g_free)};
 
-		*state = g_memdup2(&fresh, sizeof(fresh));
-		entry->flags = RUNTIME_CLAIMS_GENERATED | RUNTIME_CLAIMS_BARE;
+		*state = v8_reader_new(&view, &layout, subject->names->budget);
+		entry->flags = RUNTIME_CLAIMS_GENERATED | RUNTIME_CLAIMS_BARE | RUNTIME_NOTES_REST;
 		memcpy(entry->layout, &layout.walker, sizeof(layout.walker));
 	}
 	return result;
 }
 
-static void detach(void *data)
+static void detach(void *reader)
 {
-	State *state = data;
-
-	leave_queue(state);
-	v8_reader_free(state->reader);
-	g_free(state);
+	v8_reader_free(reader);
 }
 
-static void read_sample(void *data, const RuntimeSample *sample, RuntimeStack *stack)
+static void read_sample(void *reader, const RuntimeSample *sample, RuntimeStack *stack)
 {
-	State *state = data;
-	Common *common = state->common;
+	v8_reader_read(reader, sample, stack);
+}
 
-	v8_reader_read(state->reader, sample, stack);
-	leave_queue(state);
-	state->size = v8_reader_size(state->reader);
-	state->link.data = state;
-	common->size += state->size;
-	g_queue_push_head_link(&common->recent, &state->link);
+static gsize size_of(const void *reader)
+{
+	return v8_reader_size(reader);
+}
 
-	State *idlest = common->recent.tail->data;
-
-	if (common->size > BUDGET && idlest != state &&
-	    v8_reader_shrink(idlest->reader, sample->time))
-		leave_queue(idlest);
+static void shed(void *reader, guint64 now, gboolean must)
+{
+	v8_reader_shed(reader, now, must);
 }
 
 static gboolean is_plumbing(const char *function)
@@ -132,4 +95,6 @@ const Runtime v8_runtime = {
 	.step = v8_step,
 	.read = read_sample,
 	.is_plumbing = is_plumbing,
+	.size = size_of,
+	.shed = shed,
 };

@@ -1,4 +1,4 @@
-#include "collector/notices.h"
+#include "base/notices.h"
 
 /* Workloads can vary a message, by a path or a version, and must not fill the log that way. */
 #define MAX_NOTICES 256

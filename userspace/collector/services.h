@@ -1,0 +1,25 @@
+/* What the stages use. loop.c makes and frees all of it. */
+#pragma once
+
+#include "base/notices.h"
+#include "capture/capture.h"
+#include "collector/policy.h"
+#include "kernel/names.h"
+#include "runtime/finder.h"
+
+typedef struct JitFrames JitFrames;
+typedef struct Tracker Tracker;
+
+typedef struct {
+	const CollectorConfig *config;
+	Policy policy;
+	Clocks *clocks;
+	Notices *notices;
+	StallGuard *guard;
+	Capture *capture;
+	Objects *objects;
+	KernelNames *kernel_names;
+	RuntimeFinder *runtimes;
+	JitFrames *jit;
+	Tracker *tracker;
+} Services;

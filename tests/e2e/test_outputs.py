@@ -51,7 +51,7 @@ def test_the_default_is_a_page(view, tmp_path):
         (["-o", "a.jsonl"], 2, "no sample times"),
         (["--colour"], 2, "smolder view --help"),
         (["-o"], 2, "smolder view --help"),
-        (["second"], 2, "--base"),
+        (["--fail-above", "1%"], 2, "--base"),
         (["-o", "nowhere/a.svg"], 1, "folder does not exist"),
         (["-o", "kept.txt/a.svg"], 1, "Not a directory"),
         (["-o", "/tmp", "--format", "svg"], 1, "Is a directory"),

@@ -30,7 +30,9 @@ def test_adjacent_ranges_in_any_spelling_part_the_samples(store):
     after = query(store, "--from", "1773496992500", "--to", "15:04")
     assert before.stdout
     assert after.stdout
-    assert before.stdout + after.stdout == query(store).stdout
+    assert parse_jsonl(before.stdout) + parse_jsonl(after.stdout) == parse_jsonl(
+        query(store).stdout
+    )
     assert "from 2026-03-14T15:03:12.500+01:00 to 2026-03-14T15:03:30.000+01:00" in after.stderr
 
 
@@ -42,6 +44,27 @@ def test_a_log_line_gives_its_range_or_both_that_it_can_mean(store):
     choices = query(store, "--log", "2026-03-14 15:03:12.500 duration=5", status=2).stderr
     assert "--from 2026-03-14T15:03:12.495+01:00 --to 2026-03-14T15:03:12.500+01:00" in choices
     assert "--from 2026-03-14T15:03:07.500+01:00 --to" in choices
+
+
+def test_stacks_are_selected_and_grouped_as_view_does_it(store, tmp_path):
+    match = ["--match", "event=cpu-clock"]
+    (tmp_path / "all.jsonl").write_text(samples := query(store, *match).stdout)
+    leaf = parse_jsonl(samples)[0]["stack"][-1]["name"]
+    for by in ("thread", "pid", "cpu", "line"):
+        flags = [
+            "--focus",
+            "\\Q" + leaf,
+            "--hide",
+            "inlined",
+            "--by",
+            by,
+            "-o-",
+            "--format",
+            "text",
+        ]
+        table = smolder("query", "--data-dir", store, *match, *flags).stdout
+        assert f" {by}\n100.00%" in table or f" {by}\n " in table
+        assert table == smolder("view", tmp_path / "all.jsonl", *flags).stdout
 
 
 def test_matchers_select_samples(store):

@@ -1,10 +1,12 @@
 """Profile files whose contents are known by construction, written without smolder's code."""
 
+import json
 import random
 from collections import Counter
 from typing import NamedTuple
 
 KINDS = ["native", "kernel", "jit", "marker", "python", "java", "javascript"]
+START = 1_700_000_000 * 10**9  # 2023-11-14T22:13:20Z
 
 
 class Frame(NamedTuple):
@@ -75,6 +77,26 @@ def pprof(types, samples, default=""):
         fields.append((2, message(*parts)))
     fields.append((14, text(default)))
     return message(*fields, *((6, string.encode()) for string in strings))
+
+
+def jsonl(samples, seconds=1, bound="command"):
+    """A recording from START on. A sample is a dict of the keys that differ from the usual.
+
+    Its "stack" is of Frames, and "at" is in seconds.
+    """
+    lines = []
+    for given in samples:
+        rest = dict(given)
+        time = int(rest.pop("at", 0) * 10**9)
+        labels = {"process": rest.pop("process", "app"), "thread": rest.pop("thread", "main")}
+        stack = [{**f._asdict(), "inlined": bool(f.flags & 1)} for f in rest.pop("stack")]
+        sample = {"wall_ns": START + time, "monotonic_ns": time, "pid": 1, "tid": 1, "count": 1}
+        sample |= {"event": "cpu-clock", "weight": 10**6, "unit": "nanoseconds", "labels": labels}
+        if not lines:
+            span = {"start_ns": START, "duration_ns": seconds * 10**9}
+            sample["recording"] = {**span, "bounded_by": bound}
+        lines.append(json.dumps({**sample, **rest, "stack": stack}, separators=(",", ":")) + "\n")
+    return "".join(lines)
 
 
 def many_stacks(count, seed=1):

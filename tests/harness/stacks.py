@@ -70,8 +70,12 @@ def parse_folded(text, *, sources=False):
     return stacks
 
 
-def parse_jsonl(text):
-    return [json.loads(line) for line in text.split("\n") if line]
+def parse_jsonl(text, *, recording=False):
+    """The samples. The first keeps its "recording" only if that is asked for."""
+    samples = [json.loads(line) for line in text.split("\n") if line]
+    if samples and not recording:
+        samples[0].pop("recording", None)
+    return samples
 
 
 def share_tolerance(expected, total):

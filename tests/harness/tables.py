@@ -14,3 +14,9 @@ def parse_table(text):
     row = r"^ *([\d.]+)% +(?:[\d.]+(?: \w+)? +)?([\d.]+)%(?: +[\d.]+(?: \w+)?)?  (\S.*)$"
     rows = re.findall(row, text, re.M)
     return {name: Row(float(own) / 100, float(total) / 100) for own, total, name in rows}
+
+
+def parse_changes(text):
+    """A diff's rows, in order: the percentage of each one's self change, or "~" or "new"."""
+    rows = re.findall(r"^ *[-+\d.]+(?: \w+)? +(~|new|\S+%) .*?\S  ([^\s\d~+-].*)$", text, re.M)
+    return {name: percent for percent, name in rows}

@@ -98,6 +98,7 @@ static GHashTable *describe(const Profile *profile)
 	for (char *rest = text, *line; *(line = strsep(&rest, "\n"));) {
 		json_t *sample = parse_json(line);
 
+		json_object_del(sample, "recording");
 		g_assert_true(g_hash_table_add(samples, json_dumps(sample, JSON_SORT_KEYS)));
 		json_decref(sample);
 	}
@@ -304,6 +305,9 @@ static void test_jsonl_is_in_monotonic_order(void)
 		"{'time':'2023-11-14T22:13:20.000000042Z','wall_ns':1700000000000000042,'monotonic_ns':10,"
 		"'pid':1,'tid':2,'cpu':3,'process':'','thread':'io','event':'cycles','count':1,'weight':7,"
 		"'unit':'count','counters':{'instructions':8,'cache-misses':9},'labels':{'thread':'io'},"
+		"'recording':{'start_ns':0,'duration_ns':0,'bounded_by':'unknown','comments':[],"
+		"'events':[{'event':'cycles','type':'cycles','unit':'count',"
+		"'counters':{'instructions':0,'cache-misses':0},'period':7,'precise':2,'gauge':false}]},"
 		"'stack':[{'name':'main','file':'','line':0,'kind':'native'},"
 		"{'name':'f','file':'a.py','line':3,'kind':'python'}]}");
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cli/cli.h"
 #include "cli/destination.h"
+#include "format/diff.h"
 #include "format/format.h"
 #include "format/measure.h"
 
@@ -31,10 +32,10 @@ Outputs *outputs_new(void)
 	*outputs = (Outputs){
 		.entries =
 			{{"output", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &outputs->paths,
-			  "Write FILE: .html, .svg, .pb.gz, .folded, .txt or .jsonl; may be repeated (profile.html)",
+			  "Write FILE: .html, .svg, .pb.gz, .folded, .txt, .jsonl or .json.gz; may be repeated (profile.html)",
 			  "FILE"},
 			 {"format", 0, 0, G_OPTION_ARG_STRING, &outputs->format,
-			  "The format for `-o -`: html, svg, pprof, folded, text or jsonl",
+			  "The format for `-o -`: html, svg, pprof, folded, text, jsonl or firefox",
 			  "NAME"}},
 		.list = g_array_new(FALSE, FALSE, sizeof(OutputFile)),
 	};
@@ -73,7 +74,7 @@ static const Format *choose_format(const char *path, const Format *named, GError
 		return format_by_path(path, error);
 	(void)error_usage(
 		error,
-		"`-o -` needs a format; add --format text, folded, pprof, svg, html or jsonl");
+		"`-o -` needs a format; add --format text, folded, pprof, svg, html, jsonl or firefox");
 	return NULL;
 }
 
@@ -89,10 +90,11 @@ static gboolean add_output(Outputs *outputs, const char *path, const Format *nam
 	}
 	if (output.kind == DESTINATION_STDOUT && outputs_use_stdout(outputs))
 		return error_usage(error, "only one output can go to standard output");
-	if (output.kind == DESTINATION_STDOUT && g_str_equal(output.format->name, "pprof") &&
-	    isatty(STDOUT_FILENO))
-		return error_usage(
-			error, "pprof is binary; redirect standard output, or use -o FILE.pb.gz");
+	if (output.kind == DESTINATION_STDOUT &&
+	    g_str_has_suffix(output.format->extension, ".gz") && isatty(STDOUT_FILENO))
+		return error_usage(error,
+				   "%s is binary; redirect standard output, or use -o FILE%s",
+				   output.format->name, output.format->extension);
 	g_array_append_val(outputs->list, output);
 	return TRUE;
 }
@@ -190,10 +192,6 @@ static void announce(const OutputFile *output, const Report *report)
 
 static gboolean write_output(const OutputFile *output, const Report *report, GError **error)
 {
-	if (output->format->timed && report->base)
-		return error_usage(error, "%s lists samples, and cannot show a diff",
-				   output->format->name);
-
 	g_autoptr(GBytes) bytes = output->format->write(report);
 
 	if (!bytes)
@@ -203,10 +201,32 @@ static gboolean write_output(const OutputFile *output, const Report *report, GEr
 	return destination_write(output->path, bytes, error);
 }
 
+static gboolean check_times(const Outputs *outputs, const Report *report, GError **error)
+{
+	for (guint i = 0; i < outputs->list->len; i++) {
+		const Format *format = output_at(outputs, i)->format;
+
+		if (format->timed && report->base)
+			return error_usage(error, "%s lists samples, and cannot show a diff",
+					   format->name);
+		if (format->timed && profile_mode(report->profile) != PROFILE_TIMED)
+			return error_usage(
+				error,
+				"pprof and folded files hold no sample times; `record` and `query` write %s",
+				format->name);
+	}
+	return TRUE;
+}
+
 gboolean outputs_write(Outputs *outputs, const Report *report, GError **error)
 {
 	g_autoptr(GString) failures = g_string_new(NULL);
+	g_autofree char *comparison = report->base ? diff_describe(report) : NULL;
 
+	if (!check_times(outputs, report, error))
+		return FALSE;
+	if (comparison)
+		cli_say("%s", comparison);
 	/* Files first: a stream can block for ever. */
 	for (int files = 1; files >= 0; files--) {
 		for (guint i = 0; i < outputs->list->len; i++) {

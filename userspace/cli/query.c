@@ -7,6 +7,7 @@
 #include "cli/log_flag.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
+#include "cli/selection_options.h"
 #include "store/reader.h"
 #include "store/store.h"
 
@@ -16,33 +17,26 @@
 #define POLL_INTERVAL (250 * MILLISECOND)
 
 typedef struct {
-	char *directory, *from, *to, *log;
-	char **matchers;
+	char *directory, *log;
+	SelectionOptions selection;
 	gboolean no_wait;
 } Flags;
 
 static void flags_clear(Flags *flags)
 {
 	g_free(flags->directory);
-	g_free(flags->from);
-	g_free(flags->to);
 	g_free(flags->log);
-	g_strfreev(flags->matchers);
+	selection_options_clear(&flags->selection);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flags, flags_clear)
 
 static gboolean parse_flags(char **argv, Flags *flags, Outputs *outputs, GError **error)
 {
+	g_autofree GOptionEntry *selection = selection_options_entries(&flags->selection);
 	/* FILENAME takes the bytes as they are, whatever the locale. */
 	const GOptionEntry entries[] = {
 		{"data-dir", 0, 0, G_OPTION_ARG_FILENAME, &flags->directory,
 		 "The agent's store (default " STORE_DEFAULT_DIRECTORY ")", "DIR"},
-		{"from", 0, 0, G_OPTION_ARG_FILENAME, &flags->from,
-		 "Start of the range (default: the oldest sample)", "TIME"},
-		{"to", 0, 0, G_OPTION_ARG_FILENAME, &flags->to,
-		 "End of the range (default: the newest sample)", "TIME"},
-		{"match", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->matchers,
-		 "Keep samples whose label matches; also K!=V, K=~REGEX, K!~REGEX", "K=V"},
 		{"log", 0, 0, G_OPTION_ARG_FILENAME, &flags->log,
 		 "Take the range from a line of a log, or the request from a trace id", "LINE"},
 		{"no-wait", 0, 0, G_OPTION_ARG_NONE, &flags->no_wait,
@@ -59,11 +53,13 @@ static gboolean parse_flags(char **argv, Flags *flags, Outputs *outputs, GError 
 			"  smolder query --from -5m\n"
 			"  smolder query --from 14:03:07.2 --to 14:03:08.1 -o slow.html\n"
 			"  smolder query --from -1h --match 'service=~api.*' -o api.pb.gz",
-		.entries = {entries, outputs_entries(outputs)},
+		.entries = {entries, selection, outputs_entries(outputs)},
 	};
 
 	if (!options_parse(&options, argv, error) ||
-	    !log_flag_apply(flags->log, &flags->from, &flags->to, &flags->matchers, error))
+	    !log_flag_apply(flags->log, &flags->selection.from, &flags->selection.to,
+			    &flags->selection.match, error) ||
+	    !selection_options_resolve(&flags->selection, error))
 		return FALSE;
 	if (!flags->directory)
 		flags->directory = g_strdup(STORE_DEFAULT_DIRECTORY);
@@ -117,7 +113,7 @@ static void say_coverage(const StoreCoverage *found, const Flags *flags)
 
 		cli_say("nothing was stored for %s of that time", gaps);
 	}
-	if (!found->samples && flags->matchers)
+	if (!found->samples && flags->selection.match)
 		cli_say("no sample matches; the labels are service, process, thread, pid, tid, "
 			"container, pod, namespace, host, cgroup, cpu, event and your own");
 }
@@ -133,10 +129,10 @@ static gboolean read_history(const Flags *flags, StoreQuery *query, gint64 now, 
 
 	if (!store_extent(reader, &extent, error))
 		return FALSE;
-	if (!flags->no_wait && (flags->from || flags->to || !extent.last) && range->from < now &&
-	    is_unsaved(&extent, wanted + LATENESS)) {
+	if (!flags->no_wait && (flags->selection.from || flags->selection.to || !extent.last) &&
+	    range->from < now && is_unsaved(&extent, wanted + LATENESS)) {
 		/* "--from -5s" means five seconds, however long the wait is. */
-		range->to = flags->from && !flags->to ? now : range->to;
+		range->to = flags->selection.from && !flags->selection.to ? now : range->to;
 		if (!await_agent(reader, wanted, &extent, error))
 			return FALSE;
 	}
@@ -166,23 +162,25 @@ static gboolean run(char **argv, GError **error)
 	StoreQuery query = {0};
 
 	if (!parse_flags(argv, &flags, outputs, error) ||
-	    !time_parse_range(flags.from, flags.to, now, NULL, &query.selection.from,
-			      &query.selection.to, error))
+	    !time_parse_range(flags.selection.from, flags.selection.to, now, NULL,
+			      &query.selection.from, &query.selection.to, error) ||
+	    !outputs_open(outputs, error))
 		return FALSE;
-
-	g_autoptr(Matchers) matchers = matchers_parse(flags.matchers, error);
-
-	if (!matchers || !outputs_open(outputs, error))
-		return FALSE;
-	query.selection.matchers = flags.matchers ? matchers : NULL;
+	query.selection.matchers = flags.selection.matchers;
+	query.selection.keep = stack_filter_label(flags.selection.filter);
 	/* Totals that no output tells apart would cost most of a long query's time. */
 	if (!outputs_show_labels(outputs))
 		query.selection.drop = MERGE_DROP_DETAIL;
 
 	g_autoptr(Profile) profile = profile_new(outputs_mode(outputs));
 
+	profile_set_bound(profile, BOUND_BY_TIME);
 	return read_history(&flags, &query, now, profile, error) &&
-	       outputs_write(outputs, &(Report){.profile = profile}, error);
+	       stack_filter_apply(flags.selection.filter, &profile, error) &&
+	       outputs_write(
+		       outputs,
+		       &(Report){.profile = profile, .by = stack_filter_by(flags.selection.filter)},
+		       error);
 }
 
 int cli_query(char **argv)

@@ -8,11 +8,14 @@
 #include "cli/outputs.h"
 #include "cli/record_session.h"
 #include "cli/sampling_options.h"
+#include "cli/selection_options.h"
 #include "cli/summary.h"
 #include "cli/target_options.h"
+#include "profile/rewrite.h"
 
 typedef struct {
 	SamplingOptions sampling;
+	SelectionOptions selection;
 	Outputs *outputs;
 	TargetOptions target;
 	char *duration;
@@ -21,6 +24,7 @@ typedef struct {
 static void request_clear(RecordRequest *request)
 {
 	sampling_options_clear(&request->sampling);
+	selection_options_clear(&request->selection);
 	outputs_free(request->outputs);
 	g_free(request->duration);
 	target_options_clear(&request->target);
@@ -31,6 +35,7 @@ static gboolean parse(RecordRequest *request, char **argv, GError **error)
 {
 	g_autofree GOptionEntry *sampling = sampling_options_entries(&request->sampling);
 	g_autofree GOptionEntry *target = target_options_entries(&request->target);
+	g_autofree GOptionEntry *selection = selection_options_entries(&request->selection);
 	const GOptionEntry own[] = {
 		{"duration", 'd', 0, G_OPTION_ARG_STRING, &request->duration,
 		 "Stop after this long, such as 30s or 5m", "TIME"},
@@ -43,12 +48,13 @@ static gboolean parse(RecordRequest *request, char **argv, GError **error)
 		.examples = "  smolder record -- xz -9 -k FILE\n"
 			    "  smolder record -p 1234 -d 30s -o cpu.pb.gz -o cpu.html\n"
 			    "  smolder record -a -d 10s -o - --format folded",
-		.entries = {target, own, sampling, outputs_entries(request->outputs)},
+		.entries = {target, own, sampling, selection, outputs_entries(request->outputs)},
 		.operands = &request->target.operands,
 		.command = &request->target.command,
 	};
 
-	return options_parse(&options, argv, error);
+	return options_parse(&options, argv, error) &&
+	       selection_options_resolve(&request->selection, error);
 }
 
 static gboolean parse_duration(const char *text, gint64 *duration, GError **error)
@@ -83,10 +89,28 @@ static gboolean has_failed_at_once(const Profile *profile, int status)
 	return status && status != 128 + SIGINT && profile_span(profile).duration < SECOND;
 }
 
+/* NULL for all of it. A mistake that shows only now must not cost the recording. */
+static Profile *select_from(const Profile *profile, const SelectionOptions *selection)
+{
+	if (!selection_options_are_given(selection))
+		return NULL;
+
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Profile) selected = profile_new_like(profile, profile_mode(profile));
+
+	profile_copy(selected, profile, NULL);
+	if (selection_options_apply(selection, &selected, &error))
+		return g_steal_pointer(&selected);
+	cli_say("%s; keeping every sample", error->message);
+	return NULL;
+}
+
 static int record(RecordRequest *request, CollectorConfig *config, Session *session)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(Profile) profile = profile_new(outputs_mode(request->outputs));
+	g_autoptr(Profile) profile = profile_new(selection_options_need_times(&request->selection)
+							 ? PROFILE_TIMED
+							 : outputs_mode(request->outputs));
 	int status;
 
 	config->keeps_addresses = outputs_show_labels(request->outputs);
@@ -101,14 +125,20 @@ static int record(RecordRequest *request, CollectorConfig *config, Session *sess
 		cli_fail(error);
 		return status;
 	}
-	summary_print(profile, collector_stats(collector));
-	note_coverage(profile, &collector_stats(collector)->coverage);
+
+	g_autoptr(Profile) selected = select_from(profile, &request->selection);
+	Report report = {.profile = selected ?: profile,
+			 .title = title,
+			 .by = selected ? stack_filter_by(request->selection.filter) : NULL};
+
+	summary_print(&report, collector_stats(collector));
+	note_coverage(selected ?: profile, &collector_stats(collector)->coverage);
 	g_clear_pointer(&collector, collector_free);
 	if (has_failed_at_once(profile, status)) {
 		cli_say("the command failed at once, with status %d", status);
 		outputs_spare(request->outputs, "failed");
 	}
-	if (!outputs_write(request->outputs, &(Report){.profile = profile, .title = title}, &error))
+	if (!outputs_write(request->outputs, &report, &error))
 		return cli_fail(error);
 	return status;
 }

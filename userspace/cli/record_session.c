@@ -160,6 +160,8 @@ gboolean session_run(const Session *session, Collector *collector, Profile *prof
 	sample(&run);
 	span.duration = (gint64)(run.now - run.started);
 	profile_set_span(profile, span);
+	profile_set_bound(profile, has_command_ended(&run) && !run.signal ? BOUND_BY_COMMAND
+									  : BOUND_BY_TIME);
 	collector_stop(collector);
 	run.is_stopped = TRUE;
 	if (session->display)

@@ -52,14 +52,18 @@ static char *printable(const char *name)
 	return g_string_free(g_string_append(text, name[strlen(start)] ? "..." : ""), FALSE);
 }
 
-static void print_hottest(const Profile *profile, guint32 event)
+static void print_hottest(const Report *report, guint32 event)
 {
+	const Profile *profile = report->profile;
+	gboolean is_by_line = !g_strcmp0(report->by, REPORT_BY_LINE);
 	gint64 sum;
-	g_autoptr(GArray) functions = hottest_functions(profile, event, &sum);
+	g_autoptr(GArray) functions =
+		(is_by_line ? hottest_lines : hottest_functions)(profile, event, &sum);
 
 	if (!functions->len)
 		return;
-	fprintf(stderr, "\n    self   total  function (%s)\n", profile_event(profile, event)->name);
+	fprintf(stderr, "\n    self   total  %s (%s)\n", is_by_line ? "line" : "function",
+		profile_event(profile, event)->name);
 	for (guint i = 0; i < MIN(functions->len, HOTTEST_SHOWN); i++) {
 		const HotFunction *function = &g_array_index(functions, HotFunction, i);
 		g_autofree char *name = printable(function->name),
@@ -82,12 +86,13 @@ static void print_causes(const char *what, Counters counters)
 				counters.info[i].label, counters.info[i].help);
 }
 
-void summary_print(const Profile *profile, const CollectorStats *stats)
+void summary_print(const Report *report, const CollectorStats *stats)
 {
+	const Profile *profile = report->profile;
 	g_autofree char *duration = duration_format(profile_span(profile).duration);
 
 	for (guint32 event = 0; event < profile_event_count(profile); event++)
-		print_hottest(profile, event);
+		print_hottest(report, event);
 	for (guint32 event = 0; event < profile_event_count(profile); event++)
 		if (profile_event(profile, event)->precise)
 			cli_say("%s was sampled at precise level %u",

@@ -6,7 +6,6 @@
 #include "base/interner.h"
 #include "base/order.h"
 #include "base/trie.h"
-#include "format/owners.h"
 #include "format/spelling.h"
 
 #define UNKNOWN "[unknown]"
@@ -29,7 +28,6 @@ typedef struct {
 
 typedef struct {
 	TreeMerge merge;
-	gboolean by_name;
 	GHashTable *texts;
 	GStringChunk *spellings;
 	Interner functions;
@@ -74,8 +72,6 @@ static guint32 add_function(TreeBuilder *builder, TreeFunction function, const c
 
 	if (builder->merge == MERGE_FOLDED) {
 		record.suffix = function.suffix;
-	} else if (builder->by_name) {
-		record.kind = function.kind == FRAME_KERNEL;
 	} else {
 		record.place = function.place;
 		record.file = file;
@@ -296,17 +292,24 @@ static guint32 *add_profile(TreeBuilder *builder, const Profile *profile, gboole
 	return leaves;
 }
 
-static int compare_functions(const void *a, const void *b, void *functions)
+int call_tree_compare_functions(const TreeFunction *left, const TreeFunction *right)
 {
-	const TreeFunction *left = (TreeFunction *)functions + *(const guint32 *)a;
-	const TreeFunction *right = (TreeFunction *)functions + *(const guint32 *)b;
 	int order = left->name == right->name ? 0 : strcmp(left->name, right->name);
 
 	if (!order)
 		order = strcmp(left->suffix, right->suffix);
 	if (!order)
 		order = strcmp(left->place, right->place);
-	return order ?: ORDER(left->start_line, right->start_line);
+	if (!order)
+		order = ORDER(left->start_line, right->start_line)
+				?: ORDER(left->line, right->line);
+	return order ?: strcmp(left->file, right->file);
+}
+
+static int compare_functions(const void *a, const void *b, void *functions)
+{
+	return call_tree_compare_functions((TreeFunction *)functions + *(const guint32 *)a,
+					   (TreeFunction *)functions + *(const guint32 *)b);
 }
 
 /*
@@ -381,7 +384,7 @@ static void move_leaves(guint32 *leaves, const Profile *profile, const guint32 *
 CallTree *call_tree_new(const Report *report, TreeMerge merge)
 {
 	g_autoptr(GHashTable) texts = g_hash_table_new(g_str_hash, g_str_equal);
-	TreeBuilder builder = {.merge = merge, .by_name = report->base != NULL, .texts = texts};
+	TreeBuilder builder = {.merge = merge, .texts = texts};
 	CallTree *tree = g_new0(CallTree, 1);
 
 	builder.spellings = tree->spellings = g_string_chunk_new(4096);
@@ -423,51 +426,4 @@ void call_tree_free(CallTree *tree)
 	g_free(tree->base_leaves);
 	g_string_chunk_free(tree->spellings);
 	g_free(tree);
-}
-
-gint64 *call_tree_self(const CallTree *tree, const Measure *measure)
-{
-	gint64 *self = huge_new0(gint64, tree->node_count);
-
-	if (!measure)
-		return self;
-
-	const Profile *profile = measure->profile;
-	const guint32 *leaves = profile == tree->profile ? tree->leaves : tree->base_leaves;
-
-	for (guint32 i = 0; i < profile_sample_count(profile); i++)
-		self[leaves[i]] += measure_value(measure, profile_sample(profile, i));
-	return self;
-}
-
-void call_tree_accumulate(const CallTree *tree, gint64 *values)
-{
-	for (guint32 i = tree->node_count - 1; i; i--)
-		values[tree->nodes[i].parent] += values[i];
-}
-
-FunctionValue *call_tree_function_values(const CallTree *tree, const Measure *measure)
-{
-	FunctionValue *functions = g_new0(FunctionValue, tree->function_count);
-	g_autofree gint64 *values = call_tree_self(tree, measure);
-	g_autofree guint32 *counted_until = g_new0(guint32, tree->function_count);
-
-	if (!measure)
-		return functions;
-
-	g_autofree guint32 *owners =
-		call_tree_owners(tree, profile_event(measure->profile, measure->event));
-
-	for (guint32 i = 0; i < tree->node_count; i++)
-		functions[tree->nodes[owners[i]].function].self += values[i];
-	call_tree_accumulate(tree, values);
-	for (guint32 i = 0; i < tree->node_count; i++) {
-		const TreeNode *node = &tree->nodes[i];
-
-		if (i >= counted_until[node->function]) {
-			functions[node->function].total += values[i];
-			counted_until[node->function] = node->end;
-		}
-	}
-	return functions;
 }

@@ -48,6 +48,9 @@ CallTree *call_tree_new(const Report *report, TreeMerge merge);
 void call_tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)
 
+/* The order of siblings. */
+int call_tree_compare_functions(const TreeFunction *left, const TreeFunction *right);
+
 /* A new array of the value of the samples that end at each node; all zeroes if `measure` is NULL.
  */
 gint64 *call_tree_self(const CallTree *tree, const Measure *measure);

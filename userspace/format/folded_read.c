@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/user_file.h"
 #include "format/measure.h"
 #include "format/read_limits.h"
+#include "format/text_lines.h"
 
 typedef struct {
 	StackId stack;
@@ -99,32 +99,23 @@ static gboolean parse_stack(FoldedReader *reader, char *text, StackId *stack, GE
 		prefix.length += length + 1;
 		if (!length)
 			continue;
-		if (length > MAX_NAME_BYTES)
-			return error_failed(error, "a name is longer than the limit of %u bytes",
-					    MAX_NAME_BYTES);
-		if (reader->prefixes->len == MAX_DEPTH)
-			return error_failed(error,
-					    "the stack is deeper than the limit of %u frames",
-					    MAX_DEPTH);
+		if (!read_limits_check_name(name, error) ||
+		    !read_limits_check_stack(profile, reader->prefixes->len + 1, error))
+			return FALSE;
 		prefix.stack =
 			profile_add_call(profile, prefix.stack, parse_frame(profile, name, length));
 		g_array_append_val(reader->prefixes, prefix);
 	}
 	*stack = prefix.stack;
-	if (profile_stack_count(profile) > MAX_STACK_NODES)
-		return error_failed(error, "the call tree passes the limit of %u nodes",
-				    MAX_STACK_NODES);
 	return TRUE;
 }
 
-static gboolean parse_line(FoldedReader *reader, char *text, GError **error)
+static gboolean parse_line(void *data, char *text, GError **error)
 {
+	FoldedReader *reader = data;
 	FoldedLine line = {0};
 
-	/* Joined files have a byte order mark in the middle. */
-	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		text += strlen(BYTE_ORDER_MARK);
-	g_strstrip(text);
+	g_strchug(text);
 
 	char *value = last_word(text);
 	gboolean valid = parse_value(value, &line);
@@ -181,24 +172,11 @@ Profile *folded_read(GBytes *bytes, GError **error)
 {
 	g_autoptr(Profile) profile = profile_new(PROFILE_TOTALS);
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(FoldedLine));
-	g_autoptr(GString) text = g_string_new(NULL);
 	g_autoptr(GString) previous = g_string_new(NULL);
 	g_autoptr(GArray) prefixes = g_array_new(FALSE, FALSE, sizeof(Prefix));
 	FoldedReader reader = {profile, previous, prefixes, .lines = lines};
-	gsize size;
-	const char *data = g_bytes_get_data(bytes, &size);
 
-	for (gsize start = 0, end, number = 1; start < size; start = end + 1, number++) {
-		for (end = start; end < size && data[end] != '\n' && data[end] != '\r';)
-			end++;
-		g_string_append_len(g_string_truncate(text, 0), data + start,
-				    (gssize)(end - start));
-		if (!parse_line(&reader, text->str, error)) {
-			g_prefix_error(error, "line %zu: ", number);
-			return NULL;
-		}
-		if (end + 1 < size && data[end] == '\r' && data[end + 1] == '\n')
-			end++;
-	}
+	if (!text_lines_read(bytes, parse_line, &reader, error))
+		return NULL;
 	return add_samples(&reader, error) ? g_steal_pointer(&profile) : NULL;
 }

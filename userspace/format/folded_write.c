@@ -14,7 +14,7 @@ static gboolean choose_value(MeasureChoice *choice, const Report *report)
 {
 	const Measure *shown = choice->shown;
 
-	if (!shown || report->sample_type || !g_str_equal(shown->unit, "nanoseconds"))
+	if (!shown || !g_str_equal(shown->unit, "nanoseconds"))
 		return FALSE;
 
 	const Measure *count = measures_of_event(choice->measures, shown->event, MEASURE_COUNT);
@@ -22,7 +22,7 @@ static gboolean choose_value(MeasureChoice *choice, const Report *report)
 
 	if (!is_cpu_time(shown))
 		return count && !g_str_has_prefix(shown->name, "task-clock");
-	if (count && (!report->base || base_count)) {
+	if (count && !report->sample_type && (!report->base || base_count)) {
 		choice->shown = count;
 		choice->base_shown = base_count;
 	}

@@ -4,7 +4,7 @@
 #include "format/report.h"
 
 typedef struct {
-	const char *name;      /* html, svg, pprof, folded, text, jsonl */
+	const char *name;      /* html, svg, pprof, folded, text, jsonl, firefox */
 	const char *extension; /* with its dot */
 	const char *media_type;
 	gboolean timed;	    /* lists each sample, so needs PROFILE_TIMED and cannot show a diff */
@@ -17,8 +17,13 @@ typedef struct {
 const Format *format_by_name(const char *name, GError **error);
 const Format *format_by_path(const char *path, GError **error);
 
-/* Anyone's pprof or folded file, gzipped or not, told apart by content. Gives PROFILE_TOTALS. */
+/*
+ * Anyone's pprof, folded or `perf script` file, or our jsonl, gzipped or not, told apart by
+ * content. The last two give PROFILE_TIMED.
+ */
 Profile *format_read(GBytes *bytes, GError **error);
+/* The same, but that a diff of ours gives its new side and fills `saved`, unless that is NULL. */
+Profile *format_read_saved(GBytes *bytes, SavedDiff *saved, GError **error);
 
 /* Of a file that is read, and of what is made from one. */
 #define FORMAT_MAX_BYTES ((gsize)1 << 30)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "format/diff.h"
 #include "format/read_limits.h"
 
 typedef struct {
@@ -163,6 +164,35 @@ gint64 measure_value(const Measure *measure, const Sample *sample)
 	return measure->role == MEASURE_COUNT ? sample->count : sample->weight;
 }
 
+gint64 measure_scale(const Measure *measure, gint64 value)
+{
+	if (measure->scale == 0 || measure->scale == 1)
+		return value;
+	return llround(CLAMP((double)value * measure->scale, -(double)MAX_SUM, (double)MAX_SUM));
+}
+
+gint64 measure_scale_next(const Measure *measure, ScaledSum *sum, gint64 value)
+{
+	gint64 before = sum->scaled;
+
+	if (value) {
+		sum->plain += value;
+		sum->scaled = measure_scale(measure, sum->plain);
+	}
+	return sum->scaled - before;
+}
+
+char *measures_describe(const GArray *measures)
+{
+	GString *list = g_string_new(NULL);
+
+	for (guint i = 0; i < measures->len; i++)
+		g_string_append_printf(list, "%s%s (%s)", i ? ", " : "",
+				       measures_at(measures, i)->type,
+				       measures_at(measures, i)->unit);
+	return g_string_free(list, FALSE);
+}
+
 static void append_scaled(GString *out, double value, double step, const char *const *names)
 {
 	for (; fabs(value) >= step && names[1]; names++)
@@ -191,13 +221,53 @@ void measure_append(GString *out, const char *unit, gint64 value)
 		g_string_append_printf(out, "%" G_GINT64_FORMAT, value);
 }
 
+/* By sample type, or else by the event's name as `-e` takes it. */
+static const Measure *find_asked(const GArray *measures, const char *name)
+{
+	g_autofree char *type = g_strdelimit(g_strdup(name), "-", '_');
+	const Measure *found = find_type(measures, name) ?: find_type(measures, type);
+
+	for (guint i = 0; !found && i < measures->len; i++)
+		if (measures_at(measures, i)->role == MEASURE_WEIGHT &&
+		    g_str_equal(measures_at(measures, i)->name, name))
+			found = measures_at(measures, i);
+	return found;
+}
+
+/* The most that the base's values can add up to, whatever their signs. */
+static double magnitude_of(const Measure *measure)
+{
+	double magnitude = 0;
+
+	for (guint32 i = 0; i < profile_sample_count(measure->profile); i++)
+		magnitude +=
+			fabs((double)measure_value(measure, profile_sample(measure->profile, i)));
+	return magnitude;
+}
+
+static void scale_base(const Report *report, MeasureChoice *choice)
+{
+	for (guint i = 0; i < choice->base_measures->len; i++) {
+		Measure *base = &g_array_index(choice->base_measures, Measure, i);
+		const Measure *measure = measures_like(choice->measures, base);
+
+		base->scale = measure ? diff_scale(report, measure, base) : 1;
+		if (base->scale > 1)
+			base->scale =
+				MIN(base->scale, (double)MAX_SUM / MAX(magnitude_of(base), 1));
+		base->sum = measure_scale(base, base->sum);
+	}
+}
+
 MeasureChoice measure_choice(const Report *report)
 {
 	MeasureChoice choice = {.measures = measures_list(report->profile, NULL)};
 
-	if (report->base)
+	if (report->base) {
 		choice.base_measures = measures_list(report->base, NULL);
-	choice.shown = report->sample_type ? find_type(choice.measures, report->sample_type)
+		scale_base(report, &choice);
+	}
+	choice.shown = report->sample_type ? find_asked(choice.measures, report->sample_type)
 					   : best(choice.measures, choice.base_measures);
 	choice.base_shown = measures_like(choice.base_measures, choice.shown);
 	return choice;

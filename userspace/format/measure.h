@@ -24,6 +24,8 @@ typedef struct {
 	const char *name; /* of the event or counter */
 	const char *unit;
 	gint64 sum;
+	/* Of a base: what call trees multiply its values by, as `sum` has been. Otherwise 0. */
+	double scale;
 } Measure;
 
 /* An array of Measures, in the order above: of the event named `only`, or of all if NULL. */
@@ -46,6 +48,17 @@ gboolean measures_for_ipc(const GArray *measures, guint32 event, const Measure *
 
 /* 0 for a sample of another event. */
 gint64 measure_value(const Measure *measure, const Sample *sample);
+
+/* Rounds so that every run of consecutive values keeps its sum, to within 1. Starts as zeroes. */
+typedef struct {
+	gint64 plain, scaled;
+} ScaledSum;
+
+gint64 measure_scale(const Measure *measure, gint64 value);
+gint64 measure_scale_next(const Measure *measure, ScaledSum *sum, gint64 value);
+
+/* "samples (count), cpu (nanoseconds)" */
+char *measures_describe(const GArray *measures);
 
 /* For people: "1.25 s", "3.50 MiB", "1200". */
 void measure_append(GString *out, const char *unit, gint64 value);

@@ -3,6 +3,12 @@
 
 #include "format/report.h"
 
+/* What a diff was made from: two profiles as pprof_encode() gives them raw. */
+typedef struct {
+	GBytes *profile, *base;
+	Normalize normalize;
+} PprofSides;
+
 /* All zeroes: every event, sample and label, with pid and tid, gzipped. */
 typedef struct {
 	gboolean raw;		   /* not gzipped */
@@ -13,6 +19,7 @@ typedef struct {
 	const ProfileSpan *span;   /* in place of the profile's, or NULL */
 	const char *sample_type;   /* the one that pprof shows first, or NULL for the usual */
 	gsize max_bytes;	   /* for the stacks, beyond which the result is NULL; or 0 */
+	const PprofSides *sides;   /* to keep in the file, or NULL */
 } PprofOptions;
 
 /*
@@ -27,3 +34,5 @@ GBytes *pprof_write(const Report *report);
 
 /* `bytes` are not gzipped. The default sample type becomes the first event. */
 Profile *pprof_read(GBytes *bytes, GError **error);
+/* See format_read_saved(). */
+Profile *pprof_read_saved(GBytes *bytes, SavedDiff *saved, GError **error);

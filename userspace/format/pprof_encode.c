@@ -5,6 +5,7 @@
 #include "base/interner.h"
 #include "format/gzip.h"
 #include "format/measure.h"
+#include "format/pprof_mappings.h"
 #include "format/protobuf.h"
 #include "pprof.pb-c.h"
 
@@ -269,46 +270,6 @@ static void add_sample(Writer *writer, const Sample *sample)
 		sum->value[i] += measure_value(measures_at(writer->measures, i), sample);
 }
 
-/* pprof takes the first mapping for the program: the one on most stacks that is no library. */
-static void put_program_first(Writer *writer)
-{
-	Pprof__Mapping **mappings = (Pprof__Mapping **)writer->mappings->pdata;
-	Pprof__Location **locations = (Pprof__Location **)writer->locations->pdata;
-	g_autofree guint64 *uses = g_new0(guint64, writer->mappings->len + 1);
-	g_autofree guint *last_user = g_new0(guint, writer->mappings->len + 1);
-	guint64 program = 0;
-
-	for (guint i = 0; i < writer->samples->len; i++) {
-		const Pprof__Sample *sample = writer->samples->pdata[i];
-
-		for (gsize j = 0; j < sample->n_location_id; j++) {
-			guint64 id = locations[sample->location_id[j] - 1]->mapping_id;
-
-			uses[id] += last_user[id] != i + 1;
-			last_user[id] = i + 1;
-		}
-	}
-	for (guint id = 1; id <= writer->mappings->len; id++) {
-		const char *path = writer->strings->pdata[mappings[id - 1]->filename];
-
-		if (*path != '[' && !g_str_has_suffix(path, ".so") && !strstr(path, ".so.") &&
-		    (!program || uses[id] > uses[program]))
-			program = id;
-	}
-	if (program <= 1)
-		return;
-
-	Pprof__Mapping *first = mappings[0];
-
-	mappings[0] = mappings[program - 1];
-	mappings[program - 1] = first;
-	mappings[0]->id = 1;
-	first->id = program;
-	for (guint i = 0; i < writer->locations->len; i++)
-		if (locations[i]->mapping_id == 1 || locations[i]->mapping_id == program)
-			locations[i]->mapping_id = program + 1 - locations[i]->mapping_id;
-}
-
 static Pprof__ValueType *new_type(Writer *writer, const char *name, const char *unit)
 {
 	Pprof__ValueType *type = parts_message(writer->parts, &pprof__value_type__descriptor);
@@ -325,6 +286,7 @@ static void add_event(Writer *writer, Pprof__Profile *file, const Event *event)
 	added->name = add_text(writer, event->name);
 	added->period = event->period;
 	added->precise = event->precise;
+	added->is_gauge = event->is_gauge;
 	added->counter = parts_array(writer->parts, EVENT_MAX_COUNTERS, sizeof(gint64));
 	for (guint i = 0; i < event->counter_count; i++)
 		added->counter[added->n_counter++] = add_text(writer, event->counters[i]);
@@ -376,8 +338,16 @@ static GBytes *pack(Writer *writer)
 	Pprof__Profile file = PPROF__PROFILE__INIT;
 	ProfileSpan span =
 		writer->options->span ? *writer->options->span : profile_span(writer->profile);
+	const PprofSides *sides = writer->options->sides;
 
 	describe(writer, &file);
+	if (sides) {
+		file.diff = parts_message(writer->parts, &pprof__diff__descriptor);
+		file.diff->after = parts_bytes(writer->parts, g_bytes_ref(sides->profile));
+		file.diff->before = parts_bytes(writer->parts, g_bytes_ref(sides->base));
+		file.diff->normalize = sides->normalize;
+	}
+	file.bound = profile_bound(writer->profile);
 	file.time_nanos = span.start;
 	file.duration_nanos = span.duration;
 	file.n_sample = writer->samples->len;
@@ -390,6 +360,7 @@ static GBytes *pack(Writer *writer)
 	file.function = (Pprof__Function **)writer->functions->pdata;
 	file.n_string_table = writer->strings->len;
 	file.string_table = (char **)writer->strings->pdata;
+	pprof_put_program_first(&file);
 	return protobuf_pack(&file.base);
 }
 
@@ -455,7 +426,6 @@ GBytes *pprof_encode(const Profile *profile, const PprofOptions *options)
 			return NULL;
 		}
 	}
-	put_program_first(&writer);
 
 	g_autoptr(GBytes) raw = pack(&writer);
 

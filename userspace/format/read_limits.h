@@ -1,7 +1,7 @@
 /* What the readers refuse, so that no file costs much more than its size suggests. */
 #pragma once
 
-#include <glib.h>
+#include "profile/profile.h"
 
 #define MAX_EXPANDED_BYTES ((gsize)512 << 20)
 #define MAX_DECODED_BYTES ((gsize)2 << 30)
@@ -11,6 +11,8 @@
 #define MAX_FRAMES_READ 250000000U /* over all samples */
 #define MAX_SAMPLE_TYPES 128U	   /* a recording has up to 72 */
 #define MAX_LABELS 1024U	   /* on one sample */
+/* Of nanoseconds, in 2116: the sum of two cannot overflow. */
+#define MAX_TIME (G_MAXINT64 / 2 - 511)
 
 /* Of the magnitudes of one sample type. With it, no sum or difference can overflow. */
 #define MAX_SUM ((guint64)1 << 61)
@@ -25,3 +27,12 @@ static inline gboolean sum_within_limit(guint64 *sum, gint64 value)
 	*sum += magnitude;
 	return TRUE;
 }
+
+/* Each of these fails with a message that names the limit. */
+gboolean read_limits_check_name(const char *name, GError **error);
+/* Of a stack that has just been added, and of the profile's call tree. */
+gboolean read_limits_check_stack(const Profile *profile, gsize depth, GError **error);
+/* profile_add_event(), for an event whose samples are counted. */
+gboolean read_limits_add_event(Profile *profile, const Event *event, guint32 *index,
+			       GError **error);
+gboolean read_limits_add_value(guint64 *sum, gint64 value, GError **error);

@@ -5,6 +5,14 @@
 
 #define REPORT_BY_LINE "line"
 
+/* How a base is scaled before it is compared. Saved diffs hold these numbers. */
+typedef enum {
+	NORMALIZE_DEFAULT, /* see diff_normalize() */
+	NORMALIZE_NONE,
+	NORMALIZE_TIME,
+	NORMALIZE_TOTAL,
+} Normalize;
+
 typedef struct {
 	const Profile *profile;
 	const Profile *base;	 /* if set, the report is the change from this to `profile` */
@@ -13,7 +21,20 @@ typedef struct {
 	gsize max_bytes;	 /* a writer that needs more gives NULL; 0 for no limit */
 	/* A table's rows: NULL for functions, REPORT_BY_LINE, or the label of the root frames. */
 	const char *by;
+	Normalize normalize;
 } Report;
+
+/* What a file holds beside its profile, if it is a diff that we wrote. Starts as zeroes. */
+typedef struct {
+	Profile *base; /* lined up already; NULL for any other file */
+	Normalize normalize;
+} SavedDiff;
+
+static inline void saved_diff_clear(SavedDiff *saved)
+{
+	profile_free(saved->base);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SavedDiff, saved_diff_clear)
 
 static inline gboolean report_fits(const Report *report, gsize bytes)
 {

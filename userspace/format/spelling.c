@@ -44,3 +44,15 @@ char *spelling_in_folded(const TreeFunction *function)
 	}
 	return g_string_free(out, FALSE);
 }
+
+void spelling_parse_folded(FunctionKey *key, GStringChunk *texts)
+{
+	const char *open = g_strrstr(key->name, " ("), *colon = open ? strrchr(open, ':') : NULL;
+	gsize digits = colon ? strspn(colon + 1, G_CSET_DIGITS) : 0;
+
+	if (!digits || !g_str_equal(colon + 1 + digits, ")"))
+		return;
+	key->place = g_string_chunk_insert_len(texts, open + 2, colon - open - 2);
+	key->start_line = MIN(g_ascii_strtoull(colon + 1, NULL, 10), G_MAXUINT32);
+	key->name = g_string_chunk_insert_len(texts, key->name, open - key->name);
+}

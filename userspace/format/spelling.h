@@ -11,3 +11,5 @@ char *spelling_of_place(const TreeFunction *function);
  * names do not say where they are from, and otherwise the name. Control characters are kept.
  */
 char *spelling_in_folded(const TreeFunction *function);
+/* Takes such a spelling apart, if the key's name is one. `texts` gets the parts. */
+void spelling_parse_folded(FunctionKey *key, GStringChunk *texts);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "format/call_tree.h"
+#include "format/diff.h"
 #include "format/escape.h"
 #include "format/writers.h"
 
@@ -141,8 +142,11 @@ static void append_header(GString *out, const Picture *picture, const Report *re
 	escape_xml(out, measure ? measure->type : "samples");
 	g_string_append(out, ": ");
 	append_value(out, picture, 0);
-	if (picture->base)
-		g_string_append(out, ". A width is both profiles together.");
+	if (picture->base) {
+		g_autofree char *description = diff_describe(report);
+
+		g_string_append_printf(out, ", %s. A width is both together.", description);
+	}
 	g_string_append(out, "</text>\n");
 }
 

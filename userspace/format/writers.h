@@ -5,4 +5,3 @@
 
 GBytes *svg_write(const Report *report);
 GBytes *text_write(const Report *report);
-GBytes *jsonl_write(const Report *report);

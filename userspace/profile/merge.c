@@ -65,7 +65,7 @@ void merge_free(Merge *merge)
 	g_free(merge);
 }
 
-static StringId merge_string(Merge *merge, StringId id)
+StringId merge_string(Merge *merge, StringId id)
 {
 	if (id_map_has(&merge->strings, id))
 		return id_map_get(&merge->strings, id);

@@ -75,6 +75,7 @@ gboolean merge_sample(Merge *merge, const Sample *sample);
 gboolean merge_translate(Merge *merge, const Sample *sample, Sample *translated);
 
 /* The target's id for one of the source's. */
+StringId merge_string(Merge *merge, StringId id);
 FrameId merge_frame(Merge *merge, FrameId id);
 StackId merge_stack(Merge *merge, StackId id);
 LabelsId merge_labels(Merge *merge, LabelsId id);

@@ -12,6 +12,7 @@ G_STATIC_ASSERT(sizeof(Frame) == 40);
 struct Profile {
 	ProfileMode mode;
 	ProfileSpan span;
+	ProfileBound bound;
 	GPtrArray *comments;
 	GStringChunk *text;
 	GPtrArray *strings;
@@ -84,6 +85,16 @@ ProfileSpan profile_span(const Profile *profile)
 void profile_set_span(Profile *profile, ProfileSpan span)
 {
 	profile->span = span;
+}
+
+ProfileBound profile_bound(const Profile *profile)
+{
+	return profile->bound;
+}
+
+void profile_set_bound(Profile *profile, ProfileBound bound)
+{
+	profile->bound = bound;
 }
 
 void profile_add_comment(Profile *profile, const char *comment)

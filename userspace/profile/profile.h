@@ -112,6 +112,13 @@ typedef struct {
 	gint64 duration;
 } ProfileSpan;
 
+/* What ended a recording, which says whether its rates or its totals compare with another's. */
+typedef enum {
+	BOUND_UNKNOWN,
+	BOUND_BY_TIME,	  /* it is a stretch of something that went on */
+	BOUND_BY_COMMAND, /* it is a command from start to end */
+} ProfileBound;
+
 typedef struct Profile Profile;
 
 Profile *profile_new(ProfileMode mode);
@@ -121,6 +128,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 ProfileMode profile_mode(const Profile *profile);
 ProfileSpan profile_span(const Profile *profile);
 void profile_set_span(Profile *profile, ProfileSpan span);
+ProfileBound profile_bound(const Profile *profile);
+void profile_set_bound(Profile *profile, ProfileBound bound);
 
 /* Remarks for whoever reads the profile. The list ends with NULL. */
 void profile_add_comment(Profile *profile, const char *comment);

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "format/format.h"
 #include "format/html.h"
+#include "format/line_up.h"
 #include "serve/jobs.h"
 #include "serve/log_route.h"
 #include "serve/parameters.h"
@@ -203,6 +204,8 @@ static GBytes *make_profile(void *data, const gint *cancel, GError **error)
 	if (!history_read(history, history->range, drop, profile, cancel, error) ||
 	    (base && !history_read(history, history->base, drop, base, cancel, error)))
 		return NULL;
+	if (base)
+		profiles_line_up(&profile, &base);
 	return format ? format->write(&(Report){
 				.profile = profile, .base = base, .max_bytes = query->room})
 		      : html_viewer_data(profile);

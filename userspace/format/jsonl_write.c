@@ -1,10 +1,10 @@
-/* A JSON object for each sample, in monotonic order. */
+#include "format/jsonl.h"
+
 #include <time.h>
 
 #include "base/clock.h"
-#include "format/call_tree.h"
 #include "format/escape.h"
-#include "format/writers.h"
+#include "runtime/languages.h"
 
 static int compare_times(const void *a, const void *b, void *profile)
 {
@@ -77,14 +77,68 @@ static void append_stack(GString *out, const Profile *profile, StackId stack, GP
 	g_string_append_c(out, ']');
 }
 
+static void append_labels(GString *out, const char *key, const Profile *profile, LabelsId id)
+{
+	guint count;
+	const Label *labels = profile_labels(profile, id, &count);
+
+	g_string_append_printf(out, ",\"%s\":{", key);
+	for (guint i = 0; i < count; i++) {
+		append_text(out, i ? "," : "", profile_string(profile, labels[i].key));
+		append_text(out, ":", profile_string(profile, labels[i].value));
+	}
+	g_string_append_c(out, '}');
+}
+
+static void append_units(GString *out, const Event *event, const guint64 *counters)
+{
+	append_text(out, ",\"unit\":", event->unit);
+	g_string_append(out, ",\"counters\":{");
+	for (guint i = 0; i < event->counter_count; i++) {
+		append_text(out, i ? "," : "", event->counters[i]);
+		g_string_append_printf(out, ":%" G_GUINT64_FORMAT, counters ? counters[i] : 0);
+	}
+	g_string_append_c(out, '}');
+}
+
+static void append_recording(GString *out, const Profile *profile)
+{
+	static const char *const bounds[] = {[BOUND_UNKNOWN] = "unknown",
+					     [BOUND_BY_TIME] = "time",
+					     [BOUND_BY_COMMAND] = "command"};
+	const char *const *comments = profile_comments(profile);
+
+	g_string_append_printf(out,
+			       ",\"recording\":{\"start_ns\":%" G_GINT64_FORMAT
+			       ",\"duration_ns\":%" G_GINT64_FORMAT
+			       ",\"bounded_by\":\"%s\",\"comments\":[",
+			       profile_span(profile).start, profile_span(profile).duration,
+			       bounds[profile_bound(profile)]);
+	for (guint i = 0; comments[i]; i++)
+		append_text(out, i ? "," : "", comments[i]);
+	g_string_append(out, "],\"events\":[");
+	for (guint32 i = 0; i < profile_event_count(profile); i++) {
+		const Event *event = profile_event(profile, i);
+
+		append_text(out, i ? ",{\"event\":" : "{\"event\":", event->name);
+		append_text(out, ",\"type\":", event->type);
+		append_units(out, event, NULL);
+		g_string_append_printf(
+			out, ",\"period\":%" G_GINT64_FORMAT ",\"precise\":%u,\"gauge\":%s}",
+			event->period, event->precise, event->is_gauge ? "true" : "false");
+	}
+	g_string_append(out, "]}");
+}
+
 static void append_sample(GString *out, const Profile *profile, const Sample *sample)
 {
 	const Event *event = profile_event(profile, sample->event);
 	const guint64 *counters = profile_counters(profile, sample);
-	guint label_count;
-	const Label *labels = profile_labels(profile, sample->labels, &label_count);
 
 	append_times(out, sample);
+	if (sample->duration)
+		g_string_append_printf(out, ",\"duration_ns\":%" G_GUINT64_FORMAT,
+				       sample->duration);
 	g_string_append_printf(out, ",\"pid\":%u,\"tid\":%u,\"cpu\":%u", sample->pid, sample->tid,
 			       sample->cpu);
 	append_text(out, ",\"process\":", profile_label(profile, sample->labels, LABEL_PROCESS));
@@ -92,18 +146,10 @@ static void append_sample(GString *out, const Profile *profile, const Sample *sa
 	append_text(out, ",\"event\":", event->name);
 	g_string_append_printf(out, ",\"count\":%u,\"weight\":%" G_GINT64_FORMAT, sample->count,
 			       sample->weight);
-	append_text(out, ",\"unit\":", event->unit);
-	g_string_append(out, ",\"counters\":{");
-	for (guint i = 0; i < event->counter_count; i++) {
-		append_text(out, i ? "," : "", event->counters[i]);
-		g_string_append_printf(out, ":%" G_GUINT64_FORMAT, counters[i]);
-	}
-	g_string_append(out, "},\"labels\":{");
-	for (guint i = 0; i < label_count; i++) {
-		append_text(out, i ? "," : "", profile_string(profile, labels[i].key));
-		append_text(out, ":", profile_string(profile, labels[i].value));
-	}
-	g_string_append_c(out, '}');
+	append_units(out, event, counters);
+	append_labels(out, "labels", profile, sample->labels);
+	if (sample->attributes)
+		append_labels(out, "attributes", profile, sample->attributes);
 }
 
 GBytes *jsonl_write(const Report *report)
@@ -122,6 +168,8 @@ GBytes *jsonl_write(const Report *report)
 		const Sample *sample = profile_sample(profile, order[i]);
 
 		append_sample(out, profile, sample);
+		if (!i)
+			append_recording(out, profile);
 		append_stack(out, profile, sample->stack, encoded);
 		g_string_append(out, "}\n");
 	}

@@ -1,0 +1,12 @@
+#include "format/jsonl.h"
+#include "tests/unit/support/every_format.h"
+
+int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
+{
+	g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
+	g_autoptr(Profile) profile = jsonl_read(bytes, NULL);
+
+	if (profile)
+		write_every_format(profile);
+	return 0;
+}

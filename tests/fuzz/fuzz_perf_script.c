@@ -1,0 +1,13 @@
+#include "format/perf_script.h"
+#include "tests/unit/support/every_format.h"
+
+int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
+{
+	g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
+	g_autoptr(Profile) profile =
+		perf_script_is_likely(bytes) ? perf_script_read(bytes, NULL) : NULL;
+
+	if (profile)
+		write_every_format(profile);
+	return 0;
+}

@@ -6,12 +6,13 @@ import json
 from collections import Counter
 
 import pytest
-from recording import FEW, RATE, STARTED
+from recording import FEW, HOST_RATE, RATE, STARTED
 
 from harness import parse_jsonl, wait_for
 
 OLDEST = pytest.mark.guests("x86_64-5.10")
 ARM = pytest.mark.guests("aarch64-*")
+LONG_PERIOD = 100_000_000
 
 
 def program_of(guest):
@@ -79,6 +80,30 @@ def test_counters_and_a_tracepoint_in_a_cgroup(guest):
     assert faults == pytest.approx(8000, rel=0.2)
 
 
+def of_idle_task(samples):
+    """For each sample of a CPU that had nothing else to run, its frames' names as one text."""
+    idle = [sample for sample in samples if sample["process"].startswith("swapper")]
+    return [" ".join(frame["name"] for frame in sample["stack"]) for sample in idle]
+
+
+@pytest.mark.guests("aarch64-*", "ppc64le-*")
+def test_idleness_gives_no_samples(guest):
+    result = guest.run(record_argv(guest, "-a", *HOST_RATE, "-d", "1s"))
+    assert not [stack for stack in of_idle_task(parse_jsonl(result.stdout)) if "irq" not in stack]
+
+
+@OLDEST
+def test_softirqs_on_an_idle_cpu_are_sampled(guest):
+    """One CPU sends packets to the guest itself, and the others receive them."""
+    steering = "/sys/class/net/lo/queues/rx-0/rps_cpus"
+    send = f"taskset -c 0 {program_of(guest)} send 2"
+    with recording(guest, "-a", *RATE) as job:
+        guest.sh(f"echo 6 >{steering}; {send}; echo 0 >{steering}")
+    idle = of_idle_task(job.samples)
+    assert len([stack for stack in idle if "net_rx_action" in stack]) >= 5, job.log
+    assert not [stack for stack in idle if "irq" not in stack]
+
+
 @OLDEST
 def test_rate_above_the_kernels_limit_and_throttling_are_reported(guest):
     limit = "/proc/sys/kernel/perf_event_max_sample_rate"
@@ -112,23 +137,36 @@ def test_cycles_give_whole_stacks_at_the_highest_precise_level(guest):
     samples = parse_jsonl(result.stdout)
     assert len(samples) >= FEW, result.stderr
     assert {(sample["event"], sample["unit"]) for sample in samples} == {("cycles", "count")}
-    # The emulator counts a cycle each nanosecond, but a busy host takes interrupts away.
-    assert 0.1e9 < total(samples, "cycles", "main", "spin") < 1.3e9
+    assert total(samples, "cycles", "main", "spin") > total(samples, "cycles") / 2
     assert b"cycles: precise level 3" in gzip.decompress(profile.read_bytes())
+
+
+def spin_cycles(guest, events, seconds):
+    """The emulator counts a cycle each nanosecond, but a busy host delays its interrupts.
+
+    The kernel makes up for a delay that is shorter than a period, so the period is long.
+    """
+    command = ["taskset", "-c", 0, program_of(guest), "spin", seconds]
+    flags = ["-e", events, "-c", LONG_PERIOD, "--", *command]
+    return parse_jsonl(guest.run(record_argv(guest, *flags), timeout=900).stdout)
+
+
+@ARM
+def test_cycles_add_up(guest):
+    assert total(spin_cycles(guest, "cycles", 2), "cycles", "spin") == pytest.approx(2e9, rel=0.2)
 
 
 @ARM
 def test_multiplexed_events_are_scaled(guest):
     # Ten spellings of `cycles`, on a CPU that has seven counters.
     events = ",".join(f"r{'0' * zeros}11" for zeros in range(10))
-    flags = ["-e", events, "-c", 20_000_000, "--", program_of(guest), "spin", 3]
-    samples = parse_jsonl(guest.run(record_argv(guest, *flags), timeout=900).stdout)
+    samples = spin_cycles(guest, events, 3)
     totals = Counter()
     for sample in samples:
         totals[sample["event"]] += sample["weight"]
     assert len(totals) == 10
-    assert totals.total() / (len(samples) * 20_000_000) == pytest.approx(10 / 7, rel=0.15)
-    assert 0.3e9 < totals.total() / 10 < 3.9e9
+    assert totals.total() / (len(samples) * LONG_PERIOD) == pytest.approx(10 / 7, rel=0.15)
+    assert total(samples, "r", "spin") / 10 == pytest.approx(3e9, rel=0.25)
 
 
 @pytest.mark.guests("ppc64le-*")

@@ -244,6 +244,8 @@ def test_queries_beyond_those_that_may_wait_are_turned_away(start_agent):
         ("/api/v1/timeline?from=-1h&step=1ms", "36000 steps"),
         ("/api/v1/timeline?step=0", "step must be"),
         ("/api/v1/time?text=12:00:00&zone=Mars/Olympus", "no zone"),
+        ("/api/v1/timeline?zone=Mars3", "no zone"),
+        ("/api/v1/profile?hide=everything", "everything"),
     ],
 )
 def test_a_bad_request_is_explained(agent, path, message):

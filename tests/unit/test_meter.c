@@ -27,6 +27,27 @@ static guint64 shown_total(Meter *meter, const char *function)
 	return 0;
 }
 
+static void test_a_gauge_shows_its_last_snapshot(void)
+{
+	g_autoptr(Meter) meter = meter_new();
+	g_autoptr(Profile) profile = profile_new(PROFILE_TIMED);
+	const Sample samples[] = {{.time = 1, .weight = 100},
+				  {.time = 2, .weight = 5},
+				  {.time = 2, .weight = 6},
+				  {.time = 3}};
+	const guint64 levels[] = {100, 5, 11, 0};
+
+	profile_add_event(profile, &(Event){.name = "heap", .unit = "bytes", .is_gauge = TRUE});
+	for (guint i = 0; i < G_N_ELEMENTS(samples); i++) {
+		profile_add_sample(profile, &samples[i], NULL);
+		meter_add(meter, profile, i);
+
+		g_autoptr(GArray) rows = meter_services(meter);
+
+		g_assert_cmpuint(g_array_index(rows, MeterRow, 0).total, ==, levels[i]);
+	}
+}
+
 static void test_services_are_bounded_and_add_up(void)
 {
 	g_autoptr(Meter) meter = meter_new();
@@ -113,5 +134,7 @@ int main(int argc, char **argv)
 			test_a_regression_displaces_old_heat);
 	g_test_add_func("/meter/long-names-that-are-cut-alike-are-one-series",
 			test_long_names_that_are_cut_alike_are_one_series);
+	g_test_add_func("/meter/a_gauge_shows_its_last_snapshot",
+			test_a_gauge_shows_its_last_snapshot);
 	return g_test_run();
 }

@@ -27,6 +27,9 @@ static void matchers_work_as_in_prometheus(void)
 		{"{service=\"api-1\", app.io/name=x,}", TRUE},
 		{"service=\"api-1\",\"app.io/name\"=\"y\"", FALSE},
 		{"{}", TRUE},
+		{"service=api-1, app.io/name=x", TRUE},
+		{"service=~api-.{1,2},missing != \"\"", FALSE},
+		{"missing=, note=a, \"b\"", TRUE},
 	};
 
 	for (guint i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -91,9 +94,9 @@ static void merging_selects_and_drops(void)
 	profile_merge(target, source, &selection);
 
 	g_autofree char *found = samples_as_text(target);
-	g_autofree char *expected =
-		g_strdup_printf("cpu-clock pid 0 tid 0 cpu 0 at 0 0: %u for %ld process=api\n",
-				count, count * (SECOND / 19));
+	g_autofree char *expected = g_strdup_printf(
+		"cpu-clock pid 0 tid 0 cpu 0 at 0 0: %u for %ld lasting 0 process=api with\n",
+		count, count * (SECOND / 19));
 
 	g_assert_cmpstr(found, ==, expected);
 }

@@ -34,6 +34,8 @@ typedef struct {
 	char *name, *unit;
 	GHashTable *services;
 	guint function_count;
+	gboolean is_gauge;
+	guint64 snapshot; /* the time of the one that the totals are of */
 } Account;
 
 struct Meter {
@@ -81,7 +83,8 @@ static Account *account_for(Meter *meter, const Event *event)
 	Account *account = g_new(Account, 1);
 
 	*account = (Account){g_strdup(event->name), g_strdup(event->unit),
-			     g_hash_table_new_full(g_str_hash, g_str_equal, NULL, service_free), 0};
+			     g_hash_table_new_full(g_str_hash, g_str_equal, NULL, service_free),
+			     .is_gauge = event->is_gauge};
 	g_ptr_array_add(meter->accounts, account);
 	return account;
 }
@@ -169,6 +172,29 @@ static MeteredFunction *function_for(Account *account, Service *service, const c
 	return function;
 }
 
+static void empty_function(void *name G_GNUC_UNUSED, void *function, void *unused G_GNUC_UNUSED)
+{
+	((MeteredFunction *)function)->total = 0;
+}
+
+static void empty_service(void *name G_GNUC_UNUSED, void *data, void *unused G_GNUC_UNUSED)
+{
+	Service *service = data;
+
+	service->total = 0;
+	g_hash_table_foreach(service->functions, empty_function, NULL);
+}
+
+/* Whether the sample belongs to the newest snapshot, and holds something. */
+static gboolean follow_snapshot(Account *account, const Sample *sample)
+{
+	if (sample->time > account->snapshot) {
+		account->snapshot = sample->time;
+		g_hash_table_foreach(account->services, empty_service, NULL);
+	}
+	return sample->time == account->snapshot && sample->weight;
+}
+
 void meter_add(Meter *meter, const Profile *profile, guint32 first)
 {
 	char buffer[MAX_NAME_BYTES + 1];
@@ -179,6 +205,10 @@ void meter_add(Meter *meter, const Profile *profile, guint32 first)
 			profile_frame(profile, profile_stack(profile, sample->stack).frame);
 		const char *label = profile_label(profile, sample->labels, LABEL_SERVICE);
 		Account *account = account_for(meter, profile_event(profile, sample->event));
+
+		if (account->is_gauge && !follow_snapshot(account, sample))
+			continue;
+
 		Service *service =
 			service_for(account, *label ? shorten(label, buffer) : "[unknown]");
 
@@ -236,8 +266,8 @@ GArray *meter_services(const Meter *meter)
 
 		for (const GList *link = services; link; link = link->next) {
 			const Service *service = link->data;
-			MeterRow row = {account->name, account->unit, service->name, NULL,
-					service->total};
+			MeterRow row = {account->name, account->unit,  service->name,
+					NULL,	       service->total, account->is_gauge};
 
 			g_array_append_val(rows, row);
 		}
@@ -255,8 +285,8 @@ static void add_hottest(const Account *account, GArray *rows)
 		((MeteredFunction *)list->pdata[i])->service->shown = 0;
 	for (guint i = 0; i < list->len; i++) {
 		MeteredFunction *function = list->pdata[i];
-		MeterRow row = {account->name, account->unit, function->service->name,
-				function->name, function->total};
+		MeterRow row = {account->name,	account->unit,	 function->service->name,
+				function->name, function->total, account->is_gauge};
 
 		function->shown = rows->len < limit &&
 				  function->service->shown++ < METER_FUNCTIONS_PER_SERVICE;

@@ -1,6 +1,7 @@
 /*
  * Running totals by service and by function, in bounded memory, for metrics. A total only grows for
- * as long as it is kept. What is bounded is which totals are kept, and which are shown.
+ * as long as it is kept, and a gauge's is its last snapshot. What is bounded is which totals are
+ * kept, and which are shown.
  */
 #pragma once
 
@@ -27,6 +28,7 @@ typedef struct {
 	const char *event, *unit, *service;
 	const char *function; /* where samples ended; NULL for the whole service */
 	guint64 total;
+	gboolean is_gauge;
 } MeterRow;
 
 /* New arrays of MeterRow, whose strings last until the meter next changes. */

@@ -8,7 +8,7 @@
 #include "cli/options.h"
 #include "cli/outputs.h"
 #include "cli/selection_options.h"
-#include "store/reader.h"
+#include "query/answer.h"
 #include "store/store.h"
 
 /* A sample can reach the agent this late, and then lands in the next window. */
@@ -99,33 +99,25 @@ static gboolean explain_nothing(const char *directory, const StoreExtent *extent
 					       : "; start `smolder agent`, or give its --data-dir");
 }
 
-static void say_coverage(const StoreCoverage *found, const Flags *flags)
+static void say_coverage(const HistoryCoverage *found)
 {
-	g_autofree char *start = time_format(found->start, NULL),
-			*end = time_format(found->end, NULL);
-	g_autofree char *length = duration_format(found->end - found->start);
-	gint64 missing = found->end - found->start - found->covered;
+	g_autofree char *start = time_format(found->span.from, NULL),
+			*end = time_format(found->span.to, NULL);
+	g_autofree char *length = duration_format(found->span.to - found->span.from);
 
 	cli_say("%" G_GUINT64_FORMAT " samples from %s to %s (%s)", found->samples, start, end,
 		length);
-	if (missing >= SECOND) {
-		g_autofree char *gaps = duration_format(missing);
-
-		cli_say("nothing was stored for %s of that time", gaps);
-	}
-	if (!found->samples && flags->selection.match)
-		cli_say("no sample matches; the labels are service, process, thread, pid, tid, "
-			"container, pod, namespace, host, cgroup, cpu, event and your own");
 }
 
 static gboolean read_history(const Flags *flags, StoreQuery *query, gint64 now, Profile *profile,
 			     GError **error)
 {
-	g_autoptr(StoreReader) reader = store_reader_new(flags->directory);
+	g_auto(History) history = {.reader = store_reader_new(flags->directory), .now = now};
+	StoreReader *reader = history.reader;
 	Selection *range = &query->selection;
 	gint64 wanted = range->to ? MIN(range->to, now) : now;
 	StoreExtent extent;
-	StoreCoverage found;
+	g_auto(HistoryCoverage) found = {0};
 
 	if (!store_extent(reader, &extent, error))
 		return FALSE;
@@ -136,7 +128,7 @@ static gboolean read_history(const Flags *flags, StoreQuery *query, gint64 now, 
 		if (!await_agent(reader, wanted, &extent, error))
 			return FALSE;
 	}
-	if (!store_read(reader, query, profile, &found, error))
+	if (!history_answer(&history, *query, profile, &found, error))
 		return FALSE;
 	if (extent.damaged_files)
 		cli_say("%u damaged file(s) are set aside as %s/*.damaged, and their samples left out",
@@ -148,9 +140,9 @@ static gboolean read_history(const Flags *flags, StoreQuery *query, gint64 now, 
 
 		cli_say("the agent has not yet saved what came after %s", end);
 	}
-	if (!found.windows)
+	if (!found.recorded)
 		return explain_nothing(flags->directory, &extent, error);
-	say_coverage(&found, flags);
+	say_coverage(&found);
 	return TRUE;
 }
 
@@ -174,7 +166,6 @@ static gboolean run(char **argv, GError **error)
 
 	g_autoptr(Profile) profile = profile_new(outputs_mode(outputs));
 
-	profile_set_bound(profile, BOUND_BY_TIME);
 	return read_history(&flags, &query, now, profile, error) &&
 	       stack_filter_apply(flags.selection.filter, &profile, error) &&
 	       outputs_write(

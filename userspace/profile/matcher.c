@@ -63,14 +63,26 @@ static const char *skip_spaces(const char *at)
 	return at + strspn(at, " \t\r\n");
 }
 
-/* Takes a quoted value, or a bare one up to any of `stops`. NULL if a quote is not closed. */
+/* Whether a comma at `at` has a matcher after it, and so is no part of a value. */
+static gboolean separates(const char *at)
+{
+	at = skip_spaces(at + 1);
+	if (!g_ascii_isalpha(*at) && *at != '_')
+		return FALSE;
+	at = skip_spaces(at + strspn(at, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_./-"));
+	return *at == '=' || (*at == '!' && (at[1] == '=' || at[1] == '~'));
+}
+
+/* Takes a quoted value, or a bare one up to any of `stops` or the next matcher. NULL if a quote is
+ * not closed. */
 static char *take_value(const char **text, const char *stops)
 {
 	const char *at = *text;
 	char quote = *at;
 
 	if (quote != '"' && quote != '\'' && quote != '`') {
-		*text += strcspn(at, stops);
+		while (**text && !strchr(stops, **text) && !(**text == ',' && separates(*text)))
+			++*text;
 		return g_strchomp(g_strndup(at, *text - at));
 	}
 
@@ -195,6 +207,18 @@ gboolean matchers_term(const Matchers *matchers, guint index, MatcherTerm *term)
 	*term = (MatcherTerm){matcher->key, matcher->value, !!matcher->regex, matcher->negated,
 			      matcher->field == FIELD_LABELS};
 	return TRUE;
+}
+
+Matchers *matchers_pick(const Matchers *matchers, guint index)
+{
+	Matcher copy = g_array_index(matchers->list, Matcher, index);
+	Matchers *picked = matchers_new();
+
+	copy.key = g_strdup(copy.key);
+	copy.value = g_strdup(copy.value);
+	copy.regex = copy.regex ? g_regex_ref(copy.regex) : NULL;
+	g_array_append_val(picked->list, copy);
+	return picked;
 }
 
 static gboolean matcher_accepts(const Matcher *matcher, const char *value)

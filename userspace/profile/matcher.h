@@ -15,7 +15,8 @@ Matchers *matchers_new(void);
 void matchers_free(Matchers *matchers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matchers, matchers_free)
 
-/* Adds `key=value`, `key="value"` or a selector such as `{a="b", c=~"d.*"}`; or a usage error. */
+/* Adds `key=value`, `key="value"`, `a=b, c=d` or a selector such as `{a="b", c=~"d.*"}`; or a usage
+ * error. */
 gboolean matchers_add(Matchers *matchers, const char *text, GError **error);
 /* A new list from each of `texts`, which ends with NULL and may be NULL. */
 Matchers *matchers_parse(char **texts, GError **error);
@@ -29,6 +30,9 @@ typedef struct {
 
 /* FALSE past the end. `matchers` may be NULL. */
 gboolean matchers_term(const Matchers *matchers, guint index, MatcherTerm *term);
+
+/* A new list of that one matcher. */
+Matchers *matchers_pick(const Matchers *matchers, guint index);
 
 /* `labels` has keys and values in turn, and ends with NULL. */
 gboolean matchers_match(const Matchers *matchers, char **labels);

@@ -217,7 +217,7 @@ gboolean merge_translate(Merge *merge, const Sample *sample, Sample *translated)
 	translated->event = merge_event(merge, sample->event);
 	if (drop & MERGE_DROP_PID)
 		translated->pid = 0;
-	if (drop & MERGE_DROP_THREAD)
+	if (drop & (MERGE_DROP_THREAD | MERGE_DROP_TID))
 		translated->tid = 0;
 	return TRUE;
 }

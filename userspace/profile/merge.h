@@ -10,6 +10,7 @@ typedef enum {
 	MERGE_DROP_LABELS = 4, /* all but LABEL_PROCESS and LABEL_THREAD, and the attributes */
 	MERGE_DROP_STACKS = 8,
 	MERGE_DROP_ATTRIBUTES = 16,
+	MERGE_DROP_TID = 32, /* but not LABEL_THREAD */
 	/* What only some formats show, and what would keep samples from being added up. */
 	MERGE_DROP_DETAIL = MERGE_DROP_PID | MERGE_DROP_THREAD | MERGE_DROP_LABELS,
 } MergeDrop;

@@ -24,7 +24,6 @@ typedef struct {
 	Jobs *jobs;
 	Exchange *exchange; /* NULL once the client has left */
 	Work work;
-	char *disposition;
 	GThread *thread;
 	gint cancel, done;
 	GBytes *body;
@@ -43,7 +42,7 @@ static void job_free(void *data)
 	}
 	g_clear_pointer(&job->body, g_bytes_unref);
 	g_clear_error(&job->error);
-	g_free(job->disposition);
+	g_clear_pointer(&job->work.headers, g_ptr_array_unref);
 	g_free(job);
 }
 
@@ -62,8 +61,10 @@ static void *run(void *data)
 
 static void finish(Job *job)
 {
-	if (job->exchange && job->body && job->disposition)
-		exchange_add_header(job->exchange, "Content-Disposition", job->disposition);
+	const GPtrArray *headers = job->exchange && job->body ? job->work.headers : NULL;
+
+	for (guint i = 0; headers && i < headers->len; i += 2)
+		exchange_add_header(job->exchange, headers->pdata[i], headers->pdata[i + 1]);
 	if (job->exchange && job->body)
 		exchange_reply(job->exchange, 200, job->work.type, job->body);
 	else if (job->exchange && (job->cancel || !job->error))
@@ -185,8 +186,8 @@ void jobs_add(Jobs *jobs, Exchange *exchange, const Work *work)
 	job->jobs = jobs;
 	job->exchange = exchange;
 	job->work = *work;
-	if (work->file_name)
-		job->disposition = g_strdup_printf("attachment; filename=\"%s\"", work->file_name);
+	if (work->headers)
+		g_ptr_array_ref(work->headers);
 	exchange_defer(exchange, on_gone, job);
 	g_queue_push_tail(&jobs->waiting, job);
 	start_waiting(jobs);

@@ -16,7 +16,9 @@ typedef struct {
 	void *data;
 	GDestroyNotify free;
 	const char *type;
-	const char *file_name; /* makes the answer an attachment; may be NULL; is copied */
+	/* Of a good answer: names and values in turn. make() may add to them. Shared; may be NULL.
+	 */
+	GPtrArray *headers;
 } Work;
 
 /* At most `width` jobs run at once. */

@@ -68,10 +68,13 @@ static const struct {
 	{"event_seconds_total", "Time measured by an event other than cpu-clock"},
 	{"event_bytes_total", "Bytes measured by an event"},
 	{"event_occurrences_total", "Occurrences of an event"},
+	{"event_level_bytes", "Bytes in the last snapshot of an event that is a level"},
 };
 
 static guint measure_of(const MeterRow *row)
 {
+	if (row->is_gauge)
+		return 4;
 	if (g_str_equal(row->unit, "nanoseconds"))
 		return g_str_equal(row->event, EVENT_CPU_CLOCK) ? 0 : 1;
 	return g_str_equal(row->unit, "bytes") ? 2 : 3;

@@ -1,7 +1,5 @@
 #include "serve/parameters.h"
 
-#include <string.h>
-
 #include "base/error.h"
 
 gboolean parameter_number(const Exchange *exchange, const char *name, guint least, guint most,
@@ -23,8 +21,10 @@ gboolean parameter_zone(const Exchange *exchange, GTimeZone **zone, GError **err
 
 	if (!name)
 		return TRUE;
-	/* GLib would also take the path of any file. */
-	if (*name != '/' && *name != ':' && !strchr(name, '.'))
+	/* GLib would also take the path of any file, and POSIX's forms, in which UTC+2 is west. */
+	if (g_regex_match_simple(
+		    "^([-+][\\d:]+|[A-Za-z_-]+|[A-Z]ST\\d[A-Z]DT|[A-Za-z]+(/[\\w+-]+)+)$", name,
+		    G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0))
 		*zone = g_time_zone_new_identifier(name);
 	return *zone || error_usage(error,
 				    "this host knows no zone \"%s\"; give a name such as "

@@ -34,7 +34,8 @@ typedef struct {
 	guint threads;
 	guint boost; /* the collector's id, or 0 */
 	guint64 boosted_samples;
-	Profile *samples; /* not yet matched: a slow expression must not hold up sampling */
+	Profile *snapshots; /* the last of each gauge */
+	Profile *samples;   /* not yet matched: a slow expression must not hold up sampling */
 } Scrape;
 
 static void scrape_free(Scrape *scrape)
@@ -42,6 +43,7 @@ static void scrape_free(Scrape *scrape)
 	matchers_free(scrape->matchers);
 	g_free(scrape->event);
 	profile_free(scrape->samples);
+	profile_free(scrape->snapshots);
 	g_free(scrape);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scrape, scrape_free)
@@ -56,10 +58,27 @@ static void copy_window(const Scrape *scrape, Profile *target, const Profile *so
 	for (guint32 i = 0; i < profile_sample_count(source); i++) {
 		const Sample *sample = profile_sample(source, i);
 
-		if (profile_mode(source) == PROFILE_TOTALS ||
-		    (sample->time >= scrape->start && sample->time < scrape->end))
+		if (!profile_event(source, sample->event)->is_gauge &&
+		    (profile_mode(source) == PROFILE_TOTALS ||
+		     (sample->time >= scrape->start && sample->time < scrape->end)))
 			merge_sample(merge, sample);
 	}
+}
+
+static void take_window(Scrape *scrape, const Profile *window)
+{
+	g_autoptr(Profile) snapshots = g_steal_pointer(&scrape->snapshots);
+	g_autoptr(Merge) merge = merge_new(snapshots, window, NULL);
+
+	for (guint32 i = 0; i < profile_sample_count(window); i++) {
+		const Sample *sample = profile_sample(window, i);
+
+		if (profile_event(window, sample->event)->is_gauge)
+			merge_sample(merge, sample);
+	}
+	scrape->snapshots = profile_new(PROFILE_TIMED);
+	profile_merge(scrape->snapshots, snapshots, NULL);
+	copy_window(scrape, scrape->samples, window, NULL);
 }
 
 static GBytes *encode(void *data, const gint *cancel G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
@@ -72,6 +91,7 @@ static GBytes *encode(void *data, const gint *cancel G_GNUC_UNUSED, GError **err
 				       (scrape->threads ? 0 : MERGE_DROP_PID | MERGE_DROP_THREAD)};
 
 	copy_window(scrape, profile, scrape->samples, &selection);
+	profile_merge(profile, scrape->snapshots, &selection);
 	return pprof_encode(profile, &(PprofOptions){.without_ids = !scrape->threads,
 						     .event = scrape->event,
 						     .span = &scrape->span});
@@ -116,10 +136,10 @@ static void on_window(void *data, const Profile *window)
 	const Scrapes *scrapes = data;
 
 	for (const GList *link = scrapes->open.head; link; link = link->next) {
-		const Scrape *scrape = link->data;
+		Scrape *scrape = link->data;
 
 		if (!scrape->boost)
-			copy_window(scrape, scrape->samples, window, NULL);
+			take_window(scrape, window);
 	}
 	for (Scrape *scrape; (scrape = largest_if_too_large(scrapes));) {
 		exchange_say(scrape->exchange, 503,
@@ -141,11 +161,16 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 		return;
 	}
 	if (!scrape->boost)
-		copy_window(scrape, scrape->samples, window, NULL);
+		take_window(scrape, window);
 	stop(scrape);
+
+	g_autoptr(GPtrArray) headers = g_ptr_array_new();
+
+	g_ptr_array_add(headers, "Content-Disposition");
+	g_ptr_array_add(headers, "attachment; filename=\"profile\"");
 	jobs_add(scrape->scrapes->jobs, scrape->exchange,
 		 &(Work){encode, scrape, (GDestroyNotify)scrape_free, "application/octet-stream",
-			 "profile"});
+			 headers});
 }
 
 static gboolean read_seconds(const Exchange *exchange, guint *seconds, GError **error)
@@ -193,6 +218,7 @@ static gboolean start(Scrapes *scrapes, Exchange *exchange, GError **error)
 	    !parameter_number(exchange, "threads", 0, 1, &scrape->threads, error))
 		return FALSE;
 	scrape->samples = profile_new(hz ? PROFILE_TIMED : PROFILE_TOTALS);
+	scrape->snapshots = profile_new(PROFILE_TIMED);
 	if (hz && !start_boost(scrape, hz, seconds, error))
 		return FALSE;
 	scrape->start = clocks_now(clocks);

@@ -319,12 +319,10 @@ static void bind_range(sqlite3_stmt *statement, const Selection *selection)
 gboolean store_file_read(StoreFile *file, guint64 after, guint parts, const Selection *selection,
 			 PackedWindow *window, GError **error)
 {
-	const char *sql =
-		file->version == 1
-			? SELECT_ROW("0, 0")
-			: SELECT_ROW("iif(?1 & 4 AND " TOUCHES
-				     " AND (?1 & 8 OR earliest < ?2 OR latest >= ?3), times, 0),"
-				     " iif(?1 & 16 AND " TOUCHES ", attributes, 0)");
+	const char *sql = file->version == 1
+				  ? SELECT_ROW("0, 0")
+				  : SELECT_ROW("iif(?1 & 8 AND " TOUCHES ", times, 0),"
+					       " iif(?1 & 16 AND " TOUCHES ", attributes, 0)");
 
 	if (!file->select && !(file->select = prepare(file, sql, error)))
 		return FALSE;

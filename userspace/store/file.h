@@ -44,8 +44,8 @@ guint store_file_version(const StoreFile *file);
 
 /*
  * Reads the first window above `after`, which must exist, with its `parts` unpacked. Those beyond
- * the dictionary's come only if the window touches the selection's range, and the times also if it
- * is not wholly inside. No lock is held between calls.
+ * the dictionary's come only if the window touches the selection's range. Parts that `window` has
+ * from an earlier call must not be asked for again. No lock is held between calls.
  */
 gboolean store_file_read(StoreFile *file, guint64 after, guint parts, const Selection *selection,
 			 PackedWindow *window, GError **error);

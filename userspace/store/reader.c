@@ -171,16 +171,29 @@ static gboolean has_event(const Window *window, const char *name)
 	return FALSE;
 }
 
+/* Times cost most. They are needed only where the range or a step ends inside the window. */
+static gboolean needs_times(const StoreQuery *query, guint parts, const PackedWindow *row)
+{
+	const Selection *range = &query->selection;
+
+	return parts & PART_BIT(PART_TIMES) || !selection_holds(range, row->earliest) ||
+	       !selection_holds(range, row->latest) ||
+	       (query->step && (row->earliest - range->from) / query->step !=
+				       (row->latest - range->from) / query->step);
+}
+
 /* FALSE means damage. */
-static gboolean search_window(RangeScan *search, Transfer *transfer, const PackedWindow *row,
-			      guint version, Window *window)
+static gboolean search_window(RangeScan *search, Transfer *transfer, StoreFile *file,
+			      PackedWindow *row, Window *window)
 {
 	const StoreQuery *query = &search->query;
-	gboolean timed = transfer_parts(transfer) & PART_BIT(PART_TIMES) ||
-			 !selection_holds(&query->selection, row->earliest) ||
-			 !selection_holds(&query->selection, row->latest);
+	gboolean timed = needs_times(query, transfer_parts(transfer), row);
 
-	if (!window_open(window, row, version, timed))
+	if (timed && !row->parts[PART_TIMES] &&
+	    !store_file_read(file, row->number - 1, PART_BIT(PART_TIMES), &query->selection, row,
+			     NULL))
+		return FALSE;
+	if (!window_open(window, row, store_file_version(file), timed))
 		return FALSE;
 	if (query->event && !has_event(window, query->event))
 		return TRUE;
@@ -225,7 +238,7 @@ static gboolean search_file(void *context, StoreFile *file, guint64 last, GError
 			return FALSE;
 		}
 		if (row.parts[PART_SAMPLES] && row.number <= last &&
-		    !search_window(search, transfer, &row, store_file_version(file), window))
+		    !search_window(search, transfer, file, &row, window))
 			rows_note_malformed(&rows, file);
 	}
 	transfer_finish(transfer);

@@ -38,7 +38,9 @@ typedef struct {
 	const char *event; /* if set, only this one, and only the windows in which it was sampled */
 	gboolean skips_gauges; /* otherwise every snapshot in the range is taken */
 	guint32 max_strings;   /* unless 0, attributes are dropped once the target has this many */
-	GArray *recorded;      /* may be NULL; gains the Ranges that windows cover, in no order */
+	/* For a scan: samples within one such step from the range's start may come added up. */
+	gint64 step;
+	GArray *recorded; /* may be NULL; gains the Ranges that windows cover, in no order */
 } StoreQuery;
 
 /* What a query found. */

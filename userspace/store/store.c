@@ -255,8 +255,15 @@ guint64 store_copy_queued(Store *store, const Selection *selection, Profile *tar
 		g_ptr_array_add(held, g_atomic_rc_box_acquire(link->data));
 	g_mutex_unlock(&store->mutex);
 
-	for (guint i = 0; i < held->len; i++)
-		profile_copy(target, ((QueuedWindow *)held->pdata[i])->profile, selection);
+	for (guint i = 0; i < held->len; i++) {
+		const Profile *window = ((QueuedWindow *)held->pdata[i])->profile;
+		ProfileSpan span = profile_span(target);
+		gint64 earlier = MAX(span.start - profile_span(window).start, 0);
+
+		profile_copy(target, window, selection);
+		profile_set_span(target,
+				 (ProfileSpan){span.start - earlier, span.duration + earlier});
+	}
 	return before;
 }
 

@@ -47,9 +47,10 @@ guint64 store_append(Store *store, Profile *window);
 gboolean store_flush(Store *store);
 
 /*
- * Adds the selected samples of the windows that still wait in memory to `target`, and returns the
- * number below which all others lie: give that as StoreQuery.before. A caller that also copies its
- * open window before its next store_append() sees every sample exactly once.
+ * Adds the selected samples of the windows that still wait in memory to `target`, moves the start
+ * of its span back to theirs, and returns the number below which all others lie: give that as
+ * StoreQuery.before. A caller that also copies its open window before its next store_append() sees
+ * every sample exactly once.
  */
 guint64 store_copy_queued(Store *store, const Selection *selection, Profile *target);
 

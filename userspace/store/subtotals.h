@@ -17,10 +17,13 @@ typedef struct {
 typedef struct {
 	Interner groups; /* Samples in the target's ids, without stack or weight */
 	Interner sums;
-	IdMap latest; /* by stack, the sum that was last added to: most stacks have one group */
+	/* The sum that was last added to, by stack, as most have one group; without stacks, by
+	 * group. */
+	IdMap latest;
+	gboolean with_stacks;
 } Subtotals;
 
-void subtotals_init(Subtotals *subtotals);
+void subtotals_init(Subtotals *subtotals, gboolean with_stacks);
 void subtotals_clear(Subtotals *subtotals);
 
 /* A number for the sample's labels, pid, tid and event. */
@@ -31,17 +34,22 @@ Subtotal *subtotals_find(Subtotals *subtotals, StackId stack, guint32 group);
 
 static inline void subtotals_add(Subtotals *subtotals, Subtotal added)
 {
+	guint32 key = subtotals->with_stacks ? added.stack : added.group;
 	Subtotal *sum = NULL;
 
-	if (id_map_has(&subtotals->latest, added.stack))
-		sum = (Subtotal *)subtotals->sums.records +
-		      id_map_get(&subtotals->latest, added.stack);
+	if (id_map_has(&subtotals->latest, key))
+		sum = (Subtotal *)subtotals->sums.records + id_map_get(&subtotals->latest, key);
 	if (!sum || sum->group != added.group)
 		sum = subtotals_find(subtotals, added.stack, added.group);
 	if (__builtin_add_overflow(sum->weight, added.weight, &sum->weight))
 		sum->weight = added.weight < 0 ? -G_MAXINT64 : G_MAXINT64;
 	sum->count += added.count;
 }
+
+/* The sum with this number, with its stored stack. */
+Sample subtotals_at(const Subtotals *subtotals, guint32 number);
+/* Forgets the sums, and keeps the groups. */
+void subtotals_restart(Subtotals *subtotals);
 
 /* Adds the sums to the copier's target. */
 void subtotals_pass_on(const Subtotals *subtotals, StackCopier *copier);

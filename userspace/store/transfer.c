@@ -1,8 +1,11 @@
 #include "store/transfer.h"
 
+#include "base/clock.h"
 #include "store/subtotals.h"
 
 #define BATCH 256
+/* Most windows reach over the end of a shorter step. */
+#define MIN_SUMMED_STEP (20 * SECOND)
 /* In place of a group: the thread's samples are not selected. */
 #define NO_GROUP (G_MAXUINT32 - 1)
 
@@ -56,7 +59,7 @@ Transfer *transfer_new(Dictionary *dictionary, const StoreQuery *query, Profile 
 	transfer->context = context;
 	transfer->merge = merge_new(target, dictionary->labels.profile, &transfer->by_label);
 	transfer->stacks = stack_copier_of(dictionary, target);
-	subtotals_init(&transfer->subtotals);
+	subtotals_init(&transfer->subtotals, transfer->with_stacks);
 	return transfer;
 }
 
@@ -74,7 +77,8 @@ void transfer_free(Transfer *transfer)
 
 void transfer_finish(Transfer *transfer)
 {
-	subtotals_pass_on(&transfer->subtotals, &transfer->stacks);
+	if (transfer->adds_up)
+		subtotals_pass_on(&transfer->subtotals, &transfer->stacks);
 }
 
 static gboolean keeps_attributes(const Transfer *transfer)
@@ -92,7 +96,7 @@ guint transfer_parts(const Transfer *transfer)
 
 	if (transfer->with_stacks)
 		parts |= PART_BIT(PART_STACKS);
-	if (!transfer->adds_up)
+	if (!transfer->adds_up && transfer->query->step < MIN_SUMMED_STEP)
 		parts |= PART_BIT(PART_TIMES);
 	if (keeps_attributes(transfer) || selection->keep ||
 	    matchers_term(selection->matchers, 0, &(MatcherTerm){0}))
@@ -178,8 +182,7 @@ static gboolean is_plain(const Transfer *transfer, const Window *window, const W
 		if (route->wanted[i] &&
 		    (window->events[i].counter_count || route->events[i] >= WINDOW_MAX_EVENTS))
 			return FALSE;
-	return transfer->adds_up && !window->is_timed && !route->labels &&
-	       !asks_for_cpu(&transfer->by_label);
+	return !window->is_timed && !route->labels && !asks_for_cpu(&transfer->by_label);
 }
 
 static guint32 group_of(Transfer *transfer, guint32 event, guint32 number)
@@ -244,6 +247,17 @@ static gboolean add_up_batch(Transfer *transfer, const Window *window, const Win
 	return TRUE;
 }
 
+static void visit_sums(Transfer *transfer, const Window *window)
+{
+	for (guint32 i = 0; i < transfer->subtotals.sums.length; i++) {
+		Sample sample = subtotals_at(&transfer->subtotals, i);
+
+		sample.wall = window->earliest;
+		transfer->visit(transfer->context, &sample);
+	}
+	subtotals_restart(&transfer->subtotals);
+}
+
 static gboolean transfer_sample(Transfer *transfer, Window *window, const WindowRoute *route,
 				guint64 *count)
 {
@@ -300,6 +314,8 @@ gboolean transfer_window(Transfer *transfer, Window *window, guint64 *count)
 		for (guint32 first = 0; first < window->length; first += BATCH)
 			if (!add_up_batch(transfer, window, &route, first, count))
 				return FALSE;
+		if (transfer->visit)
+			visit_sums(transfer, window);
 		return TRUE;
 	}
 	while (window->next < window->length)

@@ -93,6 +93,7 @@ gboolean window_open(Window *window, const PackedWindow *row, guint version, gbo
 	window->comments = cursor_slice(&cursor, comments_size);
 	window->length = blob_read_below(&cursor, WINDOW_MAX_SAMPLES + 1);
 	window->next = 0;
+	window->earliest = row->earliest;
 	window->is_timed = timed;
 	window->attributes = blob_cursor(row->parts[PART_ATTRIBUTES]);
 	memset(window->columns, 0, sizeof(window->columns));
@@ -132,6 +133,7 @@ gboolean window_next(Window *window, const Dictionary *dictionary, Sample *sampl
 		.tid = thread->tid,
 		.event = index,
 		.attributes = column_at(&columns[COLUMN_ATTRIBUTES], i),
+		.wall = window->earliest,
 		.cpu = column_at(&columns[COLUMN_CPU], i),
 		.weight = (gint64)(event->period + unzigzag(column_at(&columns[COLUMN_WEIGHT], i))),
 		.count = column_at(&columns[COLUMN_REPEATS], i) + 1,

@@ -87,6 +87,7 @@ static inline guint window_timer(const Sample *sample)
 /* A window being read. It points into the bytes that it was opened on. */
 typedef struct {
 	ProfileSpan span;
+	gint64 earliest; /* the wall time of each sample, if times are not read */
 	guint event_count, pass_count;
 	Event events[WINDOW_MAX_EVENTS];
 	Pass passes[WINDOW_MAX_PASSES];

@@ -130,17 +130,12 @@ static __always_inline __u64 weigh_overflow(struct perf_context *context)
 						     event, hw.sample_period));
 }
 
-/* Interrupts and softirqs run on stacks of their own, so the idle task's own stack means rest. */
+/* The idle task has work only while it serves an interrupt. */
 static __always_inline int is_idle(const struct perf_context *context)
 {
-	if (bpf_get_current_pid_tgid())
-		return 0;
-
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-	__u64 bottom = (__u64)BPF_CORE_READ(task, stack);
-
-	return context->registers[PERF_CONTEXT_SP] - bottom <=
-	       as_number(task_user_registers(task, 0)) - bottom;
+	return !bpf_get_current_pid_tgid() &&
+	       is_on_own_stack((struct task_struct *)bpf_get_current_task(),
+			       context->registers[PERF_CONTEXT_SP]);
 }
 
 /* The kernel runs at most one perf event's program on a CPU at a time, so they share its slot. */

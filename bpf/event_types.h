@@ -19,6 +19,8 @@ struct source_settings {
 	__u32 quota;		/* if not 0, about the most samples that a CPU takes in a second */
 	__u32 counter_count;
 	__u32 counts_runnable; /* a wait for a CPU is a wait too */
+	__u32 has_wakers;      /* another source samples those who end the waits */
+	__u32 takes_wakers;    /* a probe samples only those who end another source's waits */
 	__u32 filter;
 	__u32 held_pid;		 /* a command that is ours until it has called exec */
 	__u32 syscall;		 /* if not 0, 1 + the only system call that is wanted */
@@ -77,6 +79,13 @@ struct members {
 
 #define MAX_WAITING_THREADS 32768
 
+/* Who ended a wait, as far as is known without a sample of the waker. */
+enum waker {
+	WAKER_UNKNOWN,
+	WAKER_OUTSIDE, /* a task that is not the target's, or that a rule excludes */
+	WAKER_INTERRUPT,
+};
+
 /*
  * A thread's latest wait, which is known by when it began. The flags hold that time too, so one
  * that is set late says nothing of the next wait.
@@ -86,6 +95,8 @@ struct wait {
 	__u64 reported; /* userspace has its stack, and wants to hear of its end */
 	__u64 settled;	/* it stands for itself alone, or is of no interest */
 	__u64 found;	/* it began before we looked */
+	__u64 runnable; /* the thread lacks only a CPU */
+	__u64 waker;	/* an enum waker */
 	__u64 runtime;	/* the thread's CPU time when it began */
 	__u64 typical;	/* how long the thread's waits have lately been */
 };
@@ -93,6 +104,8 @@ struct wait {
 struct wait_end_record {
 	__u8 type;
 	__u8 source;
+	__u8 goes_on; /* only the blocking has ended, and the thread now waits for a CPU */
+	__u8 waker;
 	__u64 task, since, time;
 };
 

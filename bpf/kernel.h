@@ -66,7 +66,12 @@ struct sched_entity {
 	__u64 sum_exec_runtime;
 };
 
+struct thread_info {
+	int preempt_count;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	struct sched_entity se;
 	struct css_set *cgroups;
 	void *stack;
@@ -110,6 +115,14 @@ static __always_inline const void *task_user_registers(struct task_struct *task,
 	/* They lie alike in every task's stack. */
 	return (const char *)BPF_CORE_READ(task, stack) +
 	       (as_number(own) - (__u64)BPF_CORE_READ(current, stack));
+}
+
+/* Interrupts and softirqs mostly run on stacks of their own. */
+static __always_inline int is_on_own_stack(struct task_struct *task, __u64 address)
+{
+	__u64 bottom = (__u64)BPF_CORE_READ(task, stack);
+
+	return address - bottom <= as_number(task_user_registers(task, 0)) - bottom;
 }
 
 /*

@@ -77,6 +77,11 @@ enum record_type {
 struct wait_id {
 	__u64 task, since;
 	__u64 from; /* when the time that this stack accounts for begins */
+	union {
+		__u64 is_runnable;  /* under `wall`: from then on it lacks only a CPU */
+		__u64 futex;	    /* under `wakeup`: the address that it waits on, or 0 */
+		__u64 is_interrupt; /* in the sample of its waker */
+	};
 };
 
 /*

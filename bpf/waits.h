@@ -8,12 +8,12 @@
 
 #include "bpf/family.h"
 #include "bpf/sample.h"
+#include "bpf/wait_table.h"
 
 #define FIRST_TYPICAL_WAIT (NANOSECONDS / 1000)
+#define LOWEST_ADDRESS 0x400000 /* above any pid or descriptor */
 #define LONG_WAIT (NANOSECONDS / 10)
 
-/* By the task's address. */
-MAP(own_waits, BPF_MAP_TYPE_HASH, __u64, struct wait, 0);
 MAP(own_sleeping_thread, BPF_MAP_TYPE_ARRAY, __u32, struct sleeping_thread, 0);
 /* The threads that may have been waiting since before we began. */
 MAP(own_members, BPF_MAP_TYPE_ARRAY, __u32, struct members, 0);
@@ -47,32 +47,36 @@ static __always_inline int is_exiting(__u64 task)
 	return BPF_CORE_READ((struct task_struct *)task, flags) & PF_EXITING;
 }
 
-static __always_inline struct wait *wait_of(__u64 task)
-{
-	return bpf_map_lookup_elem(&own_waits, &task);
-}
-
 static __always_inline __u64 cpu_time_of(__u64 task)
 {
 	return BPF_CORE_READ((struct task_struct *)task, se.sum_exec_runtime);
 }
 
-static __always_inline void close_wait(struct wait *wait, __u64 task, __u64 since, __u64 time)
+static __always_inline void report_end(const struct wait *wait, __u64 task, __u64 since, __u64 time,
+				       int goes_on)
 {
 	struct wait_end_record end;
 
+	if (wait->reported != since)
+		return;
 	__builtin_memset(&end, 0, sizeof(end));
 	end.type = RECORD_WAIT_END;
 	end.source = source_id;
+	end.goes_on = goes_on;
+	end.waker = wait->waker;
 	end.task = task;
 	end.since = since;
 	end.time = time;
+	bpf_ringbuf_output(&ring, &end, sizeof(end), BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void close_wait(struct wait *wait, __u64 task, __u64 since, __u64 time)
+{
 	wait->since = 0;
 	wait->typical -= wait->typical / 32;
 	if (time > since + wait->typical)
 		wait->typical = time - since;
-	if (wait->reported == since)
-		bpf_ringbuf_output(&ring, &end, sizeof(end), BPF_RB_NO_WAKEUP);
+	report_end(wait, task, since, time, 0);
 }
 
 static __always_inline int end_wait(__u64 task)
@@ -129,8 +133,11 @@ WALK_FUNCTION __u32 begin_wait(void)
 	if (!state || !bpf_get_current_pid_tgid() || !is_followed(task) || is_exiting(task))
 		return 0;
 	end_missed_wait(task);
+
 	/* A task can be preempted on its way to sleep. */
-	if (!settings.counts_runnable && (state->was_preempted || !is_asleep(task)))
+	int is_runnable = state->was_preempted || !is_asleep(task);
+
+	if (is_runnable && !settings.counts_runnable)
 		return 0;
 
 	struct wait *wait = wait_of(task);
@@ -141,9 +148,20 @@ WALK_FUNCTION __u32 begin_wait(void)
 			return 0;
 	}
 	wait->runtime = cpu_time_of(task);
+	wait->waker = WAKER_UNKNOWN;
 	wait->since = bpf_ktime_get_ns();
+	if (is_runnable)
+		wait->runnable = wait->since;
 	/* Threads whose waits are long hold most of the time, so they get most of the samples. */
 	return pace(wait->typical + 1);
+}
+
+/* Of the system calls that block, only futex() has an address first that threads share. */
+static __always_inline __u64 futex_in(const struct frame *frame)
+{
+	__u64 argument = frame->regs[REGISTER_ARGUMENT];
+
+	return (__s64)argument >= LOWEST_ADDRESS ? argument : 0;
 }
 
 SAMPLER("perf_event", on_switch_out, void *context)
@@ -161,8 +179,12 @@ SAMPLER("perf_event", on_switch_out, void *context)
 		return 0;
 	if (scratch) {
 		mend_kernel_chain(slot, 0);
-		scratch->record.wait =
-			(struct wait_id){bpf_get_current_task(), wait->since, wait->since};
+		scratch->record.wait = (struct wait_id){bpf_get_current_task(),
+							wait->since,
+							wait->since,
+							{wait->runnable == wait->since}};
+		if (settings.has_wakers && load_leaf(slot, 0) == WALK_GOING)
+			scratch->record.wait.futex = futex_in(&scratch->walk.frame);
 		if (!sample_send(scratch, slot))
 			return 0;
 		wait->reported = wait->since;
@@ -186,7 +208,16 @@ int on_switch(const __u64 *arguments)
 SEC("raw_tp/sched_wakeup")
 int on_wakeup(const __u64 *arguments)
 {
-	return end_wait(arguments[0]);
+	if (!settings.counts_runnable)
+		return end_wait(arguments[0]);
+
+	struct wait *wait = wait_of(arguments[0]);
+
+	if (wait && wait->since && wait->runnable != wait->since) {
+		wait->runnable = wait->since;
+		report_end(wait, arguments[0], wait->since, bpf_ktime_get_ns(), 1);
+	}
+	return 0;
 }
 
 SEC("raw_tp/sched_process_exit")
@@ -272,9 +303,13 @@ int on_task(struct iteration *iteration)
 		return 0;
 	take_sleeping_thread(sleeping_thread, typed, (struct task_struct *)task);
 	sleeping_thread->record.wait = (struct wait_id){
-		task, since,
+		task,
+		since,
 		wait->found == since ? BPF_CORE_READ((struct task_struct *)task, start_time)
-				     : sleeping_thread->record.time};
+				     : sleeping_thread->record.time,
+		{settings.counts_runnable && (wait->runnable == since || !is_asleep(task))}};
+	if (settings.has_wakers && sleeping_thread->record.stop == WALK_GOING)
+		sleeping_thread->record.wait.futex = futex_in(&sleeping_thread->frame);
 	if (!bpf_seq_write(*iteration->output, sleeping_thread, sizeof(*sleeping_thread)))
 		wait->reported = wait->settled = since;
 	return 0;

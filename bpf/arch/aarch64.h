@@ -9,6 +9,7 @@
 #define REGISTER_SP 31
 #define RED_ZONE 0
 #define PERF_CONTEXT_REGISTERS 34
+#define REGISTER_ARGUMENT 0 /* a system call's first */
 #define PERF_CONTEXT_SP 31
 #define KERNEL_CHAIN_REGISTER REGISTER_LR
 

@@ -9,6 +9,7 @@
 #define REGISTER_LR 32
 #define RED_ZONE 288
 #define PERF_CONTEXT_REGISTERS 44
+#define REGISTER_ARGUMENT 3 /* a system call's first */
 #define PERF_CONTEXT_SP 1
 #define KERNEL_CHAIN_REGISTER REGISTER_SP
 /* PERF_CONTEXT_KERNEL: the kernel's chain goes on with the PC that an interrupt stopped. */

@@ -9,6 +9,7 @@
 #define REGISTER_LR (-1)
 #define RED_ZONE 128
 #define PERF_CONTEXT_REGISTERS 21
+#define REGISTER_ARGUMENT 5 /* a system call's first */
 #define PERF_CONTEXT_SP 19
 #define KERNEL_CHAIN_REGISTER 0 /* unused */
 

@@ -289,4 +289,4 @@ def test_five_thousand_threads_take_no_descriptors(spawn, tmp_path):
     limit = ["prlimit", f"--nofile={256 + 8 * os.cpu_count()}"]
     flags = ["-p", target.pid, "-e", "wall", "-d", "100ms", "-o", tmp_path / "p.jsonl"]
     run([*limit, SMOLDER, "record", *flags])
-    assert len({sample["tid"] for sample in parse_jsonl(flags[-1].read_text())}) >= 1000
+    assert len({sample["tid"] for sample in parse_jsonl(flags[-1].read_text())}) == 5001

@@ -1,14 +1,16 @@
-"""off-cpu and wall in `record`."""
+"""off-cpu, wall and wakeup in `record`."""
 
 import os
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
 from harness import SMOLDER, need_bpf, parse_jsonl, record, record_samples, wait_for, workload
+from harness.recorder import recorder
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +34,7 @@ def test_sleeps_of_75_to_25_read_so(program):
     # In microseconds. A timer is never early, but it is set a moment before the wait begins.
     assert 590_000 <= long.total() <= 700_000, stacks
     assert not stacks.truncated()
-    assert re.search(r"\(off-cpu\)\n.*% +clock_nanosleep", stacks.log), stacks.log
+    assert re.search(r"\(off-cpu\)\n.*% +long_nap", stacks.log), stacks.log
     assert not [frame for stack in stacks for frame in stack if re.search("bpf|perf_", frame)]
 
 
@@ -55,15 +57,52 @@ def test_preemption_is_not_blocking(program, spawn):
     assert not stacks.containing("spin"), stacks
 
 
-def test_wall_adds_up_to_the_elapsed_time(program, spawn):
+def test_wall_adds_up_and_time_without_a_cpu_is_its_own_frame(program, spawn):
     stacks = record(*crowded(program, spawn), "mixed", 100, flags=["-e", "wall"])
-    elapsed = float(re.search(r"elapsed (\S+)", stacks.log)[1])
+    elapsed, runnable = map(float, re.search(r"elapsed (\S+) runnable (\S+)", stacks.log).groups())
+    ours = stacks.containing("nap").where(lambda stack: stack[-1] == "[runnable]")
+    assert ours.total() / 1e6 == pytest.approx(runnable, abs=0.05 * elapsed), stacks
+    assert ours.containing("nap", "long_nap"), stacks
     assert stacks.containing("nap").total() / 1e6 == pytest.approx(elapsed, rel=0.1), stacks
     assert stacks.containing("nap", "spin").total() >= 150_000, stacks
     assert stacks.containing("nap", "long_nap").total() >= 590_000, stacks
 
 
-@pytest.mark.parametrize("event", ["off-cpu", "wall"])
+def test_a_locks_holder_is_the_waker_of_all_its_waiters(program):
+    stacks = record(program, "lock", 4, 40, flags=["-e", "wakeup"])
+    waiting = stacks.containing("keep_wanting", "want_lock", "pthread_mutex_lock")
+    by_holder = waiting.containing("[woken by events]", "_start").containing("hold_lock")
+    assert by_holder.total() >= 0.95 * waiting.total() >= 0.95 * 40 * 10_000, stacks
+    for stack in by_holder:
+        assert stack.index("want_lock") < stack.index("[woken by events]") < stack.index("main")
+    holding = stacks.containing("hold_lock", "nanosleep")
+    by_timer = holding.containing("[woken by an interrupt]")
+    assert by_timer.total() >= 0.8 * holding.total(), stacks
+    assert by_timer + holding.containing("[waker unknown]") == holding, stacks
+    assert not by_timer.containing("want_lock")
+    assert ", 0 lost" in stacks.log
+
+
+def test_a_waker_outside_the_target_is_not_named(program, spawn, tmp_path):
+    target = spawn([program, "listen"], stdin=subprocess.PIPE)
+    target.wait_for_output("ready")
+
+    def write_and_let_it_block():
+        before = switches(target.pid)
+        os.write(target.stdin.fileno(), b"x")
+        wait_for(lambda: switches(target.pid) > before, "it to block again", interval=0.01)
+
+    with recorder(spawn, tmp_path / "p.jsonl", "-e", "wakeup", "-p", target.pid):
+        for _ in range(10):
+            write_and_let_it_block()
+    samples = parse_jsonl((tmp_path / "p.jsonl").read_text())
+    assert {sample["pid"] for sample in samples} == {target.pid}
+    endings = [names(sample)[-1] for sample in samples if "read_input" in names(sample)]
+    assert endings.count("[woken by another process]") >= 7
+    assert endings[-1] == "[still waiting]"
+
+
+@pytest.mark.parametrize("event", ["off-cpu", "wall", "wakeup"])
 @pytest.mark.parametrize("by", ["pid", "cgroup"])
 def test_threads_blocked_from_start_to_end_have_whole_stacks(program, spawn, cgroup, event, by):
     target = spawn([program, "idle", 3], cgroup=cgroup.child("inner"))

@@ -80,6 +80,20 @@ def test_counters_and_a_tracepoint_in_a_cgroup(guest):
     assert faults == pytest.approx(8000, rel=0.2)
 
 
+@OLDEST
+def test_throttling_is_runnable_time_and_a_lock_has_its_waker(guest):
+    group, program = "/sys/fs/cgroup/limited", program_of(guest)
+    controllers = "/sys/fs/cgroup/cgroup.subtree_control"
+    guest.sh(f"echo +cpu >{controllers}; mkdir {group}; echo 20000 100000 >{group}/cpu.max")
+    with recording(guest, "--cgroup", group, *RATE, "-e", "wall,wakeup") as job:
+        guest.sh(f"echo $$ >{group}/cgroup.procs; {program} spin 0.2; exec {program} lock 1 10")
+    guest.sh(f"rmdir {group}; echo -cpu >{controllers}")
+    runnable = [sample for sample in job.samples if sample["stack"][-1]["name"] == "[runnable]"]
+    assert total(runnable, "wall", "spin") >= 0.5 * total(job.samples, "wall", "spin") > 0, job.log
+    waiting = [s for s in job.samples if "want_lock" in (f["name"] for f in s["stack"])]
+    assert total(waiting, "wakeup", "hold_lock") >= 0.95 * total(waiting, "wakeup") > 0, job.log
+
+
 def of_idle_task(samples):
     """For each sample of a CPU that had nothing else to run, its frames' names as one text."""
     idle = [sample for sample in samples if sample["process"].startswith("swapper")]

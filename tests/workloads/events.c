@@ -5,6 +5,8 @@
  *   mixed ROUNDS        the same, with 2 ms of CPU time in spin() between the naps
  *   idle THREADS        leaves threads in forever(), says "ready", and joins them there
  *   chatter             sleeps very briefly and very often, says "ready", and at SIGUSR1 goes idle
+ *   lock THREADS N      N times, holds a lock for 20 ms in hold_lock() while threads want_lock()
+ *   listen              says "ready", and waits in read_input() until its input ends
  *   calls THREADS N     each thread calls probed() 3N times from often() and N from seldom()
  *   family N            the same in itself, in a forked child and in one that calls exec
  *   faults PAGES        touches 3 * PAGES new pages in touch_many(), and PAGES in touch_few()
@@ -21,6 +23,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -79,16 +82,30 @@ FUNCTION void spin(double seconds)
 			continue;
 }
 
+/* How long the scheduler has kept this thread waiting for a CPU. */
+static double runnable_seconds(void)
+{
+	char line[128] = "", *second;
+	FILE *file = fopen("/proc/thread-self/schedstat", "r");
+
+	if (!file)
+		return 0;
+	second = fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
+	fclose(file);
+	return second ? atof(second) / 1e9 : 0;
+}
+
 FUNCTION void nap(long rounds, double work)
 {
-	double start = read_clock(CLOCK_MONOTONIC);
+	double runnable = runnable_seconds(), start = read_clock(CLOCK_MONOTONIC);
 
 	for (long i = 0; i < rounds; i++) {
 		long_nap();
 		spin(work);
 		short_nap();
 	}
-	fprintf(stderr, "elapsed %f\n", read_clock(CLOCK_MONOTONIC) - start);
+	fprintf(stderr, "elapsed %f runnable %f\n", read_clock(CLOCK_MONOTONIC) - start,
+		runnable_seconds() - runnable);
 }
 
 FUNCTION void *forever(void *unused)
@@ -167,6 +184,54 @@ static void in_threads(long threads, void *(*work)(void *), long count)
 	for (long i = 0; i < threads; i++)
 		pthread_join(all[i], NULL);
 	free(all);
+}
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_barrier_t turns;
+
+FUNCTION void want_lock(void)
+{
+	pthread_mutex_lock(&lock);
+	pthread_mutex_unlock(&lock);
+	NOT_A_TAIL_CALL();
+}
+
+FUNCTION void hold_lock(void)
+{
+	pthread_mutex_lock(&lock);
+	pthread_barrier_wait(&turns);
+	nanosleep(&(struct timespec){0, 10 * NAP_UNIT_NS}, NULL);
+	pthread_mutex_unlock(&lock);
+	NOT_A_TAIL_CALL();
+}
+
+static void *keep_wanting(void *unused)
+{
+	prctl(PR_SET_NAME, "waiter");
+	for (;;) {
+		pthread_barrier_wait(&turns);
+		want_lock();
+		pthread_barrier_wait(&turns);
+	}
+	return unused;
+}
+
+static void contend(long threads, long rounds)
+{
+	pthread_barrier_init(&turns, NULL, threads + 1);
+	for (long i = 0; i < threads; i++)
+		pthread_create(&(pthread_t){0}, NULL, keep_wanting, NULL);
+	for (long i = 0; i < rounds; i++) {
+		hold_lock();
+		pthread_barrier_wait(&turns);
+	}
+}
+
+FUNCTION void read_input(void)
+{
+	say_ready();
+	while (getchar() != EOF)
+		continue;
 }
 
 static void family(char *program, char *count)
@@ -252,6 +317,10 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "chatter")) {
 		chatter();
 		forever(NULL);
+	} else if (!strcmp(mode, "lock") && argc > 3) {
+		contend(number, atol(argv[3]));
+	} else if (!strcmp(mode, "listen")) {
+		read_input();
 	} else if (!strcmp(mode, "calls") && argc > 3) {
 		in_threads(number, call, atol(argv[3]));
 	} else if (!strcmp(mode, "family") && argc > 2) {

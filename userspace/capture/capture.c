@@ -1,6 +1,5 @@
 #include "capture/capture.h"
 
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
@@ -93,9 +92,10 @@ static gboolean add_source(Capture *capture, Source *source, GError **error)
 {
 	if (capture->source_count == MAX_SOURCES - MAX_BOOSTS) {
 		source_free(source);
-		return error_usage(error,
-				   "at most %d events can be sampled at once, and wall is two",
-				   MAX_SOURCES - MAX_BOOSTS);
+		return error_usage(
+			error,
+			"at most %d events can be sampled at once, and wall and wakeup are two each",
+			MAX_SOURCES - MAX_BOOSTS);
 	}
 	capture->sources[capture->source_count++] = source;
 	return TRUE;
@@ -112,7 +112,12 @@ static gboolean add_event(Capture *capture, const char *name, const SourceConfig
 	if (source && source_kind(source) == EVENT_KIND_WALL &&
 	    !add_source(capture, source_new_on_cpu(source, config), error))
 		return FALSE;
-	return source && add_source(capture, g_steal_pointer(&source), error);
+
+	const Source *added = source;
+
+	return source && add_source(capture, g_steal_pointer(&source), error) &&
+	       (source_kind(added) != EVENT_KIND_WAKEUP ||
+		add_source(capture, source_new_of_wakers(added, config), error));
 }
 
 static gboolean add_sources(Capture *capture, GError **error)
@@ -230,15 +235,13 @@ static gboolean start_chores(Capture *capture, GError **error)
 	return TRUE;
 }
 
-static void add_tally(const Capture *capture, guint32 id, struct tally *sum);
-
 static void update_audit(Capture *capture)
 {
 	struct tally tally = {0};
 
 	if (!capture->audit.coverage.period)
 		return;
-	add_tally(capture, capture->audit.source, &tally);
+	source_add_tally(capture->sources[capture->audit.source], &tally);
 	audit_update(&capture->audit, &tally);
 }
 
@@ -381,33 +384,11 @@ gboolean capture_drain(Capture *capture, RecordTaker *take, void *context)
 	return is_drained;
 }
 
-static void add_tally(const Capture *capture, guint32 id, struct tally *sum)
-{
-	int cpus = libbpf_num_possible_cpus();
-	g_autofree struct tally *each = g_new0(struct tally, cpus);
-	guint64 missed = source_missed(capture->sources[id]);
-
-	bpf_map_lookup_elem(programs_map(capture->programs, "tallies"), &id, each);
-	sum->taken += missed;
-	sum->busy += missed;
-	for (int cpu = 0; cpu < cpus; cpu++) {
-		sum->taken += each[cpu].taken;
-		sum->ring_full += each[cpu].ring_full;
-		sum->excluded += each[cpu].excluded;
-		sum->busy += each[cpu].busy;
-		sum->thinned += each[cpu].thinned;
-		sum->crowded += each[cpu].crowded;
-		sum->throttled += each[cpu].throttled;
-		sum->nanoseconds += each[cpu].nanoseconds;
-		sum->shortened += each[cpu].shortened;
-	}
-}
-
 static void review_source(Capture *capture, guint id)
 {
 	struct tally tally = {0};
 
-	add_tally(capture, id, &tally);
+	source_add_tally(capture->sources[id], &tally);
 
 	g_autofree char *silence =
 		tally.taken ? NULL : source_explain_silence(capture->sources[id]);
@@ -510,7 +491,7 @@ struct tally capture_tally(const Capture *capture)
 	struct tally sum = {0};
 
 	for (guint id = 0; id < capture->source_count; id++)
-		add_tally(capture, id, &sum);
+		source_add_tally(capture->sources[id], &sum);
 	return sum;
 }
 

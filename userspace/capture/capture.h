@@ -51,11 +51,13 @@ gboolean capture_is_boost(const Capture *capture, guint source);
 const Event *capture_event(const Capture *capture, guint source);
 
 typedef struct {
-	gboolean is_wait;   /* its samples are the beginnings of waits */
-	gboolean has_hooks; /* their kernel stacks begin in the code that called our program */
+	gboolean is_wait;    /* its samples are the beginnings of waits */
+	gboolean has_hooks;  /* their kernel stacks begin in the code that called our program */
+	gboolean has_wakers; /* the next source's samples are of whoever ends these waits */
+	gboolean is_waker;
 } SourceTraits;
 
-SourceTraits capture_traits(const Capture *capture, guint source);
+SourceTraits capture_traits(const Capture *capture, guint id);
 /* A sample's weight, with its share of the time when its event had no counter. */
 guint64 capture_weigh(const Capture *capture, const struct sample_record *record);
 

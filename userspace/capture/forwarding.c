@@ -31,9 +31,15 @@ SourceTraits capture_traits(const Capture *capture, guint id)
 {
 	const Source *source = capture_source(capture, id);
 
-	return (SourceTraits){source && source_waits(source),
-			      source && source_kind(source) != EVENT_KIND_CLOCK &&
-				      source_kind(source) != EVENT_KIND_HARDWARE};
+	if (!source)
+		return (SourceTraits){0};
+	return (SourceTraits){
+		.is_wait = source_waits(source) != NULL,
+		.has_hooks = source_kind(source) != EVENT_KIND_CLOCK &&
+			     source_kind(source) != EVENT_KIND_HARDWARE,
+		.has_wakers = source_kind(source) == EVENT_KIND_WAKEUP,
+		.is_waker = source_takes_wakers(source),
+	};
 }
 
 guint64 capture_weigh(const Capture *capture, const struct sample_record *record)

@@ -125,6 +125,12 @@ static void set_maps(const Programs *programs, Skeleton *skeleton, const Program
 	}
 	bpf_map__set_autocreate(skeleton->maps.own_sampler, TRUE);
 	bpf_map__set_max_entries(skeleton->maps.own_waits, MAX_WAITING_THREADS);
+	if (program_set->waits_of) {
+		bpf_map__set_autocreate(skeleton->maps.own_waits, TRUE);
+		bpf_map__reuse_fd(
+			skeleton->maps.own_waits,
+			bpf_object__find_map_fd_by_name(program_set->waits_of, "own_waits"));
+	}
 	bpf_map__set_max_entries(skeleton->maps.own_counters, cpus * MAX_COUNTERS);
 	if (programs->first)
 		return;

@@ -26,8 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
 
 /* What one source needs of the object. */
 typedef struct {
-	const char *programs; /* names, each followed by a space */
-	const char *maps;     /* those that are not shared, likewise */
+	const char *programs;		   /* names, each followed by a space */
+	const char *maps;		   /* those that are not shared, likewise */
+	const struct bpf_object *waits_of; /* whose table of waits it shares, or NULL */
 	struct source_settings settings;
 } ProgramSet;
 

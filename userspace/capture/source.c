@@ -1,5 +1,7 @@
 #include "capture/source.h"
 
+#include <bpf/bpf.h>
+
 #include "base/clock.h"
 #include "base/error.h"
 #include "capture/dither.h"
@@ -16,16 +18,18 @@ struct Source {
 	ProgramSet program_set;
 	char *programs, *maps; /* the set's lists, if they were added to */
 	struct bpf_object *object;
+	guint32 id;
 	guint rate;
 	GPtrArray *counters; /* of EventSpecs */
 	Sampler *sampler;
 	Waits *waits;
 	Hooks probe;
+	const Source *woken; /* whose waits' wakers it samples, or NULL */
 };
 
 static gboolean is_wait(EventKind kind)
 {
-	return kind == EVENT_KIND_OFF_CPU || kind == EVENT_KIND_WALL;
+	return kind == EVENT_KIND_OFF_CPU || kind == EVENT_KIND_WALL || kind == EVENT_KIND_WAKEUP;
 }
 
 static gboolean add_counters(Source *source, char **names, GError **error)
@@ -96,6 +100,7 @@ static gboolean plan(Source *source, const SourceConfig *config, GError **error)
 	}
 	if (is_wait(kind)) {
 		waits_plan(kind == EVENT_KIND_WALL, &source->program_set);
+		settings->has_wakers = kind == EVENT_KIND_WAKEUP;
 		source->rate = settings->quota = sampling->hz * QUOTA_PER_HZ;
 	} else if (add_counters(source, sampling->read, error)) {
 		period = plan_counted(source, config);
@@ -133,6 +138,17 @@ Source *source_new_on_cpu(const Source *wall, const SourceConfig *config)
 	return source;
 }
 
+Source *source_new_of_wakers(const Source *wakeup, const SourceConfig *config)
+{
+	Source *source = source_new("tracepoint:sched_waking", config, NULL);
+
+	source->event = wakeup->event;
+	source->rate = wakeup->rate;
+	source->woken = wakeup;
+	source->program_set.settings.takes_wakers = TRUE;
+	return source;
+}
+
 void source_free(Source *source)
 {
 	if (!source)
@@ -152,7 +168,7 @@ static gboolean start_waits(Source *source, struct bpf_object *object, Scope *sc
 	gboolean is_first = !source->waits;
 
 	if (is_first)
-		source->waits = waits_new(object, source->spec->kind == EVENT_KIND_WALL, error);
+		source->waits = waits_new(object, error);
 	if (!source->waits ||
 	    !sampler_start(source->sampler, object, "on_switch_out", scope, error))
 		return FALSE;
@@ -178,6 +194,7 @@ gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope
 {
 	EventKind kind = source->spec->kind;
 
+	source->id = id;
 	if (source->counters->len && scope_follows_tasks(scope))
 		return error_usage(
 			error,
@@ -187,6 +204,8 @@ gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope
 		return FALSE;
 	if (!source->object && scope_follows_tasks(scope))
 		plan_family(source, id, scope);
+	if (source->woken)
+		source->program_set.waits_of = source->woken->object;
 
 	struct bpf_object *object = source->object =
 		programs_load(programs, &source->program_set, id, error);
@@ -229,6 +248,11 @@ guint source_rate(const Source *source)
 	return source->rate;
 }
 
+gboolean source_takes_wakers(const Source *source)
+{
+	return source->woken != NULL;
+}
+
 Waits *source_waits(const Source *source)
 {
 	return source->waits;
@@ -256,9 +280,28 @@ guint64 source_scale(Source *source, guint64 time, guint64 weight)
 	return source->sampler ? sampler_scale(source->sampler, time, weight) : weight;
 }
 
-guint64 source_missed(const Source *source)
+void source_add_tally(const Source *source, struct tally *sum)
 {
-	return source->probe.object ? probe_missed(source->spec, &source->probe) : 0;
+	int cpus = libbpf_num_possible_cpus();
+	g_autofree struct tally *each = g_new0(struct tally, cpus);
+	guint64 missed = source->probe.object ? probe_missed(source->spec, &source->probe) : 0;
+
+	bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(source->object, "tallies"), &source->id,
+			    each);
+	sum->taken += missed;
+	sum->busy += missed;
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		/* A waker becomes part of its wait's sample, so it counts only if it is lost. */
+		sum->taken += each[cpu].taken + (source->woken ? each[cpu].ring_full : 0);
+		sum->excluded += source->woken ? 0 : each[cpu].excluded;
+		sum->ring_full += each[cpu].ring_full;
+		sum->busy += each[cpu].busy;
+		sum->thinned += each[cpu].thinned;
+		sum->crowded += each[cpu].crowded;
+		sum->throttled += each[cpu].throttled;
+		sum->nanoseconds += each[cpu].nanoseconds;
+		sum->shortened += each[cpu].shortened;
+	}
 }
 
 static const char *why_hardware_is_silent(struct reading totals)
@@ -275,12 +318,12 @@ char *source_explain_silence(Source *source)
 	const EventSpec *spec = source->spec;
 	const char *reason = "as the target did not cause it: record for longer, or lower -c";
 
-	if (spec->kind == EVENT_KIND_CLOCK || spec->kind == EVENT_KIND_WALL ||
+	if (spec->kind == EVENT_KIND_CLOCK || spec->kind == EVENT_KIND_WALL || source->woken ||
 	    (source->waits && waits_has_found(source->waits)))
 		return NULL;
 	if (spec->kind == EVENT_KIND_HARDWARE)
 		reason = why_hardware_is_silent(sampler_totals(source->sampler));
-	else if (spec->kind == EVENT_KIND_OFF_CPU)
+	else if (is_wait(spec->kind))
 		reason = "as the target did not block: `wall` includes time on the CPU";
 	else if (spec->kind == EVENT_KIND_UPROBE || spec->kind == EVENT_KIND_USDT)
 		reason =

@@ -18,6 +18,8 @@ typedef struct {
 /* Opens nothing yet. For `wall` it gives the waits; source_new_on_cpu() gives the rest. */
 Source *source_new(const char *name, const SourceConfig *config, GError **error);
 Source *source_new_on_cpu(const Source *wall, const SourceConfig *config);
+/* The other half of `wakeup`: samples of whoever ends its waits. It must start after that. */
+Source *source_new_of_wakers(const Source *wakeup, const SourceConfig *config);
 void source_free(Source *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
 
@@ -29,6 +31,7 @@ const Event *source_event(const Source *source);
 EventKind source_kind(const Source *source);
 /* The most samples that it takes in a second on one CPU, or 0 if there is no bound. */
 guint source_rate(const Source *source);
+gboolean source_takes_wakers(const Source *source);
 /* NULL unless its samples are the beginnings of waits. */
 Waits *source_waits(const Source *source);
 
@@ -41,7 +44,7 @@ struct bpf_object *source_object(const Source *source);
 
 /* What a sample weighs, if the event has had to share a counter. */
 guint64 source_scale(Source *source, guint64 time, guint64 weight);
-/* Samples that the kernel skipped without running the program. */
-guint64 source_missed(const Source *source);
+/* Adds what became of its samples, over all CPUs. It must have started. */
+void source_add_tally(const Source *source, struct tally *sum);
 /* A new message for a source that has given no samples; NULL if that needs no explaining. */
 char *source_explain_silence(Source *source);

@@ -24,7 +24,7 @@ void waits_plan(gboolean counts_runnable, ProgramSet *program_set)
 	program_set->settings.counts_runnable = counts_runnable;
 }
 
-Waits *waits_new(struct bpf_object *object, gboolean counts_runnable, GError **error)
+Waits *waits_new(struct bpf_object *object, GError **error)
 {
 	g_autoptr(Waits) waits = g_new0(Waits, 1);
 	Hooks *hooks = &waits->hooks;
@@ -32,8 +32,7 @@ Waits *waits_new(struct bpf_object *object, gboolean counts_runnable, GError **e
 	hooks->object = object;
 	waits->table = hooks_map(hooks, "own_waits");
 	if (!hooks_attach(hooks, "on_task_exit", error) ||
-	    !hooks_attach(hooks, "on_switch", error) ||
-	    (!counts_runnable && !hooks_attach(hooks, "on_wakeup", error)) ||
+	    !hooks_attach(hooks, "on_switch", error) || !hooks_attach(hooks, "on_wakeup", error) ||
 	    !hooks_attach(hooks, "on_task", error))
 		return NULL;
 	waits->iterator = hooks->links->pdata[hooks->links->len - 1];

@@ -10,7 +10,7 @@ typedef struct Waits Waits;
 void waits_plan(gboolean counts_runnable, ProgramSet *program_set);
 
 /* Attaches to the scheduler. The perf event that begins waits must start after this. */
-Waits *waits_new(struct bpf_object *object, gboolean counts_runnable, GError **error);
+Waits *waits_new(struct bpf_object *object, GError **error);
 void waits_free(Waits *waits);
 
 /* Once that event has started: the scope's threads that are waiting already are to be found too. */

@@ -17,6 +17,8 @@ void held_free(Held *held);
 
 /* Starts to count a wait's time, while its stack is still on its way. It copies `head`. */
 HeldStack *held_begin_wait(Held *held, const SampleHead *head);
+/* Likewise for the sample of whoever ends `wait`. NULL if that wait is not being counted. */
+HeldStack *held_begin_waker(Held *held, const SampleHead *head, const struct wait_id *wait);
 /* Takes over the stack, which has no generated code left to name. `entry` is then not the caller's.
  */
 void held_give(Held *held, HeldStack *entry, ResolvedStack *stack);

@@ -345,6 +345,7 @@ void collector_stop(Collector *collector)
 	guint64 now = clocks_now(collector->services.clocks);
 
 	collector->is_stopped = TRUE;
+	queue_finish_sweep(collector->queue);
 	capture_stop(collector->services.capture);
 	tracker_sync(collector->services.tracker);
 	while (!capture_drain(collector->services.capture, queue_take, collector->queue))

@@ -44,6 +44,7 @@ struct Queue {
 	GQueue waiting[AWAITS_NOTHING];
 	gsize bytes, max_bytes;
 	guint found_in_sweep;
+	gboolean is_sweep_cut, is_last_sweep;
 	QueueCounts counts;
 };
 
@@ -221,15 +222,22 @@ static void keep_to_bound(Queue *queue)
 static void take_sample(Queue *queue, const struct sample_record *record, gsize size)
 {
 	Flight flight = {.awaits = AWAITS_PROCESS};
+	gboolean is_waker = capture_traits(queue->services->capture, record->source).is_waker;
 
 	flight.raw = intake(queue->services, record, size, &flight.head);
 	if (!flight.raw) {
 		queue->counts.excluded +=
-			!capture_is_boost(queue->services->capture, record->source);
+			!is_waker && !capture_is_boost(queue->services->capture, record->source);
 		return;
 	}
 	if (flight.head.wait.task)
 		flight.entry = held_begin_wait(queue->held, &flight.head);
+	if (is_waker &&
+	    !(flight.entry = held_begin_waker(queue->held, &flight.head, &record->wait))) {
+		sample_head_clear(&flight.head);
+		g_free(flight.raw);
+		return;
+	}
 	launch(queue, &flight, URGENCY_NONE);
 }
 
@@ -289,19 +297,32 @@ static gboolean take_found(void *context, const struct sample_record *record, gs
 
 	queue->counts.found++;
 	queue_take(queue, record, size);
-	return queue->bytes < queue->max_bytes / 2 && ++queue->found_in_sweep < FOUND_A_SWEEP;
+	if (queue->is_last_sweep ||
+	    (queue->bytes < queue->max_bytes / 2 && ++queue->found_in_sweep < FOUND_A_SWEEP))
+		return TRUE;
+	queue->is_sweep_cut = TRUE;
+	return FALSE;
 }
 
 void queue_sweep(Queue *queue)
 {
 	const Services *services = queue->services;
 
+	queue->is_sweep_cut = FALSE;
 	for (guint id = 0; id < capture_source_count(services->capture); id++) {
 		queue->found_in_sweep = 0;
 		capture_find_waits(services->capture, id, services->guard, take_found, queue);
 	}
-	held_sweep(queue->held);
+	if (!queue->is_last_sweep)
+		held_sweep(queue->held);
 	keep_to_bound(queue);
+}
+
+void queue_finish_sweep(Queue *queue)
+{
+	queue->is_last_sweep = TRUE;
+	if (queue->is_sweep_cut)
+		queue_sweep(queue);
 }
 
 void queue_stop(Queue *queue, guint64 time)

@@ -26,6 +26,8 @@ void queue_hurry(Queue *queue);
 
 /* Finds waits that have no stack yet, and delivers the time of the long ones so far. */
 void queue_sweep(Queue *queue);
+/* Before sampling stops: finds all the waits that the last sweep left for later. */
+void queue_finish_sweep(Queue *queue);
 /* Sampling stopped at `time`, and the ring has been drained. */
 void queue_stop(Queue *queue, guint64 time);
 

@@ -6,6 +6,8 @@ SampleHead sample_head_copy(const SampleHead *head)
 {
 	process_ref(head->process);
 	process_labels_ref(head->labels);
+	if (head->sequel.stack)
+		resolved_stack_ref(head->sequel.stack);
 	return *head;
 }
 
@@ -13,6 +15,7 @@ void sample_head_clear(SampleHead *head)
 {
 	g_clear_pointer(&head->process, process_unref);
 	g_clear_pointer(&head->labels, process_labels_unref);
+	g_clear_pointer(&head->sequel.stack, resolved_stack_unref);
 }
 
 ResolvedStack *resolved_stack_new(guint room)

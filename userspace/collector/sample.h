@@ -4,9 +4,27 @@
  */
 #pragma once
 
+#include "bpf/event_types.h"
 #include "collector/causes.h"
 #include "collector/identity.h"
 #include "runtime/stack.h"
+
+typedef struct ResolvedStack ResolvedStack;
+
+/* What follows the stack of a stretch of a wait. */
+typedef enum {
+	SEQUEL_NONE,
+	SEQUEL_RUNNABLE,
+	SEQUEL_NOT_WOKEN,
+	SEQUEL_WAKER, /* its stack, if there is one, or else what `waker` says */
+} SequelKind;
+
+typedef struct {
+	SequelKind kind;
+	enum waker waker;
+	ResolvedStack *stack;
+	char thread[16]; /* the stack's; "" for the idle task */
+} Sequel;
 
 typedef struct {
 	Process *process;
@@ -20,13 +38,14 @@ typedef struct {
 	guint64 counters[MAX_COUNTERS];
 	struct perf_map_version perf_map;
 	struct wait_id wait; /* zero unless it is a wait's */
+	Sequel sequel;
 	gboolean has_user_stack, was_walked_in_kernel;
 	gboolean has_hooks; /* its kernel stack begins in the code that called our program */
 	gboolean is_repeat; /* a further charge to a held stack, which did not come through the ring
 			     */
 } SampleHead;
 
-/* A head holds a reference to its process and to its labels. */
+/* A head holds a reference to its process, its labels and its sequel's stack. */
 SampleHead sample_head_copy(const SampleHead *head);
 void sample_head_clear(SampleHead *head);
 
@@ -75,13 +94,13 @@ typedef struct {
 } StackItem;
 
 /* It is counted, since a held stack is charged many times. */
-typedef struct {
+struct ResolvedStack {
 	Truncation cut;
 	guint unnamed; /* frames of runtimes that could not be confirmed */
 	guint awaited; /* 1 + an item that had no name at the last try, or 0 */
 	guint length;
 	StackItem items[]; /* leaf first */
-} ResolvedStack;
+};
 
 ResolvedStack *resolved_stack_new(guint room);
 ResolvedStack *resolved_stack_ref(ResolvedStack *stack);

@@ -2,6 +2,7 @@
 
 #include "base/interner.h"
 #include "collector/jit_frames.h"
+#include "collector/sequel.h"
 #include "collector/tracker.h"
 
 #define CACHED_MODULES 64
@@ -246,24 +247,63 @@ static StackId add_marker(Profile *profile, StackId caller, const char *name)
 	return profile_add_call(profile, caller, profile_add_frame(profile, &frame));
 }
 
+/* Puts the frames in hand below `id`, from the one before `outermost` to the leaf. */
+static StackId add_frames(Symbolizer *symbolizer, const SampleHead *head, StackId id,
+			  guint outermost)
+{
+	for (guint i = outermost, hooks = head->has_hooks ? count_hooks(symbolizer) : 0;
+	     i-- > hooks;)
+		id = profile_add_call(symbolizer->profile, id,
+				      g_array_index(symbolizer->frames, FrameId, i));
+	return id;
+}
+
+/* Puts the stack in hand below `id`. */
+static StackId add_stack(Symbolizer *symbolizer, const SampleHead *head, const ResolvedStack *stack,
+			 StackId id)
+{
+	if (stack->cut != CUT_NONE) {
+		id = add_marker(symbolizer->profile, id, PROFILE_TRUNCATED);
+		if (!stack->length || stack->items[stack->length - 1].kind == ITEM_KERNEL)
+			id = add_marker(symbolizer->profile, id, UNKNOWN_NAME);
+	}
+	return add_frames(symbolizer, head, id, symbolizer->frames->len);
+}
+
+/* Puts the waker's stack, which is in hand, below `id`. What an interrupt broke into is left out.
+ */
+static StackId add_waker(Symbolizer *symbolizer, const SampleHead *head, StackId id)
+{
+	const Sequel *sequel = &head->sequel;
+	guint handler = sequel_handler_frames(symbolizer->profile, symbolizer->frames);
+	g_autofree char *marker = sequel_marker(sequel, handler != 0);
+
+	id = add_marker(symbolizer->profile, id, marker);
+	return handler ? add_frames(symbolizer, head, id, handler)
+		       : add_stack(symbolizer, head, sequel->stack, id);
+}
+
 gboolean symbolize(Symbolizer *symbolizer, const SampleHead *head, ResolvedStack *stack,
 		   Urgency urgency, NamedStack *named)
 {
-	Profile *profile = symbolizer->profile;
-	StackId id = 0;
+	ResolvedStack *waker = head->sequel.kind == SEQUEL_WAKER ? head->sequel.stack : NULL;
 
 	symbolize_generated(symbolizer->services, head, stack, urgency);
 	if (!add_items(symbolizer, head, stack, urgency))
 		return FALSE;
-	if (stack->cut != CUT_NONE) {
-		id = add_marker(profile, id, PROFILE_TRUNCATED);
-		if (!stack->length || stack->items[stack->length - 1].kind == ITEM_KERNEL)
-			id = add_marker(profile, id, UNKNOWN_NAME);
+	*named = (NamedStack){add_stack(symbolizer, head, stack, 0), stack->cut,
+			      symbolizer->late_names, stack->unnamed};
+	if (waker) {
+		if (!add_items(symbolizer, head, waker, urgency))
+			return FALSE;
+		named->id = add_waker(symbolizer, head, named->id);
+		named->cut = named->cut == CUT_NONE ? waker->cut : named->cut;
+		named->late_names += symbolizer->late_names;
+		named->unnamed += waker->unnamed;
+	} else if (head->sequel.kind) {
+		g_autofree char *marker = sequel_marker(&head->sequel, FALSE);
+
+		named->id = add_marker(symbolizer->profile, named->id, marker);
 	}
-	for (guint i = symbolizer->frames->len,
-		   hooks = head->has_hooks ? count_hooks(symbolizer) : 0;
-	     i-- > hooks;)
-		id = profile_add_call(profile, id, g_array_index(symbolizer->frames, FrameId, i));
-	*named = (NamedStack){id, stack->cut, symbolizer->late_names, stack->unnamed};
 	return TRUE;
 }

@@ -7,6 +7,7 @@
 #include "process/procfs.h"
 #include "process/table.h"
 
+#define MAX_READ_AHEAD 512
 /* Further processes of the same programs are recognised in the kernel. */
 #define MAX_LOOKED_AHEAD 32
 #define LOOK_AHEAD_TIME SECOND
@@ -254,6 +255,9 @@ guint32 tracker_look_ahead(Tracker *tracker)
 	guint32 likely =
 		runtime_finder_guess(services->runtimes, services->config->target.command_text);
 	gboolean is_chosen = services->config->target.kind == TARGET_PIDS;
+	/* A process that exits just after its first samples cannot be read then. */
+	gboolean is_recorded = services->config->target.kind == TARGET_CGROUP &&
+			       services->config->use == COLLECTOR_RECORDING;
 	guint64 now = tracker->synced = clocks_now(services->clocks);
 
 	for (guint i = 0, count = 0; i < pids->len; i++) {
@@ -263,7 +267,8 @@ guint32 tracker_look_ahead(Tracker *tracker)
 						     program ? strrchr(program, '/') : NULL);
 
 		likely |= guess;
-		if (is_chosen || (has_urgent(guess) && count++ < MAX_LOOKED_AHEAD))
+		if (is_chosen || (is_recorded && i < MAX_READ_AHEAD) ||
+		    (has_urgent(guess) && count++ < MAX_LOOKED_AHEAD))
 			process_table_scan(tracker->processes,
 					   process_table_find(tracker->processes, pid, now, NULL));
 	}

@@ -50,7 +50,6 @@ WALK_FUNCTION int python_step(walk_handle handle)
 			break;
 		stop = python_step_trampoline(handle, into);
 	}
-	if (stop != WALK_NO_RULES)
-		return stop;
-	return step_emit(walk) ? WALK_TOO_DEEP : step_frame_pointer(handle, 0);
+	/* Other code is an extension's, as numba's is, and userspace works out its frames. */
+	return stop;
 }

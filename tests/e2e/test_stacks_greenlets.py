@@ -84,6 +84,14 @@ def test_greenlets_have_only_their_own_frames(python):
     assert_share(whole.containing("first_job"), whole, 0.75, slack=0.03)
 
 
+def test_a_switch_belongs_to_neither_greenlet(python):
+    stacks = python_stacks(python, "switching", 0.4)
+    assert_own_frames_only(stacks)
+    assert stacks.truncated().total() <= 0.02 * stacks.total(), stacks.truncated()
+    bare = stacks.where(lambda stack: len(stack) == 1 and stack[0] != "_start")
+    assert bare.total() > stacks.total() / 100, stacks
+
+
 def test_gevent():
     spinning = python_stacks(["/usr/bin/python3"], "gevent", 0.4).containing("spin")
     whole = spinning.where(lambda stack: stack[1:] in JOBS and "inner_bootstrap" in stack[0])

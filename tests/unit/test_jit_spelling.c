@@ -10,6 +10,8 @@ typedef struct {
 
 static const Case cases[] = {
 	{"JS:*f /app/a.js:1:2", "f", "/app/a.js", 1, JS, COMPILED},
+	{"JS:o*f /app/a.js:1:2", "f", "/app/a.js", 1, JS, COMPILED},
+	{"JSC-FTL: f#Baa0XJ", "f", "", 0, JS, COMPILED},
 	{"JS:^f /app/a.js:1:2", "f", "/app/a.js", 1, JS, COMPILED},
 	{"JS:+'f /app/a.js:1:2", "f", "/app/a.js", 1, JS, COMPILED},
 	{"JS:~f node:internal/util:10:2", "f", "node:internal/util", 10, JS, 0},

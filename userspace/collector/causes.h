@@ -18,6 +18,8 @@
 	X(CUT_UNREADABLE, "unreadable", "a page of the stack was not in memory") \
 	X(CUT_BEYOND_COPY, "beyond_copy", "rules were missing, and the stack outran its copy") \
 	X(CUT_BAD_FRAME, "bad_frame", "code has neither unwind rules nor a frame pointer") \
+	X(CUT_JIT_FRAME, "jit_frame", \
+	  "generated code has no frame pointer, and no way to a return was found") \
 	X(CUT_COMPLEX, "complex_rule", "an unwind rule needs a register that is not known") \
 	X(CUT_UNKNOWN_CODE, "unknown_code", "an address lies in no known mapping") \
 	X(CUT_STALE, "replaced_code", "a library was replaced just before the sample") \

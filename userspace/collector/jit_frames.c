@@ -1,5 +1,6 @@
 #include "collector/jit_frames.h"
 
+#include "bpf/step.h"
 #include "collector/jvm_probes.h"
 #include "collector/process_state.h"
 #include "jit/hint.h"
@@ -23,6 +24,7 @@ struct JitFrames {
 	Capture *capture;
 	Clocks *clocks;
 	Notices *notices;
+	JitInference *inference;
 	Place *unnamed;
 	GPtrArray *attaching; /* the JVMs whose probes are being looked up */
 	JitHints hints;
@@ -34,10 +36,11 @@ struct Generator {
 	JitFrames *owner;
 	JitProcess *code;
 	JitRuntime runtime;
+	JitHabit habit;
 	guint64 jvm; /* an address in libjvm.so, until the probes are made */
 	JvmProbes *probes;
-	Answer trampoline_rules; /* whether CPython's need any; pending until one is met */
-	gboolean had_rules;	 /* as the kernel was last told */
+	Answer trampoline_rules;   /* whether CPython's need any; pending until one is met */
+	gboolean needed_userspace; /* as the kernel was last told */
 };
 
 JitFrames *jit_frames_new(const Services *services, GError **error)
@@ -51,6 +54,7 @@ JitFrames *jit_frames_new(const Services *services, GError **error)
 	JitFrames *jit = g_new0(JitFrames, 1);
 
 	jit->jit = names;
+	jit->inference = jit_inference_new();
 	jit->capture = services->capture;
 	jit->clocks = services->clocks;
 	jit->notices = services->notices;
@@ -75,6 +79,7 @@ void jit_frames_free(JitFrames *jit)
 	for (guint i = 0; i < CACHED_SITES; i++)
 		site_clear(&jit->sites[i]);
 	place_unref(jit->unnamed);
+	jit_inference_free(jit->inference);
 	jit_free(jit->jit);
 	g_free(jit);
 }
@@ -109,9 +114,10 @@ static void note_file(Generator *generator, const char *path, guint64 address)
 {
 	JitRuntime runtime = jit_runtime_of(path);
 
-	if (!runtime || generator->runtime == JIT_HOTSPOT)
+	if (runtime <= generator->runtime)
 		return;
 	generator->runtime = runtime;
+	generator->habit.frameless += jit_runtime_frame_pointers(runtime) == FRAME_POINTERS_ABSENT;
 	if (runtime == JIT_HOTSPOT)
 		generator->jvm = address;
 }
@@ -141,12 +147,14 @@ void jit_frames_forked(JitFrames *jit, Process *parent, Process *child)
 {
 	const Generator *source = generator_of(parent);
 
+	child->state->unwalked = parent->state->unwalked;
 	if (!source)
 		return;
 
 	Generator *generator = generator_new(jit, child, child->born);
 
 	generator->runtime = source->runtime;
+	generator->habit = source->habit;
 	jit_process_inherit(generator->code, source->code);
 }
 
@@ -162,6 +170,13 @@ static gboolean may_hold_generated_code(const Process *process, const ProcessEve
 
 void jit_frames_mapped(JitFrames *jit, Process *process, const ProcessEvent *event)
 {
+	JitRuntime runtime = jit_runtime_of(event->path);
+	UnwalkedCode *unwalked = &process->state->unwalked;
+
+	/* Of a file's several mappings, the largest. */
+	if (jit_runtime_is_unwalked(runtime) &&
+	    event->end - event->start > unwalked->end - unwalked->start)
+		*unwalked = (UnwalkedCode){runtime, event->start, event->end};
 	if (jit_is_dump_path(event->path))
 		jit_process_map_dump(generator_for(jit, process)->code, event->path, event->start,
 				     event->end, event->inode);
@@ -175,6 +190,17 @@ static gboolean may_have_rules(const Generator *generator)
 {
 	return (generator->runtime == JIT_PYTHON && generator->trampoline_rules != ANSWER_NONE) ||
 	       jit_process_may_have_rules(generator->code);
+}
+
+static gboolean keeps_frame_pointers(const Generator *generator)
+{
+	return jit_runtime_frame_pointers(generator->runtime) == FRAME_POINTERS_KEPT ||
+	       jit_habit_is_framed(&generator->habit);
+}
+
+static gboolean needs_userspace(const Generator *generator)
+{
+	return may_have_rules(generator) || !keeps_frame_pointers(generator);
 }
 
 gboolean jit_frames_sampled(JitFrames *jit, Process *process, const struct sample_record *record)
@@ -194,7 +220,7 @@ gboolean jit_frames_sampled(JitFrames *jit, Process *process, const struct sampl
 	if (generator->probes)
 		jit_shared(jit->jit)->counts[JIT_PROBE_LOST] +=
 			jvm_probes_take_lost(generator->probes);
-	return may_have_rules(generator) != generator->had_rules;
+	return needs_userspace(generator) != generator->needed_userspace;
 }
 
 void jit_frames_record(JitFrames *jit, Process *process, const void *record, gsize size)
@@ -211,12 +237,12 @@ void jit_frames_hint(Process *process, struct perf_map_hint *hint)
 
 	hint->has_generated_code = generator != NULL;
 	if (generator)
-		generator->had_rules = may_have_rules(generator);
+		generator->needed_userspace = needs_userspace(generator);
 }
 
-gboolean jit_frames_has_rules(Process *process)
+gboolean jit_frames_needs_userspace(Process *process)
 {
-	return generator_of(process) && generator_of(process)->had_rules;
+	return generator_of(process) && generator_of(process)->needed_userspace;
 }
 
 static JitQuery query_of(const JitFrames *jit, const SampleHead *head, guint64 address,
@@ -237,10 +263,11 @@ static JitSite *site_of(JitFrames *jit, JitCode *code, guint64 address)
 	return site;
 }
 
-Answer jit_frames_rule(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency,
-		       struct unwind_rule *rule)
+/* From what the JIT has written. */
+static Answer described_rule(JitFrames *jit, const SampleHead *head, guint64 address,
+			     Urgency urgency, struct unwind_rule *rule)
 {
-	Generator *generator = generator_for(jit, head->process);
+	Generator *generator = generator_of(head->process);
 	JitQuery query = query_of(jit, head, address, urgency);
 	g_autoptr(JitCode) code = NULL;
 	JitCause cause;
@@ -267,6 +294,55 @@ Answer jit_frames_rule(JitFrames *jit, const SampleHead *head, guint64 address, 
 	return ANSWER_READY;
 }
 
+Answer jit_frames_rule(JitFrames *jit, const SampleHead *head, struct walk *walk, Urgency urgency,
+		       FileRules files, struct unwind_rule *rule)
+{
+	Generator *generator = generator_for(jit, head->process);
+
+	/* CPython's walker knows the trampolines of a live process, so no map need be waited for.
+	 */
+	if (walk->flags & RUNTIME_CLAIMS_GENERATED && !head->process->ended)
+		generator->trampoline_rules = ANSWER_NONE;
+
+	Answer answer = described_rule(jit, head, step_address(walk), urgency, rule);
+
+	if (answer != ANSWER_NONE)
+		return answer;
+	if (keeps_frame_pointers(generator)) {
+		*rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER};
+		return ANSWER_READY;
+	}
+	return jit_infer_rule(jit->inference,
+			      &(JitFrameQuery){head->process, &generator->habit, head->time,
+					       clocks_now(jit->clocks), files},
+			      walk, rule);
+}
+
+static void advise(JitFrames *jit, char *hint)
+{
+	if (hint)
+		notices_say(jit->notices, hint);
+	g_free(hint);
+}
+
+static gboolean writes_names(const Generator *generator)
+{
+	return generator && jit_process_writes_names(generator->code);
+}
+
+void jit_frames_walked(JitFrames *jit, const SampleHead *head, const __u64 *words, guint count)
+{
+	const UnwalkedCode *code = &head->process->state->unwalked;
+
+	for (guint i = 0; code->runtime && !jit->hints[code->runtime].is_given && i < count; i++) {
+		if (words[i] < code->start || words[i] >= code->end)
+			continue;
+		if (!writes_names(generator_of(head->process)))
+			advise(jit, jit_hints_count_sample(jit->hints, code->runtime));
+		return;
+	}
+}
+
 Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency)
 {
 	const Generator *generator = generator_for(jit, head->process);
@@ -276,12 +352,9 @@ Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address,
 
 	if (jit_process_find(generator->code, &query, &code, &cause) == ANSWER_PENDING)
 		return NULL;
-
-	g_autofree char *hint =
-		jit_hints_count(jit->hints, generator->runtime, cause != JIT_UNNAMED);
-
-	if (hint)
-		notices_say(jit->notices, hint);
+	if (cause != JIT_UNNAMED || !writes_names(generator))
+		advise(jit,
+		       jit_hints_count_frame(jit->hints, generator->runtime, cause != JIT_UNNAMED));
 	jit_count(jit_shared(jit->jit), cause);
 	if (!code)
 		return place_ref(jit->unnamed);

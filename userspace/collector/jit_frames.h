@@ -4,6 +4,7 @@
 #include "collector/process_state.h"
 #include "collector/sample.h"
 #include "collector/services.h"
+#include "jit/inference.h"
 #include "process/event.h"
 
 /* It outlives every process. */
@@ -32,18 +33,21 @@ typedef struct {
 
 void jit_frames_record(JitFrames *jit, Process *process, const void *record, gsize size);
 
-/* For the kernel's entry. With rules, each walk through generated code is finished in userspace. */
+/* For the kernel's entry. Unless frame pointers will do, userspace steps generated code. */
 void jit_frames_hint(Process *process, struct perf_map_hint *hint);
-gboolean jit_frames_has_rules(Process *process);
+gboolean jit_frames_needs_userspace(Process *process);
 
 /*
  * Questions about generated code at the instant of a sample. A pending one is asked again at each
- * tick, and none is pending with URGENCY_NOW. Without a rule, the frame pointer is used.
+ * tick, and none is pending with URGENCY_NOW. With no rule, the walk can go no further.
  */
-Answer jit_frames_rule(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency,
-		       struct unwind_rule *rule);
+Answer jit_frames_rule(JitFrames *jit, const SampleHead *head, struct walk *walk, Urgency urgency,
+		       FileRules files, struct unwind_rule *rule);
 /* A new reference, or NULL while it is pending. Code with no name gets a place that says so. */
 Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency);
+
+/* Sees the words of each walk, to tell the user of a runtime whose functions they lack. */
+void jit_frames_walked(JitFrames *jit, const SampleHead *head, const __u64 *words, guint count);
 
 /* Runs about once a second. No sample from before `settled` will be asked about. */
 void jit_frames_tidy(JitFrames *jit, guint64 settled);

@@ -67,7 +67,8 @@ void kernel_table_note(Process *process, const Mapping *mapping)
 
 static gboolean is_held_back(const Mapping *mapping, guint64 now)
 {
-	return mapping->is_replacement && now < mapping->born + REPLACEMENT_HOLD;
+	return mapping->original ||
+	       (mapping->swaps_files && now < mapping->born + REPLACEMENT_HOLD);
 }
 
 static gboolean can_join(const Mapping *mapping, guint64 now)
@@ -108,10 +109,10 @@ static void fill_mappings(Process *process, guint64 now, struct process_entry *e
 {
 	guint64 addresses[MAX_MAPPINGS], reached = 0;
 	guint count = choose_mappings(process, addresses), length = 0;
-	gboolean has_rules = jit_frames_has_rules(process);
+	gboolean needs_userspace = jit_frames_needs_userspace(process);
 
 	for (guint i = 0; i < PROCESS_RUNTIMES; i++)
-		has_rules &= !(entry->runtimes[i].flags & RUNTIME_CLAIMS_GENERATED);
+		needs_userspace &= !(entry->runtimes[i].flags & RUNTIME_CLAIMS_GENERATED);
 	for (guint i = 0; i < count; i++) {
 		const Mapping *mapping = space_after(process->space, addresses[i]);
 
@@ -120,7 +121,7 @@ static void fill_mappings(Process *process, guint64 now, struct process_entry *e
 			continue;
 
 		guint64 start = mapping->start, end = mapping->end;
-		guint32 object = has_rules ? OBJECT_USERSPACE : OBJECT_FRAME_POINTER;
+		guint32 object = needs_userspace ? OBJECT_USERSPACE : OBJECT_FRAME_POINTER;
 
 		if (mapping_is_generated(mapping) == ANSWER_READY)
 			join_neighbours(process->space, now, &start, &end);

@@ -2,14 +2,22 @@
 #pragma once
 
 #include "collector/identity.h"
+#include "jit/hint.h"
 #include "runtime/finder.h"
 
 typedef struct KernelRow KernelRow;
 typedef struct Generator Generator;
 
+/* Where the code is of a runtime that smolder recognises, but has no walker for. */
+typedef struct {
+	JitRuntime runtime;
+	guint64 start, end;
+} UnwalkedCode;
+
 struct ProcessState {
 	Identity identity;
 	ProcessRuntimes runtimes;
 	KernelRow *kernel_row; /* kernel_table.c's, or NULL */
+	UnwalkedCode unwalked; /* jit_frames.c's */
 	Generator *generator;  /* jit_frames.c's, or NULL before any sign of generated code */
 };

@@ -1,5 +1,6 @@
 #include "collector/resolve.h"
 
+#include "collector/jit_frames.h"
 #include "collector/tracker.h"
 
 typedef struct {
@@ -168,6 +169,7 @@ ResolvedStack *resolve(const Services *services, const SampleHead *head, const W
 	else if (scratch->lacks_frames)
 		stack->cut = CUT_NO_RUNTIME;
 	stack->unnamed = scratch->unnamed;
+	jit_frames_walked(services->jit, head, walked->words, walked->count);
 	if (walked->cut == CUT_UNKNOWN_CODE && !walked->count)
 		tracker_rescan(services->tracker, head->process);
 	if (has_news || stop == WALK_NO_PROCESS || stop == WALK_NO_MAPPING)

@@ -5,9 +5,12 @@
 #include "collector/jit_frames.h"
 #include "collector/kernel_table.h"
 #include "collector/stack_copy.h"
+#include "collector/tracker.h"
+#include "process/moved_code.h"
 
-/* A step's own result, beside those of enum walk_stop. */
+/* A step's own results, beside those of enum walk_stop. */
 #define WALK_WAITING (-1)
+#define WALK_UNKNOWN_FRAME (-2)
 
 struct Unwinder {
 	StackCopy copy;
@@ -145,6 +148,12 @@ static Answer find_file_rule(Capture *capture, const Mapping *mapping, guint64 a
 	return ANSWER_READY;
 }
 
+static Answer give_file_rule(void *capture, const Mapping *mapping, guint64 address,
+			     struct unwind_rule *rule)
+{
+	return find_file_rule(capture, mapping, address, rule);
+}
+
 static int step_by_runtime(Unwinder *unwinder, guint claimant)
 {
 	struct walk *walk = &unwinder->copy.walk;
@@ -153,6 +162,29 @@ static int step_by_runtime(Unwinder *unwinder, guint claimant)
 
 	sync_registers(unwinder);
 	return stop == WALK_COMPLEX ? WALK_BAD_FRAME : stop;
+}
+
+static int step_generated(Unwinder *unwinder, const Mapping *mapping, Urgency urgency)
+{
+	const Services *services = unwinder->services;
+	struct walk *walk = &unwinder->copy.walk;
+	guint claimant = claimant_of_generated(walk);
+	int stop = claimant ? step_by_runtime(unwinder, claimant) : WALK_NO_RULES;
+
+	if (stop != WALK_NO_RULES) /* with which a runtime says that the code is not its own */
+		return stop;
+	walk->in_hand = 0;
+
+	struct unwind_rule rule = {.kind = RULE_FRAME_POINTER};
+	Answer answer = jit_frames_rule(services->jit, unwinder->head, walk, urgency,
+					(FileRules){give_file_rule, services->capture}, &rule);
+
+	if (step_emit(walk))
+		return WALK_TOO_DEEP;
+	if (answer != ANSWER_READY)
+		return answer == ANSWER_PENDING ? WALK_WAITING : WALK_UNKNOWN_FRAME;
+	walk->unreadable = unwinder->copy.outrun = 0;
+	return step_by_either(unwinder, mapping, step_address(walk), &rule);
 }
 
 static int step(Unwinder *unwinder, Urgency urgency)
@@ -174,13 +206,12 @@ static int step(Unwinder *unwinder, Urgency urgency)
 	kernel_table_note(head->process, mapping);
 
 	struct unwind_rule rule = {.kind = RULE_FRAME_POINTER};
-	Answer answer = mapping_is_generated(mapping);
+	Answer answer = moved_code_settle(head->process, mapping, walk->frame.exact != 0,
+					  tracker_time(services->tracker), urgency);
 
-	if (answer == ANSWER_READY && claimant_of_generated(walk))
-		return step_by_runtime(unwinder, claimant_of_generated(walk));
 	if (answer == ANSWER_READY)
-		answer = jit_frames_rule(services->jit, head, address, urgency, &rule);
-	else if (answer == ANSWER_NONE)
+		return step_generated(unwinder, mapping, urgency);
+	if (answer == ANSWER_NONE)
 		answer = find_file_rule(services->capture, mapping, address, &rule);
 	claimant = mapping->object ? claimant_of_bare(walk, object_id(mapping->object), &rule) : 0;
 	if (claimant) {
@@ -278,6 +309,8 @@ gboolean unwind(const Services *services, const SampleHead *head, const RawStack
 				(*unwinder)->kernel_count, truncation_of(stop)};
 	if (stop == WALK_WAITING)
 		walked->cut = CUT_LATE_RULES;
+	else if (stop == WALK_UNKNOWN_FRAME)
+		walked->cut = CUT_JIT_FRAME;
 	else if (copy->outrun && (stop == WALK_UNREADABLE || stop == WALK_COMPLEX))
 		walked->cut = CUT_BEYOND_COPY;
 	return TRUE;

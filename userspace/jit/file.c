@@ -245,6 +245,11 @@ JitFinding jit_file_find(JitFile *file, const JitQuestion *question)
 	return (JitFinding){.unread = TRUE, .cause = JIT_NO_CAUSE};
 }
 
+gboolean jit_file_was_seen(const JitFile *file)
+{
+	return file->refused || jit_file_exists(file);
+}
+
 gboolean jit_file_exists(const JitFile *file)
 {
 	return file->epochs->len > 0;

@@ -17,6 +17,8 @@ void jit_file_read(JitFile *file, const JitOrigin *origin, const JitReading *rea
 JitFinding jit_file_find(JitFile *file, const JitQuestion *question);
 /* Whether such a file has been opened. */
 gboolean jit_file_exists(const JitFile *file);
+/* Likewise, or refused. */
+gboolean jit_file_was_seen(const JitFile *file);
 /* Whether it has unwind rules, or could yet start with some. */
 gboolean jit_file_may_have_rules(const JitFile *file);
 /* When it was last read or looked for. */

@@ -174,13 +174,9 @@ gboolean jit_is_dump_path(const char *path)
 {
 	const char *name = strrchr(path, '/');
 
-	if (!name || !g_str_has_prefix(name, "/jit-"))
-		return FALSE;
-
-	const char *rest = name + strlen("/jit-");
-
-	rest += strspn(rest, "0123456789");
-	return g_str_equal(rest, ".dump") || g_str_equal(rest, ".dump (deleted)");
+	/* JavaScriptCore puts more than a pid in between. */
+	return name && g_str_has_prefix(name, "/jit-") &&
+	       (g_str_has_suffix(name, ".dump") || g_str_has_suffix(name, ".dump (deleted)"));
 }
 
 void jit_process_map_dump(JitProcess *process, const char *path, guint64 start, guint64 end,
@@ -372,6 +368,15 @@ Answer jit_process_find(JitProcess *process, const JitQuery *query, JitCode **co
 	*code = jit_code_ref(best);
 	*cause = best || is_lost ? verdict.cause : verdict.unread ? JIT_UNREAD : JIT_UNNAMED;
 	return best ? ANSWER_READY : ANSWER_NONE;
+}
+
+gboolean jit_process_writes_names(JitProcess *process)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&process->lock);
+
+	return process->origins[DUMP].path || process->origins[MAP].held_inode ||
+	       jit_file_was_seen(process->files[MAP]) ||
+	       (process->parent && jit_process_writes_names(process->parent));
 }
 
 gboolean jit_process_may_have_rules(JitProcess *process)

@@ -53,6 +53,8 @@ typedef struct {
 Answer jit_process_find(JitProcess *process, const JitQuery *query, JitCode **code,
 			JitCause *cause);
 
+/* Whether it has been seen to have a perf map or a jitdump, or to inherit one. */
+gboolean jit_process_writes_names(JitProcess *process);
 /* Whether its jitdump has unwind rules, or has not yet shown that it has none. */
 gboolean jit_process_may_have_rules(JitProcess *process);
 

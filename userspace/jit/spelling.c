@@ -48,6 +48,8 @@ static gboolean parse_v8(char *text, JitName *name)
 		return FALSE;
 	*name = (JitName){.file = "", .kind = FRAME_JAVASCRIPT};
 	name->flags = *function == '~' ? 0 : FRAME_COMPILED;
+	if (g_str_has_prefix(function, "o+") || g_str_has_prefix(function, "o*"))
+		function++; /* compiled to replace a running loop */
 	if (*function && strchr("~^+*", *function))
 		function += function[1] == '\'' ? 2 : 1;
 
@@ -59,6 +61,25 @@ static gboolean parse_v8(char *text, JitName *name)
 		name->file = space + 1;
 	}
 	name->function = *function ? function : "(anonymous)";
+	return TRUE;
+}
+
+/* JSC-TIER: function#hash */
+static gboolean parse_jsc(char *text, JitName *name)
+{
+	static const char *const tags[] = {"JSC-Baseline: ", "JSC-DFG: ", "JSC-FTL: "};
+	char *function = NULL;
+
+	for (guint i = 0; i < G_N_ELEMENTS(tags) && !function; i++)
+		function = after_prefix(text, tags[i]);
+
+	char *hash = function ? strrchr(function, '#') : NULL;
+
+	if (!hash)
+		return FALSE;
+	*hash = 0;
+	*name = (JitName){*function ? function : "(anonymous)", "", 0, FRAME_JAVASCRIPT,
+			  FRAME_COMPILED};
 	return TRUE;
 }
 
@@ -124,7 +145,7 @@ JitName jit_spelling_parse(char *text)
 {
 	JitName name = {text, "", 0, FRAME_JIT, 0};
 
-	if (!parse_v8(text, &name) && !parse_python(text, &name) &&
+	if (!parse_v8(text, &name) && !parse_jsc(text, &name) && !parse_python(text, &name) &&
 	    !parse_java_descriptor(text, &name) && !parse_java_declaration(text, &name))
 		parse_dotnet(text, &name);
 	return name;

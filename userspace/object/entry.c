@@ -262,7 +262,9 @@ static gboolean take_other(EntryHeap *heap, Entry *entry, Cursor *answer)
 		return take_sites(heap, entry, answer);
 	if (entry->kind == QUESTION_CFI_ROW)
 		data = cfi_row_new(answer->at, size);
-	else if (size == (entry->kind == QUESTION_ADDRESS ? sizeof(guint64) : sizeof(Symbol)))
+	else if (size == (entry->kind == QUESTION_ADDRESS || entry->kind == QUESTION_CHECKSUM
+				  ? sizeof(guint64)
+				  : sizeof(Symbol)))
 		data = g_memdup2(answer->at, size);
 	if (data)
 		set_data(heap, entry, data, size, 0);

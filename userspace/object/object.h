@@ -126,6 +126,8 @@ Answer object_symbol(Object *object, const char *name, Symbol *symbol);
 Answer object_export(Object *object, const char *name, Symbol *symbol);
 /* The linked address of the executable bytes at `offset`, from which a load bias follows. */
 Answer object_address(Object *object, guint64 offset, guint64 *address);
+/* The CRC-32 of a stretch of the file, as a mapping of it would read. */
+Answer object_checksum(Object *object, guint64 offset, guint64 size, guint64 *checksum);
 
 /* The places of one USDT probe. */
 Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,

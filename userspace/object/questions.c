@@ -282,6 +282,13 @@ Answer object_address(Object *object, guint64 offset, guint64 *address)
 	return value_of(ask(object, QUESTION_ADDRESS, offset, NULL), address, sizeof(*address));
 }
 
+Answer object_checksum(Object *object, guint64 offset, guint64 size, guint64 *checksum)
+{
+	g_autofree char *text = g_strdup_printf("%" G_GUINT64_FORMAT, size);
+
+	return value_of(ask(object, QUESTION_CHECKSUM, offset, text), checksum, sizeof(*checksum));
+}
+
 Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,
 		   guint *length)
 {

@@ -20,6 +20,8 @@ static Mapping *mapping_copy(const Mapping *mapping)
 {
 	if (mapping->object)
 		object_ref(mapping->object);
+	if (mapping->original)
+		object_ref(mapping->original);
 	return g_memdup2(mapping, sizeof(*mapping));
 }
 
@@ -29,6 +31,8 @@ static void mapping_free(void *data)
 
 	if (mapping->object)
 		object_unref(mapping->object);
+	if (mapping->original)
+		object_unref(mapping->original);
 	g_free(mapping);
 }
 
@@ -151,6 +155,45 @@ gboolean space_has(const Space *space, const Mapping *mapping)
 	return FALSE;
 }
 
+/* Takes generated code for what may be a copy of the file's code that `file` would run on into. */
+static void suspect_copy(Mapping *mapping, const Mapping *file)
+{
+	if (mapping->object || mapping->original || !file->object || file->in_memory)
+		return;
+	mapping->original = object_ref(file->object);
+	mapping->offset = mapping_offset(file, mapping->start);
+}
+
+void space_suspect_copies(Space *space)
+{
+	Mapping *before = NULL;
+
+	for (GTreeNode *at = g_tree_node_first(space->present); at; at = g_tree_node_next(at)) {
+		Mapping *mapping = g_tree_node_value(at);
+
+		if (before && before->end == mapping->start) {
+			suspect_copy(mapping, before);
+			suspect_copy(before, mapping);
+		}
+		before = mapping;
+	}
+}
+
+void mapping_settle(const Mapping *mapping, gboolean is_copy)
+{
+	Mapping *settled = (Mapping *)mapping;
+
+	if (is_copy)
+		settled->object = g_steal_pointer(&settled->original);
+	else
+		g_clear_pointer(&settled->original, object_unref);
+}
+
+void mapping_note_difference(const Mapping *mapping, guint64 now)
+{
+	((Mapping *)mapping)->compared = now;
+}
+
 void space_map(Space *space, const Mapping *mapping)
 {
 	/* JITs make the same memory executable again and again. */
@@ -160,8 +203,15 @@ void space_map(Space *space, const Mapping *mapping)
 	const Mapping *old = space_after(space, mapping->start);
 	Mapping *added = mapping_copy(mapping);
 
-	for (; old && old->start < mapping->end; old = space_after(space, old->end))
+	if (old && space_has(space, &(Mapping){mapping->start, mapping->end,
+					       .offset = mapping_offset(old, mapping->start),
+					       .object = old->object}))
+		suspect_copy(added, old);
+	for (; old && old->start < mapping->end; old = space_after(space, old->end)) {
 		added->is_replacement |= old->is_replacement || displaces(mapping, old);
+		added->swaps_files |= mapping->object && old->object &&
+				      (old->swaps_files || displaces(mapping, old));
+	}
 	space_unmap(space, mapping->start, mapping->end, mapping->born);
 	insert(space, added);
 }

@@ -13,7 +13,11 @@ typedef struct {
 	Object *object; /* NULL for generated code */
 	guint64 born, died;
 	gboolean in_memory;	 /* a memfd or .NET assembly: its JIT names it, unless it is ELF */
-	gboolean is_replacement; /* it took the place of another file's code */
+	gboolean is_replacement; /* it took the place of other code */
+	gboolean swaps_files;	 /* it is a file's code, where another file's was */
+	/* If set, it may be a copy of that file's code at `offset`: see moved_code.h. */
+	Object *original;
+	guint64 compared; /* when it last differed from that, or 0 */
 } Mapping;
 
 typedef struct Space Space;
@@ -27,6 +31,9 @@ Space *space_unshare(Space *space);
 
 /* Maps over whatever is there, from `mapping->born` on. Takes a reference to the object. */
 void space_map(Space *space, const Mapping *mapping);
+/* For a space that was read from /proc: code next to a file's may have been moved from that file.
+ */
+void space_suspect_copies(Space *space);
 /* Whether all of its range is mapped to the same code now. */
 gboolean space_has(const Space *space, const Mapping *mapping);
 /* Ends the mappings, or the parts of them, in a range. */
@@ -41,6 +48,9 @@ const Mapping *space_after(const Space *space, guint64 address);
 const Mapping *space_before(const Space *space, guint64 address);
 guint space_length(const Space *space);
 
+/* Ends the doubt about a mapping with an `original`, for all the processes that share it. */
+void mapping_settle(const Mapping *mapping, gboolean is_copy);
+void mapping_note_difference(const Mapping *mapping, guint64 now);
 /* Whether it holds generated code, and not an ELF file's. Pending only if it is `in_memory`. */
 Answer mapping_is_generated(const Mapping *mapping);
 

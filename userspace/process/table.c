@@ -235,6 +235,8 @@ static void scan_row(ProcessTable *table, ProcessRow *row)
 	}
 	if (row->doubted)
 		space_unmap(row->process.space, scan.reached, G_MAXUINT64, row->doubted);
+	if (!row->is_known)
+		space_suspect_copies(row->process.space);
 	row->doubted = 0;
 	row->is_known = TRUE;
 	row->scanned = table->scanned = clocks_now(table->clocks);

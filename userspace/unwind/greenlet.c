@@ -130,21 +130,32 @@ static void add_caller(GArray *roots, const Image *image, Span code, guint64 slo
 		add_root(roots, use);
 }
 
-GArray *greenlet_find_roots(const Image *image)
+/* They put the interpreter's state right only after the stack has been switched. */
+static void add_switchers(GArray *roots, const Image *image, Span code, Span slp_switch)
 {
-	GArray *roots = g_array_new(FALSE, FALSE, sizeof(guint64));
+	Span start = {slp_switch.start, MIN(slp_switch.start + 1, slp_switch.end)};
+
+	for (; (code.start = find_reference(image, &direct_call, code, start)) < code.end;
+	     code.start++)
+		add_root(roots, code.start);
+}
+
+GArray *greenlet_find_roots(const Image *image, FunctionAt *function_at, void *context)
+{
+	GArray *spans = g_array_new(FALSE, FALSE, sizeof(Span));
+	g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(guint64));
 	Span code = {0};
 
 	for (guint i = 0; i < image->segment_count; i++)
 		if (image->segments[i].executable)
 			code = image->segments[i].span;
 	if (!image->elf || span_size(code) > FILE_CODE_MAX)
-		return roots;
+		return spans;
 
 	SymbolList dynamic = list_of_type(image, SHT_DYNSYM);
 
 	if (!is_greenlet(&dynamic))
-		return roots;
+		return spans;
 
 	SymbolList all = list_of_type(image, SHT_SYMTAB);
 
@@ -154,8 +165,15 @@ GArray *greenlet_find_roots(const Image *image)
 	for (guint i = 0; i < G_N_ELEMENTS(stack_moves); i++) {
 		guint64 move = signature_find(&stack_moves[i], image, code);
 
-		if (move < code.end)
-			add_root(roots, move);
+		if (move == code.end)
+			continue;
+		add_root(roots, move);
+		add_switchers(roots, image, code, function_at(context, move));
 	}
-	return roots;
+	for (guint i = 0; i < roots->len; i++) {
+		Span function = function_at(context, g_array_index(roots, guint64, i));
+
+		g_array_append_val(spans, function);
+	}
+	return spans;
 }

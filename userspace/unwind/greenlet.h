@@ -7,8 +7,11 @@
 
 #include "elf/image.h"
 
+/* The extent of the function that holds an address; empty if that is not known. */
+typedef Span FunctionAt(void *context, guint64 address);
+
 /*
- * An address in each of the functions at which a walk must therefore end: the one that calls a
+ * The spans of the functions at which a walk must therefore end: the one that calls a
  * greenlet's code, and those that switch. None, unless the file is the greenlet module.
  */
-GArray *greenlet_find_roots(const Image *image);
+GArray *greenlet_find_roots(const Image *image, FunctionAt *function_at, void *context);

@@ -306,20 +306,11 @@ static void describe(UnwindTable *table, RuleSource source, Span span, RowSink *
 	describe_gap(table, source + 1, span, sink);
 }
 
-static const GArray *greenlet_roots(UnwindTable *table)
+static Span function_span(void *table, guint64 address)
 {
-	if (table->greenlet_roots)
-		return table->greenlet_roots;
-
-	g_autoptr(GArray) addresses = greenlet_find_roots(table->image);
 	CodeRange function;
 
-	table->greenlet_roots = g_array_new(FALSE, FALSE, sizeof(Span));
-	for (guint i = 0; i < addresses->len; i++)
-		if (find_function(table, g_array_index(addresses, guint64, i), &function) !=
-		    SOURCE_CODE)
-			g_array_append_val(table->greenlet_roots, function.span);
-	return table->greenlet_roots;
+	return find_function(table, address, &function) == SOURCE_CODE ? (Span){0} : function.span;
 }
 
 /* Where a fiber's stack ends, whatever the file's tables say, and then all the rest. */
@@ -327,9 +318,10 @@ static void describe_segment(UnwindTable *table, const Segment *segment, RowSink
 {
 	Span wanted = sink->wanted, rest = wanted;
 	g_autoptr(GArray) roots = fibers_find_bases(table->image, wanted);
-	const GArray *more = greenlet_roots(table);
 
-	g_array_append_vals(roots, more->data, more->len);
+	if (!table->greenlet_roots)
+		table->greenlet_roots = greenlet_find_roots(table->image, function_span, table);
+	g_array_append_vals(roots, table->greenlet_roots->data, table->greenlet_roots->len);
 	g_array_sort(roots, order_u64);
 	for (guint i = 0; i < roots->len; i++) {
 		Span root = span_common(g_array_index(roots, Span, i), rest);

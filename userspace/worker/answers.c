@@ -1,5 +1,7 @@
 #include "worker/answers.h"
 
+#include <libdeflate.h>
+
 #include "elf/demangle.h"
 #include "elf/plt.h"
 #include "elf/usdt.h"
@@ -217,6 +219,21 @@ static void answer_usdt(const Image *image, const char *probe, GByteArray *reply
 	}
 }
 
+/* Of whole pages of code, as they are mapped: with zeros after the file's end. */
+static void answer_checksum(const Image *image, const Question *question, GByteArray *reply)
+{
+	static const guint8 zeros[1 << 16];
+	guint64 size = g_ascii_strtoull(question->text, NULL, 10), offset = question->key;
+
+	if (offset >= image->size || size > image->size - offset + sizeof(zeros))
+		return;
+
+	guint64 present = MIN(size, image->size - offset);
+	guint32 checksum = libdeflate_crc32(0, image->bytes + offset, present);
+
+	message_put_u64(reply, libdeflate_crc32(checksum, zeros, size - present));
+}
+
 static void answer(Binary *binary, const Question *question, GHashTable *symbols, GByteArray *reply)
 {
 	guint64 address;
@@ -238,6 +255,9 @@ static void answer(Binary *binary, const Question *question, GHashTable *symbols
 	case QUESTION_ADDRESS:
 		if (image_address(binary->image, question->key, &address))
 			message_put_u64(reply, address);
+		break;
+	case QUESTION_CHECKSUM:
+		answer_checksum(binary->image, question, reply);
 		break;
 	case QUESTION_USDT:
 		answer_usdt(binary->image, question->text, reply);

@@ -56,7 +56,8 @@ typedef enum {
 	QUESTION_SYMBOL,  /* text: a name. Symbol */
 	QUESTION_EXPORT,  /* likewise */
 	QUESTION_ADDRESS, /* key: an offset. u64 */
-	QUESTION_USDT,	  /* text: provider:name. u64 offset, u64 semaphore, arguments, ... */
+	QUESTION_CHECKSUM, /* key: an offset; text: a size, in decimal. The CRC-32, as a u64 */
+	QUESTION_USDT,	   /* text: provider:name. u64 offset, u64 semaphore, arguments, ... */
 } QuestionKind;
 
 typedef enum {

@@ -124,6 +124,7 @@ static PythonReader *reader_new(const RuntimeSubject *subject, const Build *buil
 	reader->loop = (AddressRange){loop, build->loop.size};
 	if (mapping_holds(mapping, loop))
 		reader->code = (AddressRange){mapping->start, mapping->end - mapping->start};
+	reader->process = subject->process;
 	reader->names = subject->names;
 	reader->bias = subject->bias;
 	return reader;

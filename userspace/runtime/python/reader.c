@@ -129,6 +129,39 @@ static const StackFrame *mark_loops(const PythonReader *reader, const RuntimeSam
 	return innermost;
 }
 
+/* The file whose code a frame is in, or NULL. */
+static const Object *file_of(const PythonReader *reader, const RuntimeSample *sample,
+			     const StackFrame *frame)
+{
+	const Mapping *mapping =
+		reader->process ? space_find(reader->process->space, frame->address, sample->time)
+				: NULL;
+
+	return mapping ? mapping->object : NULL;
+}
+
+/*
+ * A walk ends in the middle of a switch of greenlets, and the thread's Python frames are then those
+ * of either greenlet, or a mixture. None of the native frames evaluates them.
+ */
+static gboolean is_between_greenlets(const PythonReader *reader, const RuntimeSample *sample)
+{
+	const GArray *calls = reader->shared->calls;
+
+	for (guint i = 0; i < sample->frame_count; i++) {
+		const StackFrame *frame = &sample->frames[i];
+
+		if (frame->is_loop ||
+		    (address_range_holds(reader->code, frame->address) &&
+		     g_array_index(calls, ScriptCall, 0).anchor - frame->sp < frame->size))
+			return FALSE;
+	}
+
+	const Object *root = file_of(reader, sample, &sample->frames[sample->frame_count - 1]);
+
+	return root && strstr(object_path(root), "greenlet.");
+}
+
 static void name_trampolines(const PythonReader *reader, const RuntimeSample *sample)
 {
 	for (guint i = 0; i < sample->frame_count; i++) {
@@ -137,7 +170,8 @@ static void name_trampolines(const PythonReader *reader, const RuntimeSample *sa
 		/* Once its process has gone, a trampoline is known only by what it calls. */
 		if (frame->owner == RUNTIME_PYTHON ||
 		    (i && frame[-1].is_loop && frame->address &&
-		     !address_range_holds(reader->code, frame->address)))
+		     !address_range_holds(reader->code, frame->address) &&
+		     !file_of(reader, sample, frame)))
 			*frame = (StackFrame){.place = reader->shared->trampoline,
 					      .sp = frame->sp,
 					      .size = frame->size,
@@ -172,6 +206,9 @@ void python_reader_read(PythonReader *reader, const RuntimeSample *sample, Runti
 	}
 	if (reader->layout.walker.style == PYTHON_CALL_EACH)
 		anchor_by_count(reader, sample, stack->is_whole && is_complete);
+	if (stack->is_whole && calls->len && sample->frame_count &&
+	    is_between_greenlets(reader, sample))
+		g_array_set_size(reader->shared->calls, 0);
 	name_trampolines(reader, sample);
 	for (guint i = 0; i < calls->len; i++)
 		stack->unnamed +=

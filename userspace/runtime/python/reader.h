@@ -19,6 +19,7 @@ void python_shared_free(void *data);
 /* One process's. Start it with the last three fields zero. */
 typedef struct {
 	PythonShared *shared;
+	const Process *process; /* may be NULL */
 	NameCache *names;
 	guint64 bias;
 	PythonLayout layout;

@@ -48,7 +48,7 @@ WALK_FUNCTION __u64 find_loaded_file(__u64 loader_slot, __u64 wanted, __u32 is_b
 	return NOT_FOUND;
 }
 
-/* Gives the walk its program's runtime, if that is known and loaded. */
+/* Gives the walk its program's runtime, if that is known and loaded. Returns whether it did. */
 WALK_FUNCTION int known_program_apply(__u32 slot)
 {
 	struct walk *walk = walk_of(slot);
@@ -71,7 +71,7 @@ WALK_FUNCTION int known_program_apply(__u32 slot)
 	walk->runtimes[0].bias = bias;
 	walk->runtimes[1].kind = RUNTIME_NONE;
 	walk->flags = walk->runtimes[0].flags;
-	return 0;
+	return 1;
 }
 
 /* Remembers the walk's first runtime for its program. */

@@ -93,6 +93,33 @@ WALK_FUNCTION int sample_identify(__u32 slot, __u64 weight, __u32 thinning)
 	       entry->name[0] == name[0] && entry->name[1] == name[1];
 }
 
+/* The parent's entry, if the current task still runs its program. */
+static __always_inline const struct process_entry *find_parent(const struct sample_record *record)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct task_struct *parent = BPF_CORE_READ(task, real_parent, group_leader);
+	__u32 pid = task_id(parent);
+
+	if ((__u32)BPF_CORE_READ(parent, self_exec_id) != record->stamp.exec_id)
+		return NULL;
+	return bpf_map_lookup_elem(&processes, &pid);
+}
+
+/* Gives the walk an entry's runtimes, if the first has all of `flags`. Returns whether it did. */
+static __always_inline int take_runtimes(struct scratch *scratch, const struct process_entry *entry,
+					 __u32 flags)
+{
+	struct walk *walk = &scratch->walk;
+
+	if (!entry || !entry->runtimes[0].kind || (entry->runtimes[0].flags & flags) != flags)
+		return 0;
+	bpf_probe_read_kernel(walk->runtimes, sizeof(walk->runtimes), entry->runtimes);
+	for (__u32 i = 0; i < PROCESS_RUNTIMES; i++)
+		walk->flags |= walk->runtimes[i].flags;
+	scratch->loader_slot = entry->loader_slot;
+	return 1;
+}
+
 /* More words than this from the side walk show that the runtime has started. */
 #define EMPTY_SIDE_WORDS 2
 
@@ -106,24 +133,22 @@ WALK_FUNCTION int start_runtimes(__u32 slot)
 
 	const struct process_entry *entry = bpf_map_lookup_elem(&processes, &scratch->record.pid);
 	struct walk *walk = &scratch->walk;
-	__u64 loader_slot = entry ? entry->loader_slot : 0;
-	int is_described = entry && entry->runtimes[0].kind &&
-			   (!entry->stamp.start_time || is_entry_of(entry, &scratch->record));
 
 	walk->in_hand = walk->flags = 0;
 	walk->runtimes[0].kind = RUNTIME_NONE;
-	if (is_described) {
-		bpf_probe_read_kernel(walk->runtimes, sizeof(walk->runtimes), entry->runtimes);
-		for (__u32 i = 0; i < PROCESS_RUNTIMES; i++)
-			walk->flags |= walk->runtimes[i].flags;
-	} else if (WALK_HAS_ANY) {
-		known_program_apply(slot);
-	}
+	if (entry && entry->stamp.start_time && !is_entry_of(entry, &scratch->record))
+		entry = NULL;
+
+	int is_described = take_runtimes(scratch, entry, 0);
+
+	if (WALK_HAS_ANY && !is_described && !known_program_apply(slot) && !entry)
+		is_described =
+			take_runtimes(scratch, find_parent(&scratch->record), RUNTIME_RELOCATABLE);
 	runtimes_call(slot, walk, RUNTIME_WALKS_SIDE);
 	scratch->record.side_words = scratch->length - scratch->record.kernel_words;
 	if (WALK_HAS_ANY && is_described && walk->runtimes[0].flags & RUNTIME_RELOCATABLE &&
 	    scratch->record.side_words > EMPTY_SIDE_WORDS)
-		known_program_learn(slot, loader_slot);
+		known_program_learn(slot, scratch->loader_slot);
 	return 0;
 }
 
@@ -155,7 +180,7 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 	start_walk(scratch, slot);
 	/* The labels of a process that has moved are read from /proc, and it may move on. */
 	if (entry && entry->cgroup != record->cgroup)
-		walk_notice(&scratch->walk, record->cgroup);
+		walk_notice(&scratch->walk, record->cgroup + entry->generation);
 	if (entry && !entry->excluded && entry->stamp.exec_pages == record->stamp.exec_pages) {
 		record->generation = entry->generation;
 		stop = walk_all_frames(slot, &scratch->walk);

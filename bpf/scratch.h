@@ -25,6 +25,7 @@ struct scratch {
 	__u32 saw_generated;
 	__u64 claims; /* on a probe's slot */
 	__u64 began;
+	__u64 loader_slot;     /* of the process that gave the walk its runtimes */
 	__u64 misses, drained; /* since the ring was drained to that position */
 	__u64 window_start;
 	struct mapping_entry mapping; /* the last one found, and likewise for the chunk */

@@ -4,8 +4,10 @@ import json
 import os
 import shlex
 import shutil
+import signal
+import sys
 
-from harness import need_bpf, need_tool, run, wait_for, workload
+from harness import WORKLOADS, need_bpf, need_tool, run, wait_for, workload
 from harness.agent import agent_command, start_agent  # noqa: F401
 
 
@@ -90,3 +92,28 @@ def test_rules_that_cannot_see_the_hosts_cgroups_stop_the_agent(cgroup, tmp_path
 
     assert "would miss processes" in message
     assert "--cgroupns=host" in message
+
+
+def test_a_process_is_left_out_while_it_is_in_an_excluded_service(start_agent, cgroup):
+    public, secret = cgroup.child("public.service"), cgroup.child("secret.service")
+    agent = start_agent("-F", "199", "--exclude", "service=secret")
+    script = WORKLOADS / "python/mover.py"
+    run(public.wrap([sys.executable, script, public.path, secret.path]))
+    metrics = agent.wait_for_metric("samples_delivered_total", 100)
+    assert metrics.total("samples_excluded_total") >= 100
+    wait_for(lambda: agent.metrics().total("samples_waiting") == 0)
+    assert agent.stacks().containing("in_public")
+    assert not agent.stacks().containing("in_secret")
+    assert not agent.stacks(match="service=secret")
+
+
+def test_a_process_is_taken_in_once_it_has_an_included_title(start_agent, spawn, cgroup):
+    agent = start_agent("-F", "99", "--include", "process=worker")
+    rename = "printf worker >/proc/self/comm; while :; do :; done"
+    busy_first = f"trap 'done=1' USR1; echo ready; until [ $done ]; do :; done; {rename}"
+    shell = spawn(["sh", "-c", busy_first], cgroup=cgroup)
+    shell.wait_for_output("ready")
+    agent.wait_for_metric("samples_excluded_total", 50)
+    shell.send_signal(signal.SIGUSR1)
+    agent.wait_for_metric("samples_delivered_total", 20)
+    assert {stack[0] for stack in agent.stacks()} == {"worker"}

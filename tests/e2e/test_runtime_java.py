@@ -60,9 +60,7 @@ def assert_most(part, whole, share):
 
 
 def assert_split(samples):
-    # A thread's first 100 ms are 100 samples at the least.
-    work = [sample for sample in samples if sample["thread"] == "work"]
-    stacks = stacks_of(sorted(work, key=lambda sample: sample["monotonic_ns"])[100:], "work")
+    stacks = stacks_of(samples, "work")
     root = ["java.lang.Thread.run"]
     whole = stacks.where(lambda stack: stack[1] != "[truncated]").containing(*root)
     outer = [f"demo.Split.{name}" for name in ("lambda$main$0", "spin", "round")]

@@ -1,7 +1,9 @@
 """CPython's frames, with no flag: each shape of workloads/python/shapes.py, in each version."""
 
+import os
 import re
 import shutil
+import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
@@ -10,11 +12,13 @@ import pytest
 
 from harness import (
     WORKLOADS,
+    Process,
     Stacks,
     assert_share,
     need_root,
     need_tool,
     record,
+    record_released,
     record_samples,
     run,
     tools,
@@ -52,10 +56,15 @@ def python(request):
     return interpreter(request.param)
 
 
-def sample(python, shape, seconds=0.4, *, options=(), **more):
-    """The samples that have a user stack, after the first 100 ms of CPU time."""
-    samples = record_samples(python, *options, SHAPES, shape, seconds, **more)
-    return [each for each in samples[100:] if each["stack"][0]["kind"] != "kernel"]
+def sample(python, shape, seconds=0.4, *, options=(), env=()):
+    """The samples that have a user stack, from before the shape starts until the process exits."""
+    command = [python, *options, SHAPES, shape, seconds]
+    with Process(
+        command, stdin=subprocess.PIPE, env={**os.environ, "HOLD": "1", **dict(env)}
+    ) as held:
+        held.wait_for_output("held")
+        samples = record_released(held)
+    return [each for each in samples if each["stack"][0]["kind"] != "kernel"]
 
 
 def python_frames(each):
@@ -163,7 +172,7 @@ def test_late_attach_in_a_container(python, spawn, tmp_path):
 
     def enough():
         samples = record_samples(flags=["-p", pid, "-F", "999", "-d", f"{next(seconds)}s"])
-        return samples[100:] if len(samples) > 400 else None
+        return samples if len(samples) > 300 else None
 
     seconds = iter([1, 4, 16])
     assert_split(wait_for(enough))
@@ -313,7 +322,10 @@ def test_an_unknown_version_gives_native_stacks_and_one_message():
     program = workload("python/future.c", "-rdynamic")
     stacks = record("sh", "-c", f"{program}; {program}")
     assert stacks.log.count("is Python 3.99") == 1
-    assert_mostly(stacks.containing("main", "_PyEval_EvalFrameDefault"), stacks, 0.8)
+    inside = stacks.containing("main", "_PyEval_EvalFrameDefault")
+    assert_mostly(inside, stacks, 0.8)
+    assert inside.truncated() == inside
+    assert f"truncated: {inside.total()} runtime_missing" in stacks.log
 
 
 @pytest.mark.guests("x86_64-5.10")

@@ -5,7 +5,7 @@ from .cgroups import Cgroup
 from .needs import missing, need_bpf, need_root, need_tool
 from .paths import BUILD, ROOT, SMOLDER, WORKLOADS
 from .processes import Process, free_port, run, wait_for, wait_for_port
-from .product import record, record_samples, smolder
+from .product import record, record_released, record_samples, smolder
 from .stacks import Stacks, assert_share, parse_folded, parse_jsonl, share_tolerance
 from .workloads import workload
 
@@ -26,6 +26,7 @@ __all__ = [
     "parse_folded",
     "parse_jsonl",
     "record",
+    "record_released",
     "record_samples",
     "run",
     "share_tolerance",

@@ -29,6 +29,8 @@ LAYERS = [
     ["web", "jvmti"],
     ["bpf"],
 ]
+# All that the collector may know of the kernel, so that tests/unit/scripted/ can stand in for it.
+SEAM = {"capture.h", "coverage.h", "sampling.h", "target.h"}
 DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 
 
@@ -72,6 +74,8 @@ def faults(root):
             files[path].add(included)
             if DEPTH.get(lower, -1) < DEPTH[upper]:
                 yield f"{path}: includes {included}, which is above it"
+            elif (upper, lower) == ("collector", "capture") and included.name not in SEAM:
+                yield f"{path}: includes {included}, which is behind capture.h"
             elif lower != upper:
                 folders[upper].add(lower)
     for graph in (files, folders):

@@ -12,6 +12,7 @@ from lint import layers
         ({"base/b.h": "cli/a.h", "cli/a.h": "generated.h"}, "above it"),
         ({"store/a.h": "store/b.h", "store/b.h": "store/a.h"}, "circle"),
         ({"jit/a.c": "runtime/b.h", "runtime/b.h": "jit/c.h", "jit/c.h": "none.h"}, "circle"),
+        ({"collector/a.c": "capture/b.h", "capture/b.h": "generated.h"}, "behind capture.h"),
         ({"misc/a.c": "generated.h"}, "no place"),
     ],
 )

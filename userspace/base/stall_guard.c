@@ -5,10 +5,10 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/resources.h"
 
 /* A call that has slept for this long, with no progress, is left behind. */
 #define STALL_TIME (20 * MILLISECOND)
@@ -44,6 +44,7 @@ static void *serve_calls(void *data)
 {
 	GuardThread *self = data;
 
+	resources_raise_priority();
 	g_atomic_int_set(&self->tid, gettid());
 	while (!TEMP_FAILURE_RETRY(sem_wait(&self->wanted)) && self->call) {
 		self->call(self->job);
@@ -105,10 +106,7 @@ void stall_guard_free(StallGuard *guard)
 	g_free(guard);
 }
 
-/*
- * The thread stands in for its caller, on the same CPU and with the same priority. Waking another
- * CPU would cost several times as much as the call.
- */
+/* Waking the thread on another CPU would cost several times as much as the call. */
 static void follow_caller(GuardThread *thread)
 {
 	int cpu = sched_getcpu();
@@ -121,7 +119,6 @@ static void follow_caller(GuardThread *thread)
 	CPU_ZERO(&only);
 	CPU_SET(cpu, &only);
 	sched_setaffinity(tid, sizeof(only), &only);
-	setpriority(PRIO_PROCESS, tid, getpriority(PRIO_PROCESS, 0));
 }
 
 static gint64 cpu_time_of(const GuardThread *thread)

@@ -57,7 +57,7 @@ typedef struct {
 	gboolean is_waker;
 } SourceTraits;
 
-SourceTraits capture_traits(const Capture *capture, guint id);
+SourceTraits capture_traits(const Capture *capture, guint source);
 /* A sample's weight, with its share of the time when its event had no counter. */
 guint64 capture_weigh(const Capture *capture, const struct sample_record *record);
 

@@ -18,7 +18,7 @@ GArray *capture_processes(const Capture *capture)
 
 	for (guint i = threads ? pids->len : 0; i-- > 0;)
 		if (!g_hash_table_contains(threads, GINT_TO_POINTER(g_array_index(pids, pid_t, i))))
-			g_array_remove_index_fast(pids, i);
+			g_array_remove_index(pids, i);
 	return pids;
 }
 
@@ -27,18 +27,18 @@ void capture_add_walkers(Capture *capture, guint32 runtimes)
 	programs_add_walkers(capture_programs(capture), runtimes);
 }
 
-SourceTraits capture_traits(const Capture *capture, guint id)
+SourceTraits capture_traits(const Capture *capture, guint source)
 {
-	const Source *source = capture_source(capture, id);
+	const Source *found = capture_source(capture, source);
 
-	if (!source)
+	if (!found)
 		return (SourceTraits){0};
 	return (SourceTraits){
-		.is_wait = source_waits(source) != NULL,
-		.has_hooks = source_kind(source) != EVENT_KIND_CLOCK &&
-			     source_kind(source) != EVENT_KIND_HARDWARE,
-		.has_wakers = source_kind(source) == EVENT_KIND_WAKEUP,
-		.is_waker = source_takes_wakers(source),
+		.is_wait = source_waits(found) != NULL,
+		.has_hooks = source_kind(found) != EVENT_KIND_CLOCK &&
+			     source_kind(found) != EVENT_KIND_HARDWARE,
+		.has_wakers = source_kind(found) == EVENT_KIND_WAKEUP,
+		.is_waker = source_takes_wakers(found),
 	};
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/resources.h"
 #include "bpf/shared.h"
 #include "capture/kernel_types.h"
 #include "smolder.skel.h"
@@ -223,6 +224,7 @@ static void reload(void *loaded, void *context)
 
 	if (!skeleton)
 		return;
+	resources_raise_priority();
 	bpf_object__for_each_program(program, skeleton->obj)
 		bpf_program__set_autoload(program, g_str_equal(bpf_program__name(program),
 							       bpf_program__name(sampler_of(old))));

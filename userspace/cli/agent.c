@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "base/error.h"
+#include "base/resources.h"
 #include "base/units.h"
 #include "cli/agent_notify.h"
 #include "cli/agent_options.h"
@@ -141,12 +142,16 @@ static gboolean start_sampling(Agent *agent, GError **error)
 	options->collector.context = options->rules;
 	if (!process_rules_are_empty(options->rules))
 		options->collector.admit = admit;
-	agent->live = live_new(&options->collector, error);
-	if (!agent->live)
-		return FALSE;
+	options->collector.admit_needs_cgroups = process_rules_need_cgroups(options->rules);
 	/* In another user's folder this takes a capability. store_open() reports any failure. */
 	g_mkdir_with_parents(options->store.directory, 0700);
+	resources_raise_limits();
+	resources_raise_priority();
+	/* Capabilities belong to a thread, so this comes before any other is started. */
 	if (!privileges_drop(&options->collector.sampling, error))
+		return FALSE;
+	agent->live = live_new(&options->collector, error);
+	if (!agent->live)
 		return FALSE;
 	agent->store = store_open(&options->store, error);
 	if (!agent->store)

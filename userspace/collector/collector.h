@@ -35,6 +35,7 @@ typedef struct {
 	char **labels;		  /* keys and values in turn, for every sample; may be NULL */
 	/* Asked when a process is new, renamed or moved, with its labels and "pid". */
 	gboolean (*admit)(void *context, char **labels);
+	gboolean admit_needs_cgroups; /* so a process whose cgroups are in doubt is left out */
 	/* Something that the user should hear. No message comes twice. */
 	void (*notice)(void *context, const char *message);
 	void *context;

@@ -142,7 +142,7 @@ static void relabel(Identities *identities, Identity *identity, const Process *p
 	/* A rule must not fail open, and a process that has moved once may have moved again. */
 	if (!identities->config->admit)
 		identity->admission = ADMISSION_YES;
-	else if (!identity->cgroups || identity->left)
+	else if (identities->config->admit_needs_cgroups && (!identity->cgroups || identity->left))
 		identity->admission = ADMISSION_UNKNOWN;
 	else
 		identity->admission = admit(identities, process, labels->pairs, labels->name)

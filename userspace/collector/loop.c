@@ -3,18 +3,16 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/timerfd.h>
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/resources.h"
 #include "collector/jit_frames.h"
 #include "collector/stats.h"
 #include "collector/tracker.h"
 
-#define COLLECTOR_NICE (-10)
 /*
  * One process makes about ten reports within a few milliseconds, and waking costs more than reading
  * them. So while they keep coming they are read on a timer that slows down. A sample that cannot
@@ -88,26 +86,6 @@ static gboolean take_wakeups(const Collector *collector)
 	return epoll_wait(collector->reports, events, G_N_ELEMENTS(events), 0) > 0;
 }
 
-/* Each thread of a target takes a descriptor for each CPU, and each mapped file takes one. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
-/*
- * The collector needs little CPU, but on a saturated host it must get it before the ring fills.
- * Threads and workers that start later do not inherit this, and a user's own `nice` stands.
- */
-static void raise_priority(void)
-{
-	if (!getpriority(PRIO_PROCESS, 0) && sched_getscheduler(0) == SCHED_OTHER &&
-	    !sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0}))
-		setpriority(PRIO_PROCESS, 0, COLLECTOR_NICE);
-}
-
 static gboolean make_services(Collector *collector, GError **error)
 {
 	Services *services = &collector->services;
@@ -138,6 +116,7 @@ static gboolean make_services(Collector *collector, GError **error)
 	    !(services->capture = capture_new(&capture, error)) ||
 	    !(services->jit = jit_frames_new(services, error)))
 		return FALSE;
+	objects_set_guard(services->objects, services->guard);
 	services->tracker = tracker_new(services);
 	return TRUE;
 }
@@ -167,7 +146,8 @@ Collector *collector_new(const CollectorConfig *config, Profile *output, GError 
 {
 	g_autoptr(Collector) collector = g_new0(Collector, 1);
 
-	raise_descriptor_limit();
+	resources_raise_limits();
+	resources_raise_priority();
 	collector->epoll = epoll_create1(EPOLL_CLOEXEC);
 	collector->reports = epoll_create1(EPOLL_CLOEXEC);
 	collector->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
@@ -176,7 +156,6 @@ Collector *collector_new(const CollectorConfig *config, Profile *output, GError 
 		return NULL;
 	collector_set_output(collector, output);
 	set_busy_tick(collector, 0);
-	raise_priority();
 	queue_sweep(collector->queue);
 	objects_flush(collector->services.objects);
 	return g_steal_pointer(&collector);

@@ -85,11 +85,16 @@ void queue_free(Queue *queue)
 	g_free(queue);
 }
 
+static guint64 age_of(const Queue *queue, const Flight *flight)
+{
+	return tracker_time(queue->services->tracker) - flight->arrived;
+}
+
 /* `least` is how urgent it is whatever its age. */
 static Urgency urgency_of(const Queue *queue, const Flight *flight, Urgency least)
 {
 	const Policy *policy = &queue->services->policy;
-	guint64 age = tracker_time(queue->services->tracker) - flight->arrived;
+	guint64 age = age_of(queue, flight);
 	guint64 deadline = flight->awaits == AWAITS_PROCESS ? policy->deadlines.runtime
 			   : flight->awaits == AWAITS_RULES ? policy->deadlines.rules
 							    : policy->deadlines.any_names;
@@ -113,9 +118,11 @@ static Awaited await_rules(Queue *queue, Flight *flight, Urgency urgency)
 {
 	const Services *services = queue->services;
 	const SampleHead *head = &flight->head;
+	gboolean can_wait = urgency != URGENCY_NOW &&
+			    age_of(queue, flight) <= services->policy.deadlines.runtime;
 	WalkedStack walked;
 
-	if (urgency != URGENCY_NOW && head->has_user_stack && process_is_stalled(head->process))
+	if (can_wait && head->has_user_stack && process_is_stalled(head->process))
 		return AWAITS_RULES;
 
 	gboolean is_walked =
@@ -123,10 +130,10 @@ static Awaited await_rules(Queue *queue, Flight *flight, Urgency urgency)
 	ResolvedStack *stack = is_walked ? resolve(services, head, &walked, &queue->scratch) : NULL;
 	gboolean is_stalled = head->has_user_stack && process_is_stalled(head->process);
 
-	if (is_walked || is_stalled)
+	if (is_walked || (is_stalled && can_wait))
 		g_clear_pointer(&flight->unwinder, unwinder_free);
 	/* A read has failed that would not have, so start again once the process answers. */
-	if (!is_walked || (is_stalled && urgency != URGENCY_NOW)) {
+	if (!is_walked || (is_stalled && can_wait)) {
 		resolved_stack_unref(stack);
 		return AWAITS_RULES;
 	}

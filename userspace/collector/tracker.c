@@ -59,8 +59,8 @@ static void on_mapped(void *context, Process *process, const ProcessEvent *event
 	const Mapping *mapping = space_after(process->space, event->start);
 	gboolean is_file = mapping && mapping->object;
 
-	if (is_file && runtime_finder_note_file(services->runtimes, &process->state->runtimes,
-						mapping->object))
+	if (is_file &&
+	    runtime_finder_note_file(services->runtimes, &process->state->runtimes, mapping))
 		g_hash_table_add(tracker->early, process_ref(process));
 	/* The kernel may have other rules for these addresses. */
 	if (mapping && (is_file || mapping->is_replacement) &&

@@ -264,6 +264,44 @@ static gboolean is_same_record(const Object *object, const ObjectOrigin *origin,
 				      (object->root == origin->root || !may_be_snapshot)));
 }
 
+typedef struct {
+	FileFacts facts;
+	char *path;
+	FileIdentity identity;
+	Fd handle;
+} MappingOpen;
+
+static void open_mapping(void *job)
+{
+	MappingOpen *open = job;
+
+	open->handle = handle_of_mapping(&open->facts, open->path, &open->identity);
+}
+
+static void mapping_open_free(void *job)
+{
+	fd_close(&((MappingOpen *)job)->handle);
+	g_free(((MappingOpen *)job)->path);
+	g_free(job);
+}
+
+/* The way through the process takes its mmap lock. */
+static Fd handle_through_process(const Objects *objects, const FileFacts *facts, const char *path,
+				 FileIdentity *identity)
+{
+	MappingOpen *open = g_new(MappingOpen, 1);
+
+	*open = (MappingOpen){*facts, g_strdup(path), .handle = -1};
+	if (!stall_guard_run(objects->guard, facts->pid, open_mapping, open, mapping_open_free))
+		return -1;
+
+	Fd handle = g_steal_fd(&open->handle);
+
+	*identity = open->identity;
+	mapping_open_free(open);
+	return handle;
+}
+
 Object *catalog_open(Objects *objects, const ObjectOrigin *origin)
 {
 	FileFacts facts = {.device = origin->device,
@@ -282,7 +320,7 @@ Object *catalog_open(Objects *objects, const ObjectOrigin *origin)
 		return object_ref(held);
 
 	g_autofree char *path = path_undeleted(origin->path ? origin->path : "");
-	Fd handle = handle_of_mapping(&facts, path, &facts.identity);
+	Fd handle = handle_through_process(objects, &facts, path, &facts.identity);
 	Object *object = NULL;
 
 	if (handle < 0)
@@ -326,7 +364,7 @@ gboolean catalog_is_stale(Object *object)
 		return TRUE;
 
 	/* A mere `touch`, if the process still runs the file: it sees the bytes that we see. */
-	Fd handle = handle_of_mapping(&object->facts, object->path, &now);
+	Fd handle = handle_through_process(object->objects, &object->facts, object->path, &now);
 
 	if (handle < 0)
 		return TRUE;

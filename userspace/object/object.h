@@ -17,6 +17,7 @@
 #include "base/answer.h"
 #include "base/counter.h"
 #include "base/root.h"
+#include "base/stall_guard.h"
 #include "elf/facts.h"
 #include "unwind/cfi_row.h"
 #include "unwind/rule_chunk.h"
@@ -29,6 +30,9 @@ Objects *objects_new(gsize budget, GError **error);
 /* Frees every object too, and waits for the workers. */
 void objects_free(Objects *objects);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Objects, objects_free)
+
+/* From now on, a process that stalls cannot hold up the opening of its files. */
+void objects_set_guard(Objects *objects, StallGuard *guard);
 
 /* Readable when objects_dispatch() has work. */
 int objects_fd(const Objects *objects);

@@ -45,6 +45,11 @@ void objects_free(Objects *objects)
 	g_free(objects);
 }
 
+void objects_set_guard(Objects *objects, StallGuard *guard)
+{
+	objects->guard = guard;
+}
+
 int objects_fd(const Objects *objects)
 {
 	return pool_fd(objects->pool);

@@ -44,6 +44,7 @@ typedef enum {
 } Stage;
 
 struct Objects {
+	StallGuard *guard;
 	Pool *pool;
 	EntryHeap heap;
 	gsize budget;

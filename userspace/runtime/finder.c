@@ -20,13 +20,11 @@ struct RuntimeFinder {
 	GQueue by_use;		 /* the ProcessRuntimes that have any, the idlest first */
 };
 
-#define EACH_KIND(kind) for (guint kind = RUNTIME_NONE + 1; kind < RUNTIME_KIND_COUNT; kind++)
-
 static gboolean add_wanted(guint32 *wanted, const char *name, GError **error)
 {
 	g_autoptr(GString) known = g_string_new("");
 
-	EACH_KIND(kind) {
+	for (guint kind = RUNTIME_NONE + 1; kind < RUNTIME_KIND_COUNT; kind++) {
 		g_string_append_printf(known, "%s, ", runtime_of(kind)->name);
 		if (!g_ascii_strcasecmp(name, runtime_of(kind)->name)) {
 			*wanted |= 1U << kind;
@@ -66,6 +64,14 @@ void runtime_finder_free(RuntimeFinder *finder)
 	g_free(finder);
 }
 
+void *runtime_common(const RuntimeSubject *subject, const char *name, void *(*make)(void),
+		     GDestroyNotify free)
+{
+	if (!g_datalist_get_data(subject->common, name))
+		g_datalist_set_data_full(subject->common, name, make(), free);
+	return g_datalist_get_data(subject->common, name);
+}
+
 guint32 runtime_finder_seen(const RuntimeFinder *finder)
 {
 	return finder->seen;
@@ -75,7 +81,7 @@ guint32 runtime_finder_guess(const RuntimeFinder *finder, const char *text)
 {
 	guint32 found = 0;
 
-	EACH_KIND(kind)
+	for (guint kind = RUNTIME_NONE + 1; kind < RUNTIME_KIND_COUNT; kind++)
 		if (text && strstr(text, runtime_of(kind)->name))
 			found |= 1U << kind;
 	return found & finder->wanted;
@@ -160,7 +166,7 @@ static Answer recognise(RuntimeFinder *finder, Object *object, enum runtime_kind
 		*found = GPOINTER_TO_UINT(known);
 		return *found ? ANSWER_READY : ANSWER_NONE;
 	}
-	EACH_KIND(kind) {
+	for (guint kind = RUNTIME_NONE + 1; kind < RUNTIME_KIND_COUNT; kind++) {
 		Answer answer = finder->wanted >> kind & 1
 					? object_export(object, runtime_of(kind)->marker, &symbol)
 					: ANSWER_NONE;
@@ -179,13 +185,17 @@ static Answer recognise(RuntimeFinder *finder, Object *object, enum runtime_kind
 	return *found ? ANSWER_READY : ANSWER_NONE;
 }
 
-gboolean runtime_finder_note_file(RuntimeFinder *finder, ProcessRuntimes *runtimes, Object *object)
+gboolean runtime_finder_note_file(RuntimeFinder *finder, ProcessRuntimes *runtimes,
+				  const Mapping *mapping)
 {
+	Object *object = mapping->object;
 	enum runtime_kind kind;
 	Answer answer = recognise(finder, object, &kind);
 
 	if (answer == ANSWER_NONE)
 		return FALSE;
+	/* Asked now, it shares the trip to the worker. */
+	object_address(object, mapping->offset, &(guint64){0});
 	if (g_queue_peek_tail(&runtimes->files) != object)
 		g_queue_push_tail(&runtimes->files, object_ref(object));
 	runtimes->next_try = 0;

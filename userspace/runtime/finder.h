@@ -51,7 +51,8 @@ void process_runtimes_clear(ProcessRuntimes *runtimes);
 void process_runtimes_inherit(ProcessRuntimes *child, const ProcessRuntimes *parent);
 
 /* Says that a process has mapped a file. TRUE if that may be an urgent runtime. */
-gboolean runtime_finder_note_file(RuntimeFinder *finder, ProcessRuntimes *runtimes, Object *object);
+gboolean runtime_finder_note_file(RuntimeFinder *finder, ProcessRuntimes *runtimes,
+				  const Mapping *mapping);
 
 typedef struct {
 	gboolean is_pending;  /* an answer about a file is awaited */

@@ -8,11 +8,3 @@ const Runtime *runtime_of(enum runtime_kind kind)
 
 	return runtimes[kind];
 }
-
-void *runtime_common(const RuntimeSubject *subject, const char *name, void *(*make)(void),
-		     GDestroyNotify free)
-{
-	if (!g_datalist_get_data(subject->common, name))
-		g_datalist_set_data_full(subject->common, name, make(), free);
-	return g_datalist_get_data(subject->common, name);
-}

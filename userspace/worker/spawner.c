@@ -10,6 +10,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "base/resources.h"
 #include "worker/confine.h"
 #include "worker/worker.h"
 
@@ -29,6 +30,8 @@ G_NORETURN static void run_worker(Role role, gsize cap, pid_t spawner)
 	g_autoptr(GByteArray) ready = message_new(REPLY_READY);
 
 	prctl(PR_SET_NAME, names[role]);
+	if (role == ROLE_QUICK || role == ROLE_OPENER)
+		resources_raise_priority();
 	confine(role, cap, meter, spawner);
 	message_send(WORKER_SOCKET, ready, NULL, 0);
 	if (role == ROLE_OPENER)

@@ -258,4 +258,7 @@ def churn(seconds):
         (call_odd if number % 2 else call_even)(scope.pop(f"f{number:05}"))
 
 
+if os.environ.get("HOLD"):
+    print("held", flush=True)
+    os.read(0, 1)
 globals()[sys.argv[1]](float(sys.argv[2]))  # the module's call

@@ -180,7 +180,7 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 	start_walk(scratch, slot);
 	/* The labels of a process that has moved are read from /proc, and it may move on. */
 	if (entry && entry->cgroup != record->cgroup)
-		walk_notice(&scratch->walk, record->cgroup + entry->generation);
+		walk_notice(&scratch->walk, record->time >> 20);
 	if (entry && !entry->excluded && entry->stamp.exec_pages == record->stamp.exec_pages) {
 		record->generation = entry->generation;
 		stop = walk_all_frames(slot, &scratch->walk);

@@ -154,6 +154,19 @@ static void test_visit_to_an_excluded_service_is_not_stored(void)
 	g_assert_cmpstr(service_of(profile_sample_count(script.profile) - 1), ==, "third");
 }
 
+static void test_same_cgroups_under_a_new_key_are_admitted(void)
+{
+	start_excluding("secret");
+	script_tick(0);
+	for (guint i = 0; i < 3; i++) {
+		script_sample(1, CODE)->cgroup = 7;
+		script_tick(MILLISECOND);
+		g_assert_cmpuint(script.entries[1]->cgroup, ==, i ? 7 : 0);
+	}
+	g_assert_cmpuint(script_count("excluded"), ==, 1);
+	g_assert_cmpstr(service_of(2), ==, "public");
+}
+
 static void test_exclusion_holds_only_for_its_name(void)
 {
 	start_excluding("app");
@@ -221,5 +234,7 @@ int main(int argc, char **argv)
 			test_walker_is_loaded_when_its_file_is_mapped);
 	script_add_test("/processes/stack-without-its-interpreter-s-frames-is-marked",
 			test_stack_without_its_interpreter_s_frames_is_marked);
+	script_add_test("/processes/same-cgroups-under-a-new-key-are-admitted",
+			test_same_cgroups_under_a_new_key_are_admitted);
 	return g_test_run();
 }

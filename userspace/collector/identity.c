@@ -4,6 +4,7 @@
 #include "process/procfs.h"
 
 #define MAX_CGROUPS 4096
+#define PROMPT_READ (20 * MILLISECOND)
 
 /*
  * A sample has only a key for its cgroups, and /proc is read later. The text is confirmed when the
@@ -79,8 +80,10 @@ static void remember_cgroups(Identities *identities, const Identity *identity,
 }
 
 /* A process that is gone gets what another with its key had. */
-static void find_cgroups(Identities *identities, Identity *identity, const Process *process)
+static void find_cgroups(Identities *identities, Identity *identity, const Process *process,
+			 guint64 time)
 {
+	guint64 now = clocks_now(identities->clocks);
 	const KnownCgroups *known =
 		g_hash_table_lookup(identities->cgroups, GSIZE_TO_POINTER(identity->cgroup));
 	gboolean is_confirmed = known && known->is_confirmed;
@@ -88,10 +91,13 @@ static void find_cgroups(Identities *identities, Identity *identity, const Proce
 
 	g_clear_pointer(&identity->cgroups, g_ref_string_release);
 	identity->read_at = 0;
-	/* If /proc shows the cgroups that it left, it has gone back there since. */
-	if (text && g_strcmp0(text, identity->left)) {
+	/*
+	 * If /proc shows the cgroups that it left, it has probably gone back there since. But a
+	 * return also gives them a new key, so a reading just after the sample is believed.
+	 */
+	if (text && (g_strcmp0(text, identity->left) != 0 || now < time + PROMPT_READ)) {
 		identity->cgroups = g_ref_string_new(text);
-		identity->read_at = clocks_now(identities->clocks);
+		identity->read_at = now;
 		if (!identity->left)
 			remember_cgroups(identities, identity, FALSE);
 	} else if (known) {
@@ -160,12 +166,12 @@ void identities_update(Identities *identities, Identity *identity, const Process
 	identity->has_moved = identity->labels && identity->cgroup != record->cgroup;
 	identity->cgroup = record->cgroup;
 	memcpy(identity->name, record->process, sizeof(identity->name));
-	if (identity->has_moved) {
-		g_clear_pointer(&identity->left, g_ref_string_release);
+	if (identity->has_moved && !identity->left)
 		identity->left = g_steal_pointer(&identity->cgroups) ?: g_ref_string_new("");
-	}
+	if (identity->has_moved)
+		g_clear_pointer(&identity->cgroups, g_ref_string_release);
 	if (!identity->cgroups && (!identity->labels || identity->has_moved || !process->ended)) {
-		find_cgroups(identities, identity, process);
+		find_cgroups(identities, identity, process, record->time);
 		is_stale |= identity->has_moved || identity->cgroups;
 	} else if (identity->read_at && record->time > identity->read_at) {
 		remember_cgroups(identities, identity, TRUE);

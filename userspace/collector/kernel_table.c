@@ -168,7 +168,10 @@ void kernel_table_publish(KernelTable *table, Process *process, guint64 synced)
 	struct process_entry entry = {
 		.stamp = process->stamp,
 		.excluded = state->identity.admission == ADMISSION_NO,
-		.cgroup = state->identity.cgroup,
+		/* While they are in doubt, its samples wake us. */
+		.cgroup = state->identity.left && state->identity.admission == ADMISSION_UNKNOWN
+				  ? 0
+				  : state->identity.cgroup,
 		.loader_slot = state->runtimes.loader_slot,
 	};
 

@@ -163,6 +163,7 @@ Process *tracker_admit(Tracker *tracker, const struct sample_record *record)
 	Process *process = tracker_find(tracker, (pid_t)record->pid, record->time,
 					has_user ? &record->stamp : NULL);
 	Identity *identity = &process->state->identity;
+	Admission before = identity->admission;
 
 	identities_update(tracker->identities, identity, process, record);
 	/* It may have been out of our sight for a while. */
@@ -173,9 +174,11 @@ Process *tracker_admit(Tracker *tracker, const struct sample_record *record)
 			tracker_publish(tracker, process);
 		return NULL;
 	}
-	kernel_table_touch(tracker->kernel, process);
-	if (has_user &&
-	    (jit_frames_sampled(tracker->services->jit, process, record) || identity->has_moved))
+
+	gboolean is_listed = kernel_table_touch(tracker->kernel, process);
+
+	if (has_user && (jit_frames_sampled(tracker->services->jit, process, record) ||
+			 identity->has_moved || (before != ADMISSION_YES && is_listed)))
 		tracker_publish(tracker, process);
 	return process;
 }

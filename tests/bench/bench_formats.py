@@ -11,7 +11,7 @@ from harness.browser import chromium
 from harness.profiles import folded, many_stacks
 
 PAGE_ACTIONS = {
-    "parse the data and draw": "viewer.setData(...JSON.parse(profiles.textContent))",
+    "parse the data and draw": "await viewer.setData(JSON.parse(profile.textContent))",
     "zoom": "viewer.change({zoom: viewer.flame.zoom.children[0].path})",
     "search": "viewer.change({search: 'Class7.*method1'})",
     "search and go to a match": "viewer.change({search: 'method77$'}); viewer.stepMatch(1)",
@@ -50,13 +50,14 @@ def page(folder):
 
         def busy_after(script):
             driver.execute_async_script(
-                f"const {{viewer}} = document.querySelector('main'); {script};"
-                "requestAnimationFrame(() => setTimeout(arguments[0]))"
+                f"const {{viewer}} = document.querySelector('main');"
+                f"(async () => {{ {script} }})()"
+                ".then(() => requestAnimationFrame(() => setTimeout(arguments[0])))"
             )
             metrics = driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
             return 1000 * next(m["value"] for m in metrics if m["name"] == "TaskDuration")
 
-        reset = "viewer.change({view: '', zoom: '', search: '', sort: 'self'})"
+        reset = "viewer.change({view: '', zoom: '', search: '', sort: ''})"
         for name, script in PAGE_ACTIONS.items():
             times = [-busy_after(reset) + busy_after(script) for _ in range(5)]
             print(f"| {name} | {statistics.median(times):.0f} |")

@@ -1,14 +1,16 @@
 """The agent's page, used in Chromium."""
 
+import contextlib
 import datetime
+import re
 import signal
 import time
 
 import pytest
 
-from harness import Cgroup, Process, parse_folded, smolder, wait_for, workload
+from harness import Cgroup, Process, free_port, parse_folded, smolder, wait_for, workload
 from harness.agent import Agent
-from harness.browser import browser, drawn_boxes, page_errors  # noqa: F401
+from harness.browser import browser, drag_between, drawn_boxes, page_errors  # noqa: F401
 
 MARKUP = "<img src=x>"
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -58,8 +60,17 @@ def paste(page, text):
     page.execute_script(script, part(page, "when"), text)
 
 
-def drag(page, chart, start, end):
-    """Drags between two Unix times, at the places where a reader of the axes would find them."""
+def show_range(page, start, end, more=""):
+    """As a link would, without loading the page again."""
+    caption = part(page, "range").text
+    page.execute_script("location.hash = arguments[0]", f"range={start:.3f}-{end:.3f}{more}")
+    wait_for(lambda: "Drag on" not in part(page, "hint").text, "the link to be read")
+    wait_for(lambda: part(page, "range").text != caption, "the caption")
+    wait_for(lambda: part(page, "download").is_enabled(), "the range")
+
+
+def pointer_to(page, chart, moment):
+    """Actions that start where a reader of the axes would find a Unix time."""
     from selenium.webdriver import ActionChains
 
     script = """
@@ -68,14 +79,16 @@ def drag(page, chart, start, end):
         return shown && [box.x + plot.x, box.y + plot.y, plot.width, plot.height,
                          data.from_ms / 1000, data.steps * data.step_ms / 1000];"""
     left, top, width, height, first, length = wait_for(lambda: page.execute_script(script, chart))
+    across, up = (moment // 1 + 0.5, moment % 1) if chart == "heatmap" else (moment, 0.5)
+    y = top + min(max(height * (1 - up), 1), height - 1)
     actions = ActionChains(page, duration=0)
-    pointer = actions.w3c_actions.pointer_action
-    for moment, press in [(start, pointer.pointer_down), (end, pointer.pointer_up)]:
-        across, up = (moment // 1 + 0.5, moment % 1) if chart == "heatmap" else (moment, 0.5)
-        y = top + min(max(height * (1 - up), 1), height - 1)
-        pointer.move_to_location(left + width * (across - first) / length, y)
-        press()
-    actions.perform()
+    actions.w3c_actions.pointer_action.move_to_location(left + width * (across - first) / length, y)
+    return actions
+
+
+def drag(page, chart, start, end):
+    pointer_to(page, chart, start).click_and_hold().perform()
+    pointer_to(page, chart, end).release().perform()
 
 
 def test_dragging_over_a_spike_shows_its_function_and_the_url_keeps_it(page, agent):
@@ -137,9 +150,37 @@ def test_filters_narrow_everything_and_names_stay_text(page):
     assert not page.find_elements("tag name", "img")
     part(page, "matcher").send_keys("service!~shop|sh|dash\n")
     wait_for(lambda: share(page, MARKUP) == 1, "the filter to apply")
-    wait_for(lambda: part(page, "legend").text == MARKUP, "the timeline to follow")
+    wait_for(lambda: "shop" not in part(page, "legend").text, "the timeline to follow")
     page.find_element("css selector", "#chips button").click()
     wait_for(lambda: share(page, "shop"), "the filter to go")
+    part(page, "matcher").send_keys("service=shop, process=nobody\n")
+    wait_for(lambda: "process=" in part(page, "viewer").text, "the reason for no samples")
+
+
+def test_a_drag_on_the_threads_tracks_chooses_the_range(page, agent):
+    start, end = agent.spike
+    length = end - start
+    show_range(page, start - length, end)
+    wait_for(lambda: "shop" in page.find_element("css selector", ".sv-threads").text, "tracks")
+    drag_between(page, page.find_element("css selector", ".sv-trackhead canvas"), 0.52, 0.98)
+    wait_for(lambda: share(page, "planted_spike") > 0.6, "the spike to fill the graph")
+    chosen = re.search(r"range=([\d.]+)-([\d.]+)", page.current_url)
+    assert start < float(chosen[1]) < float(chosen[2]) < end
+    assert "v.from" not in page.current_url
+
+
+def test_a_range_that_is_under_way_is_fetched_again(page, agent):
+    soon = time.time() + 1
+    show_range(page, soon, soon + 2)
+    wait_for(lambda: share(page, "steady_work"), "its samples")
+
+
+def test_a_link_with_an_old_token_or_an_unknown_zone_does_no_harm(page, agent):
+    page.get("about:blank")
+    page.get(f"{agent.url}/#token={'0' * 32}&zone=Mars/Olympus")
+    wait_for(lambda: share(page, "steady_work"), "the flame graph")
+    wait_for(lambda: "Mars/Olympus" in part(page, "problem").text, "the complaint")
+    assert "Mars" not in page.current_url + part(page, "zone").text
 
 
 def test_without_the_token_the_page_asks_for_it(page, agent):
@@ -149,3 +190,55 @@ def test_without_the_token_the_page_asks_for_it(page, agent):
     assert not drawn_boxes(page)
     part(page, "token").send_keys(f"{agent.token}\n")
     wait_for(lambda: share(page, "steady_work"), "the flame graph")
+
+
+def test_a_hang_a_restart_and_the_time_between_are_told(browser, tmp_path):
+    def text(name):
+        return part(browser, name).text
+
+    def tip_at(moment):
+        pointer_to(browser, "timeline", moment).perform()
+        return text("tip")
+
+    flags = ["--listen", f"127.0.0.1:{free_port()}", "-F", 499]
+    with Cgroup() as group, contextlib.ExitStack() as stack:
+        for number in range(12):
+            name = f"a-service-{number:02}"
+            stack.enter_context(Process([workload("service.c", name=name), 1], cgroup=group))
+        with Agent(group, tmp_path, *flags, "-e", "cpu-clock", "-e", "page-faults") as agent:
+            started = time.time()
+            browser.get(f"{agent.url}/#token={agent.token}")
+            wait_for(lambda: "others" in text("legend"), "every service")
+            legend = part(browser, "legend")
+            bottom = legend.rect["y"] + legend.rect["height"]
+            assert all(each.rect["y"] < bottom for each in legend.find_elements("xpath", "*"))
+            warm = time.time()
+            show_range(browser, started, warm)
+
+            agent.send_signal(signal.SIGSTOP)
+            try:
+                wait_for(lambda: "has not answered" in text("problem"), "the hang to be told")
+            finally:
+                agent.send_signal(signal.SIGCONT)
+            assert agent.stop() == 0
+        stopped = time.time()
+        drag(browser, "timeline", started - 9, started - 5)
+        wait_for(lambda: part(browser, "failed").is_displayed(), "the old graph to go")
+        assert not drawn_boxes(browser) and not part(browser, "download").is_enabled()
+
+        wait_for(lambda: time.time() > stopped + 2)
+        restarted = time.time()
+        with Agent(group, tmp_path, *flags) as agent:
+            wait_for(lambda: "started anew" in text("problem"), "the restart to be told")
+            wait_for(lambda: "Nothing was recorded" in text("viewer"), "the failed range")
+            assert text("event").split() == ["cpu-clock", "page-faults"]
+            assert not browser.find_element("css selector", ".sv-measure").is_displayed()
+
+            after = time.time()
+            show_range(browser, stopped - 1, after, f"&base={started:.3f}-{warm:.3f}")
+            wait_for(lambda: "s not recorded" in text("range-missing"), "the caption")
+            compared = re.search(r"per second.*new ([\d.]+)(m?s)", text("viewer"))
+            seconds = float(compared[1]) / (1000 if compared[2] == "ms" else 1)
+            assert seconds <= 1 + after - restarted + 0.01
+            wait_for(lambda: "Not recorded" in tip_at(stopped + 0.5), "the timeline's gap")
+    page_errors(browser)

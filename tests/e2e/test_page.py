@@ -1,13 +1,10 @@
 """The flame graph page, in Chromium."""
 
-import pytest
-
 from harness import smolder, wait_for
-from harness.browser import browser, drawn_boxes, page_errors, point_at, window  # noqa: F401
+from harness.browser import drawn_boxes, point_at, window
 from harness.profiles import Frame, folded, many_stacks, pprof
+from harness.viewer import BACKSPACE, DOWN, ENTER, ESCAPE, RIGHT, UP, browser, page  # noqa: F401
 
-ENTER, ESCAPE, BACKSPACE, RIGHT, DOWN = "\ue007", "\ue00c", "\ue003", "\ue014", "\ue015"
-UP = "\ue013"
 PARSE = Frame("parse", "python", "app/parser.py", 42)
 PROFILE = pprof(
     ["cpu/nanoseconds", "space/bytes", "instructions/count", "cycles/count"],
@@ -20,64 +17,8 @@ PROFILE = pprof(
 )
 
 
-class Page:
-    def __init__(self, driver, folder):
-        self.driver, self.folder = driver, folder
-
-    def open(self, profile=PROFILE, base=None, fragment=""):
-        (self.folder / "new").write_bytes(profile)
-        (self.folder / "old").write_bytes(base or b"")
-        smolder("view", "new", *(["--base", "old"] if base else []), cwd=self.folder)
-        self.driver.get((self.folder / "profile.html").as_uri() + fragment)
-        wait_for(lambda: drawn_boxes(self.driver), "the graph")
-        return self
-
-    def find(self, selector):
-        return self.driver.find_element("css selector", selector)
-
-    def press(self, *keys):
-        for key in keys:
-            self.driver.switch_to.active_element.send_keys(key)
-
-    def click(self, label):
-        self.driver.find_element("xpath", f"//button[.='{label}']").click()
-
-    def rows(self):
-        """The graph's rows from the top, each a list of (name, percent of the width)."""
-        boxes, rows = drawn_boxes(self.driver), {}
-        full = max(box["width"] for box in boxes)
-        for box in sorted(boxes, key=lambda box: (box["y"], box["x"])):
-            rows.setdefault(box["y"], []).append((box["name"], round(100 * box["width"] / full)))
-        return list(rows.values())
-
-    def table(self):
-        return self.driver.execute_script(
-            "return [...document.querySelectorAll('.sv-table tbody tr')]"
-            ".map(row => [...row.cells].map(cell => cell.textContent))"
-        )
-
-    def colour(self, name):
-        box = next(box for box in drawn_boxes(self.driver) if box["name"] == name)
-        return self.driver.execute_script(
-            """const canvas = [...document.querySelectorAll('canvas')].pop();
-            const {left, top} = canvas.getBoundingClientRect();
-            const pixel = canvas.getContext('2d')
-                .getImageData(arguments[0] - left, arguments[1] - top, 1, 1);
-            return [...pixel.data].slice(0, 3)""",
-            box["x"] + box["width"] - 8,
-            box["y"] + 3,
-        )
-
-
-@pytest.fixture
-def page(browser, tmp_path):
-    yield Page(browser, tmp_path)
-    # The page's policy refuses every request, so an attempt would be among these.
-    assert page_errors(browser) == []
-
-
 def test_a_click_zooms_and_the_url_remembers(page):
-    whole = page.open(fragment="#host=kept").rows()
+    whole = page.open(PROFILE, fragment="#host=kept").rows()
     assert whole[:3] == [[("all", 100)], [("main", 100)], [("parse", 50), ("render", 50)]]
     point_at(page.driver, "render").click().perform()
     zoomed = page.rows()
@@ -90,13 +31,13 @@ def test_a_click_zooms_and_the_url_remembers(page):
 
 
 def test_the_tooltip_gives_the_value_and_the_source(page):
-    point_at(page.open().driver, "parse").perform()
+    point_at(page.open(PROFILE).driver, "parse").perform()
     text = page.find(".sv-tooltip").text
     assert all(fact in text for fact in ("5.00 s (50.0%)", "app/parser.py:42", "Python"))
 
 
 def test_search_counts_a_sample_once_and_steps_through_matches(page):
-    page.open().press("/", "^(REND|x)")
+    page.open(PROFILE).press("/", "^(REND|x)")
     assert page.find(".sv-matched").text == "0.0% matched"
     page.press(ESCAPE, "/", "rend|fault")
     assert page.find(".sv-matched").text == "50.0% matched"
@@ -120,7 +61,7 @@ def test_a_name_is_found_as_it_is_shown_and_a_process_is_no_match(page):
 
 
 def test_the_keys_go_on_from_the_match(page):
-    page.open().press(DOWN, DOWN, "/", "fault", ENTER, DOWN)
+    page.open(PROFILE).press(DOWN, DOWN, "/", "fault", ENTER, DOWN)
     assert page.find(".sv-status").text.startswith("fault")
     page.press(UP)
     assert page.find(".sv-status").text.startswith("render 4.00 s")
@@ -130,7 +71,7 @@ def test_the_keys_go_on_from_the_match(page):
 
 def test_a_narrow_window_keeps_the_status_line(page):
     with window(page.driver, 480, 800):
-        page.open().press(DOWN, DOWN, DOWN, ENTER)
+        page.open(PROFILE).press(DOWN, DOWN, DOWN, ENTER)
         status = page.find(".sv-status")
         assert status.text.startswith("parse 5.00 s") and status.size["width"] > 400
         assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 480
@@ -149,7 +90,7 @@ def test_an_svg_opens_on_its_widest_frames_and_has_a_key(page):
 
 
 def test_the_table_sorts_and_leads_to_callers_and_callees(page):
-    assert page.open().table()[:2] == [
+    assert page.open(PROFILE).table()[:2] == [
         ["copy", "6.00 s 60.0%", "6.00 s 60.0%"],
         ["fault", "4.00 s 40.0%", "4.00 s 40.0%"],
     ]
@@ -167,8 +108,19 @@ def test_the_table_sorts_and_leads_to_callers_and_callees(page):
     ]
 
 
+def test_the_table_follows_the_zoom(page):
+    point_at(page.open(PROFILE).driver, "render").click().perform()
+    assert page.find(".sv-scope").text == "5.00 s in render"
+    assert [row[:2] for row in page.table()] == [
+        ["fault", "4.00 s 80.0%"],
+        ["copy", "1.00 s 20.0%"],
+        ["main", "0 0.0%"],
+        ["render", "0 0.0%"],
+    ]
+
+
 def test_the_inverted_view_starts_from_the_leaves(page):
-    page.open().press("i")
+    page.open(PROFILE).press("i")
     assert page.rows()[1:3] == [
         [("copy", 60), ("fault", 40)],
         [("parse", 50), ("render", 10), ("render", 40)],
@@ -176,7 +128,7 @@ def test_the_inverted_view_starts_from_the_leaves(page):
 
 
 def test_the_keyboard_moves_and_zooms(page):
-    page.open().press(DOWN, DOWN, DOWN, RIGHT)
+    page.open(PROFILE).press(DOWN, DOWN, DOWN, RIGHT)
     assert page.find(".sv-status").text.startswith("render")
     page.press(ENTER)
     assert page.rows()[2] == [("render", 100)]
@@ -185,7 +137,7 @@ def test_the_keyboard_moves_and_zooms(page):
 
 
 def test_each_event_has_its_own_unit(page):
-    page.open().find("option[value=space]").click()
+    page.open(PROFILE).find("option[value=space]").click()
     assert page.table()[0][:2] == ["copy", "3.00 MiB 75.0%"]
     assert page.rows()[2] == [("render", 100)]
     page.find("option[value=cycles]").click()
@@ -193,7 +145,7 @@ def test_each_event_has_its_own_unit(page):
 
 
 def test_colours_follow_the_kind_and_the_theme(page):
-    page.open(fragment="#v.theme=light")
+    page.open(PROFILE, fragment="#v.theme=light")
     assert page.find(".sv-legend").text.split() == ["Native", "Kernel", "Python"]
     native, python = page.colour("main"), page.colour("parse")
     assert native[0] > native[2] and python[2] > python[0]
@@ -203,16 +155,20 @@ def test_colours_follow_the_kind_and_the_theme(page):
 
 
 def test_a_diff_shows_what_grew_and_what_went(page):
-    page.open(b"main;same 40\nmain;slower 60\n", base=b"main;same 40\nmain;gone 10\n")
+    page.open(b"main;same 400\nmain;slower 600\n", base=b"main;same 400\nmain;gone 100\n")
     slower, same, gone = (page.colour(name) for name in ("slower", "same", "gone"))
     assert slower[0] > slower[2] and gone[2] > gone[0] and len(set(same)) == 1
-    assert [row[:2] for row in page.table()[:2]] == [["slower", "+60"], ["gone", "−10"]]
-    page.click("Normalise")
-    assert ["same", "−40", "−40"] in page.table()
+    assert page.table()[:2] == [
+        ["slower", "0", "600", "+600", "new"],
+        ["gone", "100", "0", "−100", "−100%"],
+    ]
+    page.find("option[value=total]").click()
+    assert ["same", "800", "400", "−400", "−50%"] in page.table()
+    assert "by share" in page.find(".sv-summary").text
 
 
 def test_the_graph_follows_the_window(page):
-    width = drawn_boxes(page.open().driver)[0]["width"]
+    width = drawn_boxes(page.open(PROFILE).driver)[0]["width"]
     size = page.driver.get_window_size()
     page.driver.set_window_size(size["width"] - 300, size["height"])
     wait_for(lambda: drawn_boxes(page.driver)[0]["width"] < width - 150, "a narrower graph")

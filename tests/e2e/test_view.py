@@ -118,7 +118,7 @@ def test_a_diff_in_each_format(view):
     rows = [line.split() for line in view(new, "text", base=old).splitlines()[2:]]
     assert [(row[-1], row[0]) for row in rows[:3]] == [("gone", "-4"), ("f", "+3"), ("came", "+1")]
     titles = ET.fromstring(view(new, "svg", base=old)).iterfind(".//{*}title")
-    assert "gone (4 → 0)" in [title.text for title in titles]
+    assert "gone (4 → 0, within noise)" in [title.text for title in titles]
 
 
 def test_a_folded_file_compares_with_a_cpu_profile_but_not_a_heap(view):

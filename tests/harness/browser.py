@@ -78,3 +78,15 @@ def point_at(driver, name):
         box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     )
     return actions
+
+
+def drag_between(driver, element, start, end):
+    """Drags along the top of an element, between two shares of its width."""
+    from selenium.webdriver import ActionChains
+
+    actions, box = ActionChains(driver, duration=0), element.rect
+    pointer = actions.w3c_actions.pointer_action
+    for share, press in [(start, pointer.pointer_down), (end, pointer.pointer_up)]:
+        pointer.move_to_location(box["x"] + share * box["width"], box["y"] + 5)
+        press()
+    actions.perform()

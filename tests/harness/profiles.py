@@ -89,7 +89,10 @@ def jsonl(samples, seconds=1, bound="command"):
         rest = dict(given)
         time = int(rest.pop("at", 0) * 10**9)
         labels = {"process": rest.pop("process", "app"), "thread": rest.pop("thread", "main")}
-        stack = [{**f._asdict(), "inlined": bool(f.flags & 1)} for f in rest.pop("stack")]
+        stack = [
+            {**f._asdict(), "inlined": bool(f.flags & 1), "runtime": bool(f.flags & 4)}
+            for f in rest.pop("stack")
+        ]
         sample = {"wall_ns": START + time, "monotonic_ns": time, "pid": 1, "tid": 1, "count": 1}
         sample |= {"event": "cpu-clock", "weight": 10**6, "unit": "nanoseconds", "labels": labels}
         if not lines:

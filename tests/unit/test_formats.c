@@ -372,13 +372,14 @@ static void test_viewer_data_is_json_without_tags(void)
 	g_autoptr(Profile) full = random_profile(1, PROFILE_TOTALS);
 
 	for (guint i = 0; i < 2; i++) {
-		g_autoptr(GBytes) bytes = html_viewer_data(i ? full : empty);
+		g_autoptr(GBytes) bytes = html_viewer_data(&(Report){.profile = i ? full : empty});
 		g_autofree char *text =
 			g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 		json_t *data = parse_json(text);
 
 		g_assert_null(strchr(text, '<'));
-		g_assert_cmpuint(json_array_size(json_object_get(data, "measures")), ==, i ? 8 : 0);
+		g_assert_cmpuint(json_array_size(json_object_get(data, "sides")), ==, 1);
+		g_assert_cmpint(json_array_size(json_object_get(data, "sites")) > 4, ==, i);
 		json_decref(data);
 	}
 }

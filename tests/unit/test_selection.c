@@ -205,6 +205,33 @@ static void a_range_shows_a_gauges_last_snapshot(void)
 
 #define ADD(test) g_test_add_func("/selection/" #test, test)
 
+static void a_profile_of_many_samples_gives_up_times_and_keeps_totals(void)
+{
+	g_autoptr(Profile) profile = profile_new(PROFILE_TIMED_WHILE_FEW);
+	Event event = {.name = "cycles",
+		       .type = "cycles",
+		       .unit = "count",
+		       .counter_count = 1,
+		       .counters = {"instructions"}};
+	Sample sample = {.event = profile_add_event(profile, &event), .weight = 3, .count = 1};
+
+	for (guint i = 0; i < PROFILE_FEW_SAMPLES + 2; i++) {
+		g_assert_true((profile_mode(profile) == PROFILE_TIMED) ==
+			      (i <= PROFILE_FEW_SAMPLES));
+		sample.wall = i;
+		sample.tid = i % 2;
+		profile_add_sample(profile, &sample, &(guint64){5 + i % 2});
+	}
+	g_assert_cmpuint(profile_sample_count(profile), ==, 2);
+	for (guint i = 0; i < 2; i++) {
+		const Sample *total = profile_sample(profile, i);
+
+		g_assert_cmpuint(total->count, ==, PROFILE_FEW_SAMPLES / 2 + 1);
+		g_assert_cmpint(total->weight, ==, 3L * total->count);
+		g_assert_cmpuint(*profile_counters(profile, total), ==, (5UL + i) * total->count);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -215,5 +242,6 @@ int main(int argc, char **argv)
 	ADD(attributes_are_matched_and_grouped_like_labels);
 	ADD(the_parts_of_a_wait_add_up_to_it);
 	ADD(a_range_shows_a_gauges_last_snapshot);
+	ADD(a_profile_of_many_samples_gives_up_times_and_keeps_totals);
 	return g_test_run();
 }

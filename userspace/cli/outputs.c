@@ -9,6 +9,7 @@
 #include "format/diff.h"
 #include "format/format.h"
 #include "format/measure.h"
+#include "format/sources.h"
 
 #define DISCARD "/dev/null"
 
@@ -21,7 +22,9 @@ typedef struct {
 struct Outputs {
 	GStrv paths;
 	char *format;
-	GOptionEntry entries[3];
+	GStrv source_folders;
+	Sources *sources;
+	GOptionEntry entries[4];
 	GArray *list;
 };
 
@@ -36,7 +39,10 @@ Outputs *outputs_new(void)
 			  "FILE"},
 			 {"format", 0, 0, G_OPTION_ARG_STRING, &outputs->format,
 			  "The format for `-o -`: html, svg, pprof, folded, text, jsonl or firefox",
-			  "NAME"}},
+			  "NAME"},
+			 {"source", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &outputs->source_folders,
+			  "Put source text from below DIR into the page; PREFIX=DIR if it was built or run elsewhere",
+			  "DIR"}},
 		.list = g_array_new(FALSE, FALSE, sizeof(OutputFile)),
 	};
 	return outputs;
@@ -48,6 +54,8 @@ void outputs_free(Outputs *outputs)
 		return;
 	g_strfreev(outputs->paths);
 	g_free(outputs->format);
+	g_strfreev(outputs->source_folders);
+	sources_free(outputs->sources);
 	g_array_unref(outputs->list);
 	g_free(outputs);
 }
@@ -99,6 +107,22 @@ static gboolean add_output(Outputs *outputs, const char *path, const Format *nam
 	return TRUE;
 }
 
+static gboolean has_page(const Outputs *outputs)
+{
+	for (guint i = 0; i < outputs->list->len; i++)
+		if (output_at(outputs, i)->format->has_tracks)
+			return TRUE;
+	return FALSE;
+}
+
+static gboolean open_sources(Outputs *outputs, GError **error)
+{
+	if (!has_page(outputs))
+		return error_usage(error, "--source is for an .html output");
+	outputs->sources = sources_open(outputs->source_folders, error);
+	return outputs->sources != NULL;
+}
+
 gboolean outputs_open(Outputs *outputs, GError **error)
 {
 	const Format *named = outputs->format ? format_by_name(outputs->format, error) : NULL;
@@ -116,6 +140,8 @@ gboolean outputs_open(Outputs *outputs, GError **error)
 			return FALSE;
 		used |= output_at(outputs, i)->format == named;
 	}
+	if (outputs->source_folders && !open_sources(outputs, error))
+		return FALSE;
 	return used ||
 	       error_usage(error, "--format %s disagrees with the extension of %s; leave one out",
 			   outputs->format, outputs->paths[0]);
@@ -126,7 +152,7 @@ ProfileMode outputs_mode(const Outputs *outputs)
 	for (guint i = 0; i < outputs->list->len; i++)
 		if (output_at(outputs, i)->format->timed)
 			return PROFILE_TIMED;
-	return PROFILE_TOTALS;
+	return has_page(outputs) ? PROFILE_TIMED_WHILE_FEW : PROFILE_TOTALS;
 }
 
 gboolean outputs_use_stdout(const Outputs *outputs)
@@ -222,11 +248,13 @@ gboolean outputs_write(Outputs *outputs, const Report *report, GError **error)
 {
 	g_autoptr(GString) failures = g_string_new(NULL);
 	g_autofree char *comparison = report->base ? diff_describe(report) : NULL;
+	Report sourced = *report;
 
 	if (!check_times(outputs, report, error))
 		return FALSE;
 	if (comparison)
 		cli_say("%s", comparison);
+	sourced.sources = outputs->sources;
 	/* Files first: a stream can block for ever. */
 	for (int files = 1; files >= 0; files--) {
 		for (guint i = 0; i < outputs->list->len; i++) {
@@ -235,7 +263,7 @@ gboolean outputs_write(Outputs *outputs, const Report *report, GError **error)
 
 			if ((output->kind == DESTINATION_FILE) != files)
 				continue;
-			if (write_output(output, report, &cause))
+			if (write_output(output, &sourced, &cause))
 				announce(output, report);
 			else
 				g_string_append_printf(failures, "%scannot write %s: %s",
@@ -243,5 +271,11 @@ gboolean outputs_write(Outputs *outputs, const Report *report, GError **error)
 						       cause->message);
 		}
 	}
+	if (outputs->sources && sources_found(outputs->sources))
+		cli_say("the page holds source text from %u file(s)",
+			sources_found(outputs->sources));
+	else if (outputs->sources)
+		cli_say("--source has no readable file that the profile names; for paths recorded "
+			"elsewhere, give PREFIX=DIR");
 	return !failures->len || error_failed(error, "%s", failures->str);
 }

@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "cli/outputs.h"
 #include "cli/selection_options.h"
+#include "format/html.h"
 #include "query/answer.h"
 #include "store/store.h"
 
@@ -160,11 +161,17 @@ static gboolean run(char **argv, GError **error)
 		return FALSE;
 	query.selection.matchers = flags.selection.matchers;
 	query.selection.keep = stack_filter_label(flags.selection.filter);
+
+	ProfileMode mode = outputs_mode(outputs);
+
+	if (mode == PROFILE_TIMED_WHILE_FEW &&
+	    (query.selection.to ?: now) - query.selection.from > HTML_MAX_TIMED_RANGE)
+		mode = PROFILE_TOTALS;
 	/* Totals that no output tells apart would cost most of a long query's time. */
-	if (!outputs_show_labels(outputs))
+	if (mode == PROFILE_TOTALS && !outputs_show_labels(outputs))
 		query.selection.drop = MERGE_DROP_DETAIL;
 
-	g_autoptr(Profile) profile = profile_new(outputs_mode(outputs));
+	g_autoptr(Profile) profile = profile_new(mode);
 
 	return read_history(&flags, &query, now, profile, error) &&
 	       stack_filter_apply(flags.selection.filter, &profile, error) &&

@@ -93,7 +93,7 @@ static double variance(gint64 value, gint64 count)
 	return count > 0 ? (double)value * (double)value / (double)count : 0;
 }
 
-static Change compare(gint64 old, gint64 old_count, gint64 new, gint64 new_count)
+Change diff_change(gint64 old, gint64 old_count, gint64 new, gint64 new_count)
 {
 	double deviation = sqrt(variance(old, old_count) + variance(new, new_count));
 
@@ -121,10 +121,10 @@ FunctionChange *diff_functions(const CallTree *tree, const MeasureChoice *choice
 	FunctionChange *changes = g_new0(FunctionChange, tree->function_count);
 
 	for (guint32 i = 0; i < tree->function_count; i++)
-		changes[i] = (FunctionChange){
-			compare(old[i].self, old_counts[i].self, new[i].self, new_counts[i].self),
-			compare(old[i].total, old_counts[i].total, new[i].total,
-				new_counts[i].total)};
+		changes[i] = (FunctionChange){diff_change(old[i].self, old_counts[i].self,
+							  new[i].self, new_counts[i].self),
+					      diff_change(old[i].total, old_counts[i].total,
+							  new[i].total, new_counts[i].total)};
 	return changes;
 }
 

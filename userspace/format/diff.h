@@ -31,6 +31,9 @@ typedef struct {
 	Change self, total;
 } FunctionChange;
 
+/* The counts are of the samples behind each value, or 0. */
+Change diff_change(gint64 old, gint64 old_count, gint64 new, gint64 new_count);
+
 static inline gboolean change_is_real(Change change)
 {
 	return ABS(change.new - change.old) > change.noise;

@@ -7,9 +7,10 @@ typedef struct {
 	const char *name;      /* html, svg, pprof, folded, text, jsonl, firefox */
 	const char *extension; /* with its dot */
 	const char *media_type;
-	gboolean timed;	    /* lists each sample, so needs PROFILE_TIMED and cannot show a diff */
-	gboolean one_value; /* has room for one event only */
-	gboolean labelled;  /* shows pids, tids and labels other than the process */
+	gboolean timed;	     /* lists each sample, so needs PROFILE_TIMED and cannot show a diff */
+	gboolean has_tracks; /* shows threads and times, if the profile has them */
+	gboolean one_value;  /* has room for one event only */
+	gboolean labelled;   /* shows pids, tids and labels other than the process */
 	GBytes *(*write)(const Report *report); /* NULL only beyond Report.max_bytes */
 } Format;
 

@@ -21,7 +21,8 @@
 typedef struct {
 	const CallTree *tree;
 	const char *unit;
-	gint64 *total, *base; /* `base` only in a diff */
+	gint64 *total, *base;	      /* `base` only in a diff */
+	gint64 *counts, *base_counts; /* of the samples behind them, in a diff */
 	gint64 *size;
 	double scale;
 	guint32 depth;
@@ -58,12 +59,20 @@ static void append_change_colour(GString *out, double now, double base)
 	append_colour(out, now > base ? 4 : 212, 0.85 * sqrt(size), 0.9 - 0.22 * size);
 }
 
+static Change change_at(const Picture *picture, guint32 node)
+{
+	return diff_change(picture->base[node], picture->base_counts[node], picture->total[node],
+			   picture->counts[node]);
+}
+
 static void append_fill(GString *out, const Picture *picture, guint32 node)
 {
 	const TreeFunction *function =
 		&picture->tree->functions[picture->tree->nodes[node].function];
 
-	if (picture->base)
+	if (picture->base && !change_is_real(change_at(picture, node)))
+		append_change_colour(out, 1, 1);
+	else if (picture->base)
 		append_change_colour(out, fabs((double)picture->total[node]),
 				     fabs((double)picture->base[node]));
 	else
@@ -78,6 +87,20 @@ static void append_value(GString *out, const Picture *picture, guint32 node)
 		g_string_append(out, " → ");
 	}
 	measure_append(out, picture->unit, picture->total[node]);
+}
+
+static void append_growth(GString *out, Change change)
+{
+	if (change.new == change.old)
+		g_string_append(out, ", the same");
+	else if (!change_is_real(change))
+		g_string_append(out, ", within noise");
+	else if (!change.old)
+		g_string_append(out, ", new");
+	else
+		g_string_append_printf(out, ", %+.1f%%",
+				       100 * (double)(change.new - change.old) /
+					       (double)ABS(change.old));
 }
 
 /* At most `room` characters of it. */
@@ -112,7 +135,9 @@ static void append_box(GString *out, const Picture *picture, guint32 index, doub
 	append_name(out, name, LONGEST_TITLE);
 	g_string_append(out, " (");
 	append_value(out, picture, index);
-	if (!picture->base)
+	if (picture->base)
+		append_growth(out, change_at(picture, index));
+	else
 		g_string_append_printf(out, ", %.2f%%", 100 * width / (WIDTH - 2 * MARGIN));
 	g_string_append_printf(
 		out,
@@ -165,7 +190,7 @@ static void append_key(GString *out, const Picture *picture)
 	static const struct {
 		const char *label;
 		double now, base;
-	} changes[] = {{"Shrank", 0, 1}, {"Same", 1, 1}, {"Grew", 1, 0}};
+	} changes[] = {{"Shrank", 0, 1}, {"Same, or noise", 1, 1}, {"Grew", 1, 0}};
 	double x = MARGIN;
 
 	g_string_append(out, "<svg id=\"key\">");
@@ -189,16 +214,36 @@ static gboolean is_visible(const Picture *picture, guint32 node)
 	return (double)picture->size[node] * picture->scale >= NARROWEST;
 }
 
+/* By node, with its descendants; all zeroes if `measure` is not sampled. */
+static gint64 *count_samples(const CallTree *tree, const GArray *measures, const Measure *measure)
+{
+	const Measure *counted = measure ? diff_sample_counts(measures, measure) : NULL;
+	Measure unscaled = counted ? *counted : (Measure){0};
+
+	unscaled.scale = 0;
+
+	gint64 *counts = call_tree_self(tree, counted ? &unscaled : NULL);
+
+	call_tree_accumulate(tree, counts);
+	return counts;
+}
+
 GBytes *svg_write(const Report *report)
 {
 	g_auto(MeasureChoice) choice = measure_choice(report);
 	g_autoptr(CallTree) tree = call_tree_new(report, MERGE_FUNCTIONS);
 	g_autofree gint64 *total = call_tree_self(tree, choice.shown);
 	g_autofree gint64 *base = call_tree_self(tree, choice.base_shown);
+	g_autofree gint64 *counts =
+		report->base ? count_samples(tree, choice.measures, choice.shown) : NULL;
+	g_autofree gint64 *base_counts =
+		report->base ? count_samples(tree, choice.base_measures, choice.base_shown) : NULL;
 	g_autofree gint64 *size = g_new0(gint64, tree->node_count);
 	g_autofree double *next_x = g_new0(double, tree->node_count + 1); /* by depth */
-	Picture picture = {tree, choice.shown ? choice.shown->unit : "count", total,
-			   report->base ? base : NULL, .size = size};
+	Picture picture = {tree,	choice.shown ? choice.shown->unit : "count",
+			   total,	report->base ? base : NULL,
+			   counts,	base_counts,
+			   .size = size};
 	GString *out = g_string_new(NULL);
 
 	for (guint32 i = 0; i < tree->node_count; i++)

@@ -11,6 +11,7 @@ G_STATIC_ASSERT(sizeof(Frame) == 40);
 
 struct Profile {
 	ProfileMode mode;
+	gboolean may_drop_times;
 	ProfileSpan span;
 	ProfileBound bound;
 	GPtrArray *comments;
@@ -31,7 +32,8 @@ Profile *profile_new(ProfileMode mode)
 {
 	Profile *profile = g_new0(Profile, 1);
 
-	profile->mode = mode;
+	profile->may_drop_times = mode == PROFILE_TIMED_WHILE_FEW;
+	profile->mode = profile->may_drop_times ? PROFILE_TIMED : mode;
 	profile->comments = g_ptr_array_new_with_free_func(g_free);
 	g_ptr_array_add(profile->comments, NULL);
 	profile->text = g_string_chunk_new(16384);
@@ -276,7 +278,7 @@ const Event *profile_event(const Profile *profile, guint32 index)
 	return &g_array_index(profile->events, Event, index);
 }
 
-void profile_add_sample(Profile *profile, const Sample *sample, const guint64 *counters)
+static void keep_sample(Profile *profile, const Sample *sample, const guint64 *counters)
 {
 	guint counter_count = profile_event(profile, sample->event)->counter_count;
 	guint32 before = profile_sample_count(profile);
@@ -304,6 +306,32 @@ void profile_add_sample(Profile *profile, const Sample *sample, const guint64 *c
 		g_array_set_size(profile->counters, profile->counters->len + counter_count);
 	for (guint i = 0; counters && i < counter_count; i++)
 		g_array_index(profile->counters, guint64, added.counters + i) += counters[i];
+}
+
+static void drop_times(Profile *profile)
+{
+	g_autoptr(GArray) timed = profile->timed;
+	g_autoptr(GArray) counters = profile->counters;
+
+	profile->mode = PROFILE_TOTALS;
+	profile->may_drop_times = FALSE;
+	profile->timed = g_array_new(FALSE, FALSE, sizeof(Sample));
+	profile->counters = g_array_new(FALSE, TRUE, sizeof(guint64));
+	for (guint i = 0; i < timed->len; i++) {
+		const Sample *sample = &g_array_index(timed, Sample, i);
+
+		keep_sample(profile, sample,
+			    counters->len ? &g_array_index(counters, guint64, sample->counters)
+					  : NULL);
+	}
+	profile_add_comment(profile, "There were too many samples to keep the time of each.");
+}
+
+void profile_add_sample(Profile *profile, const Sample *sample, const guint64 *counters)
+{
+	keep_sample(profile, sample, counters);
+	if (profile->may_drop_times && profile->timed->len > PROFILE_FEW_SAMPLES)
+		drop_times(profile);
 }
 
 const Sample *profile_sample(const Profile *profile, guint32 index)

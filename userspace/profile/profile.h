@@ -104,7 +104,12 @@ typedef struct {
 typedef enum {
 	PROFILE_TIMED,	/* every sample is kept, in order of arrival */
 	PROFILE_TOTALS, /* samples have no time or CPU, and those alike are added up */
+	/* For profile_new(): PROFILE_TIMED, which turns into PROFILE_TOTALS past
+	 * PROFILE_FEW_SAMPLES. */
+	PROFILE_TIMED_WHILE_FEW,
 } ProfileMode;
+
+#define PROFILE_FEW_SAMPLES 2000000
 
 /* The time that a profile covers. */
 typedef struct {

@@ -237,7 +237,7 @@ static gboolean prepare_profile(Api *api, Exchange *exchange, Query *query, GErr
 	    !read_selection(exchange, query, error))
 		return FALSE;
 	query->room = MAX(budget_query_room(live_budget(api->live)) / READERS, 1);
-	if (request->base.to && (!query->format || query->format->timed))
+	if (request->base.to && query->format && query->format->timed)
 		return error_usage(error, "the format %s cannot show a comparison", name);
 	if (query->format && query->format->timed &&
 	    selection->to - selection->from > SECOND * 60 * MAX_LISTED_MINUTES)
@@ -265,14 +265,27 @@ static void describe_coverage(Query *query, const char *prefix, const HistoryCov
 		   g_strdup_printf("%" G_GINT64_FORMAT, (gint64)(found->recorded / MILLISECOND)));
 }
 
+static ProfileMode profile_mode_for(const Query *query)
+{
+	const Selection *range = &query->request.query.selection;
+
+	if (query->format && !query->format->has_tracks)
+		return query->format->timed ? PROFILE_TIMED : PROFILE_TOTALS;
+	return !query->request.base.to && range->to - range->from <= HTML_MAX_TIMED_RANGE
+		       ? PROFILE_TIMED_WHILE_FEW
+		       : PROFILE_TOTALS;
+}
+
 static Profile *read_profile(Query *query, gboolean is_base, GError **error)
 {
 	const HistoryRequest *request = &query->request;
-	gboolean timed = query->format && query->format->timed;
-	g_autoptr(Profile) profile = profile_new(timed ? PROFILE_TIMED : PROFILE_TOTALS);
+	ProfileMode mode = profile_mode_for(query);
+	g_autoptr(Profile) profile = profile_new(mode);
 	g_auto(HistoryCoverage) found = {0};
 	StoreQuery asked = request->query;
 
+	if (mode == PROFILE_TIMED_WHILE_FEW)
+		asked.selection.drop = 0;
 	if (is_base) {
 		asked.selection.from = request->base.from;
 		asked.selection.to = request->base.to;
@@ -308,7 +321,7 @@ static GBytes *make_profile(void *data, const gint *cancel, GError **error)
 			 .by = stack_filter_by(query->filter),
 			 .normalize = query->normalize};
 	g_autoptr(GBytes) body =
-		query->format ? query->format->write(&report) : html_viewer_data(profile);
+		query->format ? query->format->write(&report) : html_viewer_data(&report);
 
 	return body && report_fits(&report, g_bytes_get_size(body)) ? g_steal_pointer(&body) : NULL;
 }

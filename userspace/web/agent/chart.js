@@ -14,7 +14,9 @@
  * @property {number} steps
  * @property {string} event
  * @property {string} unit
+ * @property {boolean} gauge
  * @property {Series[]} series
+ * @property {{from_ms: number, to_ms: number}[]} gaps time that was not recorded
  *
  * @typedef {object} Marks
  * @property {Clock} clock
@@ -36,10 +38,12 @@ export function shortNumber(value) {
 }
 
 /**
- * How a step's weight is shown: time as so many CPUs or threads, anything else per second.
+ * How a step's weight is shown: time as so many CPUs or threads, a level as it is, and
+ * anything else per second.
  * @param {Steps} data
  */
-export function rateOf({ event, unit, step_ms }) {
+export function rateOf({ event, unit, step_ms, gauge }) {
+  if (gauge) return { factor: 1, unit };
   if (unit !== "nanoseconds")
     return { factor: 1000 / step_ms, unit: unit === "bytes" ? "bytes/s" : "per second" };
   return { factor: 1e-6 / step_ms, unit: event === "cpu-clock" ? "cores" : "threads" };
@@ -101,6 +105,7 @@ export class Chart {
     pen.textBaseline = "middle";
     this.#drawTimeAxis(data, marks.clock);
     this.drawData(data, marks);
+    this.#drawGaps(data);
     this.#drawRange(drag?.isBase ? drag.range : marks.base, "shrank");
     this.#drawRange(drag && !drag.isBase ? drag.range : marks.range, "accent");
   }
@@ -161,6 +166,45 @@ export class Chart {
   }
 
   /**
+   * Hatches time that was not recorded, which would otherwise look idle.
+   * @param {Steps} data
+   */
+  #drawGaps(data) {
+    const { pen, plot } = this;
+    pen.save();
+    pen.beginPath();
+    for (const { from_ms: from, to_ms: to } of data.gaps) {
+      this.outline(data, { from, to }).forEach(([x, y], i) => (i ? pen.lineTo(x, y) : pen.moveTo(x, y)));
+      pen.closePath();
+    }
+    pen.clip();
+    pen.strokeStyle = pen.fillStyle = themeColour("muted");
+    pen.globalAlpha = 0.12;
+    pen.fillRect(plot.x, plot.y, plot.width, plot.height);
+    pen.globalAlpha = 0.35;
+    pen.beginPath();
+    for (let x = plot.x - plot.height; x < plot.x + plot.width; x += 7) {
+      pen.moveTo(x, plot.y + plot.height);
+      pen.lineTo(x + plot.height, plot.y);
+    }
+    pen.stroke();
+    pen.restore();
+  }
+
+  /**
+   * @param {Steps} data
+   * @param {Range & {step: number}} at
+   */
+  #describeStep(data, { from, to, step }) {
+    const missing = data.gaps.reduce(
+      (sum, gap) => sum + Math.max(Math.min(gap.to_ms, to) - Math.max(gap.from_ms, from), 0),
+      0,
+    );
+    if (missing >= to - from) return ["Not recorded"];
+    return [...this.describe(data, step), ...(missing ? ["Partly not recorded"] : [])];
+  }
+
+  /**
    * @param {Range | undefined} range
    * @param {string} colour
    */
@@ -206,7 +250,7 @@ export class Chart {
       drag.range = { from: Math.min(start.from, here.from), to: Math.max(start.to, here.to) };
       this.draw();
     }
-    const lines = drag ? [] : this.describe(this.shown.data, here.step);
+    const lines = drag ? [] : this.#describeStep(this.shown.data, here);
     tip.textContent = [this.shown.marks.clock.rangeText(drag?.range ?? here), ...lines].join("\n");
     tip.hidden = false;
     tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8)}px`;

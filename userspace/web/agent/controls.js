@@ -12,7 +12,11 @@ import { seriesName } from "./timeline.js";
 /** @import { App } from "./app.js" */
 /** @import { Steps } from "./chart.js" */
 
-const USUAL_LABELS = ["service", "process", "thread", "container", "pod", "namespace", "cgroup"];
+/* global smolderViewer */
+
+// The agent lists no more than these.
+const GAPS_LISTED = 100;
+const USUAL_LABELS = ["service", "process", "pid", "thread", "tid", "container", "pod", "namespace", "cgroup"];
 
 /**
  * @param {string} key
@@ -28,13 +32,20 @@ function matcherFor(key, value) {
  * @param {string} chosen
  */
 function offer(id, choices, chosen) {
-  const menu = part(id);
-  if (!choices.some(([value]) => value === chosen)) choices.push([chosen, chosen]);
-  // Replacing the options would close the menu under someone who is choosing.
-  if (menu.dataset.choices !== JSON.stringify(choices))
-    menu.replaceChildren(...choices.map(([value, caption]) => new Option(caption, value)));
-  menu.dataset.choices = JSON.stringify(choices);
-  menu.value = chosen;
+  smolderViewer.offerOptions(/** @type {HTMLSelectElement} */ (document.getElementById(id)), choices, chosen);
+}
+
+/**
+ * What a caption adds if some of its range was not recorded.
+ * @param {Headers} headers of a profile
+ * @param {string} prefix
+ */
+function missingText(headers, prefix) {
+  const gaps = (headers.get(`${prefix}-Gaps`) ?? "").split(",").filter(Boolean);
+  const sum = gaps.map((gap) => gap.split("-")).reduce((all, [from, to]) => all + +to - +from, 0);
+  if (!sum) return "";
+  if (!Number(headers.get(`${prefix}-Recorded-Ms`))) return "not recorded";
+  return `${gaps.length < GAPS_LISTED ? "" : "over "}${lengthText(sum)} not recorded`;
 }
 
 export class PageControls {
@@ -119,7 +130,7 @@ export class PageControls {
     const hostTime = status.zone.startsWith("/") ? "Host time" : `Host time (${status.zone})`;
     offer("zone", [["", hostTime], ...zones.map((zone) => [zone, zone])], state.zone);
     offer("by", USUAL_LABELS.map((key) => [key, `by ${key}`]), state.by);
-    offer("event", status.events.map(({ name }) => [name, name]), this.app.event.name);
+    offer("event", this.app.events.map(({ name }) => [name, name]), this.app.event.name);
     part("event").hidden = part("event").childElementCount < 2;
     part("last").value = state.view ? "" : String(state.last);
     part("chips").replaceChildren(
@@ -130,6 +141,8 @@ export class PageControls {
       ),
     );
     const [shown, base] = [range, state.base ?? range].map((each) => clock.rangeText(each));
+    if (part("range").textContent !== shown) part("range-missing").textContent = "";
+    if (!state.base) part("base-missing").textContent = "";
     part("range").textContent = shown;
     part("base").textContent = `against ${base.replace(shown.slice(0, 11), "")}`;
     part("base").hidden = !state.base;
@@ -139,14 +152,26 @@ export class PageControls {
     this.logField.show();
   }
 
+  /**
+   * @param {Headers} headers of the profile that is shown
+   * @param {string[]} comments its own
+   */
+  showCoverage(headers, comments) {
+    const { viewer } = this.app;
+    const missing = missingText(headers, "Smolder");
+    part("range-missing").textContent = missing;
+    part("base-missing").textContent = missingText(headers, "Smolder-Base");
+    // The agent's comments say which filter left nothing.
+    viewer.empty.textContent =
+      missing === "not recorded" ? "Nothing was recorded in this range" : ["No samples", ...comments].join("\n");
+  }
+
   #hint() {
     const { state, status, range, comparing, clock } = this.app;
     if (state.base && !comparing) return "Now drag over the range to compare with it.";
     if (range.from > status.now_ms) return "That is in the future. Is the time zone right?";
     if (range.to <= (status.store.from_ms ?? 0))
       return `History starts at ${clock.text(status.store.from_ms ?? 0).slice(0, 19)}.`;
-    const ratio = state.base ? (state.base.to - state.base.from) / (range.to - range.from) : 1;
-    if (Math.abs(ratio - 1) > 0.1) return "Their lengths differ: Normalise compares shares.";
     return state.range ? "" : "Drag on either chart to choose a range.";
   }
 
@@ -164,7 +189,8 @@ export class PageControls {
       entry.style.setProperty("--swatch", colours[index]);
       return entry;
     });
-    part("legend").replaceChildren(...entries);
+    const gaps = Object.assign(document.createElement("span"), { className: "gaps", textContent: "not recorded" });
+    part("legend").replaceChildren(...entries, ...(data.gaps.length ? [gaps] : []));
   }
 
   /** @param {Steps} data */
@@ -173,6 +199,6 @@ export class PageControls {
     const peak = heatPeak(data) * factor;
     part("scale").textContent = peak
       ? `A cell is ${lengthText(data.step_ms)}; the strongest is ${shortNumber(peak)} ${unit}.`
-      : "No samples in this minute.";
+      : `No samples in ${data.gaps.length ? "what was recorded of " : ""}this minute.`;
   }
 }

@@ -45,8 +45,11 @@ export function loadState() {
   };
 }
 
-/** @param {PageState} state */
-export function saveState(state) {
+/**
+ * @param {PageState} state
+ * @param {boolean} isStep whether the Back button should undo it
+ */
+export function saveState(state, isStep = true) {
   const fragment = new URLSearchParams(location.hash.slice(1));
   /** @type {(key: string, values: string[]) => void} */
   const put = (key, values) => {
@@ -63,7 +66,7 @@ export function saveState(state) {
   put("match", state.match);
   const url = new URL(location.href);
   url.hash = fragment.toString();
-  if (url.href !== location.href) history.pushState(null, "", url);
+  if (url.href !== location.href) history[isStep ? "pushState" : "replaceState"](null, "", url);
 }
 
 /**

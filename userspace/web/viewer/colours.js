@@ -2,13 +2,16 @@
 
 /** @typedef {{name: string, label: string, hue: number, saturation: number}} Kind */
 
+const LIGHTNESS = { plain: [74, 35], faint: [85, 27], strong: [60, 52] };
+
 /**
  * @param {Kind} kind
  * @param {boolean} dark
  * @param {number} jitter from -0.5 to 0.5, to tell neighbours apart
+ * @param {keyof typeof LIGHTNESS} shade
  */
-export function kindColour({ hue, saturation }, dark, jitter = 0, inlined = false) {
-  const lightness = dark ? (inlined ? 27 : 35) : inlined ? 85 : 74;
+export function kindColour({ hue, saturation }, dark, jitter = 0, shade = "plain") {
+  const lightness = LIGHTNESS[shade][+dark];
   return `hsl(${hue + 18 * jitter} ${saturation * (dark ? 0.72 : 1)}% ${lightness + 7 * jitter}%)`;
 }
 

@@ -2,45 +2,61 @@
 
 import { changeColour, kindColour } from "./colours.js";
 import { element, swatch } from "./dom.js";
-import { formatChange, formatShare, formatValue } from "./units.js";
+import { waitColour } from "./lanes.js";
+import { spanText } from "./ruler.js";
+import { formatChange, formatGrowth, formatShare, formatValue } from "./units.js";
 
-/** @import { Values } from "./model.js" */
+/** @import { Timing } from "./ruler.js" */
 /** @import { Box } from "./tree.js" */
+/** @import { Amount, Values } from "./values.js" */
 
 /**
  * @param {Values} values
- * @param {{now: number, was: number}} amount
+ * @param {Amount} amount
  */
-function describeAmount({ unit, isDiff, now: sum }, { now, was }) {
-  if (!isDiff) return `${formatValue(now, unit)} (${formatShare(now, sum)})`;
-  const percent = was && now ? `, ${formatChange(Math.round((100 * (now - was)) / was), "")}%` : "";
-  const change = formatChange(now - was, unit) + percent;
+function describeAmount(values, amount) {
+  const { unit, isDiff } = values;
+  const { now, was } = amount;
+  if (!isDiff) return `${formatValue(now, unit)} (${formatShare(now, values.now)})`;
+  const verdict = values.isReal(amount) || now === was ? formatGrowth(amount) : "within noise";
+  const change = `${formatChange(now - was, unit)}, ${verdict}`;
   return `${formatValue(was, unit)} → ${formatValue(now, unit)} (${change})`;
 }
 
 /** @param {Box} box */
-function boxFacts(box) {
-  const { values, callers } = box.direction;
-  const { file, line, inlined, compiled } = box.site;
+function describeSelf({ direction: { values, callers }, nodes }) {
+  if (callers || !nodes.length) return "";
+  const self = { now: 0, was: 0, nowCount: 0, wasCount: 0 };
+  for (const part of values.sums.parts)
+    for (const node of nodes) self[part] += values.sums.self[part][node];
+  return describeAmount(values, self);
+}
+
+/**
+ * @param {Box} box
+ * @param {Timing} timing
+ */
+function boxFacts(box, timing) {
+  const { file, inlined, compiled } = box.site;
   const { kind, place } = box.info;
-  const self = { now: 0, was: 0 };
-  for (const node of callers ? [] : box.nodes) {
-    self.now += values.self.now[node];
-    self.was += values.self.was[node];
-  }
+  const { start, direction } = box;
+  const { place: line, share } = box.hottestLine();
   const manner = [kind.label, inlined && "inlined", compiled && "compiled"];
   return [
-    ["Total", describeAmount(values, box)],
-    ["Self", callers ? "" : describeAmount(values, self)],
-    ["Source", box.func && file ? (line ? `${file}:${line}` : file) : ""],
+    ["Total", start === undefined ? describeAmount(direction.values, box) : formatValue(box.now, direction.values.unit)],
+    ["Self", describeSelf(box)],
+    ["When", start === undefined ? "" : spanText(timing, { from: start, to: start + box.size })],
+    ["Source", line && share < 0.9995 ? `${line} (${formatShare(share, 1)} of it)` : line || file],
     ["Binary", place === file ? "" : place],
-    ["Kind", box.func ? manner.filter(Boolean).join(", ") : ""],
+    ["Kind", direction.values.forest.isRoot(box.func) ? "" : manner.filter(Boolean).join(", ")],
   ].filter(([, text]) => text);
 }
 
 export class Details {
   /** @type {Box | undefined} */
   #box;
+  /** @type {Timing} */
+  timing = { start: 0 };
 
   constructor() {
     this.tooltip = element("div", "sv-tooltip");
@@ -61,7 +77,7 @@ export class Details {
     if (!box) {
       this.status.textContent = "Click a frame to zoom, or a row for its callers and callees.";
     } else if (box !== this.#box) {
-      const facts = boxFacts(box);
+      const facts = boxFacts(box, this.timing);
       const list = facts.flatMap(([term, text]) => [element("dt", "", term), element("dd", "", text)]);
       const title = element("b", "", box.info.name);
       const summary = facts.map(([term, text]) => (term === "Self" ? `self ${text}` : text)).join(" · ");
@@ -81,18 +97,19 @@ export class Details {
    * @param {boolean} dark
    */
   showLegend({ isDiff, model }, dark) {
-    const present = new Set(model.functions.slice(1).map(({ kind }) => kind));
+    const present = new Set(model.sites.slice(1).map(({ func }) => model.functions[func].kind));
     const entries = isDiff
       ? [
           ["Shrank", changeColour(0, 1, dark)],
-          ["Same", changeColour(1, 1, dark)],
+          ["Same, or noise", changeColour(1, 1, dark)],
           ["Grew", changeColour(1, 0, dark)],
         ]
       : model.data.kinds
           .filter((kind) => present.has(kind))
           .map((kind) => [kind.label, kindColour(kind, dark)]);
-    if (!isDiff && model.data.sites.some((flags, i) => i % 3 === 2 && flags & 1))
-      entries.push(["Inlined", kindColour(model.data.kinds[0], dark, 0, true)]);
+    if (!isDiff && model.sites.some(({ inlined }) => inlined))
+      entries.push(["Inlined", kindColour(model.data.kinds[0], dark, 0, "faint")]);
+    if (model.side.series.some(({ waitCount }) => waitCount)) entries.push(["Waiting", waitColour(dark)]);
     this.legend.replaceChildren(
       ...entries.map(([label, colour]) => element("span", "", swatch(colour), label)),
     );

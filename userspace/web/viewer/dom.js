@@ -32,3 +32,17 @@ export function swatch(colour) {
   made.style.background = colour;
   return made;
 }
+
+/**
+ * @param {HTMLSelectElement} menu
+ * @param {string[][]} choices values and their captions
+ * @param {string} chosen is added if it is not among them
+ */
+export function offerOptions(menu, choices, chosen) {
+  const all = choices.some(([value]) => value === chosen) ? choices : [...choices, [chosen, chosen]];
+  // Replacing the options would close the menu under someone who is choosing.
+  if (menu.dataset.choices !== JSON.stringify(all))
+    menu.replaceChildren(...all.map(([value, caption]) => new Option(caption, value)));
+  menu.dataset.choices = JSON.stringify(all);
+  menu.value = chosen;
+}

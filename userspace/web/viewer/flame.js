@@ -65,7 +65,8 @@ export class Flame {
     this.look = look;
     if (zoom === this.zoom) return this.draw();
     // The keys go on from where a search or a zoom has led.
-    this.cursor = zoom.parent || (this.cursor && zoom.direction === this.zoom?.direction) ? zoom : undefined;
+    const hasMoved = this.cursor && zoom.direction === this.zoom?.direction;
+    this.cursor = zoom.parent || hasMoved ? zoom : undefined;
     this.zoom = zoom;
     this.#layOut();
     this.#reveal(zoom.depth, 3);
@@ -94,6 +95,21 @@ export class Flame {
     return row;
   }
 
+  /**
+   * In time order, each pixel shows the box at its middle, however narrow that is.
+   * @param {number} scale
+   */
+  #placeNextRowInTime(scale) {
+    const row = [];
+    for (const placed of this.#rows[this.#rows.length - 1])
+      for (const box of placed.box.children) {
+        const left = ((box.start ?? 0) - (this.zoom?.start ?? 0)) * scale;
+        const [x, right] = [Math.round(left), Math.round(left + box.size * scale)];
+        if (right > x) row.push({ box, x, width: right - x });
+      }
+    return row;
+  }
+
   #layOut() {
     const { clientWidth: width, clientHeight: height, scrollTop } = this.element;
     const fromBottom = this.content.offsetHeight - this.canvas.offsetHeight - scrollTop;
@@ -104,7 +120,8 @@ export class Flame {
       this.#rows.push([{ box, x: 0, width }]);
     this.#rows.reverse();
     this.#slivers = [];
-    for (let row; (row = this.#placeNextRow(scale)).length; ) this.#rows.push(row);
+    const place = this.zoom.start === undefined ? this.#placeNextRow : this.#placeNextRowInTime;
+    for (let row; (row = place.call(this, scale)).length; ) this.#rows.push(row);
     this.height = Math.max((this.#rows.length + 1) * ROW, height);
     this.content.style.height = `${this.height}px`;
     this.canvas.style.height = `${height}px`;
@@ -186,9 +203,31 @@ export class Flame {
   /** @param {Box} box */
   #fill(box) {
     const { dark, matches } = this.look;
-    if (box.direction.values.isDiff) return changeColour(box.now, box.was, dark);
+    const { values } = box.direction;
+    if (values.isDiff) return changeColour(box.now, values.isReal(box) ? box.was : box.now, dark);
     if (matches?.[box.func]) return dark ? "#b0308f" : "#f58ad8";
-    return kindColour(box.info.kind, dark, box.info.jitter, box.site.inlined);
+    return kindColour(box.info.kind, dark, box.info.jitter, box.site.inlined ? "faint" : "plain");
+  }
+
+  /** @param {Box} box */
+  #isFaded(box) {
+    const { matches } = this.look;
+    return matches ? !matches[box.func] : box.depth < (this.zoom?.depth ?? 0);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Placed} placed
+   * @param {number} y
+   */
+  #drawBox(context, { box, x, width }, y) {
+    context.globalAlpha = this.#isFaded(box) ? 0.4 : 1;
+    context.fillStyle = this.#fill(box);
+    if (width > 6) {
+      context.beginPath();
+      context.roundRect(x, y, width - 1, ROW - 1, 2.5);
+      context.fill();
+    } else context.fillRect(x, y, width > 2 ? width - 0.5 : width, ROW - 1);
   }
 
   /**
@@ -197,29 +236,34 @@ export class Flame {
    * @param {number} y
    * @param {number} characterWidth
    */
-  #drawBox(context, { box, x, width }, y, characterWidth) {
-    const { dark, matches, marked } = this.look;
-    const ink = dark ? "#f4f1ee" : "#1d1b1a";
-    const faded = matches ? !matches[box.func] : box.depth < (this.zoom?.depth ?? 0);
+  #drawLabel(context, { box, x, width }, y, characterWidth) {
     const room = Math.floor((width - 8) / characterWidth);
-    context.globalAlpha = faded ? 0.4 : 1;
-    context.fillStyle = this.#fill(box);
-    if (width > 6) {
-      context.beginPath();
-      context.roundRect(x, y, width - 1, ROW - 1, 2.5);
-      context.fill();
-    } else context.fillRect(x, y, width > 2 ? width - 0.5 : width, ROW - 1);
-    context.globalAlpha = faded ? 0.72 : 1;
-    if (room >= 3) {
-      const { name } = box.info;
-      const label = name.length > room ? `${name.slice(0, room - 1)}…` : name;
-      context.fillStyle = ink;
-      context.fillText(label, x + 4, y + ROW / 2, width - 6);
+    const isMarked = box === this.cursor || box.func === this.look.marked;
+    if (room < 3 && !isMarked) return;
+    const { name } = box.info;
+    const label = name.length > room ? `${name.slice(0, room - 1)}…` : name;
+    context.globalAlpha = this.#isFaded(box) ? 0.72 : 1;
+    if (room >= 3) context.fillText(label, x + 4, y + ROW / 2, width - 6);
+    if (isMarked) context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 0.5), ROW - 2);
+  }
+
+  /**
+   * Pales the times at which the thread has no samples.
+   * @param {CanvasRenderingContext2D} context
+   */
+  #drawGaps(context) {
+    const { gaps = [], start = 0, size = 1 } = this.zoom ?? {};
+    const { clientWidth, clientHeight } = this.element;
+    context.save();
+    context.globalCompositeOperation = "destination-out";
+    context.globalAlpha = 0.5;
+    context.beginPath();
+    for (const gap of gaps) {
+      const [left, right] = [gap.from, gap.to].map((time) => Math.round(((time - start) / size) * clientWidth));
+      if (right > left) context.rect(left, 0, right - left, clientHeight);
     }
-    if (box === this.cursor || box.func === marked) {
-      context.strokeStyle = ink;
-      context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 0.5), ROW - 2);
-    }
+    context.fill();
+    context.restore();
   }
 
   draw() {
@@ -236,11 +280,14 @@ export class Flame {
     context.fillStyle = "#888";
     for (const { depth, x, width } of this.#slivers)
       context.fillRect(x, first + depth * step, width, ROW - 1);
-    this.#rows.forEach((row, depth) => {
-      const y = first + depth * step;
-      if (y > -ROW && y < clientHeight)
-        for (const placed of row) this.#drawBox(context, placed, y, characterWidth);
-    });
+    const inSight = this.#rows
+      .map((row, depth) => ({ row, y: first + depth * step }))
+      .filter(({ y }) => y > -ROW && y < clientHeight);
+    for (const { row, y } of inSight) for (const placed of row) this.#drawBox(context, placed, y);
+    this.#drawGaps(context);
+    context.fillStyle = context.strokeStyle = this.look.dark ? "#f4f1ee" : "#1d1b1a";
+    for (const { row, y } of inSight)
+      for (const placed of row) this.#drawLabel(context, placed, y, characterWidth);
   }
 
   /** What is laid out, in the coordinates of the browser's window. */

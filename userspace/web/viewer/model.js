@@ -1,40 +1,25 @@
-// The data that format/html.c writes, unpacked. A profile and its base lie side by side in one
-// forest and share their functions; nothing is merged until it is drawn.
+// A profile, and its base if it has one, unpacked: code, samples and threads.
 
 /** @import { Kind } from "./colours.js" */
+/** @import { Columns, MeasureData, ProfileData, SideData } from "./data.js" */
 
 /**
- * @typedef {object} MeasureData
- * @property {string} type unique in a profile
- * @property {string} name of the event or counter
- * @property {string} unit
- * @property {"count" | "weight" | "counter"} role
- * @property {number} event
- * @property {string} [instructions] the types that give this event's instructions per cycle
- * @property {string} [cycles]
- * @property {number[]} self pairs: the step to the next node that has a value, and that value
+ * @typedef {object} Func
+ * @property {string} name
+ * @property {string} place its binary or source file
+ * @property {string} where the same in short, with its first line
+ * @property {Kind} kind
+ * @property {number} firstLine
+ * @property {string} id what stands for it in the URL, the same in every profile
+ * @property {number} jitter
  *
- * @typedef {object} ProfileData
- * @property {string} title
- * @property {string} shown the type of the measure to show first
- * @property {number} start Unix milliseconds, or 0
- * @property {number} duration nanoseconds
- * @property {string[]} comments
- * @property {Kind[]} kinds
- * @property {string[]} strings
- * @property {number[]} functions triples: name and place (strings), kind
- * @property {number[]} nodes triples, depth first: the step back to the parent, function, site
- * @property {number[]} sites triples: file (a string), line, flags
- * @property {MeasureData[]} measures
- *
- * @typedef {{name: string, place: string, kind: Kind, id: string, jitter: number}} Func
- * @typedef {{now: Float64Array, was: Float64Array}} Sides a value for the profile and for the base
+ * @typedef {{func: number, file: string, line: number, inlined: boolean, compiled: boolean}} Site
+ * @typedef {{pid: number, tid: number, labels: Map<string, string>}} Origin
+ * @typedef {MeasureData & {series: Series, values: Float64Array}} Measure
+ * @typedef {{from: number, to: number}} Span microseconds from the profile's start
  */
 
-/**
- * What stands for a function in the URL. It is the same in every profile.
- * @param {string} text
- */
+/** @param {string} text */
 function fingerprint(text) {
   let low = 0x811c9dc5;
   let high = 0;
@@ -45,97 +30,151 @@ function fingerprint(text) {
   return high * 2 ** 32 + (low >>> 0);
 }
 
+/**
+ * @param {string} name
+ * @param {Kind} kind
+ * @returns {Func}
+ */
+export function newFunction(name, kind, place = "", where = "", firstLine = 0) {
+  const print = fingerprint(`${name}\0${kind.name}\0${place}\0${where}`);
+  const jitter = (print % 101) / 100 - 0.5;
+  return { name, place, where, kind, firstLine, id: print.toString(36), jitter };
+}
+
+/** The samples of one event, in columns. */
+export class Series {
+  /**
+   * @param {SideData["events"][number]} event
+   * @param {Origin[]} origins
+   * @param {Columns} columns
+   * @param {number} nodeCount
+   */
+  constructor({ name, timed, measures }, origins, columns, nodeCount) {
+    const length = columns.number();
+    this.name = name;
+    this.origins = origins;
+    this.length = length;
+    this.ownerSteps = columns.fill(new Int32Array(length && nodeCount));
+    this.leaf = columns.fill(new Int32Array(length));
+    this.origin = columns.fill(new Int32Array(length));
+    /** @type {Measure[]} */
+    this.measures = measures.map((measure) => ({
+      ...measure,
+      series: this,
+      values: columns.fill(new Float64Array(length)),
+    }));
+    this.weight = /** @type {Measure} */ (this.measures.find(({ role }) => role === "weight"));
+    this.count = this.measures.find(({ role }) => role === "count");
+    this.isTimed = Boolean(timed && length);
+    /** When each sample was taken, and for how long it had waited, in microseconds. */
+    this.time = columns.fill(new Float64Array(timed && length));
+    this.waited = columns.fill(new Float64Array(timed && length));
+    this.cpu = columns.fill(new Int32Array(timed && length));
+    this.waitCount = 0;
+    const { time, waited } = this;
+    for (let i = 0; i < time.length; i++) {
+      if (i) time[i] += time[i - 1];
+      if (!waited[i]) continue;
+      waited[i] = (waited[i] < 0 ? this.weight.values[i] : waited[i]) / 1000;
+      this.waitCount++;
+    }
+  }
+
+  /** Whether a weight is a length of time. */
+  get isTime() {
+    return this.weight.unit === "nanoseconds";
+  }
+
+  /**
+   * The first sample at or after a time.
+   * @param {number} time
+   */
+  indexAt(time) {
+    let [low, high] = [0, this.time.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.time[middle] < time) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /**
+   * What a matcher sees under `key`, in all samples of an origin.
+   * @param {Origin} origin
+   * @param {string} key
+   */
+  label(origin, key) {
+    if (key === "event") return this.name;
+    return origin.labels.get(key) ?? (key === "pid" || key === "tid" ? String(origin[key]) : "");
+  }
+}
+
+/** One recording. */
+class Side {
+  /**
+   * @param {SideData} data
+   * @param {string[]} strings
+   * @param {Columns} columns
+   * @param {number} nodeCount
+   */
+  constructor({ start, duration, events, origins }, strings, columns, nodeCount) {
+    this.start = start;
+    this.duration = duration;
+    /** @type {Origin[]} */
+    this.origins = origins.map(([pid, tid, ...pairs]) => {
+      const labels = new Map();
+      // Backwards, as a label wins over an attribute with its key.
+      for (let i = pairs.length - 2; i >= 0; i -= 2)
+        labels.set(strings[pairs[i]], strings[pairs[i + 1]]);
+      return { pid, tid, labels };
+    });
+    this.series = events.map((event) => new Series(event, this.origins, columns, nodeCount));
+    this.measures = this.series.flatMap(({ measures }) => measures);
+  }
+}
+
 export class Model {
   /**
    * @param {ProfileData} data
-   * @param {ProfileData} [base]
+   * @param {Columns} columns
    */
-  constructor(data, base) {
+  constructor(data, columns) {
+    const { strings, functions, sites, kinds } = data;
     this.data = data;
-    this.base = base;
-    /** @type {Func[]} */
-    this.functions = [];
-    this.baseRoot = data.nodes.length / 3;
-    this.length = this.baseRoot + (base ? base.nodes.length / 3 : 0);
-    this.roots = base ? [0, this.baseRoot] : [0];
-    this.parent = new Int32Array(this.length);
-    this.func = new Int32Array(this.length);
-    /** The first node after a node's descendants. */
-    this.end = new Int32Array(this.length);
+    this.functions = Array.from({ length: functions.length / 5 }, (_, i) => {
+      const [name, place, where, kind, line] = functions.slice(5 * i, 5 * i + 5);
+      return newFunction(strings[name], kinds[kind], strings[place], strings[where], line);
+    });
+    /** @type {Site[]} */
+    this.sites = Array.from({ length: sites.length / 4 }, (_, i) => ({
+      func: sites[4 * i],
+      file: strings[sites[4 * i + 1]],
+      line: sites[4 * i + 2],
+      inlined: (sites[4 * i + 3] & 1) !== 0,
+      compiled: (sites[4 * i + 3] & 2) !== 0,
+    }));
+    this.sources = new Map(data.sources);
 
-    /** @type {Map<string, number>} */
-    const known = new Map();
-    this.#addTree(data, 0, known);
-    if (base) this.#addTree(base, this.baseRoot, known);
+    this.nodeCount = columns.number();
+    this.parent = columns.fill(new Int32Array(this.nodeCount)).map((step, node) => node - step);
+    this.site = columns.fill(new Int32Array(this.nodeCount));
+    this.sides = data.sides.map((side) => new Side(side, strings, columns, this.nodeCount));
+    this.side = this.sides[0];
+    this.base = this.sides.at(1);
 
     // A range in which nothing ran may have no measures, and is still a fair side of a diff.
-    const own = data.measures.length || !base ? data.measures : base.measures;
-    this.measures = own.filter(
-      ({ type, unit }) =>
-        !base?.measures.length || base.measures.some((m) => m.type === type && m.unit === unit),
+    const own = this.side.measures.length ? this.side : (this.base ?? this.side);
+    this.measures = own.measures.filter(
+      (measure) => !this.base?.measures.length || this.measuresLike(measure)[1],
     );
-  }
 
-  /**
-   * @param {ProfileData} data
-   * @param {number} root
-   * @param {Map<string, number>} known
-   */
-  #addTree({ functions, strings, nodes }, root, known) {
-    const indices = new Int32Array(functions.length / 3);
-    for (let i = 0; i < indices.length; i++) {
-      const [name, place] = [0, 1].map((field) => strings[functions[3 * i + field]]);
-      const kind = this.data.kinds[functions[3 * i + 2]];
-      // Two builds have different paths, and a folded file has no kinds but the kernel's.
-      const key = i ? `${name}\0${this.base ? kind.name === "kernel" : `${kind.name}\0${place}`}` : "";
-      if (!known.has(key)) {
-        const print = fingerprint(key);
-        const jitter = (print % 101) / 100 - 0.5;
-        known.set(key, this.functions.length);
-        this.functions.push({ name, place, kind, id: print.toString(36), jitter });
-      }
-      indices[i] = known.get(key) ?? 0;
-    }
-    for (let i = nodes.length / 3 - 1; i >= 0; i--) {
-      const node = root + i;
-      const parent = node - nodes[3 * i];
-      this.parent[node] = parent;
-      this.func[node] = indices[nodes[3 * i + 1]];
-      this.end[node] ||= node + 1;
-      this.end[parent] ||= this.end[node];
-    }
-  }
-
-  /**
-   * Where in the source most of a node's samples were.
-   * @param {number} node
-   */
-  site(node) {
-    const inBase = this.base && node >= this.baseRoot ? this.base : undefined;
-    const { nodes, sites, strings } = inBase ?? this.data;
-    const at = 3 * nodes[3 * (inBase ? node - this.baseRoot : node) + 2];
-    const flags = sites[at + 2];
-    return {
-      file: strings[sites[at]],
-      line: sites[at + 1],
-      inlined: (flags & 1) !== 0,
-      compiled: (flags & 2) !== 0,
-    };
-  }
-
-  /**
-   * The nodes of the chosen functions that have no such node above them.
-   * @param {Uint8Array} chosen by function
-   */
-  outermost(chosen) {
-    const nodes = [];
-    for (let node = 0; node < this.length; ) {
-      if (chosen[this.func[node]]) {
-        nodes.push(node);
-        node = this.end[node];
-      } else node++;
-    }
-    return nodes;
+    const timed = this.side.series.filter(({ isTimed }) => isTimed);
+    const end = Math.max(this.side.duration / 1000, ...timed.map(({ time }) => time[time.length - 1] + 1));
+    /** @type {Span | undefined} undefined if the samples have no times */
+    this.span = timed.length
+      ? { from: Math.min(0, ...timed.map(({ time }) => time[0])), to: end }
+      : undefined;
   }
 
   /** @param {string} type if there is no such measure, the usual one is given */
@@ -147,75 +186,27 @@ export class Model {
       this.measures.at(0)
     );
   }
-}
-
-/**
- * @param {number} length
- * @returns {Sides}
- */
-function newSides(length) {
-  return { now: new Float64Array(length), was: new Float64Array(length) };
-}
-
-/** One measure of a model, by node and by function. Negative values count for the other side. */
-export class Values {
-  /**
-   * @param {Model} model
-   * @param {string} type
-   * @param {boolean} normalise whether to scale the base to the profile's total
-   */
-  constructor(model, type, normalise) {
-    this.model = model;
-    this.measure = model.measure(type);
-    this.unit = this.measure?.unit ?? "count";
-    this.self = newSides(model.length);
-    const { now, was } = this.self;
-    this.#unpack(model.data, 0, now, was);
-    if (model.base) this.#unpack(model.base, model.baseRoot, was, now);
-
-    this.now = now.reduce((sum, value) => sum + value, 0);
-    this.was = was.reduce((sum, value) => sum + value, 0);
-    this.isDiff = Boolean(model.base || this.was);
-    if (normalise && this.now && this.was) {
-      for (let node = 0; node < model.length; node++) was[node] *= this.now / this.was;
-      this.was = this.now;
-    }
-
-    this.total = { now: now.slice(), was: this.isDiff ? was.slice() : was };
-    this.functionSelf = newSides(model.functions.length);
-    this.functionTotal = newSides(model.functions.length);
-    this.#addUp("now");
-    if (this.isDiff) this.#addUp("was");
-  }
 
   /**
-   * @param {ProfileData} data
-   * @param {number} node
-   * @param {Float64Array} positive
-   * @param {Float64Array} negative
+   * Each side's measure of the same thing.
+   * @param {Measure | undefined} measure
    */
-  #unpack(data, node, positive, negative) {
-    const pairs = data.measures.find(({ type }) => type === this.measure?.type)?.self ?? [];
-    for (let i = 0; i < pairs.length; i += 2) {
-      node += pairs[i];
-      (pairs[i + 1] > 0 ? positive : negative)[node] = Math.abs(pairs[i + 1]);
-    }
+  measuresLike(measure) {
+    return this.sides.map(({ measures }) =>
+      measures.find(({ type, unit }) => type === measure?.type && unit === measure.unit),
+    );
   }
 
-  /** @param {keyof Sides} side */
-  #addUp(side) {
-    const { parent, func, end, length, functions } = this.model;
-    const [self, total] = [this.self[side], this.total[side]];
-    const [functionSelf, functionTotal] = [this.functionSelf[side], this.functionTotal[side]];
-    // A recursive function counts once a sample.
-    const countedUntil = new Int32Array(functions.length);
-    for (let node = length - 1; node; node--)
-      if (parent[node] !== node) total[parent[node]] += total[node];
-    for (let node = 0; node < length; node++) {
-      functionSelf[func[node]] += self[node];
-      if (node < countedUntil[func[node]]) continue;
-      functionTotal[func[node]] += total[node];
-      countedUntil[func[node]] = end[node];
-    }
+  /** The labels that samples have. */
+  labelKeys() {
+    const keys = new Set();
+    for (const { origins } of this.sides)
+      for (const { pid, tid, labels } of origins) {
+        for (const key of labels.keys()) keys.add(key);
+        if (pid) keys.add("pid");
+        if (tid) keys.add("tid");
+      }
+    if (this.span) keys.add("cpu");
+    return /** @type {string[]} */ ([...keys]).sort();
   }
 }

@@ -1,6 +1,7 @@
 // Finding functions by name or by a regular expression.
 
-/** @import { Func, Values } from "./model.js" */
+/** @import { Func } from "./model.js" */
+/** @import { Values } from "./values.js" */
 /** @import { Box } from "./tree.js" */
 
 export const MAX_MATCHES = 200;
@@ -17,7 +18,7 @@ export function escapePattern(text) {
  * @param {Func[]} functions
  * @param {string} query
  */
-function matchFunctions(functions, query) {
+export function matchFunctions(functions, query) {
   const flags = query === query.toLowerCase() ? "i" : "";
   /** @param {RegExp} pattern */
   const test = (pattern) =>
@@ -34,14 +35,13 @@ function matchFunctions(functions, query) {
 export class Search {
   /**
    * @param {Values} values
-   * @param {string} query
+   * @param {Uint8Array} matches by function
    */
-  constructor({ model, total }, query) {
-    this.model = model;
-    /** By function. */
-    this.matches = matchFunctions(model.functions, query);
+  constructor({ forest, sums: { total } }, matches) {
+    this.forest = forest;
+    this.matches = matches;
     this.now = this.was = 0;
-    for (const node of model.outermost(this.matches)) {
+    for (const node of forest.outermost(this.matches)) {
       this.now += total.now[node];
       this.was += total.was[node];
     }
@@ -52,7 +52,7 @@ export class Search {
    * @param {boolean} callers
    */
   #leads(callers) {
-    const { func, parent, length } = this.model;
+    const { func, parent, length } = this.forest;
     const leads = new Uint8Array(length);
     for (let i = 0; i < length; i++) {
       const node = callers ? i : length - 1 - i;

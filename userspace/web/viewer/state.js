@@ -1,14 +1,24 @@
 // What is shown, kept in the URL's fragment. Keys that do not start with "v." are the host page's.
 
 const DEFAULT_STATE = {
-  view: "", // "inverted", or "function" for the callers and callees of `function`
+  view: "", // "inverted", "chart", or for `function`: "function" (callers and callees) or "lines"
   function: "",
   zoom: "",
   callers: "", // the zoom among the callers
   search: "",
   measure: "",
-  sort: "self", // a column, with "-" in front for the reverse order
-  normalise: "",
+  sort: "", // a column, with "-" in front for the reverse order
+  sums: "", // "total" for a diff's table of totals
+  normalize: "",
+  match: "",
+  from: "",
+  to: "",
+  focus: "",
+  ignore: "",
+  hide: "", // such as "kernel,inlined"
+  by: "", // "function", "line" or a label
+  thread: "", // a tid
+  tracks: "", // what the tracks are magnified to, as "1.5s_2s"
   table: "", // "off"
   theme: "", // "light" or "dark"
 };

@@ -45,3 +45,10 @@ export function formatShare(part, whole) {
   const percent = whole ? (100 * part) / whole : 0;
   return `${percent.toFixed(percent && percent < 1 ? 2 : 1)}%`;
 }
+
+/** @param {{now: number, was: number}} amount */
+export function formatGrowth({ now, was }) {
+  if (!was) return now ? "new" : "0%";
+  const percent = (100 * (now - was)) / was;
+  return `${formatChange(Number(percent.toFixed(Math.abs(percent) < 10 ? 1 : 0)), "")}%`;
+}

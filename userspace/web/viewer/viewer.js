@@ -1,51 +1,78 @@
 // The viewer: it turns the state into what each part shows. `mount` is the way in.
 
+import { Analysis } from "./analysis.js";
 import { Controls } from "./controls.js";
+import { Columns } from "./data.js";
 import { Details } from "./details.js";
 import { element } from "./dom.js";
 import { Flame } from "./flame.js";
-import { Model, Values } from "./model.js";
-import { MAX_MATCHES, Search } from "./search.js";
+import { Model } from "./model.js";
+import { Ruler } from "./ruler.js";
+import { MAX_MATCHES } from "./search.js";
+import { spanState } from "./selection.js";
+import { Source } from "./source.js";
 import { readState, writeState } from "./state.js";
 import { Table } from "./table.js";
-import { functionTree, invertedTree } from "./tree.js";
+import { Tracks } from "./tracks.js";
 
-/** @import { ProfileData } from "./model.js" */
+/** @import { ProfileData } from "./data.js" */
+/** @import { Span } from "./model.js" */
 /** @import { State } from "./state.js" */
+/** @import { Thread } from "./threads.js" */
 /** @import { Box } from "./tree.js" */
 
+/**
+ * What the page around the viewer does in its place.
+ * @typedef {object} HostPage
+ * @property {(unixMs: number) => string} [clock] writes a time as "2031-05-04 14:03:07.200"
+ * @property {(from: number, to: number) => void} [chooseRange] in Unix milliseconds
+ * @property {boolean} [choosesEvent]
+ * @property {boolean} [filtersLabels]
+ */
+
 export class Viewer {
-  /** @type {Model | undefined} */
-  #model;
-  /** @type {Map<string, {inputs: unknown[], result: unknown}>} */
-  #kept = new Map();
+  /** @type {Analysis | undefined} */
+  #analysis;
+  /** @type {ProfileData | undefined} the latest to be set, which may still be being unpacked */
+  #data;
+  #frame = 0;
+  /** @type {Box | undefined} the match that was last stepped to */
+  #match;
   state = readState();
 
-  /** @param {HTMLElement} host */
-  constructor(host) {
-    this.host = host;
+  /**
+   * @param {HTMLElement} host
+   * @param {HostPage} page
+   */
+  constructor(host, page) {
+    this.page = page;
     this.controls = new Controls(this);
     this.details = new Details();
     const point = this.details.point.bind(this.details);
-    this.flame = new Flame("Flame graph", false, {
-      point,
-      zoom: (box) => this.change({ zoom: box.path }),
-    });
+    this.flame = new Flame("Flame graph", false, { point, zoom: (box) => this.#zoom(box) });
     this.callers = new Flame("Callers", true, {
       point,
       zoom: (box) => this.change({ callers: box.path }),
     });
     this.table = new Table({
-      sort: (sort) => this.change({ sort }, false),
-      choose: (func) => this.showFunction(func),
+      change: (changes) => this.change(changes, false),
+      choose: (func) => this.#chooseRow(func),
       point: (func) => this.#mark(func),
     });
+    this.tracks = new Tracks({
+      range: (span, isDone) => this.#setRange(span, isDone),
+      magnify: (span) => this.change({ tracks: span ? Object.values(spanState(span)).join("_") : "" }),
+      thread: (thread) => this.showThread(thread),
+    });
+    this.source = new Source();
+    this.ruler = new Ruler();
     this.divider = element("div", "sv-divider", "↑ callers · callees ↓");
     this.empty = element("p", "sv-empty", "No samples");
-    const graphs = element("div", "sv-graphs", this.callers.element, this.divider);
-    graphs.append(this.empty, this.flame.element);
+    const graphs = element("div", "sv-graphs", this.callers.element, this.divider, this.ruler.element);
+    graphs.append(this.empty, this.flame.element, this.source.element);
     const body = element("div", "sv-body", graphs, this.table.element);
-    this.element = element("div", "sv", this.controls.element, body, this.details.element);
+    this.element = element("div", "sv", this.controls.element, this.tracks.element, body);
+    this.element.append(this.details.element);
     this.element.hidden = true;
     host.replaceChildren(this.element);
 
@@ -57,15 +84,27 @@ export class Viewer {
   }
 
   /**
-   * Shows a profile, or the change to it from `base`. The search and the zoom stay.
-   * @param {ProfileData} data
-   * @param {ProfileData} [base]
+   * Shows a profile, or with none, nothing. The search, the zoom and the filters stay.
+   * @param {ProfileData} [data]
    */
-  setData(data, base) {
-    this.#model = new Model(data, base ?? undefined);
-    this.#kept.clear();
-    this.element.hidden = false;
+  async setData(data) {
+    this.#data = data;
+    const columns = data && (await Columns.unpack(data.packed));
+    if (data !== this.#data) return;
+    this.#analysis = data && columns && new Analysis(new Model(data, columns), this.state);
+    this.element.hidden = !data;
     this.#follow();
+  }
+
+  get timing() {
+    return { start: this.#analysis?.model.side.start ?? 0, clock: this.page.clock };
+  }
+
+  /** The flags that would select what is shown, other than the range. */
+  get selection() {
+    const { focus, ignore, hide, normalize } = this.state;
+    const tid = this.#analysis?.tid;
+    return { focus, ignore, hide, normalize, match: tid ? [`tid=${tid}`] : [] };
   }
 
   /** Each frame that is laid out, with its place in the browser's window. */
@@ -74,7 +113,8 @@ export class Viewer {
   }
 
   focus() {
-    this.flame.element.focus({ preventScroll: true });
+    const target = this.flame.element.hidden ? this.source : this.flame;
+    target.element.focus({ preventScroll: true });
   }
 
   /**
@@ -93,19 +133,28 @@ export class Viewer {
   }
 
   /** @param {number} [func] by default the frame pointed at, the zoomed one or the hottest */
-  showFunction(func) {
-    if (!this.#model) return;
-    const { now, was } = this.#values(this.#model).functionSelf;
-    func ||= (this.callers.cursor ?? this.flame.cursor ?? this.flame.zoom)?.func;
-    func ||= now.reduce((best, _, i) => (now[i] + was[i] > now[best] + was[best] ? i : best), 0);
-    if (func) this.setView("function", this.#model.functions[func].id);
+  showFunction(func, view = "function") {
+    const analysis = this.#analysis;
+    if (!analysis) return;
+    const box = this.flame.element.hidden ? undefined : (this.callers.cursor ?? this.flame.cursor ?? this.flame.zoom);
+    func ||= box?.func || analysis.func || analysis.hottest(view === "lines");
+    if (func) this.setView(view, analysis.forest.functions[func].id);
+  }
+
+  /** @param {Thread} [thread] */
+  showThread(thread) {
+    const leavesChart = !thread && this.state.view === "chart";
+    this.change({ thread: String(thread?.tid ?? ""), ...(leavesChart && { view: "" }) });
   }
 
   /** Undoes one thing. */
   back() {
-    if (this.state.zoom || this.state.callers) this.change({ zoom: "", callers: "" });
-    else if (this.state.search) this.change({ search: "" }, false);
-    else this.setView("");
+    const { zoom, callers, search, view, from, to } = this.state;
+    if (zoom || callers) this.change({ zoom: "", callers: "" });
+    else if (search) this.change({ search: "" }, false);
+    else if (view && !(view === "chart" && (from || to))) this.setView("");
+    else if (from || to) this.change({ from: "", to: "" });
+    else this.showThread();
   }
 
   toggleTheme() {
@@ -114,54 +163,45 @@ export class Viewer {
 
   /** @param {number} step */
   stepMatch(step) {
-    if (!this.#model) return;
-    const values = this.#values(this.#model);
-    const [search, { root }] = [this.#search(values), this.#trees(values)];
-    const boxes = this.#keep("matches", [search, root], () => search?.boxes(root) ?? []);
+    if (this.state.view === "chart" || this.state.view === "lines") this.setView("");
+    const boxes = this.#analysis?.matches ?? [];
     const at = this.flame.zoom ? boxes.indexOf(this.flame.zoom) : -1;
-    const next = boxes.at(at < 0 ? Math.min(step, 0) : (at + step) % boxes.length);
-    if (!next) return;
-    this.flame.cursor = next;
-    this.change({ zoom: next.path }, at < 0);
+    this.#match = boxes.at(at < 0 ? Math.min(step, 0) : (at + step) % boxes.length);
+    if (!this.#match) return;
+    this.flame.cursor = this.#match;
+    this.change({ zoom: this.#match.path }, at < 0);
+  }
+
+  /** @param {Box} box in time order, its time becomes the range */
+  #zoom(box) {
+    if (box.start === undefined) return this.change({ zoom: box.path });
+    // A sample is taken at the end of the time that it stands for.
+    const span = { from: box.start + 1, to: box.start + box.size + 1 };
+    this.#setRange(box.parent ? span : undefined, true);
+  }
+
+  /** @param {number} func */
+  #chooseRow(func) {
+    this.showFunction(func, this.#analysis?.by === "line" || this.state.view === "lines" ? "lines" : "function");
   }
 
   /**
-   * The result of `make`, which runs again only when an input has changed.
-   * @template T
-   * @param {string} name
-   * @param {unknown[]} inputs
-   * @param {() => T} make
+   * @param {Span | undefined} span
+   * @param {boolean} isDone whether the drag has ended
    */
-  #keep(name, inputs, make) {
-    if (!this.#kept.get(name)?.inputs.every((input, i) => input === inputs[i]))
-      this.#kept.set(name, { inputs, result: make() });
-    return /** @type {T} */ (this.#kept.get(name)?.result);
-  }
-
-  /** @param {Model} model */
-  #values(model) {
-    const { measure, normalise } = this.state;
-    return this.#keep("values", [measure, normalise], () => new Values(model, measure, !!normalise));
-  }
-
-  /** @param {Values} values */
-  #search(values) {
-    const { search } = this.state;
-    const make = () => (search ? new Search(values, search) : undefined);
-    return this.#keep("search", [values, search], make);
-  }
-
-  /** @param {Values} values */
-  #trees(values) {
-    const { view, function: id } = this.state;
-    return this.#keep("trees", [values, view, id], () => {
-      const found = view === "function" ? values.model.functions.findIndex((f) => f.id === id) : 0;
-      const func = Math.max(found, 0);
-      return {
-        root: view === "inverted" ? invertedTree(values) : functionTree(values, func, false),
-        callers: func ? functionTree(values, func, true) : undefined,
-      };
-    });
+  #setRange(span, isDone) {
+    const { chooseRange } = this.page;
+    cancelAnimationFrame(this.#frame);
+    this.state = { ...this.state, ...spanState(span) };
+    if (isDone && !chooseRange) return this.change({});
+    this.#frame = requestAnimationFrame(() => this.#render());
+    if (!isDone || !span) return;
+    // The range is the page's, and must not get into the URL as the viewer's too.
+    cancelAnimationFrame(this.#frame);
+    this.#render();
+    this.state = { ...this.state, ...spanState() };
+    const { start } = this.timing;
+    chooseRange?.(Math.floor((start + span.from) / 1000), Math.ceil((start + span.to) / 1000));
   }
 
   #isDark() {
@@ -185,7 +225,7 @@ export class Viewer {
   #onKey(event) {
     const onBody = event.target === document.body;
     const inside = event.target instanceof Node && this.element.contains(event.target);
-    if (!this.#model || event.defaultPrevented || !(onBody || inside)) return;
+    if (!this.#analysis || event.defaultPrevented || !(onBody || inside)) return;
     const startsMoving = onBody && event.key.startsWith("Arrow");
     const action = startsMoving ? () => this.focus() : this.controls.actionFor(event);
     if (!action) return;
@@ -195,44 +235,80 @@ export class Viewer {
 
   /**
    * "2 of 7", if the zoom is on a match that was stepped to.
-   * @param {Search | undefined} search
+   * @param {Analysis} analysis
    * @param {Box} zoom
    */
-  #position(search, zoom) {
-    const kept = this.#kept.get("matches");
-    const boxes = /** @type {Box[]} */ (kept && kept.inputs[0] === search ? kept.result : []);
+  #position(analysis, zoom) {
+    const boxes = zoom === this.#match ? analysis.matches : [];
     const more = boxes.length === MAX_MATCHES ? "+" : "";
     return boxes.includes(zoom) ? `${boxes.indexOf(zoom) + 1} of ${boxes.length}${more}` : "";
   }
 
   #render() {
     const { state } = this;
+    const analysis = this.#analysis;
     if (state.theme) document.documentElement.dataset.theme = state.theme;
     else delete document.documentElement.dataset.theme;
-    if (!this.#model) return;
-    const values = this.#values(this.#model);
-    const search = this.#search(values);
-    const { root, callers } = this.#trees(values);
-    const zoom = root.find(state.zoom);
+    if (!analysis) return;
+    analysis.state = state;
+    const { values, search, trees, labels, func } = analysis;
+    const [zoom, callers] = [trees.root.find(state.zoom), trees.callers?.find(state.callers)];
     const look = { dark: this.#isDark(), matches: search?.matches };
 
-    this.controls.show(state, values, search, this.#position(search, zoom));
-    this.#keep("legend", [values, look.dark], () => this.details.showLegend(values, look.dark));
-    this.empty.hidden = Boolean(root.size);
-    this.callers.element.hidden = this.divider.hidden = !callers;
+    this.controls.show(state, values, search, this.#position(analysis, zoom));
+    this.controls.showChoice(analysis.threads?.byTid.get(analysis.tid), analysis.problems);
+    analysis.keep("legend", [values.isDiff, look.dark], () => this.details.showLegend(values, look.dark));
     this.table.element.hidden = Boolean(state.table);
-    if (!state.table) this.table.show({ ...look, values, sort: state.sort, chosen: root.func });
-    if (callers) this.callers.show(callers.find(state.callers), look);
+    this.#renderTracks(analysis);
+    this.#renderGraphs(analysis, zoom, callers, look);
+    if (state.table) return;
+    const within = [zoom, callers].find((box) => box?.parent);
+    const [grouping, { sort, sums }] = [analysis.grouping(analysis.by), state];
+    this.table.show({ ...look, values, grouping, labels, within, sort, sums, chosen: func });
+  }
+
+  /** @param {Analysis} analysis */
+  #renderTracks({ threads, forest, model, magnified, values, tid }) {
+    const whole = magnified ?? model.span;
+    this.tracks.element.hidden = !threads?.list.length;
+    if (!threads || !whole) return;
+    const [range, isMagnified] = [values.choice.span, Boolean(magnified)];
+    const [timing, dark] = [this.timing, this.#isDark()];
+    this.tracks.show({ threads, forest, timing, whole, isMagnified, range, tid, dark });
+    this.tracks.magnify.hidden ||= Boolean(this.page.chooseRange);
+  }
+
+  /**
+   * @param {Analysis} analysis
+   * @param {Box} zoom
+   * @param {Box | undefined} callers
+   * @param {import("./flame.js").Look} look
+   */
+  #renderGraphs(analysis, zoom, callers, look) {
+    const { values, view, func } = analysis;
+    const showsLines = view === "lines" && func > 0;
+    this.empty.hidden = showsLines || Boolean(zoom.now || zoom.was);
+    this.callers.element.hidden = this.divider.hidden = !callers;
+    this.ruler.element.hidden = zoom.start === undefined;
+    this.flame.element.hidden = showsLines;
+    this.source.element.hidden = !showsLines;
+    if (zoom.start !== undefined)
+      this.ruler.show(this.timing, { from: zoom.start, to: zoom.start + zoom.size });
+    if (callers) this.callers.show(callers, look);
     else this.callers.cursor = undefined;
-    this.flame.show(zoom, look);
-    this.details.point(this.flame.cursor);
+    if (showsLines)
+      analysis.keep("source", [values, func], () => this.source.show(values, analysis.grouping("line"), func));
+    else this.flame.show(zoom, look);
+    this.details.timing = this.timing;
+    this.details.point(showsLines ? undefined : this.flame.cursor);
   }
 }
 
 /**
  * Puts a viewer in `host`, which it fills, and leaves it there as `host.viewer`.
  * @param {HTMLElement} host
+ * @param {HostPage} page
  */
-export function mount(host) {
-  return Object.assign(host, { viewer: new Viewer(host) }).viewer;
+export function mount(host, page = {}) {
+  return Object.assign(host, { viewer: new Viewer(host, page) }).viewer;
 }

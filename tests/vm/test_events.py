@@ -58,7 +58,7 @@ def test_waits_and_a_uprobe_on_the_whole_host(guest):
     # A busy host delays a guest's timers, so only the floors hold.
     assert total(samples, "off-cpu", "main", "nap", "long_nap") >= 0.25e9, job.log
     assert total(samples, "off-cpu", "main", "nap", "short_nap") >= 0.05e9
-    assert total(samples, "off-cpu", "start_thread", "forever", "pause") >= 2 * 0.4e9
+    assert total(samples, "off-cpu", "start_thread", "forever", "pause") >= 2 * 0.4e9, job.log
     assert total(samples, "off-cpu", "kthread", "worker_thread")
     assert not [f for s in samples for f in s["stack"] if "perf_event_task_sched" in f["name"]]
 

@@ -9,20 +9,12 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "capture/audit.h"
-#include "capture/cpus.h"
 #include "capture/host.h"
 #include "capture/parts.h"
+#include "capture/sources.h"
 
-#define MAX_BOOSTS 4
-#define RATE_LIMIT_FILE "/proc/sys/kernel/perf_event_max_sample_rate"
-/* The kernel lets no timer event run faster. */
-#define TIMER_RATE_LIMIT 100000U
 #define REVIEW_INTERVAL (30 * SECOND)
 #define AUDIT_INTERVAL (5 * SECOND)
-/* What the ring is sized for, when an event has no bound on its rate. */
-#define UNBOUNDED_RATE 100000
-#define RECORDING_SPARE_SLOTS 64
-#define CONTINUOUS_SPARE_SLOTS 4
 
 struct Capture {
 	CaptureConfig config;
@@ -36,12 +28,11 @@ struct Capture {
 	RecordTaker *take;
 	void *taker_context;
 	gsize drained;
-	Source *sources[MAX_SOURCES];
-	guint source_count;
+	Sources sources;
 	Fd chores; /* an epoll of the scope's news and of `dither_timer` */
 	Fd dither_timer;
-	guint64 strayed; /* when a task was found outside the events' cgroup, until they follow it
-			  */
+	/* When a task was found outside the events' cgroup, until they follow it. */
+	guint64 strayed;
 	Audit audit;
 	GError *problem;
 	guint64 reopened, reviewed;
@@ -78,106 +69,12 @@ static void say(const Capture *capture, const char *format, ...)
 		capture->config.notice(capture->config.notice_context, message);
 }
 
-/* Samples a second on one CPU. The kernel lowers it by itself when interrupts take too long. */
-static guint rate_limit(void)
-{
-	g_autofree char *text = NULL;
-
-	g_file_get_contents(RATE_LIMIT_FILE, &text, NULL, NULL);
-	return text ? CLAMP(g_ascii_strtoull(text, NULL, 10), 1, TIMER_RATE_LIMIT)
-		    : TIMER_RATE_LIMIT;
-}
-
-static gboolean add_source(Capture *capture, Source *source, GError **error)
-{
-	if (capture->source_count == MAX_SOURCES - MAX_BOOSTS) {
-		source_free(source);
-		return error_usage(
-			error,
-			"at most %d events can be sampled at once, and wall and wakeup are two each",
-			MAX_SOURCES - MAX_BOOSTS);
-	}
-	capture->sources[capture->source_count++] = source;
-	return TRUE;
-}
-
-static gboolean add_event(Capture *capture, const char *name, const SourceConfig *config,
-			  GError **error)
-{
-	g_autoptr(Source) source = source_new(name, config, error);
-
-	for (guint id = 0; source && id < capture->source_count; id++)
-		if (g_str_equal(capture_event(capture, id)->name, source_event(source)->name))
-			return error_usage(error, "the event %s is given twice", name);
-	if (source && source_kind(source) == EVENT_KIND_WALL &&
-	    !add_source(capture, source_new_on_cpu(source, config), error))
-		return FALSE;
-
-	const Source *added = source;
-
-	return source && add_source(capture, g_steal_pointer(&source), error) &&
-	       (source_kind(added) != EVENT_KIND_WAKEUP ||
-		add_source(capture, source_new_of_wakers(added, config), error));
-}
-
-static gboolean add_sources(Capture *capture, GError **error)
-{
-	char *fallback[] = {EVENT_CPU_CLOCK, NULL};
-	Sampling sampling = *capture->config.sampling;
-	guint limit = rate_limit();
-	SourceConfig config = {&sampling, SECOND / limit, capture->config.continuous,
-			       target_is_family(capture->config.target)};
-	gboolean is_too_fast = !sampling.period && sampling.hz > limit, has_counters = FALSE;
-
-	sampling.hz = MIN(sampling.hz, limit);
-	for (char **name = sampling.events && *sampling.events ? sampling.events : fallback; *name;
-	     name++)
-		if (!add_event(capture, *name, &config, error))
-			return FALSE;
-	for (guint id = 0; id < capture->source_count; id++) {
-		has_counters |= capture_event(capture, id)->counter_count != 0;
-		is_too_fast |= source_kind(capture->sources[id]) == EVENT_KIND_CLOCK &&
-			       sampling.period && sampling.period < config.least_interval;
-	}
-	if (sampling.read && !has_counters)
-		return error_usage(
-			error,
-			"--read needs a hardware or software event to be read with: add -e cpu-clock");
-	if (is_too_fast)
-		say(capture,
-		    "sampling at %u Hz, the most that the kernel allows: see the sysctl kernel.perf_event_max_sample_rate",
-		    limit);
-	return TRUE;
-}
-
-static MapSizes choose_sizes(const Capture *capture)
-{
-	const CaptureConfig *config = &capture->config;
-	g_autoptr(GArray) cpus = cpus_list("online");
-	gboolean has_probes = FALSE;
-	guint rate = 0;
-
-	for (guint id = 0; id < capture->source_count; id++) {
-		const Source *source = capture->sources[id];
-
-		rate += config->continuous ? config->sampling->hz : source_rate(source) ?: UNBOUNDED_RATE;
-		has_probes |= event_kind_is_probe(source_kind(source));
-	}
-
-	MapSizes sizes = programs_choose_sizes(cpus->len, rate, config->budget);
-
-	sizes.family_blocks = target_is_family(config->target) ? FAMILY_BLOCKS : 0;
-	if (has_probes)
-		sizes.spare_slots =
-			config->continuous ? CONTINUOUS_SPARE_SLOTS : RECORDING_SPARE_SLOTS;
-	return sizes;
-}
-
 static gboolean start_sources(Capture *capture, GError **error)
 {
 	for (guint id = 0; id < MAX_SOURCES; id++)
-		if (capture->sources[id] && !source_start(capture->sources[id], id,
-							  capture->programs, capture->scope, error))
+		if (capture->sources.each[id] &&
+		    !source_start(capture->sources.each[id], id, capture->programs, capture->scope,
+				  error))
 			return FALSE;
 	return TRUE;
 }
@@ -202,7 +99,8 @@ static gboolean follow_family(Capture *capture, GError **error)
 {
 	if (!scope_follows_tasks(capture->scope))
 		return TRUE;
-	capture->family = family_new(source_object(capture->sources[0]), capture->scope, error);
+	capture->family =
+		family_new(source_object(capture->sources.each[0]), capture->scope, error);
 	sideband_keep_to(capture->sideband, capture->family);
 	return capture->family != NULL;
 }
@@ -212,7 +110,8 @@ static void dither(Capture *capture)
 	guint64 pause = 0;
 
 	for (guint id = 0; id < MAX_SOURCES; id++) {
-		guint64 wanted = capture->sources[id] ? source_dither(capture->sources[id]) : 0;
+		guint64 wanted =
+			capture->sources.each[id] ? source_dither(capture->sources.each[id]) : 0;
 
 		pause = wanted ? MIN(pause ?: wanted, wanted) : pause;
 	}
@@ -241,7 +140,7 @@ static void update_audit(Capture *capture)
 
 	if (!capture->audit.coverage.period)
 		return;
-	source_add_tally(capture->sources[capture->audit.source], &tally);
+	source_add_tally(capture->sources.each[capture->audit.source], &tally);
 	audit_update(&capture->audit, &tally);
 }
 
@@ -250,9 +149,9 @@ static void start_audit(Capture *capture)
 	Audit *audit = &capture->audit;
 
 	*audit = (Audit){.scope = capture->scope, .family = capture->family};
-	for (guint id = 0; id < capture->source_count && !audit->coverage.period; id++) {
+	for (guint id = 0; id < capture->sources.count && !audit->coverage.period; id++) {
 		audit->source = id;
-		audit->coverage.period = source_cpu_period(capture->sources[id]);
+		audit->coverage.period = source_cpu_period(capture->sources.each[id]);
 	}
 	update_audit(capture);
 }
@@ -263,10 +162,14 @@ Capture *capture_new(const CaptureConfig *config, GError **error)
 
 	capture->config = *config;
 	capture->chores = capture->dither_timer = -1;
-	if (!add_sources(capture, error) || !(capture->scope = scope_new(config->target, error)) ||
-	    !host_check(error))
+	if (!sources_choose(&capture->sources, config, error) ||
+	    !(capture->scope = scope_new(config->target, error)) || !host_check(error))
 		return NULL;
-	capture->programs = programs_new(choose_sizes(capture));
+	if (capture->sources.is_too_fast)
+		say(capture,
+		    "sampling at %u Hz, the most that the kernel allows: see the sysctl kernel.perf_event_max_sample_rate",
+		    sources_rate_limit());
+	capture->programs = programs_new(sources_map_sizes(&capture->sources, config));
 	capture->sideband =
 		sideband_new(capture->scope, config->events_epoll, config->token, error);
 	return capture->sideband ? g_steal_pointer(&capture) : NULL;
@@ -286,7 +189,7 @@ void capture_free(Capture *capture)
 	if (!capture)
 		return;
 	for (guint id = 0; id < MAX_SOURCES; id++)
-		source_free(capture->sources[id]);
+		source_free(capture->sources.each[id]);
 	family_free(capture->family);
 	fd_close(&capture->chores);
 	fd_close(&capture->dither_timer);
@@ -301,47 +204,47 @@ void capture_free(Capture *capture)
 
 guint capture_source_count(const Capture *capture)
 {
-	return capture->source_count;
+	return capture->sources.count;
 }
 
 gboolean capture_is_boost(const Capture *capture, guint source)
 {
-	return source >= capture->source_count;
+	return source >= capture->sources.count;
 }
 
 const Event *capture_event(const Capture *capture, guint source)
 {
-	return source < MAX_SOURCES && capture->sources[source]
-		       ? source_event(capture->sources[source])
+	return source < MAX_SOURCES && capture->sources.each[source]
+		       ? source_event(capture->sources.each[source])
 		       : NULL;
 }
 
 Source *capture_source(const Capture *capture, guint source)
 {
-	return source < MAX_SOURCES ? capture->sources[source] : NULL;
+	return source < MAX_SOURCES ? capture->sources.each[source] : NULL;
 }
 
 gboolean capture_is_unbounded(const Capture *capture)
 {
-	for (guint id = 0; id < capture->source_count; id++)
-		if (!source_rate(capture->sources[id]))
+	for (guint id = 0; id < capture->sources.count; id++)
+		if (!source_rate(capture->sources.each[id]))
 			return TRUE;
 	return FALSE;
 }
 
 guint capture_boost(Capture *capture, guint hz, GError **error)
 {
-	SourceConfig config = {&(Sampling){.hz = hz}, SECOND / rate_limit(), FALSE, FALSE};
+	SourceConfig config = {&(Sampling){.hz = hz}, SECOND / sources_rate_limit(), FALSE, FALSE};
 
 	for (guint id = MAX_SOURCES - MAX_BOOSTS; id < MAX_SOURCES; id++) {
-		if (capture->sources[id])
+		if (capture->sources.each[id])
 			continue;
 
 		g_autoptr(Source) source = source_new(EVENT_CPU_CLOCK, &config, error);
 
 		if (!source || !source_start(source, id, capture->programs, capture->scope, error))
 			return 0;
-		capture->sources[id] = g_steal_pointer(&source);
+		capture->sources.each[id] = g_steal_pointer(&source);
 		dither(capture);
 		return id;
 	}
@@ -352,7 +255,7 @@ guint capture_boost(Capture *capture, guint hz, GError **error)
 
 void capture_end_boost(Capture *capture, guint source)
 {
-	g_clear_pointer(&capture->sources[source], source_free);
+	g_clear_pointer(&capture->sources.each[source], source_free);
 }
 
 /* Process events from `since` on may have been missed. */
@@ -388,10 +291,10 @@ static void review_source(Capture *capture, guint id)
 {
 	struct tally tally = {0};
 
-	source_add_tally(capture->sources[id], &tally);
+	source_add_tally(capture->sources.each[id], &tally);
 
 	g_autofree char *silence =
-		tally.taken ? NULL : source_explain_silence(capture->sources[id]);
+		tally.taken ? NULL : source_explain_silence(capture->sources.each[id]);
 
 	if (silence && !capture->is_explained[id]) {
 		capture->is_explained[id] = TRUE;
@@ -401,7 +304,7 @@ static void review_source(Capture *capture, guint id)
 		capture->is_throttled[id] = TRUE;
 		say(capture,
 		    "the kernel throttled %s, so its totals fall short: lower -F, raise -c, or raise the sysctl kernel.perf_event_max_sample_rate, which is %u",
-		    capture_event(capture, id)->name, rate_limit());
+		    capture_event(capture, id)->name, sources_rate_limit());
 	}
 }
 
@@ -436,7 +339,7 @@ void capture_tidy(Capture *capture, guint64 now)
 	capture->reviewed = capture->reviewed ?: now;
 	if (now >= capture->reviewed + REVIEW_INTERVAL) {
 		capture->reviewed = now;
-		for (guint id = 0; id < capture->source_count; id++)
+		for (guint id = 0; id < capture->sources.count; id++)
 			review_source(capture, id);
 		programs_tidy(capture->programs);
 	}
@@ -459,8 +362,8 @@ void capture_note_fork(Capture *capture)
 	if (capture->has_forked || scope_kind(capture->scope) != TARGET_PIDS)
 		return;
 	capture->has_forked = TRUE;
-	for (guint id = 0; id < capture->source_count; id++) {
-		EventKind kind = source_kind(capture->sources[id]);
+	for (guint id = 0; id < capture->sources.count; id++) {
+		EventKind kind = source_kind(capture->sources.each[id]);
 
 		if (kind == EVENT_KIND_UPROBE || kind == EVENT_KIND_USDT)
 			say(capture,
@@ -480,9 +383,9 @@ void capture_stop(Capture *capture)
 	if (capture->family)
 		family_stop(capture->family);
 	for (guint id = 0; id < MAX_SOURCES; id++)
-		if (capture->sources[id])
-			source_stop(capture->sources[id]);
-	for (guint id = 0; id < capture->source_count; id++)
+		if (capture->sources.each[id])
+			source_stop(capture->sources.each[id]);
+	for (guint id = 0; id < capture->sources.count; id++)
 		review_source(capture, id);
 }
 
@@ -490,8 +393,8 @@ struct tally capture_tally(const Capture *capture)
 {
 	struct tally sum = {0};
 
-	for (guint id = 0; id < capture->source_count; id++)
-		source_add_tally(capture->sources[id], &sum);
+	for (guint id = 0; id < capture->sources.count; id++)
+		source_add_tally(capture->sources.each[id], &sum);
 	return sum;
 }
 

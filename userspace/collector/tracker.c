@@ -275,7 +275,7 @@ guint32 tracker_look_ahead(Tracker *tracker)
 			process_table_scan(tracker->processes,
 					   process_table_find(tracker->processes, pid, now, NULL));
 	}
-	if (has_urgent(likely))
+	if (has_urgent(likely) || capture_is_unbounded(services->capture))
 		start_worker(services->objects);
 	for (; tracker->synced < now + LOOK_AHEAD_TIME;
 	     tracker->synced = clocks_now(services->clocks)) {

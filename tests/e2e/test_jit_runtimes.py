@@ -197,13 +197,12 @@ def test_python(sample, version, option):
 def test_the_agent_names_generated_code_with_its_few_capabilities(cgroup, spawn, tmp_path):
     with Agent(cgroup, tmp_path / "data", "-F", "99", *NO_WALKERS) as agent:
         node = ["node", *NODE, "--perf-prof", WORKLOADS / "jit_split.js"]
+        for command in (java_split(), node):
+            assert spawn([*command, "1"], cgroup=cgroup, cwd=tmp_path).wait(60) == 0
 
         def has_both():
-            # Afresh each time: the probe misses a method that is compiled before it is attached.
-            for command in (java_split(), node):
-                assert spawn([*command, "1"], cgroup=cgroup, cwd=tmp_path).wait(60) == 0
-            assert "cannot" not in agent.output()
             stacks = agent.stacks()
             return stacks.containing(f"{JAVA[1]}_[j]") and stacks.containing("heavy_[j]")
 
         wait_for(has_both, "names from both runtimes", interval=0.5)
+        assert "cannot" not in agent.output()

@@ -168,6 +168,23 @@ static gboolean may_hold_generated_code(const Process *process, const ProcessEve
 	return mapping && (!mapping->object || mapping->in_memory);
 }
 
+/*
+ * Methods that are compiled before the probes are there get no names, so this cannot wait for a
+ * tick. But only a sample shows that the process is one of those to be profiled.
+ */
+static void start_probes(JitFrames *jit, Process *process)
+{
+	Generator *generator = generator_of(process);
+	const Identity *identity = &process->state->identity;
+
+	if (!generator || !generator->jvm || !identity->labels ||
+	    identity->admission != ADMISSION_YES)
+		return;
+	generator->probes = jvm_probes_new(generator->jvm);
+	generator->jvm = 0;
+	g_ptr_array_add(jit->attaching, process_ref(process));
+}
+
 void jit_frames_mapped(JitFrames *jit, Process *process, const ProcessEvent *event)
 {
 	JitRuntime runtime = jit_runtime_of(event->path);
@@ -180,10 +197,12 @@ void jit_frames_mapped(JitFrames *jit, Process *process, const ProcessEvent *eve
 	if (jit_is_dump_path(event->path))
 		jit_process_map_dump(generator_for(jit, process)->code, event->path, event->start,
 				     event->end, event->inode);
-	else if (may_hold_generated_code(process, event))
+	else if (may_hold_generated_code(process, event) ||
+		 (runtime == JIT_HOTSPOT && !generator_of(process)))
 		generator_for(jit, process);
 	else if (generator_of(process))
 		note_file(generator_of(process), event->path, event->start);
+	start_probes(jit, process);
 }
 
 static gboolean may_have_rules(const Generator *generator)
@@ -211,12 +230,7 @@ gboolean jit_frames_sampled(JitFrames *jit, Process *process, const struct sampl
 		return FALSE;
 	jit_process_note_version(generator_for(jit, process)->code, record->time,
 				 &record->perf_map);
-	/* Only now is it known that the process is one of those to be sampled. */
-	if (generator->jvm) {
-		generator->probes = jvm_probes_new(generator->jvm);
-		generator->jvm = 0;
-		g_ptr_array_add(jit->attaching, process_ref(process));
-	}
+	start_probes(jit, process);
 	if (generator->probes)
 		jit_shared(jit->jit)->counts[JIT_PROBE_LOST] +=
 			jvm_probes_take_lost(generator->probes);

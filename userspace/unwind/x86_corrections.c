@@ -7,9 +7,6 @@
 /* In libgcc's `struct _Unwind_Context`: where rbp is saved, and the frame's stack pointer. */
 #define CONTEXT_RBP 48
 #define CONTEXT_CFA 144
-/* In `ucontext_t`. */
-#define UCONTEXT_RBP 0x78
-#define UCONTEXT_RIP 0xa8
 #define SWAPCONTEXT_MIN 128
 #define SWAPCONTEXT_MAX 1024
 
@@ -161,8 +158,7 @@ static guint64 find_bytes(const Image *image, Span span, const char *bytes, gsiz
 	return found ? span.start + (found - code.at) + size : span.end;
 }
 
-/* From loading the stack pointer until it pushes where to go, swapcontext() has only rdx to go by.
- */
+/* From loading the stack pointer until it pushes where to go, swapcontext() is in no fiber. */
 static void emit_frameless(const Image *image, Span span, const Row *row, const guint8 *expressions,
 			   RowSink *sink)
 {
@@ -170,15 +166,8 @@ static void emit_frameless(const Image *image, Span span, const Row *row, const 
 	guint64 pushed = find_bytes(image, (Span){loaded, span.end}, "\x8a\xa8\0\0\0\x51", 6);
 
 	if (pushed < span.end) {
-		OwnRow own = own_row();
-
-		own.row.cfa = value_in_register(X86_RSP, 0);
-		own.row.columns[X86_RBP] =
-			own_value(&own, VALUE_AT_EXPRESSION, X86_RDX, UCONTEXT_RBP, FALSE);
-		own.row.columns[X86_RIP] =
-			own_value(&own, VALUE_AT_EXPRESSION, X86_RDX, UCONTEXT_RIP, FALSE);
 		row_emit(sink, (Span){span.start, loaded}, row, expressions);
-		row_emit(sink, (Span){loaded, pushed}, &own.row, own.expressions);
+		row_emit(sink, (Span){loaded, pushed}, &(Row){.kind = ROW_ENTRY}, NULL);
 		span.start = pushed;
 	}
 	row_emit(sink, span, row, expressions);

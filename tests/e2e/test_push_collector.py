@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import ROOT, free_port, run, tools, wait_for, wait_for_port
+from harness import BUILD, ROOT, free_port, run, tools, wait_for, wait_for_port
 from harness.pushing import (
     history,  # noqa: F401
     names_of,
@@ -59,7 +59,9 @@ def read_export(path):
                         yield attributes, int(profile["period"]), names(sample["stackIndex"]), time
 
 
-def test_each_sample_arrives_with_its_time_names_and_labels(history, spawn, tmp_path):
+@pytest.fixture
+def collector(spawn, tmp_path):
+    """The flag that pushes to it, and the file that it writes."""
     port, export = free_port(), tmp_path / "export.json"
     config = {
         "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}},
@@ -70,12 +72,17 @@ def test_each_sample_arrives_with_its_time_names_and_labels(history, spawn, tmp_
     options = [f"--config=file:{tmp_path}/config.yaml", "--feature-gates=service.profilesSupport"]
     spawn([build_collector(), *options])
     wait_for_port(port)
+    return f"--push=otlp=http://127.0.0.1:{port}", export
+
+
+def test_each_sample_arrives_with_its_time_names_and_labels(history, collector, tmp_path):
+    flag, export = collector
     stored = Counter(
         (s["labels"]["service"], s["labels"]["host"], s["weight"], names_of(s), s["wall_ns"])
         for s in stored_samples(history)
     )
 
-    with pushing(history, tmp_path / "data", f"--push=otlp=http://127.0.0.1:{port}") as agent:
+    with pushing(history, tmp_path / "data", flag) as agent:
         agent.wait_for_metric("push_samples_total", stored.total())
     wait_for(lambda: len(list(read_export(export))) >= stored.total(), "the Collector to write")
 
@@ -85,3 +92,27 @@ def test_each_sample_arrives_with_its_time_names_and_labels(history, spawn, tmp_
     )
     assert received == stored
     assert any(names[-4:] == ("main", "half", "spin", "inlined") for *_, names, _ in received)
+
+
+def test_spans_arrive_as_links_and_a_gauge_as_a_level(collector, tmp_path):
+    flag, export = collector
+    run([BUILD / "unit/write_history", tmp_path / "history"])
+    with pushing(tmp_path / "history", tmp_path / "data", flag):
+        wait_for(lambda: export.read_text().endswith("\n"), "the Collector to write")
+    request = json.loads(export.read_text())
+    tables, (resource,) = request["dictionary"], request["resourceProfiles"]
+    strings, (cpu, heap) = tables["stringTable"], resource["scopeProfiles"][0]["profiles"]
+    ticks = {
+        tuple(tables["linkTable"][s.get("linkIndex", 0)].values()): len(s["timestampsUnixNano"])
+        for s in cpu["samples"]
+    }
+    lines = {strings[f["nameStrindex"]]: f.get("startLine") for f in tables["functionTable"][1:]}
+    keys = [strings[attribute["keyStrindex"]] for attribute in tables["attributeTable"][1:]]
+
+    assert ticks == {(): 4} | {(f"ab{n:030x}", f"cd{n:014x}"): n for n in (1, 2, 3)}
+    assert [sample["values"] for sample in heap["samples"]] == [["3000"]]
+    assert "durationNano" not in heap
+    assert lines == {"[truncated]": None, "serve": "40", "remember": "70"}
+    assert keys == ["profile.frame.type"]
+    assert all(location["attributeIndices"] == [1] for location in tables["locationTable"][1:])
+    assert "/cart" not in export.read_text()

@@ -217,6 +217,8 @@ static void test_otlp_keeps_times_weights_and_inlining(void)
 	g_assert_cmpint(usual->period, ==, PERIOD);
 	g_assert_true(memcmp(fast->profile_id.data, usual->profile_id.data, 16) != 0);
 	g_assert_cmpuint(usual->n_samples, ==, 2);
+	g_assert_cmpuint(tables->n_stacks, ==, 2);
+	g_assert_cmpuint(tables->n_mappings, ==, 2);
 	g_assert_cmpuint(usual->samples[0]->timestamps_unix_nano[0], ==, START + 5);
 	g_assert_cmpuint(usual->samples[0]->timestamps_unix_nano[1], ==, START + 11 * SECOND);
 	g_assert_cmpuint(usual->time_unix_nano, <=, START - 7);

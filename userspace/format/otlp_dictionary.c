@@ -12,8 +12,10 @@ typedef struct {
 } DictionaryTable;
 
 typedef struct {
-	guint32 first, second, third;
+	guint32 first, second;
+	guint64 third;
 	gint32 index; /* 0 until the message exists */
+	guint32 unused;
 } Key;
 
 enum {

@@ -60,9 +60,9 @@ $(BUILD)/obj/%.o: %.c | generated
 
 $(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: proto/%.proto
 	@mkdir -p $(@D)
-	protoc-c --proto_path=proto --c_out=$(@D) $<
+	protoc --proto_path=proto --c_out=$(@D) $<
 
-unit: $(UNIT_TESTS)
+unit: $(UNIT_TESTS) $(BUILD)/unit/write_history
 
 $(BUILD)/asan/%.o: %.c | generated
 	@mkdir -p $(@D)

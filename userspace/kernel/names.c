@@ -182,9 +182,8 @@ static void expire(KernelNames *names, guint64 time)
 /* "%ps" gives these no module, and the kernel has functions of its own that start alike. */
 static gboolean is_bpf_program(const char *name)
 {
-	const char *tag = g_str_has_prefix(name, "bpf_prog_") ? name + strlen("bpf_prog_") : "";
-
-	return strspn(tag, "0123456789abcdef") == 16 ||
+	return (!strncmp(name, "bpf_prog_", strlen("bpf_prog_")) &&
+		strspn(name + strlen("bpf_prog_"), "0123456789abcdef") == 16) ||
 	       (g_str_has_prefix(name, "bpf_trampoline_") &&
 		g_ascii_isdigit(name[strlen("bpf_trampoline_")]));
 }

@@ -1,7 +1,10 @@
 """What the agent holds stays within its budget, and levels off, whatever the workloads do."""
 
 import contextlib
+import http.client
+import itertools
 import os
+import socket
 import subprocess
 import threading
 import time
@@ -109,11 +112,13 @@ def test_debug_information_gets_only_what_the_budget_leaves(
 def test_beyond_the_budget_idle_processes_are_dropped(start_agent, spawn, churn, cgroup):
     agent = start_agent("-F", "99", "--max-memory", "32MB")
     hoarders = [spawn([workload("hoard.c"), 50_000], stdin=subprocess.PIPE) for _ in range(4)]
-    for hoarder in hoarders:
-        hoarder.wait_for_output("mapped")
-        cgroup.add(hoarder.pid)
-        hoarder.stdin.close()
-    metrics = agent.wait_for_metric("agent_memory_shed_total", cause="processes")
+    # A scrape at a rate of its own must not put off the budget until it ends.
+    with agent.ask_and_stall("/debug/pprof/profile?hz=1&seconds=3600"):
+        for hoarder in hoarders:
+            hoarder.wait_for_output("mapped")
+            cgroup.add(hoarder.pid)
+            hoarder.stdin.close()
+        metrics = agent.wait_for_metric("agent_memory_shed_total", cause="processes")
     debug, names, processes = (
         metrics.total("agent_memory_shed_total", cause=cause)
         for cause in ("debug_information", "names", "processes")
@@ -166,3 +171,26 @@ def test_a_query_that_is_too_large_is_refused_and_sampling_goes_on(start_agent, 
     assert max(readings) <= 7 * 32e6
     wait_for(lambda: is_within(agent, 32e6), "the memory to go back")
     assert agent.stacks().containing(name, name)
+
+
+def test_clients_that_stop_reading_hold_a_bounded_amount(start_agent, spawn, cgroup):
+    agent = start_agent("-F", "999", "--max-memory", "32MB")
+    deep = workload("processes/recurse.c", f"-Ddescend={'n' * 200}")
+    with spawn([deep, 900, 60], cgroup=cgroup):
+        agent.wait_for_metric("samples_whole_total", 300)
+
+    # A range that gives about 50 MB, as a line of this profile takes 300 kB.
+    steps = agent.api("timeline", from_="-2m", step="10ms")
+    periods = itertools.accumulate(steps["series"][0]["values"])
+    enough = next(i for i, weight in enumerate(periods) if weight >= 170e6)
+    path = f"/api/v1/profile?format=jsonl&from=-4m&to={steps['from_ms'] + 10 * enough}"
+    with contextlib.ExitStack() as stack:
+        clients = []
+        for _ in range(8):
+            clients.append(stack.enter_context(agent.ask_and_stall(path)))
+            assert clients[-1].recv(12, socket.MSG_PEEK) == b"HTTP/1.1 200"
+        assert agent.metrics().total("http_connections_dropped_total", cause="unread") >= 2
+        assert memory_bytes(agent.pid) <= 7 * 32e6
+        newest = http.client.HTTPResponse(clients[-1])
+        newest.begin()
+        assert len(newest.read()) > 32e6

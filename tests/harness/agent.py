@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import socket
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -95,6 +96,13 @@ class Agent(Process):
             response = Response(answer.status, answer.headers, answer.read())
         assert status in (None, response.status), f"{path}: {response.status} {response.body[:500]}"
         return response
+
+    def ask_and_stall(self, path):
+        """A socket on which `path` has been asked for, and of which nothing is read."""
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=60)
+        headers = f"Host: localhost\r\nAuthorization: Bearer {self.token}"
+        connection.sendall(f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
+        return connection
 
     def api(self, route, **parameters):
         return json.loads(self.get(f"/api/v1/{route}", **parameters).body)

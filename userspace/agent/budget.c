@@ -29,6 +29,9 @@ struct Budget {
 	guint64 resident; /* the least since the last exact reading */
 	guint64 slack;	  /* how far that reading was below the goal */
 	guint requests;
+	guint64 now; /* as of the last budget_enforce() */
+	gsize (*held)(void *context);
+	void *context;
 	Shed next_step;
 	gboolean is_exceeded, has_warned;
 	guint64 sheds[SHED_COUNT];
@@ -54,10 +57,18 @@ static void lend(const Budget *budget, guint64 others)
 			      (ReaderLimits){limit / 2, limit / 4, debug_room});
 }
 
+static guint64 less_excused(const Budget *budget, guint64 bytes)
+{
+	gsize held = budget->held ? budget->held(budget->context) : 0;
+
+	return bytes - MIN(bytes, held);
+}
+
 static guint64 measure(Budget *budget, guint64 now)
 {
 	Footprint exact = usage_footprint();
-	guint64 total = exact.all + collector_stats(budget->collector)->map_bytes;
+	guint64 total = MAX(less_excused(budget, exact.all), exact.debug) +
+			collector_stats(budget->collector)->map_bytes;
 
 	budget->next_exact = now + EXACT_INTERVAL;
 	lend(budget, total - exact.debug);
@@ -120,6 +131,7 @@ static guint64 take_step(Budget *budget, guint64 total)
 
 void budget_enforce(Budget *budget, guint64 now)
 {
+	budget->now = now;
 	if (now < budget->next_check || budget->requests)
 		return;
 
@@ -128,7 +140,7 @@ void budget_enforce(Budget *budget, guint64 now)
 		budget->next_workers = now + WORKERS_INTERVAL;
 	}
 
-	guint64 resident = usage_resident() + budget->workers;
+	guint64 resident = less_excused(budget, usage_resident()) + budget->workers;
 	gsize goal = budget_limit(budget) - margin_of(budget);
 
 	budget->next_check = now + CHECK_INTERVAL;
@@ -171,7 +183,19 @@ void budget_begin_request(Budget *budget)
 
 void budget_end_request(Budget *budget)
 {
-	budget->requests--;
+	if (!--budget->requests && budget_is_overdue(budget))
+		budget_enforce(budget, budget->now);
+}
+
+gboolean budget_is_overdue(const Budget *budget)
+{
+	return budget->now > budget->next_check + CHECK_INTERVAL;
+}
+
+void budget_excuse(Budget *budget, gsize (*held)(void *context), void *context)
+{
+	budget->held = held;
+	budget->context = context;
 }
 
 gsize budget_query_room(const Budget *budget)

@@ -26,8 +26,14 @@ gsize budget_limit(const Budget *budget);
 gboolean budget_is_exceeded(const Budget *budget);
 Counters budget_sheds(const Budget *budget);
 
-/* Between these, a request holds memory that is not sampling's, and so sheds nothing. */
+/* Memory that `held` reports is requests', not sampling's, and makes it shed nothing. NULL for
+ * none. */
+void budget_excuse(Budget *budget, gsize (*held)(void *context), void *context);
+
+/* Between these a query holds memory that nobody can count, so checks wait for its end. */
 void budget_begin_request(Budget *budget);
 void budget_end_request(Budget *budget);
+/* A check has waited for long. Let the queries that run end before another begins. */
+gboolean budget_is_overdue(const Budget *budget);
 /* What queries that start now may add while they read. Their answers may take as much again. */
 gsize budget_query_room(const Budget *budget);

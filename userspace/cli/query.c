@@ -7,6 +7,7 @@
 #include "cli/log_flag.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
+#include "cli/query_agents.h"
 #include "cli/selection_options.h"
 #include "format/html.h"
 #include "query/answer.h"
@@ -16,9 +17,11 @@
 #define LATENESS (500 * MILLISECOND)
 #define MAX_WAIT (15 * SECOND)
 #define POLL_INTERVAL (250 * MILLISECOND)
+#define EXIT_PARTIAL 4
 
 typedef struct {
-	char *directory, *log;
+	char *directory, *log, *token_file;
+	char **agents;
 	SelectionOptions selection;
 	gboolean no_wait;
 } Flags;
@@ -27,6 +30,8 @@ static void flags_clear(Flags *flags)
 {
 	g_free(flags->directory);
 	g_free(flags->log);
+	g_free(flags->token_file);
+	g_strfreev(flags->agents);
 	selection_options_clear(&flags->selection);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flags, flags_clear)
@@ -38,6 +43,11 @@ static gboolean parse_flags(char **argv, Flags *flags, Outputs *outputs, GError 
 	const GOptionEntry entries[] = {
 		{"data-dir", 0, 0, G_OPTION_ARG_FILENAME, &flags->directory,
 		 "The agent's store (default " STORE_DEFAULT_DIRECTORY ")", "DIR"},
+		{"agent", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags->agents,
+		 "Ask this running agent; may be repeated. Settings follow the URL, as in ,ca-file=FILE",
+		 "URL"},
+		{"token-file", 0, 0, G_OPTION_ARG_FILENAME, &flags->token_file,
+		 "The token for each --agent that has no credentials of its own", "FILE"},
 		{"log", 0, 0, G_OPTION_ARG_FILENAME, &flags->log,
 		 "Take the range from a line of a log, or the request from a trace id", "LINE"},
 		{"no-wait", 0, 0, G_OPTION_ARG_NONE, &flags->no_wait,
@@ -53,7 +63,8 @@ static gboolean parse_flags(char **argv, Flags *flags, Outputs *outputs, GError 
 			"Examples:\n"
 			"  smolder query --from -5m\n"
 			"  smolder query --from 14:03:07.2 --to 14:03:08.1 -o slow.html\n"
-			"  smolder query --from -1h --match 'service=~api.*' -o api.pb.gz",
+			"  smolder query --from -1h --match 'service=~api.*' -o api.pb.gz\n"
+			"  smolder query --agent=http://web-{1..9}:7717 --token-file token --focus json --by host -o hosts.txt",
 		.entries = {entries, selection, outputs_entries(outputs)},
 	};
 
@@ -62,6 +73,10 @@ static gboolean parse_flags(char **argv, Flags *flags, Outputs *outputs, GError 
 			    &flags->selection.match, error) ||
 	    !selection_options_resolve(&flags->selection, error))
 		return FALSE;
+	if (flags->agents && flags->directory)
+		return error_usage(error, "give --agent or --data-dir, not both");
+	if (flags->token_file && !flags->agents)
+		return error_usage(error, "--token-file is for --agent; a store needs no token");
 	if (!flags->directory)
 		flags->directory = g_strdup(STORE_DEFAULT_DIRECTORY);
 	return TRUE;
@@ -147,7 +162,7 @@ static gboolean read_history(const Flags *flags, StoreQuery *query, gint64 now, 
 	return TRUE;
 }
 
-static gboolean run(char **argv, GError **error)
+static gboolean run(char **argv, guint *failed_agents, GError **error)
 {
 	g_auto(Flags) flags = {0};
 	g_autoptr(Outputs) outputs = outputs_new();
@@ -165,15 +180,18 @@ static gboolean run(char **argv, GError **error)
 	ProfileMode mode = outputs_mode(outputs);
 
 	if (mode == PROFILE_TIMED_WHILE_FEW &&
-	    (query.selection.to ?: now) - query.selection.from > HTML_MAX_TIMED_RANGE)
+	    (flags.agents ||
+	     (query.selection.to ?: now) - query.selection.from > HTML_MAX_TIMED_RANGE))
 		mode = PROFILE_TOTALS;
 	/* Totals that no output tells apart would cost most of a long query's time. */
 	if (mode == PROFILE_TOTALS && !outputs_show_labels(outputs))
 		query.selection.drop = MERGE_DROP_DETAIL;
 
 	g_autoptr(Profile) profile = profile_new(mode);
+	AgentsQuery remote = {flags.agents, flags.token_file, &flags.selection, query.selection};
 
-	return read_history(&flags, &query, now, profile, error) &&
+	return (flags.agents ? query_agents(&remote, profile, failed_agents, error)
+			     : read_history(&flags, &query, now, profile, error)) &&
 	       stack_filter_apply(flags.selection.filter, &profile, error) &&
 	       outputs_write(
 		       outputs,
@@ -184,6 +202,9 @@ static gboolean run(char **argv, GError **error)
 int cli_query(char **argv)
 {
 	g_autoptr(GError) error = NULL;
+	guint failed_agents = 0;
 
-	return run(argv, &error) ? 0 : cli_fail(error);
+	if (!run(argv, &failed_agents, &error))
+		return cli_fail(error);
+	return failed_agents ? EXIT_PARTIAL : 0;
 }

@@ -19,20 +19,26 @@ struct Client {
 #define set(client, option, value) \
 	(client)->curl->easy_setopt((client)->handle, CURLOPT_##option, value)
 
+typedef struct {
+	GString *text;
+	gsize limit;
+} Download;
+
 static size_t on_body(const char *data, size_t size, size_t count, void *context)
 {
-	GString *text = context;
+	const Download *download = context;
+	GString *text = download->text;
 
-	g_string_append_len(text, data, (gssize)MIN(size * count, MAX_REPLY_SIZE - text->len));
+	g_string_append_len(text, data, (gssize)MIN(size * count, download->limit - text->len));
 	/* Hangs up on an answer that goes on and on. */
-	return text->len < MAX_REPLY_SIZE ? size * count : 0;
+	return text->len < download->limit ? size * count : 0;
 }
 
 static size_t on_header(const char *data, size_t size, size_t count, void *context)
 {
 	/* What came before a status line was a proxy's answer, or an interim one. */
 	if (size * count > strlen("HTTP/") && !memcmp(data, "HTTP/", strlen("HTTP/")))
-		g_string_truncate(context, 0);
+		g_string_truncate(((Download *)context)->text, 0);
 	return on_body(data, size, count, context);
 }
 
@@ -154,33 +160,31 @@ static guint failure_of(const Client *client, CURLcode code)
 	}
 }
 
-static Verdict perform(Client *client)
+static Verdict perform(Client *client, gsize max_body, Reply *reply)
 {
-	g_autoptr(GString) headers = g_string_new(NULL);
-	g_autoptr(GString) body = g_string_new(NULL);
-	Reply reply = {0, headers, body};
+	Download headers = {reply->headers, MAX_REPLY_SIZE}, body = {reply->body, max_body};
 	curl_off_t seconds = 0;
 	Verdict verdict;
 	CURLcode code;
 
-	set(client, HEADERDATA, headers);
-	set(client, WRITEDATA, body);
+	set(client, HEADERDATA, &headers);
+	set(client, WRITEDATA, &body);
 	code = client->curl->easy_perform(client->handle);
-	client->curl->easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &reply.status);
+	client->curl->easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &reply->status);
 	/* A server may refuse a request and hang up before the rest of it has been sent. */
-	if (code != CURLE_OK && reply.status < 400 && body->len < MAX_REPLY_SIZE)
+	if (code != CURLE_OK && reply->status < 400 && reply->body->len < max_body)
 		return (Verdict){
 			.failure = failure_of(client, code),
 			.reason = g_strdup(*client->detail ? client->detail
 							   : client->curl->easy_strerror(code)),
 		};
-	verdict = client->destination->protocol->judge(&reply);
+	verdict = client->destination->protocol->judge(reply);
 	client->curl->easy_getinfo(client->handle, CURLINFO_RETRY_AFTER, &seconds);
 	verdict.retry_after = CLAMP(seconds, 0, MAX_RETRY_AFTER_SECONDS) * SECOND;
 	return verdict;
 }
 
-Verdict client_post(Client *client, GBytes *body)
+static Verdict perform_with_credentials(Client *client, gsize max_body, Reply *reply)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Credentials) credentials = credentials_read(client->destination, &error);
@@ -194,13 +198,38 @@ Verdict client_post(Client *client, GBytes *body)
 	set(client, HTTPHEADER, headers);
 	set(client, PROXYUSERNAME, credentials->proxy_user);
 	set(client, PROXYPASSWORD, credentials->proxy_password);
-	set(client, POSTFIELDSIZE_LARGE, (curl_off_t)g_bytes_get_size(body));
-	set(client, POSTFIELDS, g_bytes_get_data(body, NULL));
-	verdict = perform(client);
+	verdict = perform(client, max_body, reply);
 	set(client, HTTPHEADER, NULL);
 	client->curl->slist_free_all(headers);
 	reason = g_steal_pointer(&verdict.reason);
 	if (reason)
 		verdict.reason = credentials_censor(credentials, reason);
 	return verdict;
+}
+
+Verdict client_post(Client *client, GBytes *body)
+{
+	g_autoptr(GString) headers = g_string_new(NULL);
+	g_autoptr(GString) answer = g_string_new(NULL);
+
+	set(client, POSTFIELDSIZE_LARGE, (curl_off_t)g_bytes_get_size(body));
+	set(client, POSTFIELDS, g_bytes_get_data(body, NULL));
+	return perform_with_credentials(client, MAX_REPLY_SIZE, &(Reply){0, headers, answer});
+}
+
+Verdict client_get(Client *client, const char *parameters, gsize max_body, Reply *reply)
+{
+	const Destination *destination = client->destination;
+	g_autofree char *url =
+		g_strconcat(destination->url, destination->query ? "&" : "?", parameters, NULL);
+
+	set(client, URL, url);
+
+	Verdict verdict = perform_with_credentials(client, max_body, reply);
+
+	if (reply->body->len < max_body)
+		return verdict;
+	verdict_clear(&verdict);
+	return (Verdict){.failure = PUSH_FAILED_TOO_LARGE,
+			 .reason = g_strdup_printf("the answer is over %zu MiB", max_body >> 20)};
 }

@@ -13,3 +13,5 @@ void client_free(Client *client);
 
 /* One attempt. The verdict's reason is fit for a log. */
 Verdict client_post(Client *client, GBytes *body);
+/* The same for a GET with these encoded parameters. `reply` brings two empty strings to fill. */
+Verdict client_get(Client *client, const char *parameters, gsize max_body, Reply *reply);

@@ -43,7 +43,7 @@ static const Setting settings[] = {
 	{"backfill", SETTING_DURATION, offsetof(Destination, backfill)},
 };
 
-static void destination_free(Destination *destination)
+void destination_free(Destination *destination)
 {
 	for (guint i = 0; i < G_N_ELEMENTS(settings); i++)
 		if (settings[i].type == SETTING_TEXT || settings[i].type == SETTING_FILE)
@@ -189,17 +189,12 @@ static gboolean check_settings(const Destination *destination, GError **error)
 	return proxy != NULL;
 }
 
-static gboolean parse_spec(Destination *destination, const char *spec, GError **error)
+/* The first of `fields` has been read, and gave `url`. */
+static gboolean parse_fields(Destination *destination, const char *url, char **fields,
+			     GError **error)
 {
-	g_auto(GStrv) fields = g_strsplit(spec, ",", -1);
-	const char *url = fields[0] ? split_field(fields[0]) : NULL;
-	g_autoptr(GUri) uri = NULL;
+	g_autoptr(GUri) uri = parse_url(url, "^https?$", error);
 
-	destination->protocol = url ? protocol_by_kind(fields[0]) : NULL;
-	if (!destination->protocol)
-		return error_usage(error,
-				   "it must start with pyroscope=URL, parca=URL or otlp=URL");
-	uri = parse_url(url, "^https?$", error);
 	if (!uri)
 		return FALSE;
 	for (guint i = 1; fields[i]; i++)
@@ -207,6 +202,42 @@ static gboolean parse_spec(Destination *destination, const char *spec, GError **
 			return FALSE;
 	set_address(destination, uri);
 	return check_settings(destination, error);
+}
+
+static Destination *destination_new(void)
+{
+	Destination *destination = g_new0(Destination, 1);
+
+	destination->keep = g_ptr_array_new_with_free_func(g_free);
+	destination->drop = g_ptr_array_new_with_free_func(g_free);
+	destination->max_size = DEFAULT_REQUEST_SIZE;
+	destination->timeout = 30 * SECOND;
+	destination->backfill = 3600 * SECOND;
+	return destination;
+}
+
+Destination *destination_parse(const Protocol *protocol, const char *spec, GError **error)
+{
+	g_auto(GStrv) fields = g_strsplit(spec, ",", -1);
+	Destination *destination = destination_new();
+
+	destination->protocol = protocol;
+	if (parse_fields(destination, fields[0] ? g_strstrip(fields[0]) : "", fields, error))
+		return destination;
+	destination_free(destination);
+	return NULL;
+}
+
+static gboolean parse_spec(Destination *destination, const char *spec, GError **error)
+{
+	g_auto(GStrv) fields = g_strsplit(spec, ",", -1);
+	const char *url = fields[0] ? split_field(fields[0]) : NULL;
+
+	destination->protocol = url ? protocol_by_kind(fields[0]) : NULL;
+	if (!destination->protocol)
+		return error_usage(error,
+				   "it must start with pyroscope=URL, parca=URL or otlp=URL");
+	return parse_fields(destination, url, fields, error);
 }
 
 /* Compares the last destination with those before it. */
@@ -235,13 +266,8 @@ GPtrArray *destinations_parse(char *const *specs, GError **error)
 		g_ptr_array_new_with_free_func((GDestroyNotify)destination_free);
 
 	for (guint i = 0; specs && specs[i]; i++) {
-		Destination *destination = g_new0(Destination, 1);
+		Destination *destination = destination_new();
 
-		destination->keep = g_ptr_array_new_with_free_func(g_free);
-		destination->drop = g_ptr_array_new_with_free_func(g_free);
-		destination->max_size = DEFAULT_REQUEST_SIZE;
-		destination->timeout = 30 * SECOND;
-		destination->backfill = 3600 * SECOND;
 		g_ptr_array_add(destinations, destination);
 		if (i == MAX_DESTINATIONS)
 			(void)error_usage(error, "the limit is %d destinations", MAX_DESTINATIONS);

@@ -26,3 +26,7 @@ typedef struct {
  * usage, and repeat nothing that might be a credential.
  */
 GPtrArray *destinations_parse(char *const *specs, GError **error);
+
+/* One URL[,KEY=VALUE]... for a protocol that no --push names. */
+Destination *destination_parse(const Protocol *protocol, const char *spec, GError **error);
+void destination_free(Destination *destination);

@@ -22,7 +22,8 @@ static const struct timeval hangup_check_time = {0, 500000}, accept_pause = {0, 
 
 #define HTTP_DROPS(X) \
 	X(DROP_SLOW, "slow", "No whole request came in time") \
-	X(DROP_CROWDED, "crowded", "Closed to make room for a newer one")
+	X(DROP_CROWDED, "crowded", "Closed to make room for a newer one") \
+	X(DROP_UNREAD, "unread", "Its answer was not read, and a newer one needed the memory")
 
 enum {
 	HTTP_DROPS(COUNTER_ID) DROP_COUNT
@@ -48,6 +49,7 @@ struct Exchange {
 	struct evhttp_connection *connection; /* NULL until adopt() */
 	struct event *timer;
 	gboolean used;
+	gsize answer_size; /* of the last one, which is held whole until its end is sent */
 	struct evhttp_request *request; /* NULL between requests */
 	struct evkeyvalq parameters;
 	void (*gone)(void *context);
@@ -240,6 +242,22 @@ Counters http_dropped(const Http *http)
 	return (Counters){info, http->dropped, DROP_COUNT};
 }
 
+static gsize unread_bytes(const Exchange *exchange)
+{
+	return !exchange->request && evbuffer_get_length(bufferevent_get_output(exchange->stream))
+		       ? exchange->answer_size
+		       : 0;
+}
+
+gsize http_unread_bytes(const Http *http)
+{
+	gsize sum = 0;
+
+	for (const GList *link = http->connections.head; link; link = link->next)
+		sum += unread_bytes(link->data);
+	return sum;
+}
+
 guint64 http_responses(const Http *http, guint status)
 {
 	return http->responses[status];
@@ -283,6 +301,23 @@ void exchange_add_header(Exchange *exchange, const char *name, const char *value
 	evhttp_add_header(evhttp_request_get_output_headers(exchange->request), name, value);
 }
 
+void exchange_make_room(const Exchange *exchange, gsize room)
+{
+	Http *http = exchange->http;
+	gsize held = http_unread_bytes(http);
+
+	for (GList *link = http->connections.head, *next; link && held > room; link = next) {
+		Exchange *oldest = link->data;
+
+		next = link->next;
+		if (unread_bytes(oldest)) {
+			held -= oldest->answer_size;
+			http->dropped[DROP_UNREAD]++;
+			evhttp_connection_free(oldest->connection);
+		}
+	}
+}
+
 static void release_body(const void *data G_GNUC_UNUSED, size_t size G_GNUC_UNUSED, void *body)
 {
 	g_bytes_unref(body);
@@ -303,6 +338,7 @@ void exchange_reply(Exchange *exchange, guint status, const char *type, GBytes *
 		evbuffer_add_reference(evhttp_request_get_output_buffer(request), data, size,
 				       release_body, g_bytes_ref(body));
 	exchange->http->responses[status]++;
+	exchange->answer_size = size;
 	exchange->request = NULL;
 	exchange->gone = NULL;
 	evhttp_clear_headers(&exchange->parameters);

@@ -25,6 +25,8 @@ Http *http_new(struct event_base *base, int socket, Tls *tls, HttpHandler handle
 void http_free(Http *http);
 
 Counters http_dropped(const Http *http);
+/* The memory of the answers that clients have not yet read to the end. */
+gsize http_unread_bytes(const Http *http);
 guint64 http_responses(const Http *http, guint status);
 
 gboolean exchange_only_reads(const Exchange *exchange); /* GET or HEAD */
@@ -36,6 +38,8 @@ const char *exchange_parameter(const Exchange *exchange, const char *name);
 GStrv exchange_parameters(const Exchange *exchange, const char *name);
 
 void exchange_add_header(Exchange *exchange, const char *name, const char *value);
+/* Closes the connections that have left an answer unread longest, until such answers fit `room`. */
+void exchange_make_room(const Exchange *exchange, gsize room);
 void exchange_reply(Exchange *exchange, guint status, const char *type, GBytes *body);
 /* Answers with a line of text. */
 void exchange_say(Exchange *exchange, guint status, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -66,6 +66,10 @@ static void finish(Job *job)
 	for (guint i = 0; headers && i < headers->len; i += 2)
 		exchange_add_header(job->exchange, headers->pdata[i], headers->pdata[i + 1]);
 	if (job->exchange && job->body)
+		exchange_make_room(job->exchange,
+				   job->jobs->room -
+					   MIN(job->jobs->room, g_bytes_get_size(job->body)));
+	if (job->exchange && job->body)
 		exchange_reply(job->exchange, 200, job->work.type, job->body);
 	else if (job->exchange && (job->cancel || !job->error))
 		exchange_say(
@@ -98,7 +102,9 @@ static void start_waiting(Jobs *jobs)
 		jobs->room = budget_query_room(jobs->budget);
 		evtimer_add(jobs->memory_check, &memory_check_time);
 	}
-	while (jobs->waiting.length && jobs->running.length < jobs->width) {
+	/* The budget is checked only while no job runs, so jobs must not overlap for ever. */
+	while (jobs->waiting.length &&
+	       jobs->running.length < (budget_is_overdue(jobs->budget) ? 1 : jobs->width)) {
 		Job *job = g_queue_pop_head(&jobs->waiting);
 
 		job->thread = g_thread_try_new("query", run, job, &job->error);

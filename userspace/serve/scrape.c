@@ -10,7 +10,7 @@
 #define DEFAULT_SECONDS 30
 #define MAX_SECONDS 3600
 #define MAX_HZ 10000
-/* A boost's samples are held one by one, at 56 bytes each, until its window ends. */
+/* A boost's samples are held one by one, at 72 bytes each, until its window ends. */
 #define MAX_BOOSTED_SAMPLES 2000000
 /* How long after its window a scrape waits for the last samples, and how often it looks. */
 #define MAX_DELAY (800 * MILLISECOND)
@@ -99,10 +99,8 @@ static GBytes *encode(void *data, const gint *cancel G_GNUC_UNUSED, GError **err
 
 static void stop(Scrape *scrape)
 {
-	if (scrape->boost) {
+	if (scrape->boost)
 		collector_end_boost(live_collector(scrape->scrapes->live), scrape->boost);
-		budget_end_request(live_budget(scrape->scrapes->live));
-	}
 	g_queue_remove(&scrape->scrapes->open, scrape);
 	event_free(scrape->timer);
 }
@@ -198,8 +196,6 @@ static gboolean start_boost(Scrape *scrape, guint hz, guint seconds, GError **er
 				   (guint)(MAX_BOOSTED_SAMPLES - promised));
 	scrape->boost =
 		collector_boost(live_collector(scrape->scrapes->live), hz, scrape->samples, error);
-	if (scrape->boost)
-		budget_begin_request(live_budget(scrape->scrapes->live));
 	return scrape->boost != 0;
 }
 
@@ -240,6 +236,18 @@ void scrapes_serve(Scrapes *scrapes, Exchange *exchange)
 	else if (!jobs_turn_away(scrapes->jobs, exchange) && !start(scrapes, exchange, &error))
 		exchange_say(exchange, error->code == ERROR_USAGE ? 400 : 503, "%s",
 			     error->message);
+}
+
+gsize scrapes_boosted_bytes(const Scrapes *scrapes)
+{
+	gsize sum = 0;
+
+	for (const GList *link = scrapes->open.head; link; link = link->next) {
+		const Scrape *scrape = link->data;
+
+		sum += scrape->boost ? profile_size(scrape->samples) : 0;
+	}
+	return sum;
 }
 
 Scrapes *scrapes_new(struct event_base *base, Live *live, GError **error)

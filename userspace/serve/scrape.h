@@ -11,3 +11,6 @@ Scrapes *scrapes_new(struct event_base *base, Live *live, GError **error);
 void scrapes_free(Scrapes *scrapes);
 
 void scrapes_serve(Scrapes *scrapes, Exchange *exchange);
+
+/* What those with `hz` hold. They have a limit of their own. */
+gsize scrapes_boosted_bytes(const Scrapes *scrapes);

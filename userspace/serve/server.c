@@ -100,6 +100,13 @@ static void route(void *context, Exchange *exchange)
 	}
 }
 
+static gsize held_by_requests(void *context)
+{
+	const Server *server = context;
+
+	return http_unread_bytes(server->http) + scrapes_boosted_bytes(server->scrapes);
+}
+
 Server *server_new(struct event_base *base, const ServerConfig *config, GError **error)
 {
 	g_autoptr(Server) server = g_new0(Server, 1);
@@ -110,6 +117,7 @@ Server *server_new(struct event_base *base, const ServerConfig *config, GError *
 	if (!server->scrapes)
 		return NULL;
 	server->http = http_new(base, config->socket, config->tls, route, server);
+	budget_excuse(live_budget(config->live), held_by_requests, server);
 	server->metrics =
 		(Metrics){config->live, config->pusher, server->http, live_now(config->live), {0}};
 	return g_steal_pointer(&server);
@@ -119,6 +127,7 @@ void server_free(Server *server)
 {
 	if (!server)
 		return;
+	budget_excuse(live_budget(server->config.live), NULL, NULL);
 	http_free(server->http);
 	scrapes_free(server->scrapes);
 	api_free(server->api);

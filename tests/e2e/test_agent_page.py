@@ -205,7 +205,7 @@ def test_a_hang_a_restart_and_the_time_between_are_told(browser, tmp_path):
         for number in range(12):
             name = f"a-service-{number:02}"
             stack.enter_context(Process([workload("service.c", name=name), 1], cgroup=group))
-        with Agent(group, tmp_path, *flags, "-e", "cpu-clock", "-e", "page-faults") as agent:
+        with Agent(group, tmp_path, *flags, "-e", "cpu-clock", "-e", "off-cpu") as agent:
             started = time.time()
             browser.get(f"{agent.url}/#token={agent.token}")
             wait_for(lambda: "others" in text("legend"), "every service")
@@ -231,7 +231,11 @@ def test_a_hang_a_restart_and_the_time_between_are_told(browser, tmp_path):
         with Agent(group, tmp_path, *flags) as agent:
             wait_for(lambda: "started anew" in text("problem"), "the restart to be told")
             wait_for(lambda: "Nothing was recorded" in text("viewer"), "the failed range")
-            assert text("event").split() == ["cpu-clock", "page-faults"]
+            assert text("event").split() == ["cpu-clock", "off-cpu"]
+            show_range(browser, started, warm, "&event=off-cpu")
+            assert re.search(r"s off cpu.*Waiting", text("viewer"), re.DOTALL)
+            show_range(browser, started, stopped)
+            assert re.search(r"s cpu.*Waiting", text("viewer"), re.DOTALL)
             assert not browser.find_element("css selector", ".sv-measure").is_displayed()
 
             after = time.time()

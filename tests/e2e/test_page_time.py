@@ -168,8 +168,9 @@ def build(name, seconds, hash_ms):
 def test_two_builds_of_different_lengths_are_compared_per_second(page):
     page.open(build("app-v2", 1, 200), base=build("app-v1", 4, 100))
     assert re.search(r"per second.*old 4s, new 1s", page.find(".sv-summary").text)
-    assert page.table()[:2] == [
+    assert page.table()[:3] == [
         ["hash", "100 ms", "200 ms", "+100 ms", "+100%"],
+        ["main", "0", "0", "0", "0%"],
         ["rare", "2.00 ms", "3.00 ms", "+1.00 ms", "~"],
     ]
     assert [name for name, _ in page.rows()[3]] == ["hash", "rare", "steady"]

@@ -9,7 +9,7 @@
 #include "format/diff.h"
 #include "format/format.h"
 #include "format/measure.h"
-#include "format/sources.h"
+#include "format/source_text.h"
 
 #define DISCARD "/dev/null"
 
@@ -23,7 +23,7 @@ struct Outputs {
 	GStrv paths;
 	char *format;
 	GStrv source_folders;
-	Sources *sources;
+	SourceText *sources;
 	GOptionEntry entries[4];
 	GArray *list;
 };
@@ -55,7 +55,7 @@ void outputs_free(Outputs *outputs)
 	g_strfreev(outputs->paths);
 	g_free(outputs->format);
 	g_strfreev(outputs->source_folders);
-	sources_free(outputs->sources);
+	source_text_free(outputs->sources);
 	g_array_unref(outputs->list);
 	g_free(outputs);
 }
@@ -119,7 +119,7 @@ static gboolean open_sources(Outputs *outputs, GError **error)
 {
 	if (!has_page(outputs))
 		return error_usage(error, "--source is for an .html output");
-	outputs->sources = sources_open(outputs->source_folders, error);
+	outputs->sources = source_text_open(outputs->source_folders, error);
 	return outputs->sources != NULL;
 }
 
@@ -271,9 +271,9 @@ gboolean outputs_write(Outputs *outputs, const Report *report, GError **error)
 						       cause->message);
 		}
 	}
-	if (outputs->sources && sources_found(outputs->sources))
+	if (outputs->sources && source_text_found(outputs->sources))
 		cli_say("the page holds source text from %u file(s)",
-			sources_found(outputs->sources));
+			source_text_found(outputs->sources));
 	else if (outputs->sources)
 		cli_say("--source has no readable file that the profile names; for paths recorded "
 			"elsewhere, give PREFIX=DIR");

@@ -22,7 +22,7 @@ typedef struct {
 	/* A table's rows: NULL for functions, REPORT_BY_LINE, or the label of the root frames. */
 	const char *by;
 	Normalize normalize;
-	struct Sources *sources; /* where the page may take source text from, or NULL */
+	struct SourceText *sources; /* where the page may take source text from, or NULL */
 } Report;
 
 /* What a file holds beside its profile, if it is a diff that we wrote. Starts as zeroes. */

@@ -7,7 +7,7 @@
 #include "format/escape.h"
 #include "format/gzip.h"
 #include "format/html.h"
-#include "format/sources.h"
+#include "format/source_text.h"
 #include "format/spelling.h"
 #include "format/viewer_samples.h"
 
@@ -241,7 +241,7 @@ static void append_source(ViewerWriter *writer, char **lines, const CodeSite *si
 	end_with(writer->out, "}],");
 }
 
-static void append_sources(ViewerWriter *writer, Sources *sources)
+static void append_sources(ViewerWriter *writer, SourceText *sources)
 {
 	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(CodeSite));
 
@@ -252,7 +252,7 @@ static void append_sources(ViewerWriter *writer, Sources *sources)
 	g_string_append(writer->out, "\"sources\":[");
 	for (guint first = 0, end = 0; first < list->len; first = end) {
 		const CodeSite *sites = (const CodeSite *)list->data;
-		g_auto(GStrv) lines = sources_read(sources, sites[first].file);
+		g_auto(GStrv) lines = source_text_read(sources, sites[first].file);
 
 		while (end < list->len && g_str_equal(sites[end].file, sites[first].file))
 			end++;

@@ -276,6 +276,21 @@ static ProfileMode profile_mode_for(const Query *query)
 		       : PROFILE_TOTALS;
 }
 
+/* The viewer's tracks show running and waiting, whichever event it is to show below them. */
+static gboolean read_for_tracks(const History *history, StoreQuery asked, Profile *profile,
+				GError **error)
+{
+	const char *const events[] = {EVENT_CPU_CLOCK, "off-cpu"}, *shown = asked.event;
+
+	for (gsize i = 0; shown && i < G_N_ELEMENTS(events); i++) {
+		asked.event = events[i];
+		if (!g_str_equal(shown, events[i]) &&
+		    !history_read(history, asked, profile, NULL, error))
+			return FALSE;
+	}
+	return TRUE;
+}
+
 static Profile *read_profile(Query *query, gboolean is_base, GError **error)
 {
 	const HistoryRequest *request = &query->request;
@@ -286,6 +301,9 @@ static Profile *read_profile(Query *query, gboolean is_base, GError **error)
 
 	if (mode == PROFILE_TIMED_WHILE_FEW)
 		asked.selection.drop = 0;
+	if (mode == PROFILE_TIMED_WHILE_FEW && !query->format &&
+	    !read_for_tracks(&request->history, asked, profile, error))
+		return NULL;
 	if (is_base) {
 		asked.selection.from = request->base.from;
 		asked.selection.to = request->base.to;

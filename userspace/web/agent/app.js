@@ -1,7 +1,7 @@
 // The agent's page: it turns the state into requests, and the answers into charts and a flame graph.
 
 import { hasToken, keepToken, takeTokenFromLink, Unauthorized } from "./client.js";
-import { Latest, Refused, request, requestJson } from "./client.js";
+import { gapsOf, Latest, Refused, request, requestJson } from "./client.js";
 import { Clock, roundStep } from "./clock.js";
 import { PageControls } from "./controls.js";
 import { HEAT_SECONDS, HeatMap } from "./heatmap.js";
@@ -50,7 +50,6 @@ export class App {
     this.viewer = smolderViewer.mount(part("viewer"), {
       clock: (time) => this.clock.text(time),
       chooseRange: (from, to) => choose({ from, to }, false, 0),
-      choosesEvent: true,
       filtersLabels: true,
     });
     this.controls = new PageControls(this);
@@ -303,6 +302,7 @@ export class App {
     if (JSON.stringify(query) !== JSON.stringify(this.#shown?.query)) this.#markStale(true);
     const { data, headers } = await this.#sources.profile.get({ ...query, format: "viewer" }, version);
     this.controls.showCoverage(headers, data.comments);
+    Object.assign(data, { event: query.event, gaps: gapsOf(headers, "Smolder") });
     await this.#showProfile({ query, data, from: range.from });
   }
 

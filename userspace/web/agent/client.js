@@ -64,6 +64,16 @@ export async function requestJson(route, query, signal) {
   return (await request(route, query, signal)).json();
 }
 
+/**
+ * The parts of a profile's range that were not recorded.
+ * @param {Headers} headers
+ * @param {string} prefix "Smolder", or "Smolder-Base"
+ */
+export function gapsOf(headers, prefix) {
+  const gaps = (headers.get(`${prefix}-Gaps`) ?? "").split(",").filter(Boolean);
+  return gaps.map((gap) => gap.split("-").map(Number)).map(([from, to]) => ({ from, to }));
+}
+
 /** Holds the answer to one changing question. Asking anew cancels what is still under way. */
 export class Latest {
   #key = "";

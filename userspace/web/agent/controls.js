@@ -1,7 +1,7 @@
 // The page's fields, buttons and captions: what they show, and what using them changes.
 
 import { rateOf, shortNumber } from "./chart.js";
-import { requestJson } from "./client.js";
+import { gapsOf, requestJson } from "./client.js";
 import { lengthText } from "./clock.js";
 import { HEAT_SECONDS, heatPeak } from "./heatmap.js";
 import { LogField } from "./logline.js";
@@ -41,8 +41,8 @@ function offer(id, choices, chosen) {
  * @param {string} prefix
  */
 function missingText(headers, prefix) {
-  const gaps = (headers.get(`${prefix}-Gaps`) ?? "").split(",").filter(Boolean);
-  const sum = gaps.map((gap) => gap.split("-")).reduce((all, [from, to]) => all + +to - +from, 0);
+  const gaps = gapsOf(headers, prefix);
+  const sum = gaps.reduce((all, { from, to }) => all + to - from, 0);
   if (!sum) return "";
   if (!Number(headers.get(`${prefix}-Recorded-Ms`))) return "not recorded";
   return `${gaps.length < GAPS_LISTED ? "" : "over "}${lengthText(sum)} not recorded`;

@@ -37,9 +37,10 @@ export function shareColumn(label, unit, amounts, whole) {
  * Old, new, change and percent. A change within sampling noise is grey, and ranks below any other.
  * @param {Values} values
  * @param {Sides} sides
+ * @param {Sides} totals among changes within noise, rows whose total did change come first
  * @returns {Column[]}
  */
-export function changeColumns(values, sides) {
+export function changeColumns(values, sides, totals = sides) {
   const { unit } = values;
   const { now, was } = sides;
   /** @param {number} row */
@@ -53,7 +54,7 @@ export function changeColumns(values, sides) {
     return made;
   };
   /** @type {(row: number, size: number) => number} */
-  const ranked = (row, size) => (isReal(row) ? size : -1 / (1 + size));
+  const ranked = (row, size) => isReal(row) ? size : -1 / (1 + size) - +!values.isReal(amountAt(totals, row));
   /** @type {(label: string, amounts: Float64Array) => Column} */
   const plain = (label, amounts) => ({
     key: label.toLowerCase(),
@@ -74,7 +75,7 @@ export function changeColumns(values, sides) {
       key: "percent",
       label: "%",
       rank: (row) => ranked(row, Math.abs(now[row] - was[row]) / (was[row] || 1e-9)),
-      cell: (row) => marked(row, isReal(row) ? formatGrowth(amountAt(sides, row)) : "~"),
+      cell: (row) => marked(row, isReal(row) || now[row] === was[row] ? formatGrowth(amountAt(sides, row)) : "~"),
     },
   ];
 }

@@ -167,9 +167,7 @@ export class Controls {
     const { page, timing } = this.viewer;
     const ways = data.comparison?.ways ?? [];
     // Where the page chooses the event, this menu has only that event's counters.
-    const measures = values.model.measures.filter(
-      ({ role, series }) => !page.choosesEvent || (role !== "count" && series === values.measure?.series),
-    );
+    const measures = values.model.measures.filter(({ role }) => !data.event || role !== "count");
     this.title.textContent = data.title;
     this.summary.textContent = this.summary.title = summarise(values, !page.clock);
     this.notes.replaceChildren(...data.comments.slice(0, 100).map((text) => element("p", "", text)));

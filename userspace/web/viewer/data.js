@@ -44,6 +44,8 @@
  * @property {SideData[]} sides the profile, and its base if it has one
  * @property {ComparisonData} [comparison]
  * @property {string} packed
+ * @property {string} [event] from a page that chooses it: any other event is only for the tracks
+ * @property {{from: number, to: number}[]} [gaps] from the page: Unix milliseconds not recorded
  */
 
 export class Columns {

@@ -96,8 +96,12 @@ export class Details {
    * @param {Values} values
    * @param {boolean} dark
    */
-  showLegend({ isDiff, model }, dark) {
-    const present = new Set(model.sites.slice(1).map(({ func }) => model.functions[func].kind));
+  showLegend({ isDiff, model, forest }, dark) {
+    const isUsed = new Uint8Array(forest.sites.length);
+    for (const site of forest.site) isUsed[site] = 1;
+    const sites = forest.sites.filter((_, site) => isUsed[site]);
+    const present = new Set(sites.map(({ func }) => forest.functions[func].kind));
+    present.delete(forest.functions[0].kind);
     const entries = isDiff
       ? [
           ["Shrank", changeColour(0, 1, dark)],
@@ -107,7 +111,7 @@ export class Details {
       : model.data.kinds
           .filter((kind) => present.has(kind))
           .map((kind) => [kind.label, kindColour(kind, dark)]);
-    if (!isDiff && model.sites.some(({ inlined }) => inlined))
+    if (!isDiff && sites.some(({ inlined }) => inlined))
       entries.push(["Inlined", kindColour(model.data.kinds[0], dark, 0, "faint")]);
     if (model.side.series.some(({ waitCount }) => waitCount)) entries.push(["Waiting", waitColour(dark)]);
     this.legend.replaceChildren(

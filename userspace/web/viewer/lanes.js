@@ -30,6 +30,16 @@ function cover(pixels, left, right) {
   }
 }
 
+/**
+ * Spreads each pixel over its neighbours. With a sample or two a pixel, a steady load is all spikes.
+ * @param {Float32Array} pixels
+ */
+function smooth(pixels) {
+  /** @param {number} x */
+  const at = (x) => pixels[Math.min(Math.max(x, 0), pixels.length - 1)];
+  return pixels.map((own, x) => (3 * own + 2 * (at(x - 1) + at(x + 1)) + at(x - 2) + at(x + 2)) / 9);
+}
+
 export class Lanes {
   /**
    * @param {Threads} threads
@@ -62,6 +72,8 @@ export class Lanes {
         cover(lane.waiting, right - (waiting?.waited[i] ?? 0) * scale, right);
       }
     }
+    const sampleWidth = running?.isTime ? (running.weight.values[0] / 1000) * scale : 0;
+    if (sampleWidth < 3) for (const [kind, pixels] of lane.running) lane.running.set(kind, smooth(pixels));
     const layers = [...lane.running.values()];
     for (let x = 0; x < this.width; x++)
       lane.peak = Math.max(lane.peak, layers.reduce((sum, pixels) => sum + pixels[x], 0));

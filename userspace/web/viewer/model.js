@@ -165,9 +165,9 @@ export class Model {
 
     // A range in which nothing ran may have no measures, and is still a fair side of a diff.
     const own = this.side.measures.length ? this.side : (this.base ?? this.side);
-    this.measures = own.measures.filter(
-      (measure) => !this.base?.measures.length || this.measuresLike(measure)[1],
-    );
+    this.measures = own.measures
+      .filter(({ series }) => series.name === (data.event ?? series.name))
+      .filter((measure) => !this.base?.measures.length || this.measuresLike(measure)[1]);
 
     const timed = this.side.series.filter(({ isTimed }) => isTimed);
     const end = Math.max(this.side.duration / 1000, ...timed.map(({ time }) => time[time.length - 1] + 1));

@@ -4,7 +4,7 @@ import { kindColour } from "./colours.js";
 import { changeColumns, ipcColumn, shareColumn } from "./columns.js";
 import { button, element, offerOptions, swatch } from "./dom.js";
 import { formatValue } from "./units.js";
-import { Values } from "./values.js";
+import { amountAt, Values } from "./values.js";
 
 /** @import { Column } from "./columns.js" */
 /** @import { Grouping } from "./rows.js" */
@@ -38,7 +38,7 @@ function makeColumns({ values, grouping: { groupOf, groups, isOfLabel }, within,
   const sums = sumsOf(values);
   const { self, total } = sums.tally(groupOf, groups.length);
   const columns = values.isDiff
-    ? changeColumns(values, isOfLabel || which === "total" ? total : self)
+    ? changeColumns(values, isOfLabel || which === "total" ? total : self, total)
     : [
         shareColumn("Self", values.unit, self.now, sums.now),
         shareColumn("Total", values.unit, total.now, sums.now),
@@ -50,7 +50,10 @@ function makeColumns({ values, grouping: { groupOf, groups, isOfLabel }, within,
       .map((other) => other.tally(groupOf, groups.length)[isOfLabel ? "total" : "self"].now);
     columns.push(ipcColumn(instructions, cycles));
   }
-  return { columns, total, sums };
+  const hasChanged =
+    values.isDiff &&
+    groups.some((_, row) => [self, total].some((each) => values.isReal(amountAt(each, row))));
+  return { columns, total, sums, hasChanged };
 }
 
 export class Table {
@@ -90,7 +93,7 @@ export class Table {
     const isNew = differs("values", "grouping", "within", "sums");
     this.#listing = listing;
     if (isNew || !this.#made) this.#made = makeColumns(listing);
-    if (isNew) this.#describe(listing, this.#made.sums.now);
+    if (isNew) this.#describe(listing, this.#made);
     if (isNew || differs("sort", "matches", "dark")) this.#fill(listing, this.#made);
     const { groups } = listing.grouping;
     [...this.body.rows].forEach((row, i) =>
@@ -100,15 +103,16 @@ export class Table {
 
   /**
    * @param {Listing} listing
-   * @param {number} sum
+   * @param {ReturnType<typeof makeColumns>} made
    */
-  #describe({ values, grouping, labels, within, sums }, sum) {
+  #describe({ values, grouping, labels, within, sums }, made) {
     offerOptions(this.by, ["function", "line", ...labels].map((by) => [by, `By ${by}`]), grouping.by);
     this.sumsGroup.hidden = !values.isDiff || grouping.isOfLabel;
     this.sums.forEach((each, i) => (each.ariaPressed = String(i === +(sums === "total"))));
     this.table.classList.toggle("sv-diff", values.isDiff);
-    const amount = values.isDiff ? "" : `${formatValue(sum, values.unit)} `;
-    this.scope.replaceChildren(...(within ? [`${amount}in `, element("b", "", within.info.name)] : []));
+    const verdict = values.isDiff && !made.hasChanged ? "No change beyond noise " : "";
+    const amount = values.isDiff ? verdict : `${formatValue(made.sums.now, values.unit)} `;
+    this.scope.replaceChildren(...(within ? [`${amount}in `, element("b", "", within.info.name)] : [verdict]));
   }
 
   /**

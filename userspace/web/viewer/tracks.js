@@ -46,6 +46,19 @@ function freshPen(canvas, width, height) {
   return pen;
 }
 
+/**
+ * @param {HTMLElement} overlay
+ * @param {Span} span
+ * @param {Span} whole
+ */
+function placeOver(overlay, span, whole) {
+  const [left, right] = [span.from, span.to].map((time) =>
+    Math.min(Math.max((100 * (time - whole.from)) / (whole.to - whole.from), 0), 100),
+  );
+  Object.assign(overlay.style, { left: `${left}%`, width: `${right - left}%` });
+  return overlay;
+}
+
 export class Tracks {
   /** @type {Scene | undefined} */
   scene;
@@ -107,10 +120,7 @@ export class Tracks {
     this.showAll.hidden = !scene.isMagnified;
     this.shade.hidden = !range;
     if (!range) return;
-    const [left, right] = [range.from, range.to].map((time) =>
-      Math.min(Math.max((100 * (time - whole.from)) / (whole.to - whole.from), 0), 100),
-    );
-    Object.assign(this.shade.style, { left: `${left}%`, width: `${right - left}%` });
+    placeOver(this.shade, range, whole);
     this.caption.textContent = formatValue((range.to - range.from) * 1000, "nanoseconds");
     this.shade.title = spanText(timing, range);
   }
@@ -125,6 +135,12 @@ export class Tracks {
     const place = { top: 3, height: OVERVIEW - 4, dark, full: lane.peak };
     this.#lanes.draw(freshPen(this.overview, width, OVERVIEW), lane, place);
     this.cover.style.width = `${width}px`;
+    const { data, side } = forest.model;
+    const gaps = (data.gaps ?? []).map(({ from, to }) => {
+      const span = { from: from * 1000 - side.start, to: to * 1000 - side.start };
+      return placeOver(element("div", "sv-unrecorded"), span, whole);
+    });
+    this.cover.replaceChildren(...gaps, this.shade);
     this.#drawThreads();
   }
 

@@ -26,7 +26,6 @@ import { Tracks } from "./tracks.js";
  * @typedef {object} HostPage
  * @property {(unixMs: number) => string} [clock] writes a time as "2031-05-04 14:03:07.200"
  * @property {(from: number, to: number) => void} [chooseRange] in Unix milliseconds
- * @property {boolean} [choosesEvent]
  * @property {boolean} [filtersLabels]
  */
 
@@ -257,7 +256,7 @@ export class Viewer {
 
     this.controls.show(state, values, search, this.#position(analysis, zoom));
     this.controls.showChoice(analysis.threads?.byTid.get(analysis.tid), analysis.problems);
-    analysis.keep("legend", [values.isDiff, look.dark], () => this.details.showLegend(values, look.dark));
+    analysis.keep("legend", [values.forest, values.isDiff, look.dark], () => this.details.showLegend(values, look.dark));
     this.table.element.hidden = Boolean(state.table);
     this.#renderTracks(analysis);
     this.#renderGraphs(analysis, zoom, callers, look);

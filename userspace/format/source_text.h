@@ -8,15 +8,15 @@
 
 #include <glib.h>
 
-typedef struct Sources Sources;
+typedef struct SourceText SourceText;
 
 /* Each text is `DIR`, or `PREFIX=DIR` for paths that were recorded as PREFIX/... */
-Sources *sources_open(char **texts, GError **error);
-void sources_free(Sources *sources);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sources, sources_free)
+SourceText *source_text_open(char **texts, GError **error);
+void source_text_free(SourceText *sources);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceText, source_text_free)
 
 /* The lines of the file that a frame names, as valid UTF-8; or NULL. */
-char **sources_read(Sources *sources, const char *path);
+char **source_text_read(SourceText *sources, const char *path);
 
-/* How many files sources_read() has given. */
-guint sources_found(const Sources *sources);
+/* How many files source_text_read() has given. */
+guint source_text_found(const SourceText *sources);

@@ -1,4 +1,4 @@
-#include "format/sources.h"
+#include "format/source_text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@ typedef struct {
 	char *prefixes[2]; /* as given, and with links resolved; each ends in '/' */
 } SourceFolder;
 
-struct Sources {
+struct SourceText {
 	GArray *folders;
 	uid_t user; /* who ran sudo, or 0 */
 	guint found;
@@ -42,7 +42,7 @@ static char *as_prefix(const char *path)
 	return g_strconcat(path, g_str_has_suffix(path, "/") ? "" : "/", NULL);
 }
 
-static gboolean add_folder(Sources *sources, const char *text, GError **error)
+static gboolean add_folder(SourceText *sources, const char *text, GError **error)
 {
 	const char *equals = g_file_test(text, G_FILE_TEST_IS_DIR) ? NULL : strchr(text, '=');
 	const char *path = equals ? equals + 1 : text;
@@ -61,9 +61,9 @@ static gboolean add_folder(Sources *sources, const char *text, GError **error)
 	return TRUE;
 }
 
-Sources *sources_open(char **texts, GError **error)
+SourceText *source_text_open(char **texts, GError **error)
 {
-	g_autoptr(Sources) sources = g_new0(Sources, 1);
+	g_autoptr(SourceText) sources = g_new0(SourceText, 1);
 
 	sources->folders = g_array_new(FALSE, FALSE, sizeof(SourceFolder));
 	g_array_set_clear_func(sources->folders, clear_folder);
@@ -74,7 +74,7 @@ Sources *sources_open(char **texts, GError **error)
 	return g_steal_pointer(&sources);
 }
 
-void sources_free(Sources *sources)
+void source_text_free(SourceText *sources)
 {
 	if (!sources)
 		return;
@@ -92,14 +92,14 @@ static gboolean is_source_name(const char *path)
 }
 
 /* The kernel checks anyone but root. `bit` is S_IROTH or S_IXOTH. */
-static gboolean may_use(const Sources *sources, const struct stat *status, mode_t bit)
+static gboolean may_use(const SourceText *sources, const struct stat *status, mode_t bit)
 {
 	return geteuid() || status->st_mode & bit ||
 	       (sources->user && status->st_uid == sources->user);
 }
 
 /* A name at a time, and with O_PATH, so that no link is followed and no device is opened. */
-static int find_below(const Sources *sources, int folder, const char *path)
+static int find_below(const SourceText *sources, int folder, const char *path)
 {
 	g_auto(GStrv) names = g_strsplit(path, "/", -1);
 	g_auto(Fd) at = dup(folder);
@@ -130,7 +130,7 @@ static char **read_lines(int fd)
 	return lines;
 }
 
-char **sources_read(Sources *sources, const char *path)
+char **source_text_read(SourceText *sources, const char *path)
 {
 	gboolean is_relative = !g_path_is_absolute(path);
 	/* Compilers write "build/../src/a.c". What starts above its folder is not in it. */
@@ -156,7 +156,7 @@ char **sources_read(Sources *sources, const char *path)
 	return NULL;
 }
 
-guint sources_found(const Sources *sources)
+guint source_text_found(const SourceText *sources)
 {
 	return sources->found;
 }

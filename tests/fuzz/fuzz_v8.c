@@ -59,8 +59,8 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 		return 0;
 	memset(layout.bytecode_sizes, 2, sizeof(layout.bytecode_sizes));
 
-	V8Reader *reader = v8_reader_new(&(V8Subject){{read_memory, memory, NULL}, find_region},
-					 &layout, 1 << 20);
+	V8Reader *reader = v8_reader_new(
+		&(V8Subject){{read_memory, memory, NULL}, find_region, NULL}, &layout, 1 << 20);
 	RuntimeSample sample = {0};
 	g_auto(RuntimeStack) stack;
 

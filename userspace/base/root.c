@@ -29,7 +29,7 @@ Root *root_of_process(pid_t pid, Root *likely)
 	if (likely && likely->mount == status.stx_mnt_id && likely->inode == status.stx_ino)
 		return root_ref(likely);
 
-	Root *root = g_rc_box_new(Root);
+	Root *root = g_atomic_rc_box_new(Root);
 
 	*root = (Root){g_steal_fd(&fd), status.stx_mnt_id, status.stx_ino};
 	return root;
@@ -37,7 +37,7 @@ Root *root_of_process(pid_t pid, Root *likely)
 
 Root *root_ref(Root *root)
 {
-	return root ? g_rc_box_acquire(root) : NULL;
+	return root ? g_atomic_rc_box_acquire(root) : NULL;
 }
 
 static void root_clear(void *root)
@@ -48,7 +48,7 @@ static void root_clear(void *root)
 void root_unref(Root *root)
 {
 	if (root)
-		g_rc_box_release_full(root, root_clear);
+		g_atomic_rc_box_release_full(root, root_clear);
 }
 
 int root_fd(const Root *root)

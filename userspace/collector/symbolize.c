@@ -187,7 +187,8 @@ static gboolean add_item(Symbolizer *symbolizer, const SampleHead *head, const R
 		return TRUE;
 	if (item->kind == ITEM_KERNEL || item->kind == ITEM_FILE)
 		return add_site(symbolizer, head, item, plumbing, urgency);
-	if (item->kind == ITEM_GENERATED)
+	if (item->kind == ITEM_GENERATED ||
+	    (urgency != URGENCY_NOW && place_is_awaited(item->place)))
 		return FALSE;
 
 	const FrameId *ids =

@@ -147,6 +147,30 @@ static gboolean is_own(const JitOrigin *origin, const FileIdentity *identity)
 	return jit_identify(origin->pid, &inner_pid, &owner_now) && identity->owner == owner_now;
 }
 
+static Fd reopen(int handle)
+{
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
+
+	/* Without O_NONBLOCK, a lease on the file would make this wait. */
+	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+Fd jit_origin_open_path(const JitOrigin *origin, FileIdentity *identity, gboolean *refused)
+{
+	JitOpener opener = {0};
+
+	*refused = FALSE;
+
+	g_auto(Fd) handle = handle_by_path(origin, &opener, identity, refused);
+
+	if (handle < 0)
+		return -1;
+	/* The kernel's files, where a read can take what it returns, have no size. */
+	*refused = !S_ISREG(identity->mode) || !identity->size ||
+		   !is_safe(origin, &opener, identity->device);
+	return *refused ? -1 : reopen(handle);
+}
+
 Fd jit_origin_open(const JitOrigin *origin, JitOpener *opener, gboolean *refused)
 {
 	FileIdentity identity;
@@ -163,9 +187,7 @@ Fd jit_origin_open(const JitOrigin *origin, JitOpener *opener, gboolean *refused
 	if (*refused)
 		return -1;
 
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
-	/* Without O_NONBLOCK, a lease on the file would make this wait. */
-	Fd fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	Fd fd = reopen(handle);
 
 	if (fd >= 0) {
 		opener->device = identity.device;

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <sys/types.h>
 
-#include "base/fd.h"
+#include "base/file_identity.h"
 #include "base/root.h"
 
 #define JIT_NO_OWNER ((uid_t)-1)
@@ -39,3 +39,6 @@ typedef struct {
  * block, and so belongs on a reader's thread.
  */
 Fd jit_origin_open(const JitOrigin *origin, JitOpener *opener, gboolean *refused);
+
+/* Likewise for any file of the process's that is not empty, by `path` alone and whoever owns it. */
+Fd jit_origin_open_path(const JitOrigin *origin, FileIdentity *identity, gboolean *refused);

@@ -239,8 +239,8 @@ static Answer examine_file(RuntimeFinder *finder, Process *process, ProcessRunti
 		answer = object_export(object, found.runtime->marker, &found.marker);
 	if (answer != ANSWER_READY)
 		return answer;
-	found.subject = (RuntimeSubject){process, object_ref(object), code->start - linked,
-					 &finder->names, &finder->common};
+	found.subject = (RuntimeSubject){process,	 object_ref(object), code->start - linked,
+					 &finder->names, finder->notices,    &finder->common};
 	for (guint i = runtimes->count++; i > at; i--)
 		runtimes->each[i] = runtimes->each[i - 1];
 	runtimes->each[at] = g_memdup2(&found, sizeof(found));

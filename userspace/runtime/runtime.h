@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/notices.h"
 #include "bpf/walk.h"
 #include "process/process.h"
 #include "runtime/cache.h"
@@ -17,7 +18,8 @@ typedef struct {
 	guint64 bias;	  /* a symbol's address in the process, less its address as linked */
 	/* These outlive all processes. */
 	NameCache *names; /* for all runtimes: a key's first word is 0 or an address */
-	GData **common;	  /* see runtime_common() */
+	Notices *notices;
+	GData **common; /* see runtime_common() */
 } RuntimeSubject;
 
 /* What all processes of one runtime share, under a name. `make` makes it the first time. */

@@ -53,6 +53,7 @@ void v8_reader_free(V8Reader *reader)
 		return;
 	v8_codes_free(reader->codes);
 	v8_functions_free(reader->functions);
+	v8_maps_free(reader->subject.maps);
 	place_unref(reader->regexp);
 	place_unref(reader->unknown);
 	g_free(reader);
@@ -84,7 +85,8 @@ static void renew_caches(V8Reader *reader, guint64 time)
 	if (size > reader->budget || time > reader->born + MAX_AGE)
 		v8_reader_shed(reader, time, size > YOUNG_FACTOR * reader->budget);
 	if (!reader->functions) {
-		reader->functions = v8_functions_new(&reader->heap);
+		reader->functions = v8_functions_new(&reader->heap, reader->subject.maps);
+		v8_maps_age(reader->subject.maps);
 		reader->born = time;
 	}
 	if (!reader->codes || v8_codes_size(reader->codes) > reader->budget) {

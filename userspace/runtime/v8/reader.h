@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/v8/heap.h"
+#include "runtime/v8/maps.h"
 
 typedef enum {
 	V8_UNMAPPED,
@@ -14,6 +15,7 @@ typedef struct {
 	Memory memory;
 	/* It gets the memory's context. */
 	V8Region (*region)(const void *context, guint64 address, guint64 time);
+	V8Maps *maps; /* the reader takes it; may be NULL */
 } V8Subject;
 
 typedef struct V8Reader V8Reader;

@@ -40,24 +40,37 @@ void v8_table_free(V8Table *table)
 	g_free(table);
 }
 
-static PlaceFrame frame_at(const V8Table *table, const V8Function *function, gint32 character)
+/* V8_NOWHERE gives the function's first line. */
+static PlaceFrame frame_at(const V8Table *table, const V8Function *function, gint32 character,
+			   V8FramePoint *at)
 {
-	return (PlaceFrame){
-		function->name,	  function->file, v8_function_line(function, character),
-		FRAME_JAVASCRIPT, table->flags,	  v8_function_line(function, V8_NOWHERE)};
+	const V8Script *script = function->script;
+	PlaceFrame frame = {function->name, script->name, .kind = FRAME_JAVASCRIPT,
+			    .flags = table->flags};
+
+	*at = (V8FramePoint){.function = function->definition};
+	if (v8_script_point(script, character < 0 ? function->start : character, &at->point)) {
+		frame.line = script->first_line + at->point.line;
+		frame.start_line = script->first_line + at->function.start.line;
+	}
+	return frame;
 }
 
 static Place *make_place(const V8Table *table, V8Position position)
 {
 	PlaceFrame frames[MAX_INLINING_DEPTH + 1];
+	V8FramePoint points[MAX_INLINING_DEPTH + 1];
 	guint known = table->inlinings ? table->inlinings->len : 0, length = 0;
 
 	for (guint i = 0; i < MAX_INLINING_DEPTH && (guint)position.inlining < known; i++) {
 		const V8Inlining *inlining =
 			&g_array_index(table->inlinings, V8Inlining, position.inlining);
 
-		if (inlining->function)
-			frames[length++] = frame_at(table, inlining->function, position.character);
+		if (inlining->function) {
+			frames[length] = frame_at(table, inlining->function, position.character,
+						  &points[length]);
+			length++;
+		}
 		position = inlining->call;
 	}
 	/* A chain that does not lead back to this function says nothing. */
@@ -65,9 +78,14 @@ static Place *make_place(const V8Table *table, V8Position position)
 		length = 0;
 		position.character = V8_NOWHERE;
 	}
-	frames[length++] = frame_at(table, table->function, position.character);
+	frames[length] = frame_at(table, table->function, position.character, &points[length]);
+	length++;
 	*table->size += (gsize)length * PLACE_FRAME_SIZE;
-	return place_new(frames, length);
+
+	Place *place = place_new(frames, length);
+
+	v8_maps_apply(place, points);
+	return place;
 }
 
 Place *v8_table_place(V8Table *table, gint64 offset)

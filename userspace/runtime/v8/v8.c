@@ -15,6 +15,16 @@ static V8Region find_region(const void *process, guint64 address, guint64 time)
 	return mapping_is_generated(mapping) == ANSWER_READY ? V8_GENERATED : V8_IN_FILE;
 }
 
+static void *loader_new(void)
+{
+	return map_loader_new();
+}
+
+static void loader_free(void *loader)
+{
+	map_loader_free(loader);
+}
+
 static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
 		     GError **error)
 {
@@ -30,7 +40,12 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	Attach result = v8_layout_read(subject, &layout, error);
 
 	if (result == ATTACH_DONE) {
-		V8Subject view = {memory_of(subject->process), find_region};
+		MapLoader *loader = runtime_common(subject, "source maps", loader_new, loader_free);
+
+		map_loader_configure(loader, 2 * subject->names->budget, subject->notices);
+
+		V8Subject view = {memory_of(subject->process), find_region,
+				  v8_maps_new(loader, subject->process)};
 
 		*state = v8_reader_new(&view, &layout, subject->names->budget);
 		entry->flags = RUNTIME_CLAIMS_GENERATED | RUNTIME_CLAIMS_BARE | RUNTIME_NOTES_REST;

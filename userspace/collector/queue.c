@@ -32,6 +32,7 @@ typedef struct {
 	/* Up to AWAITS_RULES. */
 	RawStack *raw;
 	Unwinder *unwinder;
+	guint read_ahead; /* how many of its words the runtimes have seen */
 	/* From then on. */
 	ResolvedStack *stack;
 } Flight;
@@ -130,6 +131,10 @@ static Awaited await_rules(Queue *queue, Flight *flight, Urgency urgency)
 	ResolvedStack *stack = is_walked ? resolve(services, head, &walked, &queue->scratch) : NULL;
 	gboolean is_stalled = head->has_user_stack && process_is_stalled(head->process);
 
+	if (!is_walked && walked.count > flight->read_ahead) {
+		resolve_ahead(head, &walked, &queue->scratch);
+		flight->read_ahead = walked.count;
+	}
 	if (is_walked || (is_stalled && can_wait))
 		g_clear_pointer(&flight->unwinder, unwinder_free);
 	/* A read has failed that would not have, so start again once the process answers. */

@@ -10,3 +10,9 @@
 /* `scratch` is only room to work in. */
 ResolvedStack *resolve(const Services *services, const SampleHead *head, const WalkedStack *walked,
 		       RuntimeStack *scratch);
+
+/*
+ * For a sample that must wait for rules: has the runtimes whose objects do not last read what has
+ * been walked so far, so that they know those names even if the process ends meanwhile.
+ */
+void resolve_ahead(const SampleHead *head, const WalkedStack *walked, RuntimeStack *scratch);

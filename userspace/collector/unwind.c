@@ -303,8 +303,6 @@ gboolean unwind(const Services *services, const SampleHead *head, const RawStack
 	const StackCopy *copy = &(*unwinder)->copy;
 	int stop = walk_on(*unwinder, urgency);
 
-	if (stop == WALK_WAITING && urgency != URGENCY_NOW)
-		return FALSE;
 	*walked = (WalkedStack){raw, (const __u64 *)copy->words->data, copy->words->len,
 				(*unwinder)->kernel_count, truncation_of(stop)};
 	if (stop == WALK_WAITING)
@@ -313,5 +311,5 @@ gboolean unwind(const Services *services, const SampleHead *head, const RawStack
 		walked->cut = CUT_JIT_FRAME;
 	else if (copy->outrun && (stop == WALK_UNREADABLE || stop == WALK_COMPLEX))
 		walked->cut = CUT_BEYOND_COPY;
-	return TRUE;
+	return stop != WALK_WAITING || urgency == URGENCY_NOW;
 }

@@ -286,6 +286,12 @@ void v8_reader_read(V8Reader *reader, const RuntimeSample *sample, RuntimeStack 
 		memcpy(&frame, words + 1, sizeof(frame));
 		read_frame(&reading, WORD_VALUE(*words), frame);
 	}
+	/* Those of a walk that has yet to be finished. */
+	for (guint i = reading.next_note; reading.notes && i < reading.notes->len; i++) {
+		const struct v8_frame *note = &g_array_index(reading.notes, struct v8_frame, i);
+
+		v8_function(reader->functions, (V8Key){note->identity, sample->tid}, note->shared);
+	}
 	snapshot_clear(&reader->heap.snapshot);
 	g_clear_pointer(&reading.guess, place_unref);
 	g_clear_pointer(&reading.notes, g_array_unref);

@@ -20,6 +20,8 @@ WALK_UNUSED_HOOK(v8_walk)
 #define V8_SLOT_FUNCTION 16
 #define V8_SLOT_BYTECODE 32
 #define V8_SLOT_OFFSET 40
+#define V8_BYTECODE_LENGTH 8
+#define V8_BYTECODE_HEADER 48U /* no version's is smaller, or twice that */
 /* How many words a builtin without a frame may have pushed over its return address. */
 #define V8_PUSHED_WORDS 4U
 #define V8_NOTES_PER_LOOP 16U
@@ -35,8 +37,10 @@ WALK_UNUSED_HOOK(v8_walk)
 struct __attribute__((may_alias)) v8_state {
 	struct v8_frame frame;
 	__u64 shared[8];
+	__u32 leaf_is_builtin;
 	/* The last ones seen, as most frames have the same. */
-	__u64 script, script_id;
+	__u32 script_id;
+	__u64 script;
 	__u32 shared_map, script_map; /* their low halves */
 	__u64 chain;		      /* how far v8_note_rest() has come */
 };
@@ -186,9 +190,15 @@ WALK_FUNCTION int v8_find_offset(walk_handle handle)
 
 	if (!V8_IS_POINTER(bytecode) || (__u32)saved || offset >> 24)
 		return 0;
-	/* The slot is brought up to date only before a call. The registers are still the leaf's. */
-	if (walk->frame.depth <= 1 && walk->frame.regs[V8_REGISTER_BYTECODE] == bytecode &&
-	    !(walk->frame.regs[V8_REGISTER_OFFSET] >> 24))
+	/*
+	 * The slot is brought up to date only before a call. The registers are still the leaf's,
+	 * and a callee may well leave one as it was and use the other.
+	 */
+	if (walk->frame.depth <= V8_STATE(walk)->leaf_is_builtin &&
+	    walk->frame.regs[V8_REGISTER_BYTECODE] == bytecode &&
+	    walk->frame.regs[V8_REGISTER_OFFSET] - V8_BYTECODE_HEADER <
+		    (__u64)V8_SMI(v8_word(walk, bytecode - 1 + V8_BYTECODE_LENGTH)) +
+			    V8_BYTECODE_HEADER)
 		offset = walk->frame.regs[V8_REGISTER_OFFSET];
 	V8_STATE(walk)->frame.bytecode = bytecode;
 	V8_STATE(walk)->frame.offset = offset;
@@ -266,6 +276,8 @@ WALK_FUNCTION int v8_step(walk_handle handle)
 
 	int is_full = -1;
 
+	if (!walk->frame.depth)
+		V8_STATE(walk)->leaf_is_builtin = walk->bare != BARE_NO;
 	/* Inference takes some builtins for frameless that are jumped to with a frame. */
 	if (walk->frame.exact && walk->bare == BARE_FRAMELESS) {
 		__u64 caller = v8_find_return(handle, 1);

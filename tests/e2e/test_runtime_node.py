@@ -106,6 +106,19 @@ def test_each_tier_gives_the_same_tree(program, tier):
         assert_lines(samples, is_compiled=tier != "interpreter")
 
 
+def test_an_interpreted_caller_of_compiled_code_is_at_its_call(program):
+    spin = "function spin(n) { let x = 1; for (let i = 0; i < n; i++) x = x * 31 + i & 0xffff; }"
+    caller = "function caller() {\n spin(30000)\n return 1\n }"
+    script = f"{spin}\n{caller}\nwhile (process.cpuUsage().user < 4e5) caller()"
+    flags = ["--no-sparkplug", "--no-maglev", "--no-turbo-inlining"]
+    samples = under(record_samples(program, *flags, "-e", script, flags=FAST), "spin")
+    callers = [
+        frame for sample in samples for frame in scripted(sample) if frame["name"] == "caller"
+    ]
+    lines = Counter(frame["line"] for frame in callers if not frame.get("compiled"))
+    assert lines[3] >= max(50, 0.99 * lines.total()), lines
+
+
 def test_a_process_that_is_already_running(program, spawn):
     process = spawn([program, SPLIT, 600_000])
     process.wait_for_output("ready")

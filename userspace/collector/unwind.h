@@ -11,7 +11,7 @@ typedef struct Unwinder Unwinder;
 
 /*
  * FALSE if it waits, which it never does with URGENCY_NOW. `*unwinder` starts as NULL and keeps the
- * progress. `walked` borrows from it and from `raw`.
+ * progress. `walked` borrows from it and from `raw`, and has the words so far even if it waits.
  */
 gboolean unwind(const Services *services, const SampleHead *head, const RawStack *raw,
 		Urgency urgency, Unwinder **unwinder, WalkedStack *walked);

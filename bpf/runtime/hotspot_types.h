@@ -11,12 +11,28 @@
 struct hotspot_chunks {
 	__u64 enter_method; /* the address of a pointer to the nmethod that enters a continuation */
 	__u64 heap_base;
+	__u64 good_colour; /* the address of the mask of ZGC's present colour, or 0 */
 	__u8 is_compressed, is_coloured, shift; /* the form of a reference */
 	/* Offsets: in a continuation, then in a chunk. `tail` is 0 while they are unknown. */
 	__u16 tail, parent, owner, sp, stack;
 	/* The last frame ends at `bottom`, less the `arguments` field if there is one. */
 	__u16 bottom, arguments;
 };
+
+/* The object that a reference in the heap is to, or 0. */
+WALK_INLINE __u64 hotspot_decode(const struct hotspot_chunks *chunks, __u64 value)
+{
+	__u64 colour = value >> 12 & 15;
+
+	if (chunks->is_compressed)
+		return (__u32)value
+			       ? chunks->heap_base + ((__u64)(__u32)value << (chunks->shift & 63))
+			       : 0;
+	/* ZGC sets one of four bits, and the address starts above that one. */
+	if (chunks->is_coloured)
+		return colour ? (value >> 13) / colour : 0;
+	return value;
+}
 
 /* The code cache as a whole is the runtime's first claim. */
 struct hotspot_layout {

@@ -34,17 +34,29 @@ WALK_FUNCTION __u64 hotspot_reference(walk_handle handle, __u64 address)
 	if (!walk)
 		return 0;
 
-	const struct hotspot_chunks *chunks = &HOTSPOT_LAYOUT(walk)->chunks;
-	__u64 value = hotspot_peek(walk, address, 8), colour = value >> 12 & 15;
+	return hotspot_decode(&HOTSPOT_LAYOUT(walk)->chunks, hotspot_peek(walk, address, 8));
+}
 
-	if (chunks->is_compressed)
-		return (__u32)value
-			       ? chunks->heap_base + ((__u64)(__u32)value << (chunks->shift & 63))
-			       : 0;
-	/* ZGC sets one of four bits, and the address starts above that one. */
-	if (chunks->is_coloured)
-		return colour ? (value >> 13) / colour : 0;
-	return value;
+/*
+ * Whether a chunk that was reached through `field` belongs to the continuation in hand. ZGC mends a
+ * reference to a moved object only when that is next loaded, which a chunk's to its owner seldom
+ * is. Its colour then shows that its address says nothing; that of `field` must show that it is
+ * mended.
+ */
+WALK_FUNCTION int hotspot_is_own_chunk(walk_handle handle, __u64 field, __u64 owner_field)
+{
+	struct walk *walk = walk_of(handle);
+
+	if (!walk)
+		return 0;
+
+	if (hotspot_reference(handle, owner_field) == HOTSPOT_STATE(walk)->continuation)
+		return 1;
+
+	__u64 mask = HOTSPOT_LAYOUT(walk)->chunks.good_colour;
+	__u64 good = mask ? hotspot_peek(walk, mask, 2) : 0;
+
+	return hotspot_peek(walk, field, 2) & good && !(hotspot_peek(walk, owner_field, 2) & good);
 }
 
 WALK_INLINE int hotspot_return_to_carrier(walk_handle handle, struct walk *walk, int is_lost)
@@ -82,8 +94,7 @@ WALK_FUNCTION int hotspot_enter_chunk(walk_handle handle, __u64 field)
 #endif
 	for (__u32 i = 0; i < 2; i++) {
 		chunk = hotspot_reference(handle, field);
-		if (!chunk ||
-		    hotspot_reference(handle, chunk + chunks->owner) != state->continuation)
+		if (!chunk || !hotspot_is_own_chunk(handle, field, chunk + chunks->owner))
 			break;
 
 		__u64 sp = chunk + chunks->stack + 8 * hotspot_peek(walk, chunk + chunks->sp, 4);

@@ -25,7 +25,9 @@ def _sources(suite, architecture):
     mirrors = dict(line.split("|", 1) for line in listing.stdout.splitlines())
     if "Debian" not in mirrors:
         missing("apt knows no Debian mirror (apt-get update)")
-    suites = {"Debian": suite, "Debian-Security": f"{suite}-security"}
+    suites = {"Debian": suite} | (
+        {} if suite == "sid" else {"Debian-Security": f"{suite}-security"}
+    )
     return "".join(
         f"deb [arch={architecture} signed-by={KEYRING}] {mirrors[label]} {name} main\n"
         for label, name in suites.items()
@@ -102,6 +104,23 @@ def unpacked(*packages):
             _unpack(archives, root)
 
     return tools.install(f"debian-{packages[0]}", packages, fill)
+
+
+def unstable_jre(release):
+    """The home of a Java runtime from Debian's unstable suite, which runs on that suite's libc."""
+    home = f"usr/lib/jvm/java-{release}-openjdk-amd64"
+    packages = [f"openjdk-{release}-jre-headless", "libc6", "libstdc++6", "libgcc-s1", "zlib1g"]
+
+    def fill(root):
+        with _apt("sid", "x86_64") as (apt, archives):
+            apt("apt-get", "download", *packages)
+            _unpack(archives, root)
+        patch = [need_tool("patchelf"), root / home / "bin/java"]
+        libraries = root / "usr/lib/x86_64-linux-gnu"
+        run([*patch, "--set-interpreter", libraries / "ld-linux-x86-64.so.2"])
+        run([*patch, "--force-rpath", "--set-rpath", f"$ORIGIN/../lib:{libraries}"])
+
+    return tools.install(f"debian-jre-{release}", packages, fill) / home
 
 
 def kernel(suite, cpu, flavour):

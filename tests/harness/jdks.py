@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from . import tools
+from . import debian, tools
 from .cache import cached
 from .needs import need_tool
 from .paths import BUILD, WORKLOADS
@@ -13,17 +13,21 @@ from .workloads import workload
 
 OLDEST, NEWEST = "11.0.30", "25.0.2"
 OTHERS = ["17.0.18", "20.0.2", "21.0.10", "22.0.1", "23.0.2", "24.0.2"]
+# Newer than any that conda-forge has.
+UNSTABLE = ["26", "27", "28"]
 VERSIONS = [
     "debian",
     *(pytest.param(version, marks=pytest.mark.extra) for version in (OLDEST, NEWEST)),
-    *(pytest.param(version, marks=pytest.mark.runtimes) for version in OTHERS),
+    *(pytest.param(version, marks=pytest.mark.runtimes) for version in OTHERS + UNSTABLE),
 ]
 
 
 def jdk(version="debian"):
-    """The home of Debian's JDK, or of one from conda-forge."""
+    """The home of Debian's JDK, or of one from conda-forge or Debian's unstable suite."""
     if version == "debian":
         return Path(need_tool("javac", "default-jdk-headless")).resolve().parents[1]
+    if version in UNSTABLE:
+        return debian.unstable_jre(version)
     return tools.conda(f"openjdk={version}") / "lib/jvm"
 
 

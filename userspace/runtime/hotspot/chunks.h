@@ -5,6 +5,7 @@
 
 enum {
 	CHUNK_ENTER_METHOD,
+	CHUNK_GOOD_COLOUR,
 	CHUNK_IS_COMPRESSED,
 	CHUNK_IS_ZGC,
 	CHUNK_IS_GENERATIONAL, /* in 21 to 23 */
@@ -20,6 +21,10 @@ enum {
 };
 
 extern const char *const jvm_chunk_symbols[CHUNK_SYMBOLS];
+
+/* Only the fields that hotspot_decode() needs, which every version has. */
+struct hotspot_chunks jvm_reference_form(const JvmLayout *layout, const Memory *memory,
+					 const guint64 symbols[CHUNK_SYMBOLS]);
 
 /*
  * Fills in the walker's `chunks` if the JVM has them by now, and then returns TRUE, once. `symbols`

@@ -15,6 +15,7 @@ struct python_state {
 	__u64 cframe, outer_cframe, outer_frame;
 	__u64 code, identity; /* of the last frame, which recursion repeats */
 	__u64 file, file_hash;
+	__u64 outermost; /* the last frame that was emitted */
 };
 
 /* Copies of what is being read. */
@@ -178,6 +179,15 @@ WALK_INLINE void python_end_run(struct walk *walk, __u64 anchor)
 		python_enter_cframe(walk, PYTHON_STATE(walk)->outer_cframe);
 }
 
+/* The last word. In a thread of `threading`, the local is the Thread object, which has its name. */
+WALK_INLINE __u64 python_end_word(struct walk *walk, int is_whole)
+{
+	__u64 frame = is_whole ? PYTHON_STATE(walk)->outermost : 0;
+	__u64 local = frame ? python_peek(walk, frame + PYTHON_LAYOUT(walk)->frame_locals) : 0;
+
+	return PYTHON_WORD(PYTHON_END, (local & ~7ULL) | !!is_whole);
+}
+
 /* Emits the next frame, and moves to its caller or, at the end, to 0. */
 WALK_INLINE int python_follow(walk_handle handle, struct walk *walk)
 {
@@ -208,6 +218,7 @@ WALK_INLINE int python_follow(walk_handle handle, struct walk *walk)
 		python_report(handle, python_mix(code, state->identity));
 	}
 	python_emit_frame(handle);
+	state->outermost = address;
 	if (layout->style == PYTHON_ENTRY_FLAGS &&
 	    ((__u8)python_int(frame, layout->frame_entry) ||
 	     (state->frame && state->frame == state->outer_frame)))

@@ -202,6 +202,9 @@ WALK_FUNCTION int python_walk(__u32 slot)
 #pragma clang loop unroll(disable)
 	for (__u32 i = 0; i < PYTHON_STEPS_PER_LOOP && stop == WALK_GOING; i++)
 		stop = python_advance_some(slot);
-	return walk_emit_runtime(&scratch->walk, PYTHON_WORD(PYTHON_END, stop == WALK_WHOLE), NULL,
-				 0);
+	/* A new thread's name is read at once, as it may not last. */
+	if (scratch->record.tid != scratch->record.pid && PYTHON_STATE(&scratch->walk)->outermost)
+		walk_notice(&scratch->walk, scratch->record.tid);
+	return walk_emit_runtime(&scratch->walk,
+				 python_end_word(&scratch->walk, stop == WALK_WHOLE), NULL, 0);
 }

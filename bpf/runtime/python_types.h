@@ -27,6 +27,7 @@ struct python_layout {
 	__u16 thread_size, thread_next, thread_interpreter, thread_id, thread_frame, thread_base;
 	__u16 cframe_frame, cframe_previous; /* if the latter is set, thread_frame is a _PyCFrame */
 	__u16 frame_size, frame_previous, frame_code, frame_position, frame_entry, frame_copy;
+	__u16 frame_locals;
 	__u16 code_size, code_name, code_file, code_lines, code_first_line, code_bytecode;
 	__u16 code_copies; /* the threads' own copies of the bytecode, when free-threaded */
 	__u16 code_serial; /* a version number, or else what best tells two bodies apart */
@@ -46,7 +47,7 @@ enum python_kind {
 	PYTHON_FRAME,	   /* the position in the bytecode; then the code's address and identity */
 	PYTHON_NAMES,	   /* a struct python_names follows, for the next frame */
 	PYTHON_ANCHOR,	   /* an address in the C frame that evaluates the frames before it */
-	PYTHON_END,	   /* 1 if no frame is missing */
+	PYTHON_END,	   /* if no frame is missing, 1 + the outermost one's first local */
 	PYTHON_TRAMPOLINE, /* among the native frames: one of `-X perf` */
 };
 

@@ -242,9 +242,17 @@ def test_other_collectors_barriers_and_references(collector):
     stacks = stacks_of(samples, "ForkJoinPool").ending(*own("burn"))
     followed = stacks.where(lambda stack: stack[1] != "[truncated]")
     followed = followed.containing(*own("lambda$virtual$1"))
-    # ZGC can leave references that do not lead to the frames in the heap. The gap must be marked.
-    marked = stacks.truncated().containing("[frozen frames]") if collector == "Z" else Stacks()
-    assert_most(Stacks(followed + marked), stacks, 0.9)
+    assert_most(followed, stacks, 0.9)
+    # The others have their gap marked.
+    assert not Stacks(stacks - followed - stacks.truncated())
+
+
+@pytest.mark.runtimes
+def test_methods_that_are_moved_to_the_hot_code_heap():
+    settings = ["StartupDelaySeconds=0", "SampleSeconds=1", "IntervalSeconds=0", "StablePercent=-1"]
+    flags = ["-XX:+UnlockExperimentalVMOptions", "-XX:+HotCodeHeap", "-XX:+NMethodRelocation"]
+    flags += [f"-XX:HotCode{setting}" for setting in settings]
+    assert_split(record_samples(*java("27", *flags, "demo.Split", "3", "4000"), flags=FAST))
 
 
 def twins(samples):
@@ -276,6 +284,43 @@ def test_overloads_without_line_tables_stay_apart(tmp_path):
     run([jdk() / "bin/javac", "-g:none", "-d", tmp_path, *sources])
     found = twins(record_samples(jdk() / "bin/java", "-cp", tmp_path, "demo.Twins"))
     assert {("apart(int)", None), ("apart(long)", None), ("lambda$main$0", None)} <= set(found)
+
+
+def assert_thread_names(version, *flags):
+    samples = record_samples(*java(version, *flags, "demo.Threads"), flags=FAST)
+    expected = {
+        "first": "http-nio-8080-exec-1",
+        "second": "http-nio-8080-exec-2",
+        "latin": "größe-of-over-fifteen-bytes",
+        "wide": "大小-\U00010400-of-over-fifteen-bytes",
+        "before": "a-worker-on-request-1",
+        "after": "another-request-of-that-worker",
+        "itself": "main",
+    }
+    for method, name in expected.items():
+        found = Counter(
+            sample["thread"]
+            for sample in samples
+            if any(frame["name"] == f"demo.Threads.{method}" for frame in sample["stack"])
+        )
+        assert found[name] >= max(20, 0.95 * found.total()), found
+
+
+def test_threads_have_their_names_in_full(version):
+    assert_thread_names(version)
+
+
+@pytest.mark.extra
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-XX:+UseZGC",
+        "-XX:+UseCompactObjectHeaders",
+        "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers",
+    ],
+)
+def test_so_they_have_with_other_layouts_of_objects(flags):
+    assert_thread_names(NEWEST, *flags.split())
 
 
 def test_names_beyond_ascii():

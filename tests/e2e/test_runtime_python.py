@@ -134,6 +134,27 @@ def test_lambdas_and_decorated_functions_have_their_first_lines(python):
     assert_share(heavy, heavy + light, 0.75, slack=0.02)
 
 
+@pytest.mark.parametrize("namespace", ["shared", "own"])
+def test_threads_have_their_names_from_threading(python, namespace):
+    unshare = [need_tool("unshare", "util-linux"), "--pid", "--fork"] if namespace == "own" else []
+    samples = record_samples(*unshare, python, WORKLOADS / "python/named_threads.py")
+    expected = {
+        "plain": "a-name-of-well-over-fifteen-bytes",
+        "with_dict": "größe-大小",
+        "crowded": "crowded",
+        "pooled": "pool_0",
+        "renamed": "after",
+    }
+    for function, name in expected.items():
+        own = [s for s in samples if any(f["name"] == function for f in python_frames(s))]
+        names = [each["thread"] for each in own]
+        assert len(names) >= 20
+        assert set(names[-1:] if function == "renamed" else names) == {name}
+    assert {
+        each["thread"] == each["process"] for each in samples if each["tid"] == each["pid"]
+    } == {True}
+
+
 def test_split_has_its_shares_names_files_and_lines(python):
     samples = sample(python, "split", 0.7)
     assert_split(samples)

@@ -6,8 +6,8 @@ G_STATIC_ASSERT(MAX_COUNTERS == EVENT_MAX_COUNTERS);
 
 typedef struct {
 	guint64 process_labels;
-	char thread[16];
-	guint64 id; /* 1 + the LabelsId */
+	guint64 thread; /* the StringId of its name */
+	guint64 id;	/* 1 + the LabelsId */
 } ThreadLabels;
 
 typedef struct {
@@ -88,13 +88,10 @@ static void set_label(Profile *profile, GArray *labels, const char *key, const c
 		g_array_append_val(labels, label);
 }
 
-static LabelsId add_labels(Output *output, const SampleHead *head)
+static LabelsId add_labels(Output *output, const SampleHead *head, const char *thread)
 {
 	const ProcessLabels *process = head->labels;
-	ThreadLabels key = {.process_labels = process->serial};
-
-	memcpy(key.thread, head->thread, sizeof(key.thread));
-
+	ThreadLabels key = {process->serial, profile_add_string(output->profile, thread), 0};
 	ThreadLabels *known = interner_at(&output->threads, interner_add(&output->threads, &key));
 
 	if (!known->id) {
@@ -104,7 +101,7 @@ static LabelsId add_labels(Output *output, const SampleHead *head)
 			set_label(output->profile, labels, pair[0], pair[1]);
 		set_label(output->profile, labels, LABEL_PROCESS,
 			  *process->name ? process->name : UNKNOWN_NAME);
-		set_label(output->profile, labels, LABEL_THREAD, key.thread);
+		set_label(output->profile, labels, LABEL_THREAD, thread);
 		known->id = 1ULL + profile_add_labels(output->profile, (const Label *)labels->data,
 						      labels->len);
 	}
@@ -140,7 +137,7 @@ void emit(Emitter *emitter, const SampleHead *head, const NamedStack *named)
 
 	Sample sample = {
 		.stack = named->id,
-		.labels = add_labels(output, head),
+		.labels = add_labels(output, head, named->thread ?: head->thread),
 		.pid = head->process->pid,
 		.tid = head->tid,
 		.event = output->event_index,

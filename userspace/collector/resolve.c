@@ -67,6 +67,7 @@ static gboolean read_runtimes(const Services *services, const SampleHead *head,
 		ProcessRuntime *runtime = runtimes->each[i];
 		SleepQuestion question = {{.time = head->time,
 					   .tid = head->tid,
+					   .thread = head->thread,
 					   .is_asleep = head->wait.task ? is_asleep : NULL},
 					  services->capture,
 					  head};
@@ -185,6 +186,7 @@ ResolvedStack *resolve(const Services *services, const SampleHead *head, const W
 	else if (scratch->lacks_frames)
 		stack->cut = CUT_NO_RUNTIME;
 	stack->unnamed = scratch->unnamed;
+	stack->thread = g_steal_pointer(&scratch->thread);
 	jit_frames_walked(services->jit, head, walked->words, walked->count);
 	if (walked->cut == CUT_UNKNOWN_CODE && !walked->count)
 		tracker_rescan(services->tracker, head->process);

@@ -35,6 +35,8 @@ static void release_items(void *data)
 {
 	const ResolvedStack *stack = data;
 
+	if (stack->thread)
+		g_ref_string_release(stack->thread);
 	for (guint i = 0; i < stack->length; i++) {
 		if (stack->items[i].kind == ITEM_FILE)
 			object_unref(stack->items[i].object);

@@ -98,6 +98,7 @@ struct ResolvedStack {
 	Truncation cut;
 	guint unnamed; /* frames of runtimes that could not be confirmed */
 	guint awaited; /* 1 + an item that had no name at the last try, or 0 */
+	char *thread;  /* the name that a runtime gave it, as a GRefString; or NULL */
 	guint length;
 	StackItem items[]; /* leaf first */
 };
@@ -113,4 +114,5 @@ typedef struct {
 	StackId id;
 	Truncation cut;
 	guint late_names, unnamed;
+	const char *thread; /* borrowed from the ResolvedStack */
 } NamedStack;

@@ -7,7 +7,7 @@ char *sequel_marker(const Sequel *sequel, gboolean is_handler)
 	if (sequel->kind == SEQUEL_NOT_WOKEN)
 		return g_strdup("[still waiting]");
 	if (sequel->stack && !is_handler && *sequel->thread)
-		return g_strdup_printf("[woken by %s]", sequel->thread);
+		return g_strdup_printf("[woken by %s]", sequel->stack->thread ?: sequel->thread);
 	if (is_handler || sequel->waker == WAKER_INTERRUPT)
 		return g_strdup("[woken by an interrupt]");
 	return g_strdup(sequel->waker == WAKER_OUTSIDE ? "[woken by another process]"

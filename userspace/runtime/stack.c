@@ -14,6 +14,7 @@ void runtime_stack_clear(RuntimeStack *stack)
 	g_array_unref(stack->frames);
 	g_array_unref(stack->read);
 	g_ptr_array_unref(stack->places);
+	g_clear_pointer(&stack->thread, g_ref_string_release);
 }
 
 /* A stack pointer gives the frame before it its size. */
@@ -35,6 +36,7 @@ void runtime_stack_start(RuntimeStack *stack, const __u64 *words, guint count, g
 	stack->is_whole = is_whole;
 	stack->lacks_frames = FALSE;
 	stack->unnamed = 0;
+	g_clear_pointer(&stack->thread, g_ref_string_release);
 	for (guint i = 0; i < count && word_span(words[i]) <= count - i; i += word_span(words[i])) {
 		guint64 tag = WORD_TAG(words[i]);
 

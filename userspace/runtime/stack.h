@@ -33,6 +33,7 @@ typedef struct RuntimeSample {
 	guint side_count;
 	guint64 time;
 	guint32 tid;
+	const char *thread; /* its name in the kernel, or NULL */
 	/* Only in a wait's sample: asks the kernel whether the thread has yet to run again. */
 	gboolean (*is_asleep)(const struct RuntimeSample *sample);
 } RuntimeSample;
@@ -45,6 +46,7 @@ typedef struct {
 	gboolean lacks_frames; /* a reader sets it if the stack should have its frames, and has none
 				*/
 	guint unnamed; /* a reader adds the frames whose names it could not read or confirm */
+	char *thread; /* a reader may set it to the thread's name, as a GRefString of the stack's */
 } RuntimeStack;
 
 void runtime_stack_init(RuntimeStack *stack);

@@ -4,7 +4,9 @@
 #include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/reader.h"
 #include "runtime/hotspot/stubs.h"
+#include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/x86_64_step.h"
+#include "runtime/thread_names.h"
 
 #ifdef __x86_64__
 #define IS_CPU_KNOWN TRUE
@@ -24,11 +26,13 @@
 typedef struct {
 	Memory memory;
 	guint64 table_symbols[TABLE_SYMBOLS], chunk_symbols[CHUNK_SYMBOLS], stub_list;
-	guint64 start_flag;
+	guint64 thread_symbols[THREAD_SYMBOLS], start_flag;
 	guint tries;
 	guint64 first_sample, last_sample;
 	JvmLayout layout;
 	JvmReader *reader;
+	JvmThreads *threads;
+	ThreadNames *thread_names;
 } Jvm;
 
 /* Leaves 0 for a symbol that is not there. Yields the worst of the answers. */
@@ -55,12 +59,16 @@ static Attach find_all_symbols(Jvm *jvm, const RuntimeSubject *subject, GError *
 				     jvm->table_symbols);
 	Answer chunks = find_symbols(subject, object_symbol, jvm_chunk_symbols, CHUNK_SYMBOLS,
 				     jvm->chunk_symbols);
+	Answer threads = find_symbols(subject, object_symbol, jvm_thread_symbols, THREAD_SYMBOLS,
+				      jvm->thread_symbols);
 	Answer stubs = find_symbols(subject, object_symbol, &(const char *){JVM_STUB_LIST_SYMBOL},
 				    1, &jvm->stub_list);
 
-	if (tables == ANSWER_PENDING || chunks == ANSWER_PENDING || stubs == ANSWER_PENDING)
+	if (tables == ANSWER_PENDING || chunks == ANSWER_PENDING || threads == ANSWER_PENDING ||
+	    stubs == ANSWER_PENDING)
 		return ATTACH_WAITING;
-	if (tables == ANSWER_FAILED || chunks == ANSWER_FAILED || stubs == ANSWER_FAILED)
+	if (tables == ANSWER_FAILED || chunks == ANSWER_FAILED || threads == ANSWER_FAILED ||
+	    stubs == ANSWER_FAILED)
 		return ATTACH_LATER;
 	if (tables == ANSWER_READY)
 		return ATTACH_DONE;
@@ -132,6 +140,9 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 		return result;
 	jvm->layout.stub_list = jvm->stub_list;
 	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory, subject->names->budget);
+	jvm->threads = jvm_threads_new(&jvm->layout, &jvm->memory, jvm->thread_symbols,
+				       jvm->chunk_symbols);
+	jvm->thread_names = thread_names_new(subject->process->pid);
 	entry->flags = RUNTIME_NAMES_ALL_CODE;
 	jvm_chunks_complete(&jvm->layout, &jvm->memory, jvm->chunk_symbols);
 	entry->claims[0].start = jvm->layout.code_start;
@@ -145,7 +156,18 @@ static void detach(void *state)
 	Jvm *jvm = state;
 
 	jvm_reader_free(jvm->reader);
+	jvm_threads_free(jvm->threads);
+	thread_names_free(jvm->thread_names);
 	g_free(jvm);
+}
+
+/* The collectors' threads are not, have short names, and would each be searched for in vain. */
+static gboolean may_be_java_thread(const RuntimeSample *sample)
+{
+	for (guint i = 0; i < sample->frame_count; i++)
+		if (sample->frames[i].owner == RUNTIME_HOTSPOT)
+			return TRUE;
+	return sample->thread && strlen(sample->thread) == KERNEL_NAME_MAX;
 }
 
 static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *stack)
@@ -154,6 +176,9 @@ static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *
 
 	jvm->first_sample = jvm->first_sample ?: sample->time;
 	jvm->last_sample = MAX(jvm->last_sample, sample->time);
+	thread_names_apply(jvm->thread_names, sample,
+			   may_be_java_thread(sample) ? jvm_thread_name : NULL, jvm->threads,
+			   stack);
 	jvm_reader_read(jvm->reader, sample, stack);
 }
 

@@ -86,6 +86,25 @@ static void find_debug_fields(JvmLayout *layout, JvmTables *tables)
 	}
 }
 
+/* Stacks can do without these, so what is missing is noted only in a copy of the tables. */
+static void find_heap_fields(JvmLayout *layout, JvmTables copy)
+{
+	JvmTables *tables = &copy;
+
+	layout->heap_base = NEED("CompressedOops::_base CompressedOops::_narrow_oop._base "
+				 "Universe::_narrow_oop._base");
+	layout->heap_shift = NEED("CompressedOops::_shift CompressedOops::_narrow_oop._shift "
+				  "Universe::_narrow_oop._shift");
+	/* 11 does not describe its list. */
+	layout->threads_length = layout->version > 11 ? NEED("ThreadsList::_length") : 0;
+	layout->threads_array = layout->version > 11 ? NEED("ThreadsList::_threads") : 16;
+	layout->thread_os = NEED("Thread::_osthread JavaThread::_osthread");
+	layout->os_thread_id = NEED("OSThread::_thread_id");
+	layout->thread_object = NEED("JavaThread::_threadObj");
+	if (tables->missing)
+		layout->thread_object = 0;
+}
+
 static gboolean read_heaps(JvmLayout *layout, JvmTables *tables, const Memory *memory)
 {
 	struct hotspot_layout *walker = &layout->walker;
@@ -154,11 +173,7 @@ Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const Memory *memor
 	guint version = memory_peek(memory, NEED("Abstract_VM_Version::_vm_major_version"), 4);
 
 	*layout = (JvmLayout){.version = version};
-	if (HAS("InstanceStackChunkKlass")) {
-		layout->heap_base = NEED("CompressedOops::_base CompressedOops::_narrow_oop._base");
-		layout->heap_shift =
-			NEED("CompressedOops::_shift CompressedOops::_narrow_oop._shift");
-	}
+	find_heap_fields(layout, *tables);
 	find_symbol_fields(layout, tables);
 	find_method_fields(layout, tables);
 	find_code_fields(layout, tables);

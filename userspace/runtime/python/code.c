@@ -38,8 +38,7 @@ static char *to_utf8(Cursor characters, guint width)
 	return g_string_free(text, FALSE);
 }
 
-/* Also gives the hash that the walker would. NULL on failure. */
-static char *read_text(const struct python_layout *layout, const Memory *memory, guint64 address,
+char *python_read_text(const struct python_layout *layout, const Memory *memory, guint64 address,
 		       guint64 *hash)
 {
 	__u64 header[PYTHON_OBJECT_SIZE / 8] = {0}, tail[PYTHON_TAIL_SIZE / 8] = {0};
@@ -92,8 +91,8 @@ static PythonCode *read_code(const PythonLayout *layout, const Memory *memory,
 	code->first_line = python_int(fields, at->code_first_line);
 	/* The table comes first: the names then vouch for it too. */
 	read_table(code, layout, memory, python_word(fields, at->code_lines));
-	code->name = read_text(at, memory, python_word(fields, at->code_name), &name_hash);
-	code->file = read_text(at, memory, python_word(fields, at->code_file), &file_hash);
+	code->name = python_read_text(at, memory, python_word(fields, at->code_name), &name_hash);
+	code->file = python_read_text(at, memory, python_word(fields, at->code_file), &file_hash);
 	if (!code->name || !*code->name || !code->file ||
 	    ((guint32)frame->identity &&
 	     python_identity(fields_hash, name_hash, file_hash) != frame->identity) ||

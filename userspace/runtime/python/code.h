@@ -17,3 +17,7 @@ typedef struct {
 /* NULL if the code is gone and its names are not known. Valid until the cache is trimmed. */
 Place *python_place_of(NameCache *cache, const PythonLayout *layout, const Memory *memory,
 		       const PythonFrame *frame);
+
+/* A str as UTF-8, or NULL. Also gives the hash that the walker would. */
+char *python_read_text(const struct python_layout *layout, const Memory *memory, guint64 address,
+		       guint64 *hash);

@@ -25,6 +25,7 @@ static void set_3_9_or_3_10(PythonLayout *layout)
 	to->thread_frame = 24, to->thread_id = 176;
 	to->frame_previous = 24, to->frame_code = 32;
 	to->frame_position = layout->minor == 9 ? 104 : 96;
+	to->frame_locals = layout->minor == 9 ? 360 : 352;
 	to->code_first_line = 40, to->code_serial = 48; /* co_code */
 	to->code_file = 104, to->code_name = 112, to->code_lines = 120;
 }
@@ -38,6 +39,7 @@ static void set_3_11(PythonLayout *layout)
 	to->thread_frame = 56, to->thread_id = 152;
 	to->cframe_frame = 8, to->cframe_previous = 16;
 	to->frame_code = 32, to->frame_previous = 48, to->frame_position = 56, to->frame_entry = 68;
+	to->frame_locals = 72;
 	to->code_first_line = 72, to->code_serial = 16; /* ob_size */
 	to->code_file = 112, to->code_name = 128, to->code_lines = 136, to->code_bytecode = 184;
 }
@@ -51,6 +53,7 @@ static void set_3_12(PythonLayout *layout)
 	to->thread_frame = 56, to->thread_id = 136;
 	to->cframe_frame = 0, to->cframe_previous = 8;
 	to->frame_code = 0, to->frame_previous = 8, to->frame_position = 56, to->frame_entry = 70;
+	to->frame_locals = 72;
 	to->code_first_line = 68, to->code_serial = 92; /* co_version */
 	to->code_file = 112, to->code_name = 128, to->code_lines = 136, to->code_bytecode = 192;
 	to->text_ascii_size = 40, to->text_compact_size = 56;
@@ -115,6 +118,7 @@ static gboolean set_published(PythonLayout *layout, const guint64 *words)
 	to->frame_previous = field(&from, at->frame, 1);
 	to->frame_code = field(&from, at->frame, 2);
 	to->frame_position = field(&from, at->frame, 3);
+	to->frame_locals = field(&from, at->frame, 4);
 	to->frame_entry = field(&from, at->frame, 5);
 	to->code_file = field(&from, at->code, 1);
 	to->code_name = field(&from, at->code, 3);
@@ -157,6 +161,7 @@ gboolean python_layout_init(PythonLayout *layout, guint32 version,
 		set_3_12(layout);
 	else if (!set_published(layout, published->words))
 		return FALSE;
+	layout->type_keys = layout->minor >= 15 ? 864 : layout->minor >= 12 ? 856 : 848;
 	to->thread_size = to->thread_id + 8;
 	to->frame_size = MAX(to->frame_position + 4, to->frame_entry + 1);
 	to->code_size = MAX(to->code_lines, to->code_copies) + 8;

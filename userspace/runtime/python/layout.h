@@ -12,6 +12,7 @@ typedef struct {
 	guint minor;
 	guint32 runtime_interpreters; /* the offset in _PyRuntime of the list's head */
 	guint32 bytes_length, bytes_data;
+	guint32 type_keys; /* from a heap type's name to the keys that its objects share */
 } PythonLayout;
 
 /* As _PyRuntime begins from 3.13, with room for all that is used. */

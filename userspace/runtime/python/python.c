@@ -121,6 +121,7 @@ static PythonReader *reader_new(const RuntimeSubject *subject, const Build *buil
 	reader->shared = runtime_common(subject, "python", python_shared_new, python_shared_free);
 	reader->layout = build->layout;
 	reader->memory = memory_of(subject->process);
+	reader->threads = thread_names_new(subject->process->pid);
 	reader->loop = (AddressRange){loop, build->loop.size};
 	if (mapping_holds(mapping, loop))
 		reader->code = (AddressRange){mapping->start, mapping->end - mapping->start};
@@ -163,6 +164,12 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	return ATTACH_DONE;
 }
 
+static void detach(void *state)
+{
+	thread_names_free(((PythonReader *)state)->threads);
+	g_free(state);
+}
+
 static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *stack)
 {
 	python_reader_read(state, sample, stack);
@@ -175,7 +182,7 @@ const Runtime python_runtime = {
 	.language = {"python", "Python", "cpython", 208, 75},
 	.is_urgent = TRUE,
 	.attach = attach,
-	.detach = g_free,
+	.detach = detach,
 	.step = python_step,
 	.read = read_sample,
 	.is_plumbing = python_is_plumbing,

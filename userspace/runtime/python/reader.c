@@ -1,6 +1,7 @@
 #include "runtime/python/reader.h"
 
 #include "runtime/python/code.h"
+#include "runtime/python/objects.h"
 #include "runtime/python/sleeper.h"
 
 void *python_shared_new(void)
@@ -46,6 +47,8 @@ static gboolean list_calls(PythonReader *reader, const __u64 *side, guint count)
 		span = word_span(*words);
 		if (span > count - i)
 			break;
+		if (kind == PYTHON_END)
+			reader->shared->outermost_local = PYTHON_VALUE(*words) & ~1ULL;
 		if (kind == PYTHON_NAMES && span == 1 + PYTHON_NAMES_WORDS)
 			names = (const struct python_names *)(words + 1);
 		else if (kind == PYTHON_FRAME && span == 3)
@@ -190,6 +193,27 @@ static GArray *read_sleeper(const PythonReader *reader, const RuntimeSample *sam
 	return words && words->len && sample->is_asleep(sample) ? g_steal_pointer(&words) : NULL;
 }
 
+static char *read_thread_name(void *context, G_GNUC_UNUSED const RuntimeSample *sample, guint32 tid)
+{
+	const PythonReader *reader = context;
+
+	return python_thread_name(&reader->layout, &reader->memory, reader->shared->outermost_local,
+				  tid);
+}
+
+/* Whether the outermost frame is the one that `threading` starts a thread with. */
+static gboolean is_threadings(const GArray *calls)
+{
+	guint length;
+	const PlaceFrame *root =
+		calls->len ? place_frames(g_array_index(calls, ScriptCall, calls->len - 1).place,
+					  &length)
+			   : NULL;
+
+	return root && g_str_has_suffix(root->name, "_bootstrap") &&
+	       strstr(root->file, "threading");
+}
+
 void python_reader_read(PythonReader *reader, const RuntimeSample *sample, RuntimeStack *stack)
 {
 	const StackFrame *loop = mark_loops(reader, sample);
@@ -199,6 +223,9 @@ void python_reader_read(PythonReader *reader, const RuntimeSample *sample, Runti
 	gboolean is_complete = late ? list_calls(reader, (const __u64 *)late->data, late->len)
 				    : list_calls(reader, sample->side, sample->side_count);
 
+	thread_names_apply(reader->threads, sample,
+			   is_complete && is_threadings(calls) ? read_thread_name : NULL, reader,
+			   stack);
 	/* Without any, the native frames are all there is to show. */
 	if (!late && !sample->side) {
 		stack->lacks_frames |= loop != NULL;

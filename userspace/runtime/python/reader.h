@@ -4,11 +4,14 @@
 #include "runtime/interleave.h"
 #include "runtime/python/layout.h"
 #include "runtime/runtime.h"
+#include "runtime/thread_names.h"
 
 /* What all Python processes share. */
 typedef struct {
 	Place *unknown, *trampoline;
-	GArray *calls; /* of the sample in hand */
+	/* Of the sample in hand. */
+	GArray *calls;
+	guint64 outermost_local;
 } PythonShared;
 
 void *python_shared_new(void);
@@ -24,6 +27,7 @@ typedef struct {
 	guint64 bias;
 	PythonLayout layout;
 	Memory memory;
+	ThreadNames *threads;	 /* may be NULL */
 	AddressRange code, loop; /* the interpreter's machine code, and _PyEval_EvalFrameDefault */
 	/* What has been seen of the loop: the size of its frame, and who calls it. */
 	guint64 loop_frame_size, call_sites[PYTHON_CALL_SITES];

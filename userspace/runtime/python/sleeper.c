@@ -89,6 +89,6 @@ GArray *python_sleeper_words(const struct python_layout *layout, guint64 bias, c
 
 	for (guint i = 0; i < MAX_STEPS && stop == WALK_GOING && state->frame; i++)
 		stop = python_follow(walk, walk);
-	python_emit(walk, PYTHON_WORD(PYTHON_END, stop == WALK_GOING && !state->frame), NULL, 0);
+	python_emit(walk, python_end_word(walk, stop == WALK_GOING && !state->frame), NULL, 0);
 	return sleeper.words;
 }

@@ -24,7 +24,7 @@ def record_fast(*command):
 
 
 def test_a_frameless_function_keeps_its_caller():
-    stacks = record_fast(*toy("frameless load a 0 run a 0 200")).containing(JIT)
+    stacks = record_fast(*toy("frameless load a 0 run a 0 500")).containing(JIT)
     assert stacks.total() > 100, stacks
     assert not stacks.truncated(), stacks
     assert stacks == stacks.containing("run_a", JIT).containing("main")
@@ -77,7 +77,7 @@ def test_a_process_that_writes_a_map_gets_no_advice(tmp_path):
 
 
 def test_moved_code_keeps_its_names_and_rules():
-    stacks = record(workload("moved_code.c"), "copy", 0.3).user()
+    stacks = record(workload("moved_code.c"), "copy", 0.5).user()
     assert not stacks.containing(JIT), stacks
     assert stacks.ending(*MOVED).total() > stacks.total() / 2, stacks
     assert not stacks.truncated(), stacks
@@ -91,7 +91,7 @@ def test_code_that_moved_before_the_recording(spawn):
 
 
 def test_code_that_differs_from_the_file_is_not_named_by_it():
-    stacks = record(workload("moved_code.c"), "patch", 0.3).user()
+    stacks = record(workload("moved_code.c"), "patch", 0.5).user()
     assert not stacks.containing("inner"), stacks
     assert stacks.ending("main", JIT, JIT, JIT).total() > stacks.total() / 2, stacks
 

@@ -157,7 +157,14 @@ static gboolean is_in_fiber_base(const Image *image, guint64 address)
 {
 	g_autoptr(GArray) bases = fibers_find_bases(image, image_segment(image, address)->span);
 
-	return bases->len == 1 && span_has(g_array_index(bases, Span, 0), address);
+	if (!bases->len)
+		return FALSE;
+
+	Span first = g_array_index(bases, Span, 0);
+
+	/* It is found again without its first instruction, where that is optional. */
+	return first.end == g_array_index(bases, Span, bases->len - 1).end &&
+	       span_has(first, address);
 }
 
 static void check_address(Comparison *comparison, guint64 address)

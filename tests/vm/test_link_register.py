@@ -171,3 +171,11 @@ def test_kernel_callers_are_neither_doubled_nor_lost(shapes):
     assert stacks.total() >= FEW, shapes
     assert stacks.containing("ksys_read_[k]", "vfs_read_[k]", "read_zero_[k]") == stacks, stacks
     assert all(stack.count("read_zero_[k]") == 1 for stack in stacks), stacks
+
+
+@pytest.mark.guests("aarch64-*")
+def test_fibers_end_at_their_entry(guest):
+    program = guest.workload("fibers/contexts.c")
+    spinning = guest.record(program, "makecontext", 50000, 600, flags=RATE).ending("spin")
+    assert spinning.containing("first_fiber", "spin"), spinning
+    assert all(len(stack) == 4 and stack[1] != "[truncated]" for stack in spinning), spinning

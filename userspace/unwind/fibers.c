@@ -3,6 +3,8 @@
 #include "unwind/signature.h"
 
 #define BASE_MAX 32
+/* The code between two bases is described on its own, which hostile code could make slow. */
+#define BASES_MAX 16
 
 /* Each takes in the base's first call, if it makes any. */
 static const Signature bases[] = {
@@ -16,7 +18,9 @@ static const Signature bases[] = {
 	{EM_X86_64, 13, 12, "\xf3\x0f\x1e\xfa\x48\x31\xff\xe8\0\0\0\0\xf4",
 	 "\0\0\0\0\0\0\0\0\xff\xff\xff\xff\0"},
 	{EM_X86_64, 9, 8, "\x48\x31\xff\xe8\0\0\0\0\xf4", "\0\0\0\0\xff\xff\xff\xff\0"},
-	/* glibc's __startcontext: mov x0, x19; cbnz x0, setcontext; b exit, both backwards */
+	/* glibc's __startcontext: [nop or bti;] mov x0, x19; cbnz x0, setcontext; b exit */
+	{EM_AARCH64, 16, 11, "\x1f\x20\x03\xd5\xe0\x03\x13\xaa\0\0\xff\xb5\0\0\0\x17",
+	 "\x40\x04\0\0\0\0\0\0\xe0\xff\0\0\xff\xff\xff\0"},
 	{EM_AARCH64, 12, 7, "\xe0\x03\x13\xaa\0\0\xff\xb5\0\0\0\x17",
 	 "\0\0\0\0\xe0\xff\0\0\xff\xff\xff\0"},
 };
@@ -45,7 +49,7 @@ GArray *fibers_find_bases(const Image *image, Span wanted)
 	for (const Signature *base = bases; base < bases + G_N_ELEMENTS(bases); base++)
 		for (Span rest = near; (rest.start = signature_find(base, image, rest)) < rest.end;
 		     rest.start += base->length)
-			if (stands_alone(image, rest.start))
+			if (spans->len < BASES_MAX && stands_alone(image, rest.start))
 				g_array_append_vals(
 					spans, &(Span){rest.start - 1, rest.start + base->length},
 					1);

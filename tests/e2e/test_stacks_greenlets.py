@@ -58,8 +58,8 @@ def python_stacks(python, shape, seconds):
     for sample in record_samples(*python, SCRIPT, shape, seconds, flags=["-F", "2000"]):
         frames = [frame for frame in sample["stack"] if frame["kind"] != "kernel"]
         own = [frame["name"] for frame in frames if frame["kind"] in ("python", "marker")]
-        if frames:
-            stacks[frames[0]["name"], *own] += 1
+        if root := next((frame for frame in frames if frame["kind"] != "marker"), None):
+            stacks[root["name"], *own] += 1
     return Stacks(stacks)
 
 
@@ -87,7 +87,9 @@ def test_greenlets_have_only_their_own_frames(python):
 def test_a_switch_belongs_to_neither_greenlet(python):
     stacks = python_stacks(python, "switching", 0.4)
     assert_own_frames_only(stacks)
-    assert stacks.truncated().total() <= 0.02 * stacks.total(), stacks.truncated()
+    # The interpreter's own start has no greenlets, and is the subject of other tests.
+    cut = stacks.truncated().where(lambda stack: stack != ("_start", "[truncated]"))
+    assert cut.total() <= 0.02 * stacks.total(), cut
     bare = stacks.where(lambda stack: len(stack) == 1 and stack[0] != "_start")
     assert bare.total() > stacks.total() / 100, stacks
 

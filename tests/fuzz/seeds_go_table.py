@@ -7,6 +7,7 @@ TEXT, TABLE, MODULE, SIZE = 0x80, 0x140, 0x340, 0x4A0
 # push %rbp; mov %rsp,%rbp; mov %rax,%rsp; syscall; pop %rbp; ret; padding
 CODE = bytes.fromhex("554889e54889c40f055dc3cccccccccc")
 NAMES = [b"main.main", b"runtime.systemstack", b"runtime.mcall", b"runtime.clone"]
+INLINED_CALL = {True: struct.pack("<12xII", 10, 0), False: struct.pack("<4xIII4x", 10, 0, 7)}
 
 
 def function_table(is_old, quantum):
@@ -38,10 +39,19 @@ def program(machine, is_old):
     file += struct.pack("<II6Q", 1, 5, 0, BASE, BASE, SIZE, SIZE, 4096)
     file = file.ljust(TEXT, b"\0") + CODE * len(NAMES)
     file = file.ljust(TABLE, b"\0") + function_table(is_old, 1 if machine == 62 else 4)
+    file = file[: TEXT + 0x60] + INLINED_CALL[is_old] + file[TEXT + 0x60 + 20 :]
     return (file.ljust(MODULE, b"\0") + struct.pack("<41Q", *words)).ljust(SIZE, b"\0")
+
+
+def first_table():
+    """The layout of Go 1.2 to 1.15, with one function."""
+    table = struct.pack("<IxxBB4QI4x", 0xFFFFFFFB, 1, 8, 1, BASE + TEXT, 48, BASE + TEXT + 16, 88)
+    table += struct.pack("<Q7I4x", BASE + TEXT, 96, 0, 0, 106, 106, 106, 0)
+    return table + struct.pack("<2I", 2, 96) + b"main.main\0" + bytes([2, 16, 0])
 
 
 def write_seeds(directory):
     for machine in (62, 183, 21):
         for is_old in (False, True):
             (directory / f"{machine}-{is_old}").write_bytes(program(machine, is_old))
+    (directory / "1.2").write_bytes(program(62, True)[:TABLE] + first_table())

@@ -1,5 +1,6 @@
 /* Names and rules from Go's own table, in each way that a program can be built. */
 #include "elf/go/function.h"
+#include "elf/go/module.h"
 #include "tests/unit/support/unwinding.h"
 
 #define DEBIAN_GO "/usr/lib/go-1.19/bin/go"
@@ -40,7 +41,7 @@ static guint line_with(const char *comment)
 }
 
 /* Returns its address. */
-static guint64 check_inlined_call(const GoTable *table)
+static guint64 check_inlined_call(const GoTable *table, gboolean has_first_lines)
 {
 	Span outer = find_function(table, "main.outer");
 	SourceFrame frames[GO_FRAMES_MAX];
@@ -53,6 +54,9 @@ static guint64 check_inlined_call(const GoTable *table)
 	g_assert_cmpuint(frames[0].line, ==, line_with("inner's call"));
 	g_assert_cmpstr(frames[1].name, ==, "main.outer");
 	g_assert_cmpuint(frames[1].line, ==, line_with("outer's call"));
+	/* Go 1.19 keeps no first lines. */
+	g_assert_cmpuint(frames[0].start_line, ==, has_first_lines ? line_with("func inner") : 0);
+	g_assert_cmpuint(frames[1].start_line, ==, has_first_lines ? line_with("func outer") : 0);
 	g_assert_true(g_str_has_suffix(frames[1].file, "goshapes/main.go"));
 	return address;
 }
@@ -109,6 +113,13 @@ static void check_rules(Specimen *specimen, const GoTable *table, guint64 inline
 	g_assert_cmpint(by_frame_pointer > 0, ==, cpu != &cpu_ppc64le);
 }
 
+static gboolean has_first_lines(const Specimen *specimen)
+{
+	GoModule module;
+
+	return go_module_find(specimen->image, &module) && module.format >= GO_1_20;
+}
+
 static void test_build(gconstpointer data)
 {
 	const Build *build = data;
@@ -121,7 +132,8 @@ static void test_build(gconstpointer data)
 	g_autoptr(GoTable) table = go_table_new(specimen->image);
 
 	g_assert_nonnull(table);
-	check_rules(specimen, table, check_inlined_call(table));
+	g_assert_false(go_layout_is_unknown(specimen->image, table));
+	check_rules(specimen, table, check_inlined_call(table, has_first_lines(specimen)));
 	if (!strstr(build->environment, "GOARCH"))
 		check_against_runtime(table, specimen->built);
 }

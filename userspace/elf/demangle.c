@@ -5,6 +5,7 @@
 #include <setjmp.h>
 
 #include "elf/facts.h"
+#include "elf/other_manglings.h"
 
 /* The C++ demangler takes about 100 bytes of stack for each. */
 #define MAX_MANGLED_BYTES 16384
@@ -54,19 +55,47 @@ gsize unclone_length(const char *name)
 	return strlen(name);
 }
 
-char *demangle(const char *name)
+static char *without_version(const char *name)
 {
 	gsize length = strnlen(name, MAX_MANGLED_BYTES);
 	const char *version = length ? memchr(name + 1, '@', length - 1) : NULL;
-	g_autofree char *bare = g_strndup(name, version ? (gsize)(version - name) : length);
 
-	if (g_str_has_prefix(bare, "_Z") || g_str_has_prefix(bare, "_R")) {
+	return g_strndup(name, version ? (gsize)(version - name) : length);
+}
+
+gsize stem_length(const char *name)
+{
+	static const char closure[] = "$u7b$$u7b$closure$u7d$$u7d$17h";
+	const char *hash = g_str_has_prefix(name, "_ZN") ? strstr(name, closure) : NULL;
+
+	if (hash)
+		return hash + strlen(closure) - name;
+	return ocaml_stem_length(name) ?: MIN(unclone_length(name), strcspn(name, "@"));
+}
+
+static char *demangle_by(const char *name, int options)
+{
+	g_autofree char *bare = without_version(name);
+
+	if (is_mangled(bare)) {
 		g_autoptr(GString) text = g_string_new("");
+		g_autofree char *uncloned = g_strndup(bare, strcspn(bare, "."));
 
 		/* Rust's older names are valid C++ too. */
 		if (run(rust_demangle_callback, bare, 0, text) ||
-		    run(cplus_demangle_v3_callback, bare, DMGL_NO_RECURSE_LIMIT, text))
-			return g_strdup(text->str);
+		    run(cplus_demangle_v3_callback, uncloned, options | DMGL_NO_RECURSE_LIMIT, text))
+			return cython_demangle(text->str) ?: g_strdup(text->str);
 	}
-	return g_strndup(bare, MIN(unclone_length(bare), NAME_MAX_BYTES));
+	bare[MIN(ocaml_stem_length(bare) ? strlen(bare) : unclone_length(bare), NAME_MAX_BYTES)] = 0;
+	return ocaml_demangle(bare) ?: cython_demangle(bare) ?: g_steal_pointer(&bare);
+}
+
+char *demangle(const char *name)
+{
+	return demangle_by(name, 0);
+}
+
+char *demangle_with_parameters(const char *name)
+{
+	return demangle_by(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
 }

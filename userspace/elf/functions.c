@@ -1,8 +1,13 @@
 #include "elf/functions.h"
 
+#include "elf/demangle.h"
+#include "elf/namesakes.h"
+
 #define BLOCK_SHIFT STRETCH_BLOCK_SHIFT
 #define BLOCK_MASK STRETCH_BLOCK_MASK
 #define MAX_CODE_BYTES (G_GUINT64_CONSTANT(4) << 30)
+/* Of the functions that were folded into one, no more are told apart. */
+#define MAX_FOLDED 64
 
 /* The part of a function that lies in one block of the file. */
 typedef struct {
@@ -15,7 +20,8 @@ struct Functions {
 	guint64 start, size; /* the file's stretch of code */
 	guint32 *ends;	     /* for each block, where its pieces end */
 	FunctionPart *pieces;
-	gboolean prefer_global;
+	Namesakes *namesakes;
+	gboolean prefer_global, linker_can_fold;
 };
 
 /* Where a function lies, counted from the start of the code. */
@@ -82,11 +88,28 @@ static void measure_code(Functions *functions, const Image *binary)
 	functions->size = end > start ? MIN(end - start, MAX_CODE_BYTES) : 0;
 }
 
-Functions *functions_new(const Image *binary, SymbolTable table)
+/* GNU ld cannot. The others leave their name in the file. */
+static gboolean linker_can_fold(const Image *image)
+{
+	Cursor comments = image_section_bytes(image, image_section_named(image, ".comment"));
+
+	while (cursor_left(&comments)) {
+		const char *comment = cursor_string(&comments);
+
+		if (strstr(comment, "LLD ") || g_str_has_prefix(comment, "mold "))
+			return TRUE;
+	}
+	return image_section_named(image, ".note.gnu.gold-version") != NULL;
+}
+
+Functions *functions_new(const Image *binary, const Image *holder, guint32 table_type)
 {
 	Functions *functions = g_new0(Functions, 1);
+	SymbolTable table = symbol_table_of(holder, table_type);
 
 	functions->table = table;
+	functions->namesakes = namesakes_new(table);
+	functions->linker_can_fold = linker_can_fold(holder);
 	/* The vDSO's plain names would be mistaken for libc's, which call them. */
 	functions->prefer_global = !binary->mapped;
 	if (table.length)
@@ -113,6 +136,7 @@ void functions_free(Functions *functions)
 {
 	if (!functions)
 		return;
+	namesakes_free(functions->namesakes);
 	g_free(functions->ends);
 	g_free(functions->pieces);
 	g_free(functions);
@@ -166,28 +190,88 @@ static gboolean narrow(Stretch *stretch, const FunctionPart *piece, guint16 at)
 	return at >= piece->first && at <= piece->last;
 }
 
-const char *functions_find(const Functions *functions, guint64 offset, Stretch *stretch)
+/*
+ * Whether two symbols at one address are different functions, rather than aliases. Compilers fold
+ * C++ and Rust themselves. In C, an alias is weak, reserved, or the other name with something added.
+ */
+static gboolean are_folded(const Functions *functions, const GElf_Sym *a, const GElf_Sym *b)
+{
+	const char *left = symbol_table_name(&functions->table, a);
+	const char *right = symbol_table_name(&functions->table, b);
+
+	if (a->st_size != b->st_size || !a->st_size ||
+	    GELF_ST_TYPE(b->st_info) != STT_FUNC || left == right)
+		return FALSE;
+	if (is_mangled(left) && is_mangled(right))
+		return TRUE;
+	for (guint i = 0; i < 2; i++) {
+		const char *name = i ? left : right;
+
+		if (!is_mangled(name) && (*name == '_' || strstr(i ? right : left, name) ||
+					  GELF_ST_BIND((i ? a : b)->st_info) == STB_WEAK))
+			return FALSE;
+	}
+	return functions->linker_can_fold;
+}
+
+static int compare_spellings(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static char *spell(Functions *functions, const FunctionPart *piece, const FunctionPart *end,
+		   guint32 chosen, gboolean *is_folded)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	GElf_Sym best = symbol_table_at(&functions->table, chosen);
+
+	g_ptr_array_add(names, namesakes_spell(functions->namesakes, chosen));
+	for (; piece < end && names->len < MAX_FOLDED; piece++) {
+		GElf_Sym other = symbol_table_at(&functions->table, piece->symbol);
+		g_autofree char *name = other.st_value == best.st_value && are_folded(functions, &best, &other)
+						? namesakes_spell(functions->namesakes, piece->symbol)
+						: NULL;
+
+		if (name && !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+			g_ptr_array_add(names, g_steal_pointer(&name));
+	}
+	*is_folded = names->len > 1;
+	g_ptr_array_sort(names, compare_spellings);
+
+	char **name = (char **)names->pdata;
+
+	if (names->len == 1)
+		return g_strdup(name[0]);
+	if (names->len <= 3)
+		return g_strjoin(" or ", name[0], name[1], names->len == 3 ? name[2] : NULL, NULL);
+	if (names->len == MAX_FOLDED)
+		return g_strdup_printf("%s or %s or many others", name[0], name[1]);
+	return g_strdup_printf("%s or %s or %u others", name[0], name[1], names->len - 2);
+}
+
+char *functions_name(Functions *functions, guint64 offset, Stretch *stretch, gboolean *is_folded)
 {
 	guint64 place = offset - functions->start, block = place >> BLOCK_SHIFT;
-	const char *best_name = NULL;
+	const FunctionPart *chosen = NULL;
 	GElf_Sym best = {0};
 
 	if (block > functions->size >> BLOCK_SHIFT)
 		return NULL;
-	for (guint32 i = block ? functions->ends[block - 1] : 0; i < functions->ends[block]; i++) {
-		const FunctionPart *piece = &functions->pieces[i];
 
+	const FunctionPart *first = functions->pieces + (block ? functions->ends[block - 1] : 0);
+	const FunctionPart *end = functions->pieces + functions->ends[block];
+
+	for (const FunctionPart *piece = first; piece < end; piece++) {
 		if (!narrow(stretch, piece, place & BLOCK_MASK))
 			continue;
 
 		GElf_Sym symbol = symbol_table_at(&functions->table, piece->symbol);
-		const char *name = symbol_table_name(&functions->table, &symbol);
 
-		if (!is_name(name, &symbol) ||
-		    (best_name && compare_names(functions, &symbol, &best) >= 0))
+		if (!is_name(symbol_table_name(&functions->table, &symbol), &symbol) ||
+		    (chosen && compare_names(functions, &symbol, &best) >= 0))
 			continue;
 		best = symbol;
-		best_name = name;
+		chosen = piece;
 	}
-	return best_name;
+	return chosen ? spell(functions, first, end, chosen->symbol, is_folded) : NULL;
 }

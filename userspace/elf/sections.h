@@ -6,10 +6,20 @@
 
 #include "elf/image.h"
 
-/*
- * Hides the sections that names do not need, and inflates the others into memory from g_malloc(),
- * which is added to `buffers`. `room` is how much of that there may be, and goes down.
- */
-Cause sections_prepare(Image *image, GPtrArray *buffers, gsize *room);
-/* How much memory that would take. `image` may be NULL. */
+/* Where inflated sections go. */
+typedef struct {
+	int scratch;  /* a file that they are appended to and mapped from, or -1 for memory */
+	guint64 room; /* how many more bytes there may be */
+	GSList *blocks;
+} Inflation;
+
+void inflation_clear(Inflation *inflation);
+/* Gives the mapped pages back; they return when they are next read. */
+void inflation_trim(const Inflation *inflation);
+
+/* Hides the sections that names do not need, and inflates the others. */
+Cause sections_prepare(Image *image, Inflation *inflation);
+/* How many bytes that would take. `image` may be NULL. */
 guint64 sections_inflated_size(const Image *image);
+/* The bytes of the last section with this name, once they are prepared. */
+Cursor sections_bytes(const Image *image, const char *name);

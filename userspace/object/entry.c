@@ -200,6 +200,7 @@ static gboolean take_frames(EntryHeap *heap, Entry *entry, Cursor *answer, const
 	stretch.last = cursor_u16(answer);
 	for (; cursor_left(answer) && length < FRAMES_MAX; length++) {
 		frames[length].line = cursor_u32(answer);
+		frames[length].start_line = cursor_u32(answer);
 		frames[length].name = get_text(answer);
 		frames[length].file = get_text(answer);
 		if (!*frames[length].name && cursor_left(answer))

@@ -12,7 +12,7 @@ static GoConduct conduct_of(const GoFunction *function)
 	if (!function->writes_sp)
 		return GO_PLAIN;
 	return is_named(function, "runtime.mcall") || is_named(function, "runtime.morestack") ||
-			       is_named(function, "gogo")
+			       is_named(function, "gogo") || is_named(function, "runtime.gogo")
 		       ? GO_LEAVES_STACK
 		       : GO_VISITS_STACK;
 }

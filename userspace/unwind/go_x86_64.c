@@ -65,16 +65,21 @@ static void describe_plain(const GoSubject *subject, const Prologue *prologue)
 typedef struct {
 	gboolean has_switched, has_cloned, has_returned;
 	gboolean has_reloaded_fp;
+	gint64 fp_distance; /* from the CFA, once the function has set the frame pointer; or 0 */
 } Progress;
 
-static void advance(Progress *progress, const X86Instruction *instruction, gboolean changes_depth)
+static void advance(Progress *progress, const X86Instruction *instruction, gint32 depth, gboolean changes_depth)
 {
+	/* Up to Go 1.15, calls to the vDSO keep the old stack pointer there. */
+	if (instruction->operation == X86_SET && instruction->reg == X86_RBP &&
+	    instruction->base == X86_RSP && !progress->has_switched)
+		progress->fp_distance = (gint64)depth + 8 - instruction->number;
 	if (instruction->written >> X86_RSP & 1 && !changes_depth)
 		progress->has_switched = TRUE;
 	if (instruction->operation == X86_SYSCALL)
 		progress->has_cloned = TRUE;
 	if (instruction->operation == X86_RETURN)
-		*progress = (Progress){.has_returned = TRUE};
+		*progress = (Progress){.has_returned = TRUE, .fp_distance = progress->fp_distance};
 	progress->has_reloaded_fp = instruction->operation == X86_LOAD &&
 				    instruction->reg == X86_RBP && instruction->base == X86_RSP;
 }
@@ -92,8 +97,9 @@ static void amend(Row *row, GoConduct conduct, const Progress *progress, gboolea
 		if (progress->has_switched)
 			row->kind = ROW_ENTRY;
 	} else if ((has_frame || progress->has_switched) && !progress->has_reloaded_fp) {
-		row->cfa = value_in_register(X86_RBP, 16);
-		row->columns[X86_RBP] = value_at_cfa(-16);
+		row->cfa = value_in_register(X86_RBP, progress->fp_distance ?: 16);
+		row->columns[X86_RBP] = progress->fp_distance == 8 ? (Value){.kind = VALUE_UNDEFINED}
+								   : value_at_cfa(-16);
 	}
 }
 
@@ -114,7 +120,7 @@ static void describe_switching(const GoSubject *subject, const Prologue *prologu
 				amend(&row, subject->conduct, &progress,
 				      runs.value > 0 && address >= prologue->fp_set);
 			row_emit(subject->sink, span, &row, NULL);
-			advance(&progress, &instruction, span.end == runs.span.end);
+			advance(&progress, &instruction, runs.value, span.end == runs.span.end);
 			address = span.end;
 		}
 	}

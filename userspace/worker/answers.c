@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "elf/demangle.h"
+#include "elf/dwarf_names.h"
 #include "elf/plt.h"
 #include "elf/usdt.h"
 #include "unwind/x86_probe_point.h"
@@ -59,12 +60,11 @@ static char *stub_name(Binary *binary, guint64 address)
 
 	const Segment *segment = image_segment(binary->image, target.resolver);
 
-	if (!target.name && segment)
-		target.name = binary_function(binary, segment_offset(segment, target.resolver),
-					      &(Stretch){0});
-
 	g_autofree char *name = target.name ? demangle(target.name) : NULL;
 
+	if (!name && segment)
+		name = binary_function(binary, segment_offset(segment, target.resolver), &(Stretch){0},
+				       &(gboolean){0});
 	return name ? g_strconcat(name, "@plt", NULL) : NULL;
 }
 
@@ -79,38 +79,38 @@ static void narrow(Stretch *stretch, guint64 offset, guint64 before, guint64 aft
 
 /* Without a name, `start` is set to that of the unwind entry, if there is one. */
 static char *function_name(Binary *binary, guint64 offset, guint64 address, guint64 *start,
-			   Stretch *stretch)
+			   Stretch *stretch, gboolean *is_folded)
 {
-	const char *symbol = binary_function(binary, offset, stretch);
+	char *name = binary_function(binary, offset, stretch, is_folded);
 	guint64 end = 0;
 
-	if (symbol)
-		return demangle(symbol);
-
-	char *stub = stub_name(binary, address);
-
+	if (name)
+		return name;
+	name = stub_name(binary, address);
 	/* Assembly often gives a function no size, and then its unwind entry has the extent. */
-	if (!stub && unwind_table_function(binary_unwind(binary), offset, start, &end))
-		symbol = binary_function(binary, offset - (address - *start), &(Stretch){0});
+	if (!name && unwind_table_function(binary_unwind(binary), offset, start, &end))
+		name = binary_function(binary, offset - (address - *start), &(Stretch){0}, is_folded);
 	/* One entry covers many stubs, and a function's last byte may stand for a trampoline. */
 	if (address >= *start && address + 1 < end && !plt_may_hold(binary->image, address))
 		narrow(stretch, offset, address - *start, end - address - 2);
 	else
 		narrow(stretch, offset, 0, 0);
-	return stub ?: symbol ? demangle(symbol) : g_strdup("");
+	return name ?: g_strdup("");
 }
 
 static void answer_frames(Binary *binary, const Question *question, GByteArray *reply)
 {
 	SourceFrame frames[FRAMES_MAX];
 	g_autofree char *name = NULL;
-	gboolean more = FALSE;
+	gboolean more = FALSE, is_folded = FALSE;
 	Stretch stretch = {0, STRETCH_BLOCK_MASK};
 	guint64 address;
 
 	if (!image_address(binary->image, question->key, &address))
 		return;
 	binary_prepare_for_frames(binary);
+	if (binary_lacks_split(binary, address))
+		return;
 
 	guint64 start = address;
 	guint length = binary->go ? go_table_frames(binary->go, address, frames) : 0;
@@ -118,9 +118,14 @@ static void answer_frames(Binary *binary, const Question *question, GByteArray *
 	if (!length) {
 		name = *question->text
 			       ? g_strdup(question->text)
-			       : function_name(binary, question->key, address, &start, &stretch);
+			       : function_name(binary, question->key, address, &start, &stretch, &is_folded);
+	}
+	/* The lines and inlined calls of folded code are those of any one of its functions. */
+	if (!length && !is_folded) {
 		more = binary->debug_may_say_more || (binary->debug_may_name && !*name);
-		length = binary->info ? debug_info_frames(binary->info, address, name, frames) : 0;
+		length = binary_frames(binary, address, frames);
+		if (length)
+			frames[length - 1].name = dwarf_names_choose(name, frames[length - 1].name);
 	}
 	/* Lines change within a function. */
 	if (binary->go || more || binary->role != ROLE_QUICK)
@@ -134,6 +139,7 @@ static void answer_frames(Binary *binary, const Question *question, GByteArray *
 		if (!*frames[i].name && i + 1 < length)
 			continue;
 		message_put_u32(reply, frames[i].line);
+		message_put_u32(reply, frames[i].start_line);
 		put_text(reply, frames[i].name);
 		put_text(reply, frames[i].file);
 	}
@@ -282,10 +288,16 @@ GByteArray *answers_for(Binary *binary, Cursor questions)
 
 		message_put_u32(reply, 0);
 		answer(binary, &question, symbols, reply);
+		if (binary->need == NEED_SPLIT) {
+			g_byte_array_set_size(reply, start);
+			break;
+		}
 		message_close_part(reply, start);
 		if (reply->len > REPLY_BYTES || g_get_monotonic_time() > deadline)
 			break;
 	}
 	reply->data[loss_at] = binary->loss;
+	if (binary->need == NEED_SPLIT && reply->len == loss_at + 1)
+		g_clear_pointer(&reply, g_byte_array_unref);
 	return reply;
 }

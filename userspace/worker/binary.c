@@ -1,5 +1,6 @@
 #include "worker/binary.h"
 
+#include <limits.h>
 #include <zlib.h>
 
 #include "elf/links.h"
@@ -9,6 +10,7 @@
 /* A debug link's checksum covers the whole file. */
 #define QUICK_CHECKSUM_BYTES (8 << 20)
 #define CHECKSUM_STEP (8 << 20)
+#define MAX_INFLATED_BYTES (256 << 20)
 
 static Image *dwarf_holder(const Binary *binary)
 {
@@ -70,6 +72,7 @@ void binary_free(Binary *binary)
 	image_free(binary->shared);
 	image_free(binary->mini);
 	g_free(binary->shared_id);
+	g_free(binary->split_path);
 	g_free(binary);
 }
 
@@ -87,7 +90,9 @@ Wanted binary_wanted(const Binary *binary)
 			 image_debug_link(binary->image, &crc), binary->shared_id, NULL};
 	g_autofree char *id = NULL;
 
-	if (binary->need >= NEED_SHARED)
+	if (binary->need == NEED_SPLIT)
+		wanted.shared_link = binary->split_path;
+	else if (binary->need >= NEED_SHARED)
 		wanted.shared_link = image_shared_link(dwarf_holder(binary), &id);
 	return wanted;
 }
@@ -116,7 +121,19 @@ static gboolean is_its_debug_file(Binary *binary, Image *candidate)
 	return *image_debug_link(binary->image, &crc) && checksum(candidate) == crc;
 }
 
-void binary_supply(Binary *binary, const Descriptors *files)
+static void supply_split(Binary *binary, const Descriptors *files)
+{
+	for (guint i = 0; i < files->length; i++) {
+		Image *candidate = image_map(files->fds[i], &(Cause){0});
+
+		if (candidate && debug_info_supply_split(binary->info, binary->split_address, candidate))
+			return;
+	}
+	debug_info_supply_split(binary->info, binary->split_address, NULL);
+	binary->loss = CAUSE_NO_SPLIT;
+}
+
+static void supply_debug(Binary *binary, const Descriptors *files)
 {
 	gboolean is_shared = binary->need >= NEED_SHARED;
 
@@ -138,6 +155,11 @@ void binary_supply(Binary *binary, const Descriptors *files)
 				break;
 		}
 	}
+}
+
+void binary_supply(Binary *binary, const Descriptors *files)
+{
+	(binary->need == NEED_SPLIT ? supply_split : supply_debug)(binary, files);
 	next_need(binary);
 }
 
@@ -169,6 +191,8 @@ void binary_prepare_for_frames(Binary *binary)
 
 	if (binary->role == ROLE_QUICK) {
 		binary->go = go_table_new(binary->image);
+		if (go_layout_is_unknown(binary->image, binary->go))
+			binary->loss = CAUSE_GO_LAYOUT;
 		binary->debug_may_name = mini_debug_exists(binary->image);
 		binary->debug_may_say_more =
 			holder || binary->has_untested_debug || binary->flags & ASK_PLAIN ||
@@ -176,16 +200,31 @@ void binary_prepare_for_frames(Binary *binary)
 		return;
 	}
 	if (holder)
-		binary->info = debug_info_new(holder, binary->shared, &binary->loss);
+		binary->info = debug_info_new(holder, binary->shared, -1, MAX_INFLATED_BYTES, &binary->loss);
 	if (!binary->debug)
 		binary->mini = mini_debug_open(binary->image, &binary->loss);
 }
 
-const char *binary_function(Binary *binary, guint64 offset, Stretch *stretch)
+gboolean binary_lacks_split(Binary *binary, guint64 address)
+{
+	g_free(binary->split_path);
+	binary->split_path = binary->info ? debug_info_split_path(binary->info, address) : NULL;
+	binary->split_address = address;
+	if (binary->split_path && strlen(binary->split_path) < PATH_MAX)
+		binary->need = NEED_SPLIT;
+	return binary->need == NEED_SPLIT;
+}
+
+guint binary_frames(Binary *binary, guint64 address, SourceFrame frames[FRAMES_MAX])
+{
+	return binary->info ? debug_info_frames(binary->info, address, frames) : 0;
+}
+
+char *binary_function(Binary *binary, guint64 offset, Stretch *stretch, gboolean *is_folded)
 {
 	const Image *const holders[NAMES_COUNT] = {binary->image, binary->image, binary->debug,
 						   binary->mini};
-	const char *name = NULL;
+	char *name = NULL;
 
 	/* The debug reader is only asked for a name that the binary's own tables lack. */
 	for (NameSource source = binary->role == ROLE_QUICK ? NAMES_SYMTAB : NAMES_DEBUG_FILE;
@@ -196,8 +235,8 @@ const char *binary_function(Binary *binary, guint64 offset, Stretch *stretch)
 			continue;
 		if (!binary->functions[source])
 			binary->functions[source] = functions_new(
-				binary->image, symbol_table_of(holders[source], type));
-		name = functions_find(binary->functions[source], offset, stretch);
+				binary->image, holders[source], type);
+		name = functions_name(binary->functions[source], offset, stretch, is_folded);
 	}
 	return name;
 }

@@ -26,6 +26,8 @@ typedef struct {
 	gboolean has_untested_debug; /* too large for the quick reader to check */
 	gboolean lacks_room;	     /* for its DWARF, which is left alone while this is set */
 	char *shared_id;
+	char *split_path; /* for NEED_SPLIT, which is for the unit at `split_address` */
+	guint64 split_address;
 
 	/* Each is built when first needed. */
 	UnwindTable *unwind;
@@ -51,5 +53,9 @@ UnwindTable *binary_unwind(Binary *binary);
 guint64 binary_inflation(const Binary *binary);
 /* Sets up `go`, `info`, `mini` and the `debug_may` flags, as far as the role calls for them. */
 void binary_prepare_for_frames(Binary *binary);
-/* The linker name of the function at a file offset, or NULL: see functions_find(). */
-const char *binary_function(Binary *binary, guint64 offset, Stretch *stretch);
+/* Sets `need`, and returns TRUE, if a .dwo file must be fetched for the frames at an address. */
+gboolean binary_lacks_split(Binary *binary, guint64 address);
+/* What debug information says of an address: see debug_info_frames(). */
+guint binary_frames(Binary *binary, guint64 address, SourceFrame frames[FRAMES_MAX]);
+/* The name of the function at a file offset, or NULL: see functions_name(). */
+char *binary_function(Binary *binary, guint64 offset, Stretch *stretch, gboolean *is_folded);

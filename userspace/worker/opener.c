@@ -190,11 +190,30 @@ static void offer_beside(Fetch *fetch, int root, const char *holder)
 	offer(fetch, root, path);
 }
 
+/* A package beside the binary, or the .dwo file: where it was made, or moved with the binary. */
+static void find_split(Fetch *fetch, int root, const char *binary)
+{
+	const char *link = fetch->wanted.shared_link;
+	g_autofree char *folder = g_path_get_dirname(binary);
+	g_autofree char *package = g_strconcat(DEBUG_FOLDER, binary, ".dwp", NULL);
+	g_autofree char *made = g_build_filename(g_path_is_absolute(link) ? "" : folder, link, NULL);
+	g_autofree char *moved = g_build_filename(folder, basename(link), NULL);
+
+	offer(fetch, root, package + strlen(DEBUG_FOLDER));
+	offer(fetch, root, package);
+	offer(fetch, root, made);
+	offer(fetch, root, moved);
+}
+
 static void find_below(Fetch *fetch, int root, const char *binary)
 {
 	const Wanted *wanted = &fetch->wanted;
 	g_autoptr(GPtrArray) paths = debug_paths(wanted, binary);
 
+	if (wanted->need == NEED_SPLIT) {
+		find_split(fetch, root, binary);
+		return;
+	}
 	if (wanted->need == NEED_DEBUG) {
 		for (guint i = 0; i < paths->len; i++)
 			offer(fetch, root, paths->pdata[i]);
@@ -223,7 +242,7 @@ static void find_debug_files(Fetch *fetch)
 	find_below(fetch, root, within);
 	if (within != fetch->path)
 		find_below(fetch, root, fetch->path);
-	if (!identity_read(home, &ours) || !identity_read(root, &theirs) ||
+	if (fetch->wanted.need == NEED_SPLIT || !identity_read(home, &ours) || !identity_read(root, &theirs) ||
 	    identity_same_contents(&ours, &theirs))
 		return;
 

@@ -52,7 +52,7 @@ typedef enum {
 	QUESTION_RULES,	  /* key: a chunk. u32 rule count, the rules, the rows */
 	QUESTION_CFI_ROW, /* key: an offset. The row */
 	QUESTION_FRAMES,  /* key: an offset; text: the function's name if known. u8 more, u64 start,
-			     Stretch; then u32 line, name, file, ... with "" for no name */
+			     Stretch; then u32 line, u32 first line, name, file, ... with "" for no name */
 	QUESTION_SYMBOL,  /* text: a name. Symbol */
 	QUESTION_EXPORT,  /* likewise */
 	QUESTION_ADDRESS, /* key: an offset. u64 */
@@ -68,12 +68,13 @@ typedef enum {
 	NEED_DEBUG_DOWNLOAD,
 	NEED_SHARED, /* every file that could be the one that dwz made */
 	NEED_SHARED_DOWNLOAD,
+	NEED_SPLIT, /* every file that could hold the rest of one split unit */
 } Need;
 
 typedef struct {
 	Need need;
 	const char *build_id, *link;	     /* of the binary; "" if it has none */
-	const char *shared_id, *shared_link; /* of dwz's file */
+	const char *shared_id, *shared_link; /* of dwz's file; or the path of a .dwo file */
 } Wanted;
 
 void wanted_put(GByteArray *message, const Wanted *wanted);

@@ -240,10 +240,13 @@ static GByteArray *handle_ask(Reader *reader, Cursor request, const Descriptors 
 		!loaded->binary->need && !make_room(reader, binary_inflation(loaded->binary));
 
 	gint64 before = g_get_monotonic_time();
-	Wanted wanted = loaded->binary->need ? binary_wanted(loaded->binary) : (Wanted){0};
-	GByteArray *reply =
-		wanted.need ? reply_need(&wanted) : answers_for(loaded->binary, request);
+	GByteArray *reply = loaded->binary->need ? NULL : answers_for(loaded->binary, request);
 
+	if (!reply) {
+		Wanted wanted = binary_wanted(loaded->binary);
+
+		reply = reply_need(&wanted);
+	}
 	loaded->used = g_get_monotonic_time();
 	loaded->cost += cost_of(reader, loaded->used - before);
 	loaded->touched = TRUE;

@@ -1,16 +1,18 @@
 #include "elf/go/module.h"
 
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
+static const guint32 magics[] = {
+	[GO_1_2] = 0xfffffffb,
+	[GO_1_16] = 0xfffffffa,
+	[GO_1_18] = 0xfffffff0,
+	[GO_1_20] = 0xfffffff1,
+};
 
 /* The words of `runtime.moduledata`. */
 enum {
 	WORD_HEADER,
 	WORD_NAMES,
 	WORD_TEXT = 22,
-	WORD_FUNCTION_DATA_1_18 = 38,
-	WORD_FUNCTION_DATA = 40,
-	WORDS,
+	WORDS = GO_MODULE_WORDS,
 };
 
 static Cursor part_at(Cursor *header)
@@ -21,6 +23,28 @@ static Cursor part_at(Cursor *header)
 	return cursor_slice(&part, cursor_left(&part));
 }
 
+/* At first, every offset counted from the header, and the files' place came after the entries. */
+static void read_parts_1_2(Cursor *header, GoModule *module)
+{
+	module->entries = cursor_slice(header, module->count * 16ULL + 8);
+	module->units = *header;
+	cursor_seek(&module->units, cursor_u32(header));
+	module->units = cursor_slice(&module->units, cursor_left(&module->units));
+	cursor_seek(header, 0);
+	module->names = module->files = module->runs = module->records = *header;
+}
+
+static void read_parts(Cursor *header, GoModule *module)
+{
+	/* The number of files, and a place for the address of the text. */
+	cursor_bytes(header, module->format == GO_1_16 ? 8 : 16);
+	module->names = part_at(header);
+	module->units = part_at(header);
+	module->files = part_at(header);
+	module->runs = part_at(header);
+	module->entries = module->records = part_at(header);
+}
+
 static gboolean read_header(Cursor header, GoModule *module)
 {
 	guint32 magic = cursor_u32(&header);
@@ -28,22 +52,13 @@ static gboolean read_header(Cursor header, GoModule *module)
 	guint8 quantum = cursor_u8(&header), pointer_size = cursor_u8(&header);
 	guint64 count = cursor_u64(&header);
 
-	cursor_bytes(&header, 8); /* the number of files */
-	*module = (GoModule){
-		.is_before_1_20 = magic == MAGIC_1_18,
-		.quantum = quantum,
-		.count = count,
-	};
-	module->text = cursor_u64(&header);
-	module->names = part_at(&header);
-	module->units = part_at(&header);
-	module->files = part_at(&header);
-	module->runs = part_at(&header);
-	module->functions = part_at(&header);
-	module->function_data = cursor_of(NULL, 0);
-	return (magic == MAGIC_1_18 || magic == MAGIC_1_20) && zero == 0 && pointer_size == 8 &&
+	*module = (GoModule){.quantum = quantum, .count = count};
+	while (module->format < GO_1_20 && magic != magics[module->format])
+		module->format++;
+	(module->format == GO_1_2 ? read_parts_1_2 : read_parts)(&header, module);
+	return magic == magics[module->format] && zero == 0 && pointer_size == 8 &&
 	       (quantum == 1 || quantum == 4) && !header.failed && count > 0 &&
-	       count < cursor_left(&module->functions) / 8 && count <= G_MAXINT32;
+	       count < cursor_left(&module->entries) / 8 && count <= G_MAXINT32;
 }
 
 /* Moves `address` up to the next place in the file's segments that holds these bytes. */
@@ -98,28 +113,38 @@ static gboolean read_module_data(const Image *image, const guint64 start[2], gui
 
 	for (guint i = 0; i < WORDS; i++)
 		words[i] = cursor_u64(&data);
-	return !data.failed;
+	return TRUE;
 }
 
 static gboolean read_module(const Image *image, guint64 address, GoModule *module)
 {
 	Cursor header = image_at(image, address);
-	guint64 words[WORDS] = {0};
 
 	if (!read_header(header, module))
 		return FALSE;
+	/* These hold addresses, where later ones hold offsets. */
+	if (module->format < GO_1_18) {
+		Cursor entries = module->entries;
+		const Segment *segment = image_segment(image, cursor_u64(&entries));
+
+		return segment && segment->executable;
+	}
+
 	const guint64 start[2] = {address, address + (module->names.at - header.at)};
 
-	if (!read_module_data(image, start, words))
+	if (!read_module_data(image, start, module->words))
 		return FALSE;
-	const guint64 *data =
-		&words[module->is_before_1_20 ? WORD_FUNCTION_DATA_1_18 : WORD_FUNCTION_DATA];
+	module->text = module->words[WORD_TEXT];
 
-	/* The layout may change under one magic number. In ours, the types' bounds come before. */
-	if (data[-3] < data[-2])
-		module->function_data = image_at(image, *data);
-	module->text = words[WORD_TEXT];
-	return module->text >> 62 == 0;
+	const Segment *segment = image_segment(image, module->text);
+
+	return segment && segment->executable;
+}
+
+gboolean go_module_is_expected(const Image *image)
+{
+	return image->machine != EM_NONE && (image_section_named(image, ".gopclntab") ||
+					     image_section_named(image, ".go.buildinfo"));
 }
 
 gboolean go_module_find(const Image *image, GoModule *module)

@@ -1,5 +1,5 @@
 /*
- * The function table (pclntab) that Go 1.18 and later leave in every binary, stripped or not.
+ * The function table (pclntab) that Go leaves in every binary, stripped or not.
  * Places are linked addresses.
  */
 #pragma once
@@ -16,6 +16,9 @@ typedef struct GoTable GoTable;
 GoTable *go_table_new(const Image *image);
 void go_table_free(GoTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GoTable, go_table_free)
+
+/* TRUE for a Go program whose table, or whose inlined calls, cannot be read. `table` may be NULL. */
+gboolean go_layout_is_unknown(const Image *image, const GoTable *table);
 
 /*
  * What is at an address: the innermost inlined function first, the physical function last. Returns

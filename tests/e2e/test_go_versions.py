@@ -78,5 +78,8 @@ def test_the_compiler_takes_our_profile(tmp_path):
     smolder("record", "--format=pprof", "-o", profile, "--", built_by(go), "calls", 0.2)
     lines = run([go, "tool", "preprofile", "-i", profile], env=ENVIRONMENT).stdout.split("\n")
     # An edge is a caller, a callee, and the call's distance from the caller's first line.
-    edges = {(a, b, rest.split()[0]) for a, b, rest in zip(*(lines[i::3] for i in (1, 2, 3)), strict=False)}
+    edges = {
+        (a, b, rest.split()[0])
+        for a, b, rest in zip(*(lines[i::3] for i in (1, 2, 3)), strict=False)
+    }
     assert {("main.outer", "main.inner", "1"), ("main.inner", "main.leaf", "1")} <= edges

@@ -4,6 +4,7 @@ import gzip
 import os
 import re
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -83,6 +84,46 @@ def test_one_path_that_is_rewritten_between_runs(tmp_path):
     stacks = record("sh", "-c", f"cd {tmp_path}; {turns}").of_process("app")
     one, two = (stacks.containing("main", name).total() for name in ("one", "two"))
     assert min(one, two) > 0.3 * stacks.total(), stacks
+
+
+@pytest.mark.parametrize("copy", ["cp", "cp -p"])
+def test_a_program_that_is_overwritten_as_soon_as_it_ends(tmp_path, copy):
+    """Each build runs under a name of its own, which is a link to the one file."""
+    for name in ("one", "two"):
+        os.utime(program(tmp_path, name=f"{name}.bin", hot=name), (0, 0))
+        (tmp_path / f"run_{name}").symlink_to("app")
+    turn = f"for n in one two; do {copy} $n.bin app; ./run_$n 5; done"
+    stacks = record("sh", "-c", f"cd {tmp_path}; for i in $(seq 15); do {turn}; done")
+    for own, other in (("one", "two"), ("two", "one")):
+        assert stacks.of_process(f"run_{own}").total() > 20
+        assert not stacks.of_process(f"run_{own}").containing(other), stacks
+
+
+def test_split_dwarf_in_a_container(tmp_path):
+    (tmp_path / "bin").mkdir()
+    flags = ["-O1", "-g", "-gsplit-dwarf", "-static", "-o", "app"]
+    run(["gcc", *flags, WORKLOADS / "names/inlines.c"], cwd=tmp_path / "bin")
+    stacks = record("unshare", "-mpf", "--root", tmp_path, "/bin/app", MILLISECONDS)
+    assert_mostly(stacks, "main", "hot", *INLINED)
+
+
+def test_a_packed_program_is_said_to_be_packed(tmp_path):
+    """The file gets what UPX's have: no sections, and its trailer."""
+    data = bytearray(workload("names/unpacker.c").read_bytes())
+    data[40:48], data[60:64] = bytes(8), bytes(4)
+    program(tmp_path).write_bytes(data + b"UPX!".ljust(36, b"\0"))
+    log = record(tmp_path / "app", 200).log
+    assert "packed with UPX" in log
+    assert "JIT" not in log
+
+
+def test_the_summary_says_how_to_name_a_stripped_file(tmp_path):
+    app = program(tmp_path)
+    assert "unnamed functions" not in record(app, MILLISECONDS).log
+    split(app, tmp_path / "elsewhere/app.debug", link=False)
+    advice = re.search(r"in unnamed functions of (.*)", record(app, MILLISECONDS).log)[1]
+    assert advice.startswith(f"{app}: ")
+    assert advice.endswith(f" {build_id_path(Path('/'), app)}")
 
 
 def by_link(root, app):

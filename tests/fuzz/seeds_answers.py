@@ -4,7 +4,10 @@ import struct
 from pathlib import Path
 
 FRAMES = (
-    struct.pack("<BQ2H2I", 1, 4096, 0, 9, 7, 5) + b"inner\0a.c\0" + struct.pack("<2I", 9, 8) + b"\0a.c\0"
+    struct.pack("<BQ2H2I", 1, 4096, 0, 9, 7, 5)
+    + b"inner\0a.c\0"
+    + struct.pack("<2I", 9, 8)
+    + b"\0a.c\0"
 )
 ANSWERS = {
     0: [struct.pack("<I4Bi2hi4H", 1, 2, 7, 1, 0, 8, 0, -8, 0, 0, 0, 16, 0)],

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
@@ -14,9 +15,9 @@
 /* Builds `one` and `two`, which differ in the name at the offset that is returned. */
 static guint64 build_twins(const Naming *naming)
 {
-	naming_run(naming,
-		   "for name in one two; do gcc -O1 -DHOT=$name $W/inlines.c -o $name; done;"
-		   "cp one probe");
+	naming_run(naming, "for name in one two; do gcc -O1 -DHOT=$name $W/inlines.c -o $name"
+			   " -Wl,--build-id=uuid; done;"
+			   "cp one probe");
 
 	Object *probe = naming_open(naming, "probe");
 	guint64 offset = naming_offset(naming, probe, "one");
@@ -101,6 +102,65 @@ static void test_rewritten(Naming *naming, G_GNUC_UNUSED const void *data)
 	object_unref(new);
 }
 
+/* Its size and mtime stay the same, and the worker already has the question. */
+static void test_rewritten_under_a_question(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+
+	naming_run(naming, "touch -r one two; sleep 0.02");
+
+	Object *object = naming_open(naming, "one");
+	pid_t worker = naming_worker("smolder-quick");
+
+	naming_offset(naming, object, "main");
+	g_assert_cmpint(worker, >, 0);
+	kill(worker, SIGSTOP);
+	object_frames(object, offset, URGENCY_NONE, &(SourceFrames){0});
+	objects_flush(naming->objects);
+	naming_run(naming, "cp -p two one");
+	kill(worker, SIGCONT);
+	assert_unnamed(naming, object, offset, "one");
+	g_assert_cmpuint(naming_count(naming, "file_changed"), ==, 1);
+	object_unref(object);
+}
+
+static void test_renamed(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	Object *object = naming_open(naming, "one");
+
+	naming_offset(naming, object, "main");
+	naming_run(naming, "sleep 0.02; mv one renamed");
+	assert_name(naming, object, offset, "one");
+	object_unref(object);
+}
+
+/* tmpfs stands in for the overlay: neither has a block device. */
+static void test_composefs(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	guint64 offset = build_twins(naming);
+	g_autofree char *path =
+		g_strchomp(naming_output(naming, "f=$(mktemp -p /dev/shm); cp one $f; echo $f"));
+	ObjectOrigin origin = naming_map(naming, path);
+
+	g_free((char *)origin.path);
+	origin.path = "/5f/0e6c1b7a9d3f48c2a1e0b9d8c7f6a5b4e3d2c1b0a9f8e7d6c5b4a3928170ff.file";
+	origin.device = makedev(253, 1);
+	origin.inode++;
+
+	Object *object = objects_open(naming->objects, &origin);
+
+	naming_unmap(&origin);
+	unlink(path);
+	if (geteuid()) {
+		g_test_skip("map_files needs root");
+	} else {
+		g_assert_cmpstr(object_path(object), ==, path);
+		assert_name(naming, object, offset, "one");
+	}
+	object_unref(object);
+}
+
 static void test_touched(Naming *naming, G_GNUC_UNUSED const void *data)
 {
 	guint64 offset = build_twins(naming);
@@ -123,6 +183,8 @@ static Object *open_late(Naming *naming, const char *change)
 	ObjectOrigin origin = naming_map(naming, "one");
 	g_autofree char *path = (char *)origin.path;
 
+	/* A file that is younger than a tick could have been written after it was mapped. */
+	naming_run(naming, "sleep 0.02");
 	origin.wall = g_get_real_time() * 1000;
 	naming_unmap(&origin);
 	naming_run(naming, "sleep 0.02; %s", change);
@@ -150,7 +212,8 @@ static void test_not_found_by_path(Naming *naming, const void *change)
 
 	assert_unnamed(naming, object, offset, "one");
 	g_assert_cmpint(object_rules(object, 0, &chunk), ==, ANSWER_FAILED);
-	g_assert_cmpuint(naming_count(naming, "file_gone"), ==, 1);
+	g_assert_cmpuint(naming_count(naming, "file_gone") + naming_count(naming, "file_changed"),
+			 ==, 1);
 	object_unref(object);
 }
 
@@ -458,12 +521,16 @@ int main(int argc, char **argv)
 	naming_add("/mappings-share-an-object", test_shared, NULL);
 	naming_add("/replaced-while-mapped", test_replaced, NULL);
 	naming_add("/rewritten-in-place", test_rewritten, NULL);
+	naming_add("/rewritten-under-a-question", test_rewritten_under_a_question, NULL);
+	naming_add("/renamed", test_renamed, NULL);
+	naming_add("/a-record-of-a-composefs-object", test_composefs, NULL);
 	naming_add("/touched-while-mapped", test_touched, NULL);
 	naming_add("/late/found-by-path", test_found_by_path, NULL);
 	naming_add("/late/deleted", test_not_found_by_path, "rm one");
 	naming_add("/late/replaced", test_not_found_by_path, "mv two one");
 	naming_add("/late/made-again", test_not_found_by_path, "rm one; cp two one");
 	naming_add("/late/rewritten", test_not_found_by_path, "cat two > one");
+	naming_add("/late/rewritten-and-backdated", test_not_found_by_path, "cp -p two one");
 	naming_add("/late/a-fifo", test_not_found_by_path, "rm one; mkfifo one");
 	naming_add("/late/a-device", test_not_found_by_path, "ln -sf /dev/zero one");
 	naming_add("/urgency-gives-the-best-so-far", test_urgency, NULL);

@@ -60,6 +60,70 @@ static void test_inlines(Naming *naming, const void *recipe)
 	assert_like_addr2line(naming, "hot", TRUE);
 }
 
+/* The frames of each byte of a function. */
+static char *function_text(const Naming *naming, const char *file, const char *symbol)
+{
+	Object *object = naming_open(naming, file);
+	GString *all = g_string_new("");
+	Symbol function;
+
+	g_assert_cmpint(naming_await(naming, object_symbol(object, symbol, &function)), ==,
+			ANSWER_READY);
+	for (guint64 i = 0; i < function.size; i++) {
+		g_autofree char *text = frames_text(naming, object, function.offset + i, TRUE);
+
+		g_string_append(all, text);
+	}
+	object_unref(object);
+	return g_string_free(all, FALSE);
+}
+
+/* The same code is built with its DWARF whole, and split. A second unit comes before it. */
+static void test_split(Naming *naming, const void *recipe)
+{
+	naming_run(naming,
+		   "B=\"-c -O2 -g -DENTRY=entry $W/same_static.c $W/inlines.c\";"
+		   "S=$B; %1$.*2$s; gcc same_static.o inlines.o -o full;"
+		   "S=\"$B -gsplit-dwarf\"; %1$s; gcc same_static.o inlines.o -o program;"
+		   "[ ! -e p ] || mv p program.dwp",
+		   (const char *)recipe, (int)strcspn(recipe, ";"));
+
+	g_autofree char *whole = function_text(naming, "full", "hot");
+	g_autofree char *split = function_text(naming, "program", "hot");
+
+	g_assert_nonnull(strstr(whole, "inner inlines.c:"));
+	g_assert_cmpstr(split, ==, whole);
+	g_assert_cmpuint(naming_count(naming, "split_dwarf_missing"), ==, 0);
+}
+
+static void test_split_of_another_build(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	naming_run(naming, "S=\"-c -O1 -g -gsplit-dwarf $W/inlines.c\"; gcc $S;"
+			   "gcc inlines.o -o program; gcc $S -DHOT=other");
+
+	g_autofree char *text = function_text(naming, "program", "hot");
+
+	g_assert_null(strstr(text, "inner"));
+	g_assert_cmpuint(naming_count(naming, "split_dwarf_missing"), ==, 1);
+}
+
+static void test_first_lines(Naming *naming, G_GNUC_UNUSED const void *data)
+{
+	g_autofree char *expected = naming_output(
+		naming, "gcc -O1 -g $W/inlines.c -o program;"
+			"grep -n ' void [A-Za-z]*(unsigned' $W/inlines.c | cut -d: -f1");
+	Object *object = naming_open(naming, "program");
+	guint64 offset = naming_offset(naming, object, "hot") + 8;
+	g_autoptr(GString) lines = g_string_new("");
+	SourceFrames found;
+
+	naming_await(naming, object_frames(object, offset, URGENCY_NONE, &found));
+	for (guint i = 0; i < found.length; i++)
+		g_string_append_printf(lines, "%u\n", found.frames[i].start_line);
+	g_assert_cmpstr(lines->str, ==, expected);
+	object_unref(object);
+}
+
 static void test_cpp(Naming *naming, const void *compiler)
 {
 	naming_run(naming, "%s -O1 -g $W/scopes.cc -o full; cp full program",
@@ -351,6 +415,17 @@ static void test_demangling(void)
 		{"main.partition", "main.partition"},
 		{"memcpy@GLIBC_2.2.5", "memcpy"},
 		{"_Zebra", "_Zebra"},
+		{"camlStdlib__Bytes.index_from_opt_561", "Stdlib.Bytes.index_from_opt"},
+		{"camlShop__total_81", "Shop.total"},
+		{"camlShop.$2b$2b_272", "Shop.++"},
+		{"camlShop.fun_366", "Shop.fun_366"},
+		{"camlShop.entry", "Shop.entry"},
+		{"caml_call_gc", "caml_call_gc"},
+		{"__pyx_pf_4fast_5Model_fit", "fast.Model.fit"},
+		{"__pyx_pw_3pkg_6my_mod_4Tree_3top_up", "pkg.my_mod.Tree.top_up"},
+		{"__pyx_pf_4fast_4Tree_2__init__.isra.0", "fast.Tree.__init__"},
+		{"_ZL20__pyx_f_4fast_kernell", "fast.kernel"},
+		{"__pyx_find_code_object", "__pyx_find_code_object"},
 	};
 
 	for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -394,6 +469,13 @@ int main(int argc, char **argv)
 		   "gcc $S -Wl,--build-id=none;" SPLIT "; mkdir .debug; mv d .debug");
 	naming_add("/inlines/dwz", test_inlines,
 		   "gcc $S; cp full program; cp full other; dwz -m shared -r program other");
+	naming_add("/split/gcc", test_split, "gcc $S");
+	naming_add("/split/gcc-dwarf-4-compressed", test_split, "gcc $S -gdwarf-4 -gz");
+	naming_add("/split/gcc-package", test_split, "gcc $S -gdwarf-4; dwp *.dwo -o p; rm *.dwo");
+	naming_add("/split/clang-package", test_split,
+		   "clang $S -ffunction-sections; llvm-dwp *.dwo -o p; rm *.dwo");
+	naming_add("/split/another-build", test_split_of_another_build, NULL);
+	naming_add("/first-lines", test_first_lines, NULL);
 	naming_add("/cpp/gcc", test_cpp, "g++");
 	naming_add("/cpp/clang", test_cpp, "clang++ -gdwarf-4");
 	naming_add("/wrong-debug-file/by-build-id", test_wrong_debug_file, "");

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/root.h"
@@ -30,6 +31,7 @@ gboolean identity_read(int handle, FileIdentity *identity)
 		.born = status.stx_mask & STATX_BTIME ? nanoseconds(status.stx_btime) : 0,
 		.owner = status.stx_uid,
 		.mode = status.stx_mode,
+		.links = status.stx_nlink,
 	};
 	return TRUE;
 }
@@ -53,7 +55,22 @@ gboolean identity_is_recorded(const FileIdentity *identity, const FileFacts *fac
 
 gboolean identity_is_newer(const FileIdentity *identity, const FileFacts *facts)
 {
-	return facts->wall && identity->changed > facts->wall && identity->modified > facts->wall;
+	struct timespec tick = {0};
+
+	/* Files are dated by a clock that lags by up to a tick. Only the ctime cannot be set back.
+	 */
+	clock_getres(CLOCK_REALTIME_COARSE, &tick);
+	return facts->wall && identity->changed > facts->wall - tick.tv_nsec;
+}
+
+gboolean path_is_backing_object(const char *path)
+{
+	static const char hex[] = "0123456789abcdef";
+	const char *name = strrchr(path, '/');
+
+	/* A SHA-256 digest, of which two digits are the folder. ostree adds ".file". */
+	return name && name - path >= 3 && name[-3] == '/' && strspn(name - 2, hex) == 2 &&
+	       strspn(name + 1, hex) == 62 && (!name[63] || g_str_equal(name + 63, ".file"));
 }
 
 char *path_undeleted(const char *path)
@@ -79,11 +96,15 @@ char *handle_path(int handle)
  * their own, a record and stat() differ in the device, and on overlayfs at times in the inode too.
  */
 static gboolean is_still_mapped(int handle, const FileIdentity *identity, const FileFacts *facts,
-				const char *path)
+				const char *path, gboolean is_exact)
 {
 	if (identity->device == facts->device || major(identity->device) ||
 	    !S_ISREG(identity->mode))
 		return identity_is_recorded(identity, facts);
+
+	/* Nothing leads from the file to its object, so the range alone has to vouch for it. */
+	if (is_exact && path_is_backing_object(path))
+		return TRUE;
 
 	g_autofree char *now = handle_path(handle);
 
@@ -102,7 +123,9 @@ Fd handle_of_range(const FileFacts *facts, const char *path, guint64 start, guin
 
 	Fd handle = open(link, O_PATH | O_CLOEXEC);
 
-	if (!identity_read(handle, identity) || !is_still_mapped(handle, identity, facts, path))
+	if (!identity_read(handle, identity) ||
+	    !is_still_mapped(handle, identity, facts, path,
+			     start == facts->start && end == facts->end))
 		fd_close(&handle);
 	return handle;
 }
@@ -118,7 +141,7 @@ Fd handle_of_mapping(const FileFacts *facts, const char *path, FileIdentity *ide
 	g_snprintf(link, sizeof(link), "/proc/%d/exe", facts->pid);
 	handle = open(link, O_PATH | O_CLOEXEC);
 	if (!identity_read(handle, identity) || identity->inode != facts->inode ||
-	    !is_still_mapped(handle, identity, facts, path))
+	    !is_still_mapped(handle, identity, facts, path, FALSE))
 		fd_close(&handle);
 	return handle;
 }

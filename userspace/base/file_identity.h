@@ -11,6 +11,7 @@ typedef struct {
 	guint64 device, inode, size;
 	gint64 modified, changed, born; /* Unix nanoseconds */
 	guint32 owner, mode;		/* `mode` is 0 if nothing is known */
+	guint64 links;
 } FileIdentity;
 
 /* All that is known of a mapped file, but for its path. */
@@ -32,8 +33,14 @@ gboolean identity_same_contents(const FileIdentity *a, const FileIdentity *b);
 
 /* TRUE if the device and inode numbers alone show a regular file to be the mapped one. */
 gboolean identity_is_recorded(const FileIdentity *identity, const FileFacts *facts);
-/* TRUE if the file has been written since it was mapped. */
+/* TRUE if the file may have been written since it was mapped. */
 gboolean identity_is_newer(const FileIdentity *identity, const FileFacts *facts);
+
+/*
+ * From Linux 6.7 to 6.17, the record of a file on overlayfs describes the file that backs it. In
+ * composefs that is an object with a digest for its name, which the process cannot see.
+ */
+gboolean path_is_backing_object(const char *path);
 
 /* A handle through the process's mapping of a range, or -1. */
 Fd handle_of_range(const FileFacts *facts, const char *path, guint64 start, guint64 end,

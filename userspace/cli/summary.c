@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "cli/cli.h"
+#include "cli/unnamed.h"
 #include "format/escape.h"
 #include "format/hottest.h"
 
@@ -113,6 +114,7 @@ void summary_print(const Report *report, const CollectorStats *stats)
 	print_causes("truncated", stats->truncated);
 	print_causes("unnamed", stats->unnamed);
 	print_causes("strain", stats->overload);
+	unnamed_advise(profile);
 	if (stats->problem)
 		cli_say("%s", stats->problem);
 }

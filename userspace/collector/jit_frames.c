@@ -36,6 +36,7 @@ struct Generator {
 	JitFrames *owner;
 	JitProcess *code;
 	JitRuntime runtime;
+	Object *program; /* its first file, or NULL: a packed one runs from anonymous memory too */
 	JitHabit habit;
 	guint64 jvm; /* an address in libjvm.so, until the probes are made */
 	JvmProbes *probes;
@@ -89,6 +90,7 @@ void generator_free(Generator *generator)
 	if (!generator)
 		return;
 	jvm_probes_free(generator->probes);
+	object_unref(generator->program);
 	/* Its children may have the use of it for longer. */
 	jit_process_end(generator->code, clocks_now(generator->owner->clocks));
 	jit_process_unref(generator->code);
@@ -106,6 +108,9 @@ static Generator *generator_new(JitFrames *jit, Process *process, guint64 since)
 
 	process->is_kept = TRUE; /* what a JIT reported once cannot be read again */
 	generator->owner = jit;
+	for (const Mapping *at = space_after(process->space, 0); at && !generator->program;
+	     at = space_after(process->space, at->end))
+		generator->program = object_ref(at->object);
 	generator->code = jit_process_new(jit_shared(jit->jit), process->pid, since);
 	return generator;
 }
@@ -366,7 +371,8 @@ Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address,
 
 	if (jit_process_find(generator->code, &query, &code, &cause) == ANSWER_PENDING)
 		return NULL;
-	if (cause != JIT_UNNAMED || !writes_names(generator))
+	if ((cause != JIT_UNNAMED || !writes_names(generator)) &&
+	    !(generator->program && object_is_packed(generator->program)))
 		advise(jit,
 		       jit_hints_count_frame(jit->hints, generator->runtime, cause != JIT_UNNAMED));
 	jit_count(jit_shared(jit->jit), cause);

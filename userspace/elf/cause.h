@@ -10,6 +10,8 @@
 	X(CAUSE_MALFORMED, "file_malformed", "a binary or its debug information was damaged") \
 	X(CAUSE_TRUNCATED, "file_truncated", "a file shrank or failed while it was being read") \
 	X(CAUSE_TOO_LARGE, "file_too_large", "a file needed more memory than a worker may take") \
+	X(CAUSE_PACKED, "file_packed", \
+	  "a program is packed with UPX, which hides its names: unpack it with `upx -d`") \
 	X(CAUSE_GO_LAYOUT, "go_layout_unknown", \
 	  "a Go program lacks inlined frames or more, as its table has a layout that is not known") \
 	X(CAUSE_NO_SPLIT, "split_dwarf_missing", \

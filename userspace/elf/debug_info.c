@@ -46,9 +46,11 @@ static void add_other_units(DebugInfo *info, GArray *spans)
 	Dwarf_Die unit;
 
 	for (guint i = 0; i < spans->len; i++)
-		g_hash_table_add(listed, GUINT_TO_POINTER(g_array_index(spans, NestedSpan, i).value));
-	for (Dwarf_Off at = 0; !dwarf_nextcu(info->dwarf, at, &next, &header_size, NULL, NULL, NULL) &&
-			       at + header_size < SPANS_NONE;
+		g_hash_table_add(listed,
+				 GUINT_TO_POINTER(g_array_index(spans, NestedSpan, i).value));
+	for (Dwarf_Off at = 0;
+	     !dwarf_nextcu(info->dwarf, at, &next, &header_size, NULL, NULL, NULL) &&
+	     at + header_size < SPANS_NONE;
 	     at = next) {
 		if (!g_hash_table_contains(listed, GSIZE_TO_POINTER(at + header_size)) &&
 		    dwarf_offdie(info->dwarf, at + header_size, &unit))
@@ -187,7 +189,8 @@ char *debug_info_split_path(DebugInfo *info, guint64 address)
 		return NULL;
 
 	g_autofree char *path = split_unit_path(&die);
-	SplitUnit *split = path && info->package ? split_unit_new(&die, info->image, info->package) : NULL;
+	SplitUnit *split =
+		path && info->package ? split_unit_new(&die, info->image, info->package) : NULL;
 
 	if (split)
 		keep_unit(info, &die, split);

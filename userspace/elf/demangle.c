@@ -83,10 +83,12 @@ static char *demangle_by(const char *name, int options)
 
 		/* Rust's older names are valid C++ too. */
 		if (run(rust_demangle_callback, bare, 0, text) ||
-		    run(cplus_demangle_v3_callback, uncloned, options | DMGL_NO_RECURSE_LIMIT, text))
+		    run(cplus_demangle_v3_callback, uncloned, options | DMGL_NO_RECURSE_LIMIT,
+			text))
 			return cython_demangle(text->str) ?: g_strdup(text->str);
 	}
-	bare[MIN(ocaml_stem_length(bare) ? strlen(bare) : unclone_length(bare), NAME_MAX_BYTES)] = 0;
+	bare[MIN(ocaml_stem_length(bare) ? strlen(bare) : unclone_length(bare), NAME_MAX_BYTES)] =
+		0;
 	return ocaml_demangle(bare) ?: cython_demangle(bare) ?: g_steal_pointer(&bare);
 }
 

@@ -10,7 +10,9 @@ static inline gboolean is_mangled(const char *name)
 }
 
 /*
- * C++ without its parameters, Rust without its hashes, OCaml and Cython as in their source, and neither a symbol version nor the mark of a compiler's clone, so that the clone merges with its function. At most NAME_MAX_BYTES long.
+ * C++ without its parameters, Rust without its hashes, OCaml and Cython as in their source, and
+ * neither a symbol version nor the mark of a compiler's clone, so that the clone merges with its
+ * function. At most NAME_MAX_BYTES long.
  */
 char *demangle(const char *name);
 /* The same, but C++ has its parameters and qualifiers. */

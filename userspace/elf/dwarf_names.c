@@ -221,8 +221,8 @@ const char *dwarf_names_get(DwarfNames *names, Dwarf_Die *copy)
 
 	const char *own = names->by_own_name ? string_of(&function->die, DW_AT_name) : NULL;
 
-	for (NamedFunction *other = own ? g_hash_table_lookup(names->by_own_name, own) : NULL; other;
-	     other = other->next)
+	for (NamedFunction *other = own ? g_hash_table_lookup(names->by_own_name, own) : NULL;
+	     other; other = other->next)
 		if (other != function && g_str_equal(plain_name(other), plain_name(function)) &&
 		    !g_str_equal(distinct_name(other), distinct_name(function)))
 			return function->chosen = function->distinct;

@@ -20,8 +20,8 @@ typedef struct {
 struct DwarfUnit {
 	Dwarf_Die die; /* that has the lines */
 	SplitUnit *split;
-	GArray *scopes;	   /* of CodeScope */
-	GArray *steps;	   /* the innermost scope at each address */
+	GArray *scopes; /* of CodeScope */
+	GArray *steps;	/* the innermost scope at each address */
 	DwarfNames *names;
 	GHashTable *paths; /* libdw's string for a file, to its whole path */
 };
@@ -35,7 +35,8 @@ void dwarf_add_spans(Dwarf_Die *die, NestedSpan like, GArray *spans)
 {
 	Dwarf_Addr base;
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &like.span.start, &like.span.end)) > 0;)
+	for (ptrdiff_t at = 0;
+	     (at = dwarf_ranges(die, at, &base, &like.span.start, &like.span.end)) > 0;)
 		spans_add(spans, like);
 }
 
@@ -55,7 +56,8 @@ static guint32 add_scope(DwarfUnit *unit, Dwarf_Die *die, guint32 caller, GArray
 		dwarf_add_spans(die, like, spans);
 	if (spans->len == before)
 		return SPANS_NONE;
-	g_array_append_vals(unit->scopes, &(CodeScope){.die = *die, .caller = caller, .depth = depth}, 1);
+	g_array_append_vals(unit->scopes,
+			    &(CodeScope){.die = *die, .caller = caller, .depth = depth}, 1);
 	return like.value;
 }
 
@@ -208,7 +210,8 @@ GArray *dwarf_unit_edges(DwarfUnit *unit)
 	if (dwarf_getsrclines(&unit->die, &lines, &count))
 		count = 0;
 	for (size_t i = 0; i < count; i++) {
-		Dwarf_Addr address, last = edges->len ? g_array_index(edges, guint64, edges->len - 1) : 0;
+		Dwarf_Addr address,
+			last = edges->len ? g_array_index(edges, guint64, edges->len - 1) : 0;
 
 		if (!dwarf_lineaddr(dwarf_onesrcline(lines, i), &address) && address != last)
 			g_array_append_val(edges, address);

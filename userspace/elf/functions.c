@@ -20,7 +20,7 @@ struct Functions {
 	guint64 start, size; /* the file's stretch of code */
 	guint32 *ends;	     /* for each block, where its pieces end */
 	FunctionPart *pieces;
-	Namesakes *namesakes;
+	SymbolNamesakes *namesakes;
 	gboolean prefer_global, linker_can_fold;
 };
 
@@ -192,15 +192,16 @@ static gboolean narrow(Stretch *stretch, const FunctionPart *piece, guint16 at)
 
 /*
  * Whether two symbols at one address are different functions, rather than aliases. Compilers fold
- * C++ and Rust themselves. In C, an alias is weak, reserved, or the other name with something added.
+ * C++ and Rust themselves. In C, an alias is weak, reserved, or the other name with something
+ * added.
  */
 static gboolean are_folded(const Functions *functions, const GElf_Sym *a, const GElf_Sym *b)
 {
 	const char *left = symbol_table_name(&functions->table, a);
 	const char *right = symbol_table_name(&functions->table, b);
 
-	if (a->st_size != b->st_size || !a->st_size ||
-	    GELF_ST_TYPE(b->st_info) != STT_FUNC || left == right)
+	if (a->st_size != b->st_size || !a->st_size || GELF_ST_TYPE(b->st_info) != STT_FUNC ||
+	    left == right)
 		return FALSE;
 	if (is_mangled(left) && is_mangled(right))
 		return TRUE;
@@ -228,9 +229,10 @@ static char *spell(Functions *functions, const FunctionPart *piece, const Functi
 	g_ptr_array_add(names, namesakes_spell(functions->namesakes, chosen));
 	for (; piece < end && names->len < MAX_FOLDED; piece++) {
 		GElf_Sym other = symbol_table_at(&functions->table, piece->symbol);
-		g_autofree char *name = other.st_value == best.st_value && are_folded(functions, &best, &other)
-						? namesakes_spell(functions->namesakes, piece->symbol)
-						: NULL;
+		g_autofree char *name =
+			other.st_value == best.st_value && are_folded(functions, &best, &other)
+				? namesakes_spell(functions->namesakes, piece->symbol)
+				: NULL;
 
 		if (name && !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
 			g_ptr_array_add(names, g_steal_pointer(&name));

@@ -5,7 +5,8 @@
 
 typedef struct Functions Functions;
 
-/* `binary` has the segments. `holder` has the table, may be a debug file, and must outlive the result. */
+/* `binary` has the segments. `holder` has the table, may be a debug file, and must outlive the
+ * result. */
 Functions *functions_new(const Image *binary, const Image *holder, guint32 table_type);
 void functions_free(Functions *functions);
 

@@ -30,3 +30,12 @@ const char *image_shared_link(const Image *image, char **build_id)
 	*build_id = note_hex(link);
 	return path;
 }
+
+/* UPX leaves no sections, and ends the file with a header of its own and one more word. */
+gboolean image_is_packed(const Image *image)
+{
+	const gsize trailer = 36;
+
+	return image->size > trailer && !elf_nextscn(image->elf, NULL) &&
+	       !memcmp(image->bytes + image->size - trailer, "UPX!", 4);
+}

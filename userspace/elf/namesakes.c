@@ -13,8 +13,9 @@ typedef struct {
 	guint32 file; /* the STT_FILE symbol that it comes after, or 0 */
 } FiledSymbol;
 
-/* Demangling a whole table takes too long. Its names are hashed, and a bucket is sorted when used. */
-struct Namesakes {
+/* Demangling a whole table takes too long. Its names are hashed, and a bucket is sorted when used.
+ */
+struct SymbolNamesakes {
 	SymbolTable table;
 	guint32 bucket_count;
 	guint32 *ends; /* for each bucket, where its members end */
@@ -31,12 +32,12 @@ typedef struct {
 	gboolean is_global, is_clone;
 } Bearer;
 
-Namesakes *namesakes_new(SymbolTable table)
+SymbolNamesakes *namesakes_new(SymbolTable table)
 {
-	return g_memdup2(&(Namesakes){.table = table}, sizeof(Namesakes));
+	return g_memdup2(&(SymbolNamesakes){.table = table}, sizeof(SymbolNamesakes));
 }
 
-void namesakes_free(Namesakes *namesakes)
+void namesakes_free(SymbolNamesakes *namesakes)
 {
 	if (!namesakes)
 		return;
@@ -46,7 +47,7 @@ void namesakes_free(Namesakes *namesakes)
 	g_free(namesakes);
 }
 
-static const char *name_at(const Namesakes *namesakes, guint32 index)
+static const char *name_at(const SymbolNamesakes *namesakes, guint32 index)
 {
 	GElf_Sym symbol = symbol_table_at(&namesakes->table, index);
 
@@ -79,7 +80,7 @@ static gsize shared_length(const char *name)
 	return at - start;
 }
 
-static guint32 bucket_of(const Namesakes *namesakes, const char *name)
+static guint32 bucket_of(const SymbolNamesakes *namesakes, const char *name)
 {
 	const char *start = past_qualifiers(name);
 	guint32 hash = 0;
@@ -89,7 +90,7 @@ static guint32 bucket_of(const Namesakes *namesakes, const char *name)
 	return hash % namesakes->bucket_count;
 }
 
-static void index_table(Namesakes *namesakes)
+static void index_table(SymbolNamesakes *namesakes)
 {
 	guint32 length = MIN(namesakes->table.length, G_MAXINT32), total = 0, file = 0;
 	g_autofree guint32 *buckets = g_new(guint32, length);
@@ -134,7 +135,7 @@ typedef struct {
 	const FiledSymbol *first, *own, *end;
 } Neighbours;
 
-static gboolean find_neighbours(Namesakes *namesakes, guint32 symbol, Neighbours *found)
+static gboolean find_neighbours(SymbolNamesakes *namesakes, guint32 symbol, Neighbours *found)
 {
 	if (!namesakes->members)
 		index_table(namesakes);
@@ -166,8 +167,8 @@ static gboolean have_one_stem(const char *a, const char *b)
 }
 
 /* The mangled names of overloads differ only at their ends, so one of them is next to this one. */
-static gboolean has_overload(const Namesakes *namesakes, Neighbours around, const char *readable,
-			     int step)
+static gboolean has_overload(const SymbolNamesakes *namesakes, Neighbours around,
+			     const char *readable, int step)
 {
 	const char *name = name_at(namesakes, around.own->symbol), *last = name;
 	guint variants = 0;
@@ -195,7 +196,7 @@ static gboolean has_overload(const Namesakes *namesakes, Neighbours around, cons
 	return FALSE;
 }
 
-static Bearer bearer_of(const Namesakes *namesakes, const FiledSymbol *member)
+static Bearer bearer_of(const SymbolNamesakes *namesakes, const FiledSymbol *member)
 {
 	GElf_Sym symbol = symbol_table_at(&namesakes->table, member->symbol);
 	const char *name = name_at(namesakes, member->symbol), *rest = name + stem_length(name);
@@ -209,9 +210,10 @@ static Bearer bearer_of(const Namesakes *namesakes, const FiledSymbol *member)
 		.lto_number = lto ? strtoull(lto + strlen(".lto_priv."), NULL, 10) + 1 : 0,
 		.label = is_numbered || lto || *file == '<' ? "" : basename(file),
 		.is_global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL && !is_numbered && !lto,
-		.is_clone = strstr(rest, ".cold") || strstr(rest, ".part") || strstr(rest, ".isra") ||
-			    strstr(rest, ".constprop") || strstr(rest, ".localalias") ||
-			    strstr(rest, ".specialized") || strstr(rest, ".__part"),
+		.is_clone = strstr(rest, ".cold") || strstr(rest, ".part") ||
+			    strstr(rest, ".isra") || strstr(rest, ".constprop") ||
+			    strstr(rest, ".localalias") || strstr(rest, ".specialized") ||
+			    strstr(rest, ".__part"),
 	};
 }
 
@@ -242,7 +244,7 @@ static gboolean may_be_static(const char *name)
 }
 
 /* Gathers the functions that are not global. Returns whether there is a global one too. */
-static gboolean gather_bearers(const Namesakes *namesakes, Neighbours around, GArray *bearers)
+static gboolean gather_bearers(const SymbolNamesakes *namesakes, Neighbours around, GArray *bearers)
 {
 	const char *name = name_at(namesakes, around.own->symbol);
 	const FiledSymbol *first = around.own, *end = around.own + 1;
@@ -254,7 +256,8 @@ static gboolean gather_bearers(const Namesakes *namesakes, Neighbours around, GA
 		end++;
 	/* Of a static function, only clones may be left. */
 	for (gboolean clones = FALSE; clones <= (!has_global && may_be_static(name)); clones++) {
-		for (const FiledSymbol *at = first; at < end && bearers->len <= MAX_NAMESAKES; at++) {
+		for (const FiledSymbol *at = first; at < end && bearers->len <= MAX_NAMESAKES;
+		     at++) {
 			Bearer bearer = bearer_of(namesakes, at);
 
 			has_global |= bearer.is_global;
@@ -266,7 +269,7 @@ static gboolean gather_bearers(const Namesakes *namesakes, Neighbours around, GA
 	return has_global;
 }
 
-static void add_distinction(const Namesakes *namesakes, Neighbours around, GString *name)
+static void add_distinction(const SymbolNamesakes *namesakes, Neighbours around, GString *name)
 {
 	g_autoptr(GArray) bearers = g_array_new(FALSE, FALSE, sizeof(Bearer));
 	Bearer symbol = bearer_of(namesakes, around.own);
@@ -291,7 +294,7 @@ static void add_distinction(const Namesakes *namesakes, Neighbours around, GStri
 		g_string_append_printf(name, "#%u", number);
 }
 
-char *namesakes_spell(Namesakes *namesakes, guint32 symbol)
+char *namesakes_spell(SymbolNamesakes *namesakes, guint32 symbol)
 {
 	const char *name = name_at(namesakes, symbol);
 	g_autofree char *readable = demangle(name);
@@ -302,7 +305,7 @@ char *namesakes_spell(Namesakes *namesakes, guint32 symbol)
 	    !find_neighbours(namesakes, symbol, &around))
 		return g_steal_pointer(&readable);
 	if (is_cpp && (has_overload(namesakes, around, readable, -1) ||
-			   has_overload(namesakes, around, readable, 1))) {
+		       has_overload(namesakes, around, readable, 1))) {
 		g_free(readable);
 		readable = demangle_with_parameters(name);
 	}

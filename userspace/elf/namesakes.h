@@ -6,14 +6,14 @@
 
 #include "elf/symbols.h"
 
-typedef struct Namesakes Namesakes;
+typedef struct SymbolNamesakes SymbolNamesakes;
 
 /* Reads nothing until a name needs it. The table must outlive the result. */
-Namesakes *namesakes_new(SymbolTable table);
-void namesakes_free(Namesakes *namesakes);
+SymbolNamesakes *namesakes_new(SymbolTable table);
+void namesakes_free(SymbolNamesakes *namesakes);
 
 /*
  * A function's demangled name. An overload gets its parameters, as `encode(int)`, and a static
  * function its file, as `helper@parser.c`. Those that are still alike are numbered: `helper#2`.
  */
-char *namesakes_spell(Namesakes *namesakes, guint32 symbol);
+char *namesakes_spell(SymbolNamesakes *namesakes, guint32 symbol);

@@ -27,8 +27,10 @@ char *ocaml_demangle(const char *name)
 	GString *text = g_string_new("");
 
 	for (const char *at = name + strlen("caml"); at < end;) {
-		gboolean is_escape = *at == '$' && g_ascii_isdigit(at[1]) && g_ascii_isxdigit(at[2]);
-		gboolean is_separator = *at == '_' && at[1] == '_' && !g_str_has_suffix(text->str, ".");
+		gboolean is_escape =
+			*at == '$' && g_ascii_isdigit(at[1]) && g_ascii_isxdigit(at[2]);
+		gboolean is_separator =
+			*at == '_' && at[1] == '_' && !g_str_has_suffix(text->str, ".");
 
 		if (is_escape && at[1] != '0')
 			g_string_append_c(text, (char)(g_ascii_xdigit_value(at[1]) << 4 |

@@ -24,8 +24,8 @@ typedef struct {
 static gboolean is_needed(const char *section)
 {
 	static const char *const needed[] = {
-		"info", "abbrev", "str",     "line",	 "line_str",
-		"addr", "ranges", "aranges", "rnglists", "str_offsets", "cu_index",
+		"info",	  "abbrev",  "str",	 "line",	"line_str", "addr",
+		"ranges", "aranges", "rnglists", "str_offsets", "cu_index",
 	};
 	gsize length = strlen(section) - (g_str_has_suffix(section, ".dwo") ? strlen(".dwo") : 0);
 
@@ -102,7 +102,8 @@ static gssize next_of_zlib(z_stream *stream, Cursor *input, guint8 out[STREAM_ST
 	int status = inflate(stream, Z_NO_FLUSH);
 
 	input->at = stream->next_in;
-	return status == Z_OK || status == Z_STREAM_END ? STREAM_STEP - (gssize)stream->avail_out : -1;
+	return status == Z_OK || status == Z_STREAM_END ? STREAM_STEP - (gssize)stream->avail_out
+							: -1;
 }
 
 /* Slower than unpack(), and takes no memory to speak of. */
@@ -116,7 +117,8 @@ static gboolean unpack_to_file(Image *image, const Packing *packing, int file)
 
 	inflateInit(&zlib);
 	while (done < packing->size) {
-		gssize size = zstd ? next_of_zstd(zstd, &input, out) : next_of_zlib(&zlib, &input, out);
+		gssize size =
+			zstd ? next_of_zstd(zstd, &input, out) : next_of_zlib(&zlib, &input, out);
 
 		if (size <= 0 || write(file, out, size) != size)
 			break;
@@ -167,7 +169,8 @@ static Cause inflate_section(Image *image, Elf_Scn *section, const Packing *pack
 			      : inflate_to_file(image, packing, inflation->scratch, &block.bytes);
 
 	if (block.bytes)
-		inflation->blocks = g_slist_prepend(inflation->blocks, g_memdup2(&block, sizeof(block)));
+		inflation->blocks =
+			g_slist_prepend(inflation->blocks, g_memdup2(&block, sizeof(block)));
 	if (cause != CAUSE_NONE)
 		return cause;
 	data->d_buf = block.bytes;

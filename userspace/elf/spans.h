@@ -8,7 +8,8 @@
 typedef struct {
 	Span span;
 	guint32 value;
-	guint32 depth; /* where ranges overlap the deepest wins, and then the one that starts last */
+	guint32 depth; /* where ranges overlap the deepest wins, and then the one that starts last
+			*/
 } NestedSpan;
 
 /* `value` holds from `start` up to the next step. The last step's is SPANS_NONE. */

@@ -114,7 +114,8 @@ static gboolean narrow_to_unit(SplitUnit *split, Cursor index, guint64 id)
 static void fill_shell(ElfShell *shell)
 {
 	shell->header = (Elf64_Ehdr){
-		.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+		.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			    EV_CURRENT},
 		.e_type = ET_REL,
 		.e_version = EV_CURRENT,
 		.e_shoff = offsetof(ElfShell, sections),
@@ -128,9 +129,10 @@ static void fill_shell(ElfShell *shell)
 					  .sh_size = sizeof(shell->names)};
 	for (SplitPart part = 0; part < SPLIT_PARTS; part++) {
 		memcpy(shell->names[1 + part], parts[part].name, sizeof(parts->name));
-		shell->sections[2 + part] = (Elf64_Shdr){.sh_name = (1 + part) * sizeof(parts->name),
-							 .sh_type = SHT_PROGBITS,
-							 .sh_size = 1};
+		shell->sections[2 + part] =
+			(Elf64_Shdr){.sh_name = (1 + part) * sizeof(parts->name),
+				     .sh_type = SHT_PROGBITS,
+				     .sh_size = 1};
 	}
 }
 
@@ -176,8 +178,8 @@ SplitUnit *split_unit_new(Dwarf_Die *skeleton, const Image *holder, const Image 
 	g_autoptr(SplitUnit) split = g_new0(SplitUnit, 1);
 	uint64_t id = 0;
 
-	if (dwarf_cu_info(skeleton->cu, &split->version, NULL, NULL, NULL, &id, &split->address_size,
-			  NULL))
+	if (dwarf_cu_info(skeleton->cu, &split->version, NULL, NULL, NULL, &id,
+			  &split->address_size, NULL))
 		return NULL;
 	for (SplitPart part = 0; part < SPLIT_PARTS; part++)
 		split->parts[part] = sections_bytes(file, parts[part].name);
@@ -255,7 +257,8 @@ static gboolean next_range(const SplitUnit *split, Cursor *list, guint64 *base, 
 	}
 }
 
-void split_unit_ranges(const SplitUnit *split, Dwarf_Attribute *list, NestedSpan like, GArray *spans)
+void split_unit_ranges(const SplitUnit *split, Dwarf_Attribute *list, NestedSpan like,
+		       GArray *spans)
 {
 	Cursor value = split->parts[SPLIT_INFO], entries = split->parts[SPLIT_RNGLISTS];
 	guint64 base = split->base;

@@ -171,6 +171,11 @@ const char *object_build_id(const Object *object)
 	return object->build_id ? object->build_id : "";
 }
 
+gboolean object_is_packed(const Object *object)
+{
+	return object->counted >> CAUSE_PACKED & 1;
+}
+
 Object *objects_open_vdso(Objects *objects)
 {
 	if (!objects->vdso) {
@@ -259,9 +264,10 @@ static gboolean is_same_record(const Object *object, const ObjectOrigin *origin,
 	if (!facts->identity.mode)
 		return object->root == origin->root && g_str_equal(object->path, path) &&
 		       !object->readings[ROLE_QUICK].failures;
-	return is_intact(object) && (identity_is_recorded(&facts->identity, facts) ||
-				     (g_str_equal(object->path, path) &&
-				      (object->root == origin->root || !may_be_snapshot)));
+	return is_intact(object) &&
+	       (identity_is_recorded(&facts->identity, facts) || path_is_backing_object(path) ||
+		(g_str_equal(object->path, path) &&
+		 (object->root == origin->root || !may_be_snapshot)));
 }
 
 typedef struct {
@@ -323,6 +329,12 @@ Object *catalog_open(Objects *objects, const ObjectOrigin *origin)
 	Fd handle = handle_through_process(objects, &facts, path, &facts.identity);
 	Object *object = NULL;
 
+	char *seen = handle >= 0 && path_is_backing_object(path) ? handle_path(handle) : NULL;
+
+	if (seen) {
+		g_free(path);
+		path = seen;
+	}
 	if (handle < 0)
 		handle = handle_by_cached_path(objects, origin, path, &facts);
 	if (handle < 0 && held && is_same_record(held, origin, path))
@@ -353,25 +365,37 @@ void catalog_identify(Object *object, Fd handle, const FileIdentity *identity)
 		g_hash_table_insert(by_identity, &object->facts.identity, object);
 }
 
-gboolean catalog_is_stale(Object *object)
+/* A link, an unlink, a chmod or a chown explains a new ctime. */
+static gboolean is_only_relabelled(const FileIdentity *now, const FileIdentity *then)
+{
+	return identity_same_contents(now, then) &&
+	       (now->links != then->links || now->mode != then->mode || now->owner != then->owner);
+}
+
+Freshness catalog_check(Object *object)
 {
 	const FileIdentity *then = &object->facts.identity;
-	FileIdentity now;
+	FileIdentity now, mapped;
 
-	if (!identity_read(object->handle, &now) || identity_same_contents(&now, then))
-		return FALSE;
+	if (!identity_read(object->handle, &now) || identity_equal(&now, then))
+		return FRESHNESS_SAME;
 	if (now.size != then->size)
-		return TRUE;
+		return FRESHNESS_STALE;
 
-	/* A mere `touch`, if the process still runs the file: it sees the bytes that we see. */
-	Fd handle = handle_through_process(object->objects, &object->facts, object->path, &now);
+	gboolean is_same = is_only_relabelled(&now, then);
+	/* A process that still runs the file sees the bytes that we see. */
+	g_auto(Fd) handle = is_same ? -1
+				    : handle_through_process(object->objects, &object->facts,
+							     object->path, &mapped);
 
-	if (handle < 0)
-		return TRUE;
+	if (!is_same && handle < 0 && (now.modified != then->modified || !*object_build_id(object)))
+		return FRESHNESS_STALE;
+	/* Whoever maps it next gets another object, without this one's answers. */
 	unlist(object->objects->by_identity, then, object);
+	if (!is_same)
+		unlist(object->objects->by_record, &object->facts, object);
 	object->facts.identity = now;
-	set_handle(object, handle);
-	return FALSE;
+	return is_same ? FRESHNESS_SAME : FRESHNESS_DOUBTED;
 }
 
 static void tell_workers(Objects *objects)

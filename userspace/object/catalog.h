@@ -10,8 +10,16 @@ void catalog_clear(Objects *objects);
 Object *catalog_open(Objects *objects, const ObjectOrigin *origin);
 /* Gives an object the handle and identity that the opener has found. */
 void catalog_identify(Object *object, Fd handle, const FileIdentity *identity);
-/* TRUE if the object's file no longer holds what was mapped. */
-gboolean catalog_is_stale(Object *object);
+
+typedef enum {
+	FRESHNESS_SAME,
+	FRESHNESS_DOUBTED, /* touched, renamed or rewritten: read it again, and check its build id
+			    */
+	FRESHNESS_STALE,
+} Freshness;
+
+/* Whether the file still has the contents that were mapped. A doubt is raised only once. */
+Freshness catalog_check(Object *object);
 
 /* Frees long-idle objects, and has the workers let go of the files of briefly idle ones. */
 void catalog_tidy(Objects *objects);

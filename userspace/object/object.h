@@ -98,6 +98,8 @@ guint32 object_id(const Object *object);
 const char *object_path(const Object *object);
 /* In hex. "" if it has none, or before the first answer. */
 const char *object_build_id(const Object *object);
+/* Whether it is a program that UPX has packed. FALSE before the first answer. */
+gboolean object_is_packed(const Object *object);
 
 /* The caller keeps its own copy: a chunk is forgotten soon after it has been handed out. */
 Answer object_rules(Object *object, guint32 chunk, RuleChunk *rules);

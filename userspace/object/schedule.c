@@ -293,6 +293,36 @@ static void file_by_block(Object *object, Entry *entry)
 	entry_free(heap, entry);
 }
 
+static Freshness check_file(Object *object)
+{
+	Freshness freshness = catalog_check(object);
+
+	for (Role reader = 0; reader < READER_COUNT; reader++)
+		object->readings[reader].is_doubted |= freshness == FRESHNESS_DOUBTED;
+	return freshness;
+}
+
+/* A worker reads a file as it is now, so it can be rewritten under a question. FALSE if it was. */
+static gboolean confirm_file(Task *task, const char *build_id)
+{
+	Object *object = task->object;
+
+	if (check_file(object) == FRESHNESS_STALE ||
+	    (object->build_id && !g_str_equal(object->build_id, build_id))) {
+		fail(task, CAUSE_CHANGED);
+		return FALSE;
+	}
+	if (!object->readings[task->reader].is_doubted)
+		return TRUE;
+	recall_questions(task, 0);
+	task->met = NEED_NOTHING;
+	if (++task->rounds > MAX_ROUNDS)
+		fail(task, CAUSE_CHANGED);
+	else
+		advance(task);
+	return FALSE;
+}
+
 static gboolean take_answers(Task *task, Cursor *reply)
 {
 	Object *object = task->object;
@@ -301,6 +331,8 @@ static gboolean take_answers(Task *task, Cursor *reply)
 	Cause cause = cursor_u8(reply);
 	guint taken = 0;
 
+	if (!reply->failed && !confirm_file(task, build_id))
+		return TRUE;
 	if (cause == CAUSE_TOO_LARGE && task->reader == ROLE_DEBUG)
 		do_without(task, cause);
 	for (; taken < task->asked->len && cursor_left(reply); taken++) {
@@ -389,6 +421,7 @@ gboolean schedule_done(void *job, Inbox *reply, Cause cause)
 		cause = cursor_u8(&cursor);
 		/* The file's bytes were seen, so this is no passing failure. */
 		task->object->is_not_elf = reading && task->reader == ROLE_QUICK &&
+					   !task->object->build_id &&
 					   (cause == CAUSE_NONE || cause == CAUSE_MALFORMED);
 		fail(task, cause);
 		return TRUE;
@@ -416,7 +449,7 @@ static gboolean send_questions(Task *task, Worker *worker)
 	message_put_u32(request, object->id);
 	message_put_u8(request, (object->is_vdso ? ASK_VDSO : 0) |
 					(reading->plain ? ASK_PLAIN : 0) |
-					(is_afresh ? ASK_AFRESH : 0) |
+					(is_afresh || reading->is_doubted ? ASK_AFRESH : 0) |
 					(object->objects->downloads ? ASK_DOWNLOADS : 0));
 	message_put_u8(request, task->met);
 	while (task->asked->len < MIN(room, BATCH_QUESTIONS) && request->len < BATCH_BYTES) {
@@ -432,6 +465,7 @@ static gboolean send_questions(Task *task, Worker *worker)
 		return FALSE;
 	}
 	reading->is_partial &= !is_afresh;
+	reading->is_doubted = FALSE;
 	set_fd_queue(task, -1);
 	return TRUE;
 }
@@ -478,7 +512,7 @@ static gboolean start(Task *task)
 
 	if (!worker && !failed)
 		return FALSE;
-	if (worker && reading && catalog_is_stale(task->object))
+	if (worker && reading && check_file(task->object) == FRESHNESS_STALE)
 		fail(task, CAUSE_CHANGED);
 	else if (worker && (reading ? send_questions(task, worker) : send_fetch(task, worker)))
 		dequeue(task);

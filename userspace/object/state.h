@@ -13,6 +13,7 @@ typedef struct {
 	guint32 worker;	  /* the serial number of the last to be asked, or 0 */
 	guint32 retry_at; /* after a failure, in seconds */
 	guint8 failures;
+	guint8 is_doubted; /* what the worker has loaded may no longer be what is in the file */
 	guint8 plain;	   /* see ASK_PLAIN */
 	guint8 is_partial; /* the worker has the binary loaded without a debug file that it may have
 			    */

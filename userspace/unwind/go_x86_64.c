@@ -68,7 +68,8 @@ typedef struct {
 	gint64 fp_distance; /* from the CFA, once the function has set the frame pointer; or 0 */
 } Progress;
 
-static void advance(Progress *progress, const X86Instruction *instruction, gint32 depth, gboolean changes_depth)
+static void advance(Progress *progress, const X86Instruction *instruction, gint32 depth,
+		    gboolean changes_depth)
 {
 	/* Up to Go 1.15, calls to the vDSO keep the old stack pointer there. */
 	if (instruction->operation == X86_SET && instruction->reg == X86_RBP &&
@@ -98,8 +99,9 @@ static void amend(Row *row, GoConduct conduct, const Progress *progress, gboolea
 			row->kind = ROW_ENTRY;
 	} else if ((has_frame || progress->has_switched) && !progress->has_reloaded_fp) {
 		row->cfa = value_in_register(X86_RBP, progress->fp_distance ?: 16);
-		row->columns[X86_RBP] = progress->fp_distance == 8 ? (Value){.kind = VALUE_UNDEFINED}
-								   : value_at_cfa(-16);
+		row->columns[X86_RBP] = progress->fp_distance == 8
+						? (Value){.kind = VALUE_UNDEFINED}
+						: value_at_cfa(-16);
 	}
 }
 

@@ -63,8 +63,8 @@ static char *stub_name(Binary *binary, guint64 address)
 	g_autofree char *name = target.name ? demangle(target.name) : NULL;
 
 	if (!name && segment)
-		name = binary_function(binary, segment_offset(segment, target.resolver), &(Stretch){0},
-				       &(gboolean){0});
+		name = binary_function(binary, segment_offset(segment, target.resolver),
+				       &(Stretch){0}, &(gboolean){0});
 	return name ? g_strconcat(name, "@plt", NULL) : NULL;
 }
 
@@ -89,7 +89,8 @@ static char *function_name(Binary *binary, guint64 offset, guint64 address, guin
 	name = stub_name(binary, address);
 	/* Assembly often gives a function no size, and then its unwind entry has the extent. */
 	if (!name && unwind_table_function(binary_unwind(binary), offset, start, &end))
-		name = binary_function(binary, offset - (address - *start), &(Stretch){0}, is_folded);
+		name = binary_function(binary, offset - (address - *start), &(Stretch){0},
+				       is_folded);
 	/* One entry covers many stubs, and a function's last byte may stand for a trampoline. */
 	if (address >= *start && address + 1 < end && !plt_may_hold(binary->image, address))
 		narrow(stretch, offset, address - *start, end - address - 2);
@@ -116,9 +117,9 @@ static void answer_frames(Binary *binary, const Question *question, GByteArray *
 	guint length = binary->go ? go_table_frames(binary->go, address, frames) : 0;
 
 	if (!length) {
-		name = *question->text
-			       ? g_strdup(question->text)
-			       : function_name(binary, question->key, address, &start, &stretch, &is_folded);
+		name = *question->text ? g_strdup(question->text)
+				       : function_name(binary, question->key, address, &start,
+						       &stretch, &is_folded);
 	}
 	/* The lines and inlined calls of folded code are those of any one of its functions. */
 	if (!length && !is_folded) {

@@ -52,7 +52,7 @@ Binary *binary_new(Image *image, Role role, AskFlags flags)
 	*binary = (Binary){.role = role,
 			   .flags = flags,
 			   .need = NEED_BINARY,
-			   .loss = CAUSE_NONE,
+			   .loss = image_is_packed(image) ? CAUSE_PACKED : CAUSE_NONE,
 			   .image = image};
 	next_need(binary);
 	return binary;
@@ -126,7 +126,8 @@ static void supply_split(Binary *binary, const Descriptors *files)
 	for (guint i = 0; i < files->length; i++) {
 		Image *candidate = image_map(files->fds[i], &(Cause){0});
 
-		if (candidate && debug_info_supply_split(binary->info, binary->split_address, candidate))
+		if (candidate &&
+		    debug_info_supply_split(binary->info, binary->split_address, candidate))
 			return;
 	}
 	debug_info_supply_split(binary->info, binary->split_address, NULL);
@@ -182,7 +183,8 @@ void binary_prepare_for_frames(Binary *binary)
 {
 	if (binary->prepared_for_frames)
 		return;
-	binary->loss = binary->lacks_room ? CAUSE_TOO_LARGE : CAUSE_NONE;
+	if (binary->role != ROLE_QUICK)
+		binary->loss = binary->lacks_room ? CAUSE_TOO_LARGE : CAUSE_NONE;
 	if (binary->lacks_room)
 		return;
 	binary->prepared_for_frames = TRUE;
@@ -200,7 +202,8 @@ void binary_prepare_for_frames(Binary *binary)
 		return;
 	}
 	if (holder)
-		binary->info = debug_info_new(holder, binary->shared, -1, MAX_INFLATED_BYTES, &binary->loss);
+		binary->info = debug_info_new(holder, binary->shared, -1, MAX_INFLATED_BYTES,
+					      &binary->loss);
 	if (!binary->debug)
 		binary->mini = mini_debug_open(binary->image, &binary->loss);
 }
@@ -234,8 +237,8 @@ char *binary_function(Binary *binary, guint64 offset, Stretch *stretch, gboolean
 		if (!holders[source])
 			continue;
 		if (!binary->functions[source])
-			binary->functions[source] = functions_new(
-				binary->image, holders[source], type);
+			binary->functions[source] =
+				functions_new(binary->image, holders[source], type);
 		name = functions_name(binary->functions[source], offset, stretch, is_folded);
 	}
 	return name;

@@ -11,7 +11,8 @@ typedef struct {
 	int root, handle; /* borrowed, or -1 */
 
 	Descriptors found;
-	Cause cause; /* of a failure, or of a loss on the way */
+	gboolean is_rewritten; /* its path leads to the binary's inode, with other contents */
+	Cause cause;	       /* of a failure, or of a loss on the way */
 } Fetch;
 
 /* Serves requests. `find` fills in what it found, and may fill in the identity. */

@@ -79,8 +79,11 @@ static Fd handle_by_path(Fetch *fetch, int root, const char *path, FileIdentity 
 {
 	Fd handle = root >= 0 ? handle_below(root, path, 0, identity) : -1;
 
-	if (handle >= 0 && !is_the_file(&fetch->facts, handle, identity))
+	if (handle >= 0 && !is_the_file(&fetch->facts, handle, identity)) {
+		fetch->is_rewritten |= identity_is_recorded(identity, &fetch->facts) &&
+				       identity->born < fetch->facts.wall;
 		fd_close(&handle);
+	}
 	fetch->facts.found_by_path |= handle >= 0;
 	return handle;
 }
@@ -121,7 +124,7 @@ static void find_binary(Fetch *fetch)
 	g_auto(Fd) fd = handle >= 0 ? open_for_reading(handle) : -1;
 
 	if (handle < 0 || (fd >= 0 && is_other_generation(&fetch->facts, fd)))
-		fetch->cause = CAUSE_GONE;
+		fetch->cause = fetch->is_rewritten ? CAUSE_CHANGED : CAUSE_GONE;
 	else if (fd < 0)
 		fetch->cause = CAUSE_UNREADABLE;
 	else
@@ -196,7 +199,8 @@ static void find_split(Fetch *fetch, int root, const char *binary)
 	const char *link = fetch->wanted.shared_link;
 	g_autofree char *folder = g_path_get_dirname(binary);
 	g_autofree char *package = g_strconcat(DEBUG_FOLDER, binary, ".dwp", NULL);
-	g_autofree char *made = g_build_filename(g_path_is_absolute(link) ? "" : folder, link, NULL);
+	g_autofree char *made =
+		g_build_filename(g_path_is_absolute(link) ? "" : folder, link, NULL);
 	g_autofree char *moved = g_build_filename(folder, basename(link), NULL);
 
 	offer(fetch, root, package + strlen(DEBUG_FOLDER));
@@ -242,8 +246,8 @@ static void find_debug_files(Fetch *fetch)
 	find_below(fetch, root, within);
 	if (within != fetch->path)
 		find_below(fetch, root, fetch->path);
-	if (fetch->wanted.need == NEED_SPLIT || !identity_read(home, &ours) || !identity_read(root, &theirs) ||
-	    identity_same_contents(&ours, &theirs))
+	if (fetch->wanted.need == NEED_SPLIT || !identity_read(home, &ours) ||
+	    !identity_read(root, &theirs) || identity_same_contents(&ours, &theirs))
 		return;
 
 	/* The host may have debug files for a container, which gets no say in the path. */

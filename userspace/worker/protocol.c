@@ -32,9 +32,8 @@ Wanted wanted_get(Cursor *cursor)
 	wanted.link = cursor_string(cursor);
 	wanted.shared_id = build_id_get(cursor);
 	wanted.shared_link = cursor_string(cursor);
-	if (wanted.need == NEED_NOTHING || wanted.need > NEED_SPLIT ||
-	    strchr(wanted.link, '/') || strlen(wanted.link) > NAME_MAX ||
-	    strlen(wanted.shared_link) > PATH_MAX)
+	if (wanted.need == NEED_NOTHING || wanted.need > NEED_SPLIT || strchr(wanted.link, '/') ||
+	    strlen(wanted.link) > NAME_MAX || strlen(wanted.shared_link) > PATH_MAX)
 		cursor_fail(cursor);
 	return wanted;
 }

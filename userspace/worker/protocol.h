@@ -52,7 +52,8 @@ typedef enum {
 	QUESTION_RULES,	  /* key: a chunk. u32 rule count, the rules, the rows */
 	QUESTION_CFI_ROW, /* key: an offset. The row */
 	QUESTION_FRAMES,  /* key: an offset; text: the function's name if known. u8 more, u64 start,
-			     Stretch; then u32 line, u32 first line, name, file, ... with "" for no name */
+			     Stretch; then u32 line, u32 first line, name, file, ... with "" for no
+			     name */
 	QUESTION_SYMBOL,  /* text: a name. Symbol */
 	QUESTION_EXPORT,  /* likewise */
 	QUESTION_ADDRESS, /* key: an offset. u64 */

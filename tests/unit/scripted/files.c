@@ -110,6 +110,11 @@ const char *object_path(const Object *object)
 	return object->file.path;
 }
 
+gboolean object_is_packed(G_GNUC_UNUSED const Object *object)
+{
+	return FALSE;
+}
+
 const char *object_build_id(const Object *object)
 {
 	return "";

@@ -160,9 +160,23 @@ static guint8 flags_by_name(const char *name)
 {
 	static const char *const tops[] = {"goexit", "mstart", "rt0_go", NULL};
 	static const char *const switchers[] = {
-		"asmcgocall", "callCgoMmap", "callCgoMunmap", "callCgoSigaction", "cgocallback_gofunc",
-		"cgocallback", "clone", "gogo", "mcall", "morestack", "nanotime", "nanotime1",
-		"sigfwd", "systemstack", "walltime", "walltime1", NULL,
+		"asmcgocall",
+		"callCgoMmap",
+		"callCgoMunmap",
+		"callCgoSigaction",
+		"cgocallback_gofunc",
+		"cgocallback",
+		"clone",
+		"gogo",
+		"mcall",
+		"morestack",
+		"nanotime",
+		"nanotime1",
+		"sigfwd",
+		"systemstack",
+		"walltime",
+		"walltime1",
+		NULL,
 	};
 
 	if (!g_str_has_prefix(name, "runtime."))
@@ -253,7 +267,8 @@ static gboolean probe_inlining(const GoTable *table)
 	guint probed = 0, credible = 0;
 	Record record;
 
-	for (guint32 i = 0; i < MIN(module->count, PROBED_FUNCTIONS) && probed < PROBED_CALLS; i++) {
+	for (guint32 i = 0; i < MIN(module->count, PROBED_FUNCTIONS) && probed < PROBED_CALLS;
+	     i++) {
 		if (!read_record(module, i, &record))
 			continue;
 
@@ -318,10 +333,11 @@ guint go_table_frames(const GoTable *table, guint64 address, SourceFrame frames[
 		return 1;
 	}
 	for (; count < GO_FRAMES_MAX - 1 &&
-	       read_inlined(table, &record, value_at(module, &record, record.inline_indexes, address),
-			    &inlined);
+	       read_inlined(table, &record,
+			    value_at(module, &record, record.inline_indexes, address), &inlined);
 	     address = inlined.call)
-		frames[count++] = frame_at(module, &record, inlined.name, inlined.start_line, address);
+		frames[count++] =
+			frame_at(module, &record, inlined.name, inlined.start_line, address);
 	frames[count++] = frame_at(module, &record, record.name, record.start_line, address);
 	return count;
 }

@@ -17,7 +17,8 @@ GoTable *go_table_new(const Image *image);
 void go_table_free(GoTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GoTable, go_table_free)
 
-/* TRUE for a Go program whose table, or whose inlined calls, cannot be read. `table` may be NULL. */
+/* TRUE for a Go program whose table, or whose inlined calls, cannot be read. `table` may be NULL.
+ */
 gboolean go_layout_is_unknown(const Image *image, const GoTable *table);
 
 /*

@@ -52,10 +52,17 @@ def python(request):
     return [shutil.which("env"), f"PYTHONPATH={stripped_wheel(program, version)}", program]
 
 
+def has_python(sample):
+    return any(frame["kind"] == "python" for frame in sample["stack"])
+
+
 def python_stacks(python, shape, seconds):
     """Python frames and markers, under the native frame at which each stack starts."""
     stacks = Counter()
-    for sample in record_samples(*python, SCRIPT, shape, seconds, flags=["-F", "2000"]):
+    samples = record_samples(*python, SCRIPT, shape, seconds, flags=["-F", "2000"])
+    # How soon a new interpreter is recognised is the subject of test_runtime_python.py.
+    known = min(each["monotonic_ns"] for each in samples if has_python(each))
+    for sample in (each for each in samples if each["monotonic_ns"] >= known):
         frames = [frame for frame in sample["stack"] if frame["kind"] != "kernel"]
         own = [frame["name"] for frame in frames if frame["kind"] in ("python", "marker")]
         if root := next((frame for frame in frames if frame["kind"] != "marker"), None):
@@ -87,9 +94,7 @@ def test_greenlets_have_only_their_own_frames(python):
 def test_a_switch_belongs_to_neither_greenlet(python):
     stacks = python_stacks(python, "switching", 0.4)
     assert_own_frames_only(stacks)
-    # The interpreter's own start has no greenlets, and is the subject of other tests.
-    cut = stacks.truncated().where(lambda stack: stack != ("_start", "[truncated]"))
-    assert cut.total() <= 0.02 * stacks.total(), cut
+    assert stacks.truncated().total() <= 0.02 * stacks.total(), stacks.truncated()
     bare = stacks.where(lambda stack: len(stack) == 1 and stack[0] != "_start")
     assert bare.total() > stacks.total() / 100, stacks
 

@@ -9,7 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import SMOLDER, need_bpf, parse_jsonl, record, record_samples, wait_for, workload
+from harness import (
+    SMOLDER,
+    need_bpf,
+    parse_folded,
+    parse_jsonl,
+    record,
+    record_samples,
+    wait_for,
+    workload,
+)
 from harness.recorder import recorder
 
 
@@ -81,6 +90,21 @@ def test_a_locks_holder_is_the_waker_of_all_its_waiters(program):
     assert by_timer + holding.containing("[waker unknown]") == holding, stacks
     assert not by_timer.containing("want_lock")
     assert ", 0 lost" in stacks.log
+
+
+def test_a_locks_holder_is_named_though_smolder_was_late(program, spawn, tmp_path):
+    target, stayer = (spawn([program, "wait", "lock", 4, 10]) for _ in range(2))
+    for process in (target, stayer):
+        process.wait_for_output("ready")
+    flags = ["-e", "wakeup", "-p", f"{target.pid},{stayer.pid}"]
+    with recorder(spawn, tmp_path / "p.folded", *flags) as recording:
+        recording.send_signal(signal.SIGSTOP)
+        target.send_signal(signal.SIGUSR2)
+        assert target.wait(300) == 0
+        recording.send_signal(signal.SIGCONT)
+    waiting = parse_folded((tmp_path / "p.folded").read_text()).containing("keep_wanting")
+    locked = waiting.containing("want_lock", "pthread_mutex_lock")
+    assert locked.containing("hold_lock").total() >= 0.8 * locked.total() > 0, waiting
 
 
 def test_a_waker_outside_the_target_is_not_named(program, spawn, tmp_path):

@@ -94,6 +94,17 @@ def test_throttling_is_runnable_time_and_a_lock_has_its_waker(guest):
     assert total(waiting, "wakeup", "hold_lock") >= 0.95 * total(waiting, "wakeup") > 0, job.log
 
 
+@OLDEST
+def test_a_command_in_a_cgroup_that_cannot_have_events(guest):
+    """Linux 5.10 gives perf's controller only to the children of a cgroup that enables another."""
+    group = "/sys/fs/cgroup/outer/inner"
+    script = f'mkdir -p {group}; echo $$ >{group}/cgroup.procs; exec "$@"'
+    argv = record_argv(guest, *RATE, "--", program_of(guest), "spin", 0.5)
+    samples = parse_jsonl(guest.run(["sh", "-c", script, "sh", *argv]).stdout)
+    assert {sample["process"] for sample in samples} == {"events"}
+    assert total(samples, "cpu-clock", "spin")
+
+
 def of_idle_task(samples):
     """For each sample of a CPU that had nothing else to run, its frames' names as one text."""
     idle = [sample for sample in samples if sample["process"].startswith("swapper")]

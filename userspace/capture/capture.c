@@ -28,7 +28,7 @@ struct Capture {
 	RecordTaker *take;
 	void *taker_context;
 	gsize drained;
-	Sources sources;
+	SourceSet sources;
 	Fd chores; /* an epoll of the scope's news and of `dither_timer` */
 	Fd dither_timer;
 	/* When a task was found outside the events' cgroup, until they follow it. */

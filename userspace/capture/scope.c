@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -46,33 +45,6 @@ static gboolean add_pid(Scope *scope, pid_t pid, GError **error)
 	return TRUE;
 }
 
-static gboolean takes_events(const char *cgroup)
-{
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
-	g_auto(Fd) directory = open(cgroup, O_RDONLY | O_CLOEXEC);
-	g_auto(Fd) event = directory < 0 ? -1
-					 : scope_open_one(attr, directory, sched_getcpu(),
-							  PERF_FLAG_PID_CGROUP);
-
-	return event >= 0;
-}
-
-/*
- * Moves to this cgroup, or up from it to the first that can have events. There may be none: perf's
- * controller can be in a v1 hierarchy, and Linux 5.10 does not give it to every cgroup.
- */
-static void settle(Scope *scope, char *cgroup)
-{
-	while (cgroup && !takes_events(cgroup)) {
-		g_autofree char *refused = cgroup;
-
-		cgroup = cgroup_parent(refused);
-	}
-	g_free(scope->cgroup);
-	scope->cgroup = cgroup;
-}
-
 gboolean scope_widen(Scope *scope, pid_t task)
 {
 	g_autofree char *path = scope->cgroup ? cgroup_path_of(task) : NULL;
@@ -86,7 +58,8 @@ gboolean scope_widen(Scope *scope, pid_t task)
 
 	if (!g_strcmp0(around, scope->cgroup))
 		return FALSE;
-	settle(scope, g_steal_pointer(&around));
+	g_free(scope->cgroup);
+	scope->cgroup = g_steal_pointer(&around);
 	return TRUE;
 }
 
@@ -96,7 +69,7 @@ static void surround_family(Scope *scope)
 
 	if (scope->kind == TARGET_PIDS)
 		process_list_add_descendants(scope->pids);
-	settle(scope, path ? cgroup_directory_of(path) : NULL);
+	scope->cgroup = path ? cgroup_directory_of(path) : NULL;
 	for (guint i = 1; i < scope->pids->len; i++)
 		scope_widen(scope, g_array_index(scope->pids, pid_t, i));
 }
@@ -259,6 +232,24 @@ static const char *remedy(const Scope *scope, int failure)
 	return ": see whether `perf record` can open it";
 }
 
+/*
+ * Moves a family's events up from a cgroup that cannot have any, at last to the whole host. perf's
+ * controller can be in a v1 hierarchy, and Linux 5.10 does not give it to every cgroup. Only the
+ * dummy event, which is opened first, cannot fail in this way for reasons of its own.
+ */
+static gboolean move_up(Scope *scope, const struct perf_event_attr *attr, int failure)
+{
+	if (!scope_follows_tasks(scope) || !scope->cgroup || attr->type != PERF_TYPE_SOFTWARE ||
+	    attr->config != PERF_COUNT_SW_DUMMY ||
+	    (failure != ENOENT && failure != EBADF && failure != EINVAL))
+		return FALSE;
+
+	g_autofree char *refused = scope->cgroup;
+
+	scope->cgroup = cgroup_parent(refused);
+	return TRUE;
+}
+
 GArray *scope_open(Scope *scope, struct perf_event_attr attr, const char *name, GError **error)
 {
 	GArray *events = g_array_new(FALSE, FALSE, sizeof(OpenEvent));
@@ -266,8 +257,10 @@ GArray *scope_open(Scope *scope, struct perf_event_attr attr, const char *name, 
 	g_array_set_clear_func(events, close_event);
 	attr.disabled = 1;
 
-	int failure = open_on_cpus(scope, attr, events);
+	int failure;
 
+	while (move_up(scope, &attr, failure = open_on_cpus(scope, attr, events)))
+		g_array_set_size(events, 0);
 	if (!failure)
 		return events;
 	g_array_unref(events);

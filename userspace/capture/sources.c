@@ -23,7 +23,7 @@ guint sources_rate_limit(void)
 		    : TIMER_RATE_LIMIT;
 }
 
-static gboolean add_source(Sources *sources, Source *source, GError **error)
+static gboolean add_source(SourceSet *sources, Source *source, GError **error)
 {
 	if (sources->count == MAX_SOURCES - MAX_BOOSTS) {
 		source_free(source);
@@ -36,7 +36,7 @@ static gboolean add_source(Sources *sources, Source *source, GError **error)
 	return TRUE;
 }
 
-static gboolean add_event(Sources *sources, const char *name, const SourceConfig *config,
+static gboolean add_event(SourceSet *sources, const char *name, const SourceConfig *config,
 			  GError **error)
 {
 	g_autoptr(Source) source = source_new(name, config, error);
@@ -55,7 +55,7 @@ static gboolean add_event(Sources *sources, const char *name, const SourceConfig
 		add_source(sources, source_new_of_wakers(added, config), error));
 }
 
-gboolean sources_choose(Sources *sources, const CaptureConfig *wanted, GError **error)
+gboolean sources_choose(SourceSet *sources, const CaptureConfig *wanted, GError **error)
 {
 	char *fallback[] = {EVENT_CPU_CLOCK, NULL};
 	Sampling sampling = *wanted->sampling;
@@ -82,7 +82,7 @@ gboolean sources_choose(Sources *sources, const CaptureConfig *wanted, GError **
 	return TRUE;
 }
 
-MapSizes sources_map_sizes(const Sources *sources, const CaptureConfig *config)
+MapSizes sources_map_sizes(const SourceSet *sources, const CaptureConfig *config)
 {
 	g_autoptr(GArray) cpus = cpus_list("online");
 	gboolean has_probes = FALSE, has_exact_probes = FALSE;

@@ -12,11 +12,11 @@ typedef struct {
 	Source *each[MAX_SOURCES]; /* by id */
 	guint count;		   /* not counting boosts */
 	gboolean is_too_fast;	   /* a rate was lowered to the kernel's limit */
-} Sources;
+} SourceSet;
 
 /* Opens nothing. The caller frees each source, after a failure too. */
-gboolean sources_choose(Sources *sources, const CaptureConfig *wanted, GError **error);
-MapSizes sources_map_sizes(const Sources *sources, const CaptureConfig *config);
+gboolean sources_choose(SourceSet *sources, const CaptureConfig *wanted, GError **error);
+MapSizes sources_map_sizes(const SourceSet *sources, const CaptureConfig *config);
 
 /* Samples a second on one CPU. The kernel lowers it by itself when interrupts take too long. */
 guint sources_rate_limit(void);

@@ -34,6 +34,7 @@ struct HeldStack {
 	GPtrArray *woken;  /* if this is a waker, the entries that its stack goes to */
 	FutexQueue *queue; /* while it is open; may be NULL */
 	GList queue_link;
+	GSList *parts; /* the entries that were split off it, and await the same stack */
 	gboolean awaits_waker;
 	guint turn;
 	gboolean is_open, is_given;
@@ -192,8 +193,10 @@ static HeldStack *split_off(HeldStack *entry, guint64 until)
 	HeldStack *part = g_new(HeldStack, 1);
 
 	*part = (HeldStack){.head = sample_head_copy(&entry->head),
-			    .stack = resolved_stack_ref(entry->stack),
-			    .is_given = TRUE};
+			    .stack = entry->stack ? resolved_stack_ref(entry->stack) : NULL,
+			    .is_given = entry->is_given};
+	if (!entry->is_given)
+		entry->parts = g_slist_prepend(entry->parts, part);
 	part->head.is_repeat = TRUE;
 	part->head.sequel.kind = SEQUEL_WAKER;
 	count_until(part, until);
@@ -216,8 +219,7 @@ static void split_queue(const HeldStack *first, guint64 time, GPtrArray *parts)
 	for (const GList *link = queue->waits.head; link; link = link->next) {
 		HeldStack *entry = link->data;
 
-		if (entry != first && entry->stack && !has_waker(entry) &&
-		    entry->head.wait.from < time)
+		if (entry != first && !has_waker(entry) && entry->head.wait.from < time)
 			g_ptr_array_add(parts, split_off(entry, time));
 	}
 }
@@ -259,15 +261,23 @@ static void give_waker(Held *held, HeldStack *waker, ResolvedStack *stack)
 	g_free(waker);
 }
 
+static void give_stack(Held *held, HeldStack *entry, ResolvedStack *stack)
+{
+	entry->stack = stack;
+	entry->is_given = TRUE;
+	review(held, entry);
+}
+
 void held_give(Held *held, HeldStack *entry, ResolvedStack *stack)
 {
 	if (entry->woken) {
 		give_waker(held, entry, stack);
 		return;
 	}
-	entry->stack = stack;
-	entry->is_given = TRUE;
-	review(held, entry);
+	for (const GSList *part = entry->parts; part; part = part->next)
+		give_stack(held, part->data, stack ? resolved_stack_ref(stack) : NULL);
+	g_clear_pointer(&entry->parts, g_slist_free);
+	give_stack(held, entry, stack);
 }
 
 void held_end_wait(Held *held, const struct wait_end_record *record)

@@ -67,8 +67,9 @@ def main(folder):
     noon = START + 12 * HOUR + 1234
     for name, start, length, output, target in [
         ("A flame graph of 900 ms", noon, 0.9, "html", ""),
-        ("A flame graph of an hour", noon, HOUR, "html", "0.5 s"),
-        ("A flame graph of the day", START, 24 * HOUR, "html", "5 s"),
+        ("A flame graph of an hour", noon, HOUR, "html", "0.2 s"),
+        ("A flame graph of the day", START, 24 * HOUR, "html", "1 s, 150 MB"),
+        ("A text table of the day", START, 24 * HOUR, "txt", ""),
         ("An hour as pprof, with every thread", noon, HOUR, "pb.gz", ""),
     ]:
         span = ["--from", str(start), "--to", str(start + length)]

@@ -10,7 +10,8 @@
 
 static Profile *read_window(Dictionary *dictionary, const PackedWindow *row, ProfileMode mode)
 {
-	const StoreQuery all = {.selection.drop = mode == PROFILE_TOTALS ? MERGE_DROP_DETAIL : 0};
+	const StoreQuery all = {.selection.drop = mode == PROFILE_TOTALS ? MERGE_DROP_DETAIL : 0,
+				.max_stacks = 3};
 	g_autofree Window *window = g_new(Window, 1);
 	g_autoptr(Profile) profile = profile_new(mode);
 	g_autoptr(Transfer) transfer = transfer_new(dictionary, &all, profile, NULL, NULL);
@@ -20,7 +21,7 @@ static Profile *read_window(Dictionary *dictionary, const PackedWindow *row, Pro
 	    window->length > MAX_SAMPLES ||
 	    !transfer_window(transfer, window, &tally.found.samples))
 		return NULL;
-	transfer_finish(transfer);
+	transfer_finish(transfer, 1);
 	tally_add(&tally, window);
 	tally_finish(&tally);
 	return g_steal_pointer(&profile);

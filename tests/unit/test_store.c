@@ -195,6 +195,70 @@ static void distinct_attributes_do_not_fill_the_dictionary(void)
 	g_assert_cmpuint(profile_string_count(one), <, 20);
 }
 
+/* The weight of cpu-clock, by the service and the name of the outermost frame. */
+static GHashTable *weigh_subtrees(const Profile *profile, gint64 *total, guint64 *count)
+{
+	GHashTable *weights = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (guint32 i = 0; i < profile_sample_count(profile); i++) {
+		const Sample *sample = profile_sample(profile, i);
+		StackId root = sample->stack;
+
+		while (profile_stack(profile, root).caller)
+			root = profile_stack(profile, root).caller;
+
+		char *key = g_strconcat(
+			profile_label(profile, sample->labels, LABEL_PROCESS), ";",
+			profile_string(
+				profile,
+				profile_frame(profile, profile_stack(profile, root).frame)->name),
+			NULL);
+
+		g_hash_table_insert(
+			weights, key,
+			GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(weights, key)) +
+					 sample->weight));
+		*total += sample->weight;
+		*count += sample->count;
+	}
+	return weights;
+}
+
+static void thinning_keeps_totals_exact_and_subtrees_close(void)
+{
+	g_autoptr(TempFolder) folder = temp_folder_new();
+	g_autoptr(Store) store = store_opened((StoreConfig){.directory = folder});
+	StoreQuery query = {.selection.drop = MERGE_DROP_DETAIL,
+			    .event = EVENT_CPU_CLOCK,
+			    .max_stacks = 100000};
+	gint64 totals[2] = {0};
+	guint64 counts[2] = {0};
+
+	store_fill(store, 1, 4, 2500);
+
+	g_autoptr(Profile) exact = read_range(folder, query, PROFILE_TOTALS, NULL);
+
+	query.max_stacks = 500;
+
+	g_autoptr(Profile) thin = read_range(folder, query, PROFILE_TOTALS, NULL);
+	g_autoptr(GHashTable) expected = weigh_subtrees(exact, &totals[0], &counts[0]);
+	g_autoptr(GHashTable) found = weigh_subtrees(thin, &totals[1], &counts[1]);
+	g_autoptr(GList) keys = g_hash_table_get_keys(expected);
+
+	g_assert_null(profile_comments(exact)[0]);
+	g_assert_nonnull(strstr(profile_comments(thin)[0], "too many stacks"));
+	g_assert_cmpuint(profile_sample_count(exact), >, 5000);
+	g_assert_cmpuint(profile_sample_count(thin), <=, 510);
+	g_assert_cmpint(totals[1], ==, totals[0]);
+	g_assert_cmpuint(counts[1], ==, counts[0]);
+	for (const GList *key = keys; key; key = key->next) {
+		gint64 error = (gint64)(GPOINTER_TO_SIZE(g_hash_table_lookup(found, key->data)) -
+					GPOINTER_TO_SIZE(g_hash_table_lookup(expected, key->data)));
+
+		g_assert_cmpint(ABS(error), <, 2 * totals[0] / query.max_stacks);
+	}
+}
+
 /* A sample every 100 ms. At monotonic second `step_at` the wall clock moves by `step` seconds. */
 static void store_with_step(const char *folder, int step_at, int step)
 {
@@ -388,6 +452,7 @@ int main(int argc, char **argv)
 	ADD(ranges_and_matchers_select_as_in_memory);
 	ADD(a_scan_gives_times_and_labels_without_stacks);
 	ADD(distinct_attributes_do_not_fill_the_dictionary);
+	ADD(thinning_keeps_totals_exact_and_subtrees_close);
 	ADD(a_range_that_passed_twice_gives_both_passes);
 	ADD(disk_and_queue_together_hold_each_sample_once);
 	ADD(the_size_limit_deletes_the_oldest_files);

@@ -155,6 +155,14 @@ ProfileMode outputs_mode(const Outputs *outputs)
 	return has_page(outputs) ? PROFILE_TIMED_WHILE_FEW : PROFILE_TOTALS;
 }
 
+gboolean outputs_are_pictures(const Outputs *outputs)
+{
+	for (guint i = 0; i < outputs->list->len; i++)
+		if (!output_at(outputs, i)->format->is_picture)
+			return FALSE;
+	return TRUE;
+}
+
 gboolean outputs_use_stdout(const Outputs *outputs)
 {
 	for (guint i = 0; i < outputs->list->len; i++)

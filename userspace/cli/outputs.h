@@ -26,6 +26,7 @@ ProfileMode outputs_mode(const Outputs *outputs);
 gboolean outputs_use_stdout(const Outputs *outputs);
 /* Whether any shows pids, tids or labels other than the process. */
 gboolean outputs_show_labels(const Outputs *outputs);
+gboolean outputs_are_pictures(const Outputs *outputs);
 /* Whether `path` names a file that would be replaced. */
 gboolean outputs_replace(const Outputs *outputs, const char *path);
 

@@ -186,6 +186,9 @@ static gboolean run(char **argv, guint *failed_agents, GError **error)
 	/* Totals that no output tells apart would cost most of a long query's time. */
 	if (mode == PROFILE_TOTALS && !outputs_show_labels(outputs))
 		query.selection.drop = MERGE_DROP_DETAIL;
+	if (outputs_are_pictures(outputs) && !flags.selection.stacks.focus &&
+	    !flags.selection.stacks.ignore)
+		query.max_stacks = PICTURE_MAX_STACKS;
 
 	g_autoptr(Profile) profile = profile_new(mode);
 	AgentsQuery remote = {flags.agents, flags.token_file, &flags.selection, query.selection};

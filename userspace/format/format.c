@@ -9,8 +9,9 @@
 #include "format/writers.h"
 
 static const Format formats[] = {
-	{"html", ".html", "text/html; charset=utf-8", .has_tracks = TRUE, .write = html_write},
-	{"svg", ".svg", "image/svg+xml", .one_value = TRUE, .write = svg_write},
+	{"html", ".html", "text/html; charset=utf-8", .has_tracks = TRUE, .is_picture = TRUE,
+	 .write = html_write},
+	{"svg", ".svg", "image/svg+xml", .one_value = TRUE, .is_picture = TRUE, .write = svg_write},
 	{"pprof", ".pb.gz", "application/octet-stream", .labelled = TRUE, .write = pprof_write},
 	{"folded", ".folded", "text/plain; charset=utf-8", .one_value = TRUE,
 	 .write = folded_write},

@@ -9,6 +9,7 @@ typedef struct {
 	const char *media_type;
 	gboolean timed;	     /* lists each sample, so needs PROFILE_TIMED and cannot show a diff */
 	gboolean has_tracks; /* shows threads and times, if the profile has them */
+	gboolean is_picture; /* so the rarest stacks of a long history may be thinned */
 	gboolean one_value;  /* has room for one event only */
 	gboolean labelled;   /* shows pids, tids and labels other than the process */
 	GBytes *(*write)(const Report *report); /* NULL only beyond Report.max_bytes */

@@ -169,6 +169,7 @@ static gboolean add_snapshot(const History *history, StoreQuery query, const cha
 		return FALSE;
 	query.event = gauge;
 	query.skips_gauges = FALSE;
+	query.max_stacks = 0;
 	query.selection.from = wall;
 	query.selection.to = wall + 1;
 	if (wall && !take(history, query, snapshot, NULL, NULL, &found, error))

@@ -216,6 +216,9 @@ static gboolean read_selection(const Exchange *exchange, Query *query, GError **
 	selection->keep = stack_filter_label(query->filter) ?: request->keep;
 	if (request->keep || !query->format || !query->format->labelled)
 		selection->drop = MERGE_DROP_DETAIL;
+	if ((!query->format || query->format->is_picture) && !*focus && !*ignore &&
+	    !request->base.to)
+		request->query.max_stacks = PICTURE_MAX_STACKS;
 	return TRUE;
 }
 

@@ -11,6 +11,10 @@
 	"the clock was set back, so part of this range passed twice; both passes are " \
 	"included"
 
+#define THINNED_COMMENT \
+	"this range has too many stacks for a picture, so a sample of the rarest stands for them " \
+	"all; to find a rare function, focus on it or take a shorter range"
+
 struct StoreReader {
 	char *directory;
 	Rows rows; /* how far store_next_window() has read */
@@ -161,6 +165,8 @@ typedef struct {
 	StoreVisit visit;
 	void *context;
 	Tally tally;
+	guint files; /* in the range; counted only if stacks may be thinned */
+	gboolean is_thinned;
 } RangeScan;
 
 static gboolean has_event(const Window *window, const char *name)
@@ -212,13 +218,27 @@ static void report_damage(RangeScan *search, const Rows *rows)
 	search->tally.found.damaged_windows += rows->damaged;
 }
 
+static gboolean touches(const RangeScan *search, const FileSummary *summary)
+{
+	return summary->latest >= search->tally.from && summary->earliest < search->tally.to;
+}
+
+static gboolean count_file(void *context, StoreFile *file, G_GNUC_UNUSED guint64 last,
+			   G_GNUC_UNUSED GError **error)
+{
+	RangeScan *search = context;
+
+	search->files += touches(search, store_file_summary(file));
+	return TRUE;
+}
+
 static gboolean search_file(void *context, StoreFile *file, guint64 last, GError **error)
 {
 	RangeScan *search = context;
 	const Selection *selection = &search->query.selection;
 	const FileSummary *summary = store_file_summary(file);
 
-	if (summary->latest < search->tally.from || summary->earliest >= search->tally.to)
+	if (!touches(search, summary))
 		return TRUE;
 	if (summary->latest >= search->tally.to)
 		last = MIN(last, store_file_last_in(file, selection));
@@ -234,14 +254,14 @@ static gboolean search_file(void *context, StoreFile *file, guint64 last, GError
 		if (search->query.cancel && g_atomic_int_get(search->query.cancel))
 			return error_failed(error, "the query was cancelled");
 		if (!rows_next(&rows, file, transfer_parts(transfer), selection, &row, error)) {
-			transfer_finish(transfer);
+			search->is_thinned |= transfer_finish(transfer, search->files);
 			return FALSE;
 		}
 		if (row.parts[PART_SAMPLES] && row.number <= last &&
 		    !search_window(search, transfer, file, &row, window))
 			rows_note_malformed(&rows, file);
 	}
-	transfer_finish(transfer);
+	search->is_thinned |= transfer_finish(transfer, search->files);
 	if (rows.damaged)
 		report_damage(search, &rows);
 	return TRUE;
@@ -259,16 +279,23 @@ static gboolean run_search(const StoreReader *reader, RangeScan *search, StoreCo
 	search->tally = tally_of(&search->query.selection);
 	search->tally.recorded = search->query.recorded;
 
-	gboolean done = walk_files(reader, &walk, error);
+	Walk count = walk;
+
+	count.visit = count_file;
+
+	gboolean done = (!search->query.max_stacks || walk_files(reader, &count, error)) &&
+			walk_files(reader, &walk, error);
 
 	tally_finish(&search->tally);
 	tally_clear(&search->tally);
 	if (!done)
 		return FALSE;
-	search->tally.found.damaged_files = walk.damaged;
+	search->tally.found.damaged_files = count.damaged + walk.damaged;
 	profile_set_span(search->target, (ProfileSpan){found->start, found->end - found->start});
 	if (found->repeated)
 		profile_add_comment(search->target, REPEATED_COMMENT);
+	if (search->is_thinned)
+		profile_add_comment(search->target, THINNED_COMMENT);
 	if (coverage)
 		*coverage = *found;
 	return TRUE;

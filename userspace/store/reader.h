@@ -38,6 +38,8 @@ typedef struct {
 	const char *event; /* if set, only this one, and only the windows in which it was sampled */
 	gboolean skips_gauges; /* otherwise every snapshot in the range is taken */
 	guint32 max_strings;   /* unless 0, attributes are dropped once the target has this many */
+	/* Unless 0, totals are thinned to about this many stacks: see store/thinning.h. */
+	guint32 max_stacks;
 	/* For a scan: samples within one such step from the range's start may come added up. */
 	gint64 step;
 	GArray *recorded; /* may be NULL; gains the Ranges that windows cover, in no order */
@@ -55,7 +57,7 @@ typedef struct {
 
 /*
  * Adds the selected samples to `target`, of either mode, and sets its span. A comment is added if
- * time was repeated or damage was met. `coverage` may be NULL.
+ * time was repeated, damage was met or stacks were thinned. `coverage` may be NULL.
  */
 gboolean store_read(StoreReader *reader, const StoreQuery *query, Profile *target,
 		    StoreCoverage *coverage, GError **error);

@@ -16,11 +16,12 @@ typedef struct {
 
 typedef struct {
 	Interner groups; /* Samples in the target's ids, without stack or weight */
-	Interner sums;
-	/* The sum that was last added to, by stack, as most have one group; without stacks, by
-	 * group. */
-	IdMap latest;
+	GArray *sums;
+	/* Most stacks have one group. Without stacks, the group is the key. */
+	IdMap first;	 /* a key's first sum */
+	Interner others; /* the rest, by stack and group */
 	gboolean with_stacks;
+	gboolean is_thinned; /* empty sums are left out */
 } Subtotals;
 
 void subtotals_init(Subtotals *subtotals, gboolean with_stacks);
@@ -29,18 +30,24 @@ void subtotals_clear(Subtotals *subtotals);
 /* A number for the sample's labels, pid, tid and event. */
 guint32 subtotals_group(Subtotals *subtotals, const Sample *sample);
 
-/* For subtotals_add(). */
-Subtotal *subtotals_find(Subtotals *subtotals, StackId stack, guint32 group);
+/* For subtotals_add(): a sum that is new, or not its key's first. */
+Subtotal *subtotals_find(Subtotals *subtotals, guint32 key, StackId stack, guint32 group);
+
+static inline Subtotal *subtotals_first(const Subtotals *subtotals, guint32 key)
+{
+	return id_map_has(&subtotals->first, key)
+		       ? &g_array_index(subtotals->sums, Subtotal,
+					id_map_get(&subtotals->first, key))
+		       : NULL;
+}
 
 static inline void subtotals_add(Subtotals *subtotals, Subtotal added)
 {
 	guint32 key = subtotals->with_stacks ? added.stack : added.group;
-	Subtotal *sum = NULL;
+	Subtotal *sum = subtotals_first(subtotals, key);
 
-	if (id_map_has(&subtotals->latest, key))
-		sum = (Subtotal *)subtotals->sums.records + id_map_get(&subtotals->latest, key);
 	if (!sum || sum->group != added.group)
-		sum = subtotals_find(subtotals, added.stack, added.group);
+		sum = subtotals_find(subtotals, key, added.stack, added.group);
 	if (__builtin_add_overflow(sum->weight, added.weight, &sum->weight))
 		sum->weight = added.weight < 0 ? -G_MAXINT64 : G_MAXINT64;
 	sum->count += added.count;

@@ -1,9 +1,10 @@
 #include "store/transfer.h"
 
 #include "base/clock.h"
-#include "store/subtotals.h"
+#include "store/thinning.h"
 
 #define BATCH 256
+#define SMALL_FILES 8 /* fit in a query's max_stacks, even if they share no stack */
 /* Most windows reach over the end of a shorter step. */
 #define MIN_SUMMED_STEP (20 * SECOND)
 /* In place of a group: the thread's samples are not selected. */
@@ -75,10 +76,22 @@ void transfer_free(Transfer *transfer)
 	g_free(transfer);
 }
 
-void transfer_finish(Transfer *transfer)
+gboolean transfer_finish(Transfer *transfer, guint files)
 {
-	if (transfer->adds_up)
-		subtotals_pass_on(&transfer->subtotals, &transfer->stacks);
+	guint32 limit = transfer->query->max_stacks;
+
+	if (!transfer->adds_up)
+		return FALSE;
+
+	/* Most hosts have few stacks, and the same ones all day: such a history stays exact. */
+	gboolean is_small = transfer->subtotals.sums->len <= limit / SMALL_FILES &&
+			    profile_sample_count(transfer->target) <= limit / 2;
+
+	if (limit && !is_small && transfer->with_stacks)
+		subtotals_thin(&transfer->subtotals, transfer->dictionary,
+			       MAX(limit / MAX(files, 1), 1));
+	subtotals_pass_on(&transfer->subtotals, &transfer->stacks);
+	return transfer->subtotals.is_thinned;
 }
 
 static gboolean keeps_attributes(const Transfer *transfer)
@@ -210,7 +223,7 @@ static gboolean add_up_batch(Transfer *transfer, const Window *window, const Win
 			     guint32 first, guint64 *count)
 {
 	const Column *columns = window->columns;
-	const IdMap *latest = &transfer->subtotals.latest;
+	const IdMap *known = &transfer->subtotals.first;
 	guint32 length = MIN(BATCH, window->length - first);
 	guint32 threads[BATCH], events[BATCH], stacks[BATCH];
 	guint64 selected = 0;
@@ -224,9 +237,12 @@ static gboolean add_up_batch(Transfer *transfer, const Window *window, const Win
 		    events[i] >= window->event_count ||
 		    stacks[i] >= transfer->dictionary->stacks->len)
 			return FALSE;
-		if (stacks[i] < latest->length)
-			__builtin_prefetch(&latest->ids[stacks[i]]);
+		if (stacks[i] < known->length)
+			__builtin_prefetch(&known->ids[stacks[i]]);
 	}
+	/* Asking for memory well before its use lets the cache misses overlap. */
+	for (guint32 i = 0; i < length; i++)
+		__builtin_prefetch(subtotals_first(&transfer->subtotals, stacks[i]));
 	for (guint32 i = 0; i < length; i++) {
 		guint32 group = route->wanted[events[i]]
 					? group_of(transfer, route->events[events[i]], threads[i])
@@ -249,7 +265,7 @@ static gboolean add_up_batch(Transfer *transfer, const Window *window, const Win
 
 static void visit_sums(Transfer *transfer, const Window *window)
 {
-	for (guint32 i = 0; i < transfer->subtotals.sums.length; i++) {
+	for (guint32 i = 0; i < transfer->subtotals.sums->len; i++) {
 		Sample sample = subtotals_at(&transfer->subtotals, i);
 
 		sample.wall = window->earliest;

@@ -18,5 +18,8 @@ guint transfer_parts(const Transfer *transfer);
 /* Adds the number of selected samples to `count`. FALSE means damage. */
 gboolean transfer_window(Transfer *transfer, Window *window, guint64 *count);
 
-/* A target of PROFILE_TOTALS is complete only after this. */
-void transfer_finish(Transfer *transfer);
+/*
+ * A target of PROFILE_TOTALS is complete only after this. `files` share the query's `max_stacks`.
+ * Returns whether stacks were thinned.
+ */
+gboolean transfer_finish(Transfer *transfer, guint files);

@@ -52,10 +52,10 @@ def assert_most(part, whole, share):
 
 
 def at_work(samples):
-    """The main thread's, from 100 ms of CPU time into main() until it returns."""
+    """The main thread's, from the first round to the last."""
     own = [sample for sample in samples if sample["pid"] == sample["tid"]]
     times = sorted(sample["monotonic_ns"] for sample in under(own, "round"))
-    return [sample for sample in own if times[200] <= sample["monotonic_ns"] <= times[-1]]
+    return [sample for sample in own if times[0] <= sample["monotonic_ns"] <= times[-1]]
 
 
 def assert_split(samples, share=0.98):
@@ -144,9 +144,7 @@ def shapes(program):
 
 
 def test_stacks_are_whole_and_named(shapes):
-    # Samples of Node's start-up come before the kernel knows the process, and are read late.
-    start = min(sample["monotonic_ns"] for sample in under(shapes, "matching"))
-    stacks = stacks_of(sample for sample in shapes if sample["monotonic_ns"] >= start).user()
+    stacks = stacks_of(shapes).user()
     assert_most(Stacks(stacks - stacks.truncated()), stacks, 0.98)
     assert_most(stacks.where(lambda stack: "[unknown]" not in stack), stacks, 0.98)
 

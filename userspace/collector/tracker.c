@@ -291,9 +291,15 @@ guint32 tracker_look_ahead(Tracker *tracker)
 	return likely | runtime_finder_seen(services->runtimes);
 }
 
+/* Before a runtime is attached, the kernel would step its code as if it were nobody's. */
 static void publish_if_attached(void *tracker, Process *process)
 {
-	if (process->state->runtimes.count)
+	const ProcessRuntimes *runtimes = &process->state->runtimes;
+	gboolean is_attached = FALSE;
+
+	for (guint i = 0; i < runtimes->count; i++)
+		is_attached |= runtimes->each[i]->progress == ATTACH_DONE;
+	if (is_attached)
 		tracker_publish(tracker, process);
 }
 

@@ -37,7 +37,13 @@ RELAY = recording(
         sample(["main", "fetch", SCHEDULE], 700, event="off-cpu", weight=WAIT, duration_ns=WAIT),
         *(sample(["main", "render", COPY], ms - 0.5) for ms in range(701, 1001)),
         *(
-            sample(["run", "compress", SCHEDULE][: 2 + ms % 2], ms - 0.5, tid=2, cpu=1)
+            sample(
+                ["run", "compress", SCHEDULE][: 2 + ms % 2],
+                ms - 0.5,
+                tid=2,
+                cpu=1,
+                attributes={"trace_id": f"t{ms // 400}"},
+            )
             for ms in range(301, 701)
         ),
     ]
@@ -67,6 +73,18 @@ def test_tracks_show_running_and_waiting_and_a_drag_narrows_everything(page):
     page.open(RELAY)
     wait_for(lambda: track(page, 0) == "rrwwwwwrrr", "the first track")
     assert track(page, 1) == "   rrrr   "
+    drag_between(page.driver, page.find(".sv-lanes canvas"), 0.5, 0.5)
+    assert own(page) == {"copy": 300, "parse": 200}
+    drag_between(page.driver, page.find(".sv-lanes canvas"), 0.4, 0.4)
+    assert "compress" in own(page)
+    page.driver.execute_script(
+        "arguments[0].dispatchEvent(new PointerEvent('pointermove', arguments[1]))",
+        (canvas := page.find(".sv-lanes canvas")),
+        {"clientX": canvas.rect["x"] + canvas.rect["width"] / 2, "clientY": canvas.rect["y"] + 5},
+    )
+    assert re.fullmatch(
+        r"worker-1 at 0.[45]\d+ s waits 500 ms in fetch", page.find(".sv-status").text
+    )
     drag_between(page.driver, page.find(".sv-lanes canvas"), 0.1, 0.25)
     assert list(own(page)) == ["parse"] and abs(own(page)["parse"] - 100) <= 2
     assert page.rows()[3] == [("parse", 100)]
@@ -107,6 +125,7 @@ def test_of_thousands_of_threads_only_those_in_sight_are_drawn(page):
         {"match": "cpu!=1", "hide": "native", "from": "+0.15s", "to": "+0.8s"},
         {"focus": "^(main|x)", "ignore": "parse", "hide": "inlined"},
         {"by": "thread", "to": "+500ms"},
+        {"by": "line", "match": "trace_id!=t1"},
     ],
     ids=lambda selection: "-".join(selection) or "all",
 )

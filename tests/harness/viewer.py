@@ -12,7 +12,7 @@ UP, RIGHT, DOWN = "\ue013", "\ue014", "\ue015"
 
 class Page:
     def __init__(self, driver, folder):
-        self.driver, self.folder = driver, folder
+        self.driver, self.folder, self.loads = driver, folder, 0
 
     def open(self, profile, *flags, base=None, fragment=""):
         (self.folder / "new").write_bytes(profile)
@@ -21,8 +21,9 @@ class Page:
         return self.load(fragment)
 
     def load(self, fragment=""):
-        self.driver.get("about:blank")
-        self.driver.get((self.folder / "profile.html").as_uri() + fragment)
+        # A new query, or the browser would only move to the fragment.
+        self.loads += 1
+        self.driver.get(f"{(self.folder / 'profile.html').as_uri()}?{self.loads}{fragment}")
         wait_for(lambda: self.driver.find_elements("css selector", ".sv:not([hidden])"), "the page")
         return self
 

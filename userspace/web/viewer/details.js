@@ -69,6 +69,15 @@ export class Details {
   }
 
   /**
+   * @param {string} name
+   * @param {string} facts
+   */
+  say(name, facts) {
+    this.status.replaceChildren(element("b", "", name), " ", facts);
+    this.#box = undefined;
+  }
+
+  /**
    * @param {Box} [box]
    * @param {MouseEvent} [pointer] without one, only the status line speaks
    */
@@ -81,7 +90,7 @@ export class Details {
       const list = facts.flatMap(([term, text]) => [element("dt", "", term), element("dd", "", text)]);
       const title = element("b", "", box.info.name);
       const summary = facts.map(([term, text]) => (term === "Self" ? `self ${text}` : text)).join(" · ");
-      this.status.replaceChildren(title.cloneNode(true), " ", summary);
+      this.say(box.info.name, summary);
       this.tooltip.replaceChildren(title, element("dl", "", ...list));
     }
     this.#box = box;

@@ -72,7 +72,7 @@ export class Lanes {
         cover(lane.waiting, right - (waiting?.waited[i] ?? 0) * scale, right);
       }
     }
-    const sampleWidth = running?.isTime ? (running.weight.values[0] / 1000) * scale : 0;
+    const sampleWidth = running?.isTime ? (running.weight.values[running.waited.indexOf(0)] / 1000) * scale : 0;
     if (sampleWidth < 3) for (const [kind, pixels] of lane.running) lane.running.set(kind, smooth(pixels));
     const layers = [...lane.running.values()];
     for (let x = 0; x < this.width; x++)

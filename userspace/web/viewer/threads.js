@@ -13,6 +13,7 @@ import { groupBy } from "./forest.js";
  * @property {string} process
  * @property {number} ran the weight of its samples that are not waits
  * @property {number} waited nanoseconds
+ * @property {number} waits how often: a thread that is parked for good has few
  * @property {Map<Series, Int32Array>} samples
  */
 
@@ -42,9 +43,27 @@ export class Threads {
         (ofProcess.get(b.pid) ?? 0) - (ofProcess.get(a.pid) ?? 0) ||
         a.pid - b.pid ||
         b.ran - a.ran ||
+        b.waits - a.waits ||
         a.tid - b.tid,
     );
     this.processCount = ofProcess.size;
+  }
+
+  /**
+   * The sample that tells what a thread was doing at a time.
+   * @param {Thread} thread
+   * @param {number} time
+   * @param {number} reach how far from it a sample may be, if it is no wait
+   */
+  sampleAt({ samples }, time, reach) {
+    for (const series of [this.running, this.waiting]) {
+      const margin = series === this.running ? reach : 0;
+      const index = series && samples.get(series)?.find((i) => series.time[i] >= time - (series.waited[i] ? 0 : margin));
+      if (!series || index === undefined) continue;
+      const length = series.waited[index] || margin + (series.isTime ? series.weight.values[index] / 1000 : 0);
+      if (series.time[index] - length <= time) return { series, index };
+    }
+    return undefined;
   }
 
   /**
@@ -66,12 +85,14 @@ export class Threads {
       const { pid, labels } = series.origins[series.origin[samples[samples.length - 1]]];
       const process = labels.get("process") ?? "";
       const name = labels.get("thread") ?? process;
-      const thread = this.byTid.get(tid) ?? { pid, tid, name, process, ran: 0, waited: 0, samples: new Map() };
+      const thread = this.byTid.get(tid) ?? { pid, tid, name, process, ran: 0, waited: 0, waits: 0, samples: new Map() };
       this.byTid.set(tid, thread);
       thread.samples.set(series, samples);
       for (const i of samples) {
         if (series === this.running && !series.waited[i]) thread.ran += series.weight.values[i];
-        if (series === this.waiting) thread.waited += series.waited[i] * 1000;
+        if (series !== this.waiting || !series.waited[i]) continue;
+        thread.waited += series.waited[i] * 1000;
+        thread.waits++;
       }
     }
   }

@@ -2,7 +2,7 @@
 
 import { button, element } from "./dom.js";
 import { Lanes } from "./lanes.js";
-import { Ruler, spanText } from "./ruler.js";
+import { Ruler, spanText, timeText } from "./ruler.js";
 import { formatValue } from "./units.js";
 
 /** @import { Forest } from "./forest.js" */
@@ -20,6 +20,7 @@ const LEAST_DRAG = 3;
  * @property {(span: Span | undefined, isDone: boolean) => void} range
  * @property {(span?: Span) => void} magnify
  * @property {(thread?: Thread) => void} thread
+ * @property {(name: string, facts: string) => void} say in the status line
  *
  * @typedef {object} Scene
  * @property {Threads} threads
@@ -95,6 +96,7 @@ export class Tracks {
     this.list.addEventListener("scroll", () => this.#drawThreads());
     this.list.addEventListener("keydown", (event) => this.#onKey(event));
     for (const target of [this.ruler.element, this.overview, this.canvas]) this.#listen(target);
+    this.canvas.addEventListener("pointermove", (event) => this.#describe(event));
     new ResizeObserver(() => this.#layOut()).observe(this.list);
   }
 
@@ -200,10 +202,29 @@ export class Tracks {
   }
 
   /** @param {number} clientX */
-  timeAt(clientX) {
+  #timeAt(clientX) {
     const { from, to } = this.scene?.whole ?? { from: 0, to: 0 };
     const { left, width } = this.overview.getBoundingClientRect();
     return from + Math.min(Math.max((clientX - left) / width, 0), 1) * (to - from);
+  }
+
+  /** @param {PointerEvent} event */
+  #threadAt({ clientY }) {
+    return this.scene?.threads.list[Math.floor((clientY - this.content.getBoundingClientRect().top) / TRACK)];
+  }
+
+  /** @param {PointerEvent} event */
+  #describe(event) {
+    const thread = this.#threadAt(event);
+    if (!this.scene || !thread || this.#drag) return;
+    const { threads, forest, timing, whole } = this.scene;
+    const [time, pixel] = [this.#timeAt(event.clientX), (whole.to - whole.from) / this.canvas.clientWidth];
+    const { series, index = 0 } = threads.sampleAt(thread, time, 2 * pixel) ?? {};
+    const endings = series && forest.endingsOf(series);
+    const owner = endings && forest.functions[forest.func[endings.owner[endings.of[index]]]].name;
+    const waited = series?.waited[index];
+    const doing = waited ? `waits ${formatValue(waited * 1000, "nanoseconds")} in` : "runs";
+    this.events.say(thread.name, `at ${timeText(timing, time, pixel)} ${owner ? `${doing} ${owner}` : "has no sample"}`);
   }
 
   /** @param {HTMLElement} target */
@@ -214,15 +235,14 @@ export class Tracks {
       if (!drag) return;
       drag.moved ||= Math.abs(clientX - drag.x) >= LEAST_DRAG;
       if (isDone) this.#drag = undefined;
-      const [from, to] = [drag.x, clientX].sort((a, b) => a - b).map((x) => this.timeAt(x));
+      const [from, to] = [drag.x, clientX].sort((a, b) => a - b).map((x) => this.#timeAt(x));
       if (drag.moved) this.events.range(to - from >= 1 ? { from, to } : undefined, isDone);
       else if (isDone && drag.thread) this.#toggle(drag.thread);
       else if (isDone) this.events.range(undefined, true);
     };
     target.addEventListener("pointerdown", (event) => {
       if (event.button) return;
-      const row = Math.floor((event.clientY - this.content.getBoundingClientRect().top) / TRACK);
-      const thread = target === this.canvas ? this.scene?.threads.list[row] : undefined;
+      const thread = target === this.canvas ? this.#threadAt(event) : undefined;
       this.#drag = { x: event.clientX, moved: false, thread };
       target.setPointerCapture(event.pointerId);
     });

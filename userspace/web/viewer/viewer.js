@@ -62,6 +62,7 @@ export class Viewer {
       range: (span, isDone) => this.#setRange(span, isDone),
       magnify: (span) => this.change({ tracks: span ? Object.values(spanState(span)).join("_") : "" }),
       thread: (thread) => this.showThread(thread),
+      say: (name, facts) => this.details.say(name, facts),
     });
     this.source = new Source();
     this.ruler = new Ruler();

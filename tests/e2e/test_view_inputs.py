@@ -75,7 +75,7 @@ def test_perf_script_text_keeps_threads_times_and_kinds(view, ending):
     )
     first, second = parse_jsonl(view(text, "jsonl"))
     assert (first["pid"], first["tid"], first["cpu"], first["weight"]) == (10, 12, 3, 10**6)
-    assert first["stack"][2]["module"] == "/opt/my app (deleted)"
+    assert [f.get("module") for f in first["stack"][:3]] == [None, *["/opt/my app (deleted)"] * 2]
     assert second["monotonic_ns"] == 101_750_000_000
     assert view(text, "folded", "--from", "+1s").startswith("node;")
 

@@ -20,7 +20,7 @@ static const char *const system_libraries[] = {
 static const char *const native_prefixes[] = {
 	"__",	  "_IO_",    "pthread_", "futex_",   "lll_",	 "std::",     "core::",	  "alloc::",
 	"<std::", "<core::", "<alloc::", "runtime.", "runtime/", "internal/", "syscall.", "sync.",
-	"time.",  "os.",     "net.",	 "io.",	     "bufio.",	 NULL};
+	"time.",  "os.",     "net.",	 "io.",	     "bufio.", "net/", "os/", "io/", "crypto/", "database/sql", "encoding/", "fmt.", "log.", "log/",	 NULL};
 static const char *const native_names[] = {
 	"accept",      "accept4",    "calloc",	  "clock_nanosleep", "connect",
 	"epoll_pwait", "epoll_wait", "fdatasync", "fsync",	     "malloc",

@@ -19,13 +19,18 @@
 #define SNIFFED_BYTES (1 << 20)
 
 typedef struct {
+	FrameId id;
+	guint64 address;
+} PerfFrame;
+
+typedef struct {
 	Profile *profile;
 	GRegex *timed, *untimed;
 	GHashTable *frame_ids; /* by their line's text */
 	/* The sample in hand: */
 	gboolean has_sample;
 	Sample sample;
-	GArray *frames; /* FrameIds, leaf first */
+	GArray *frames; /* PerfFrames, leaf first */
 	guint64 sum;
 	gint64 first, last;
 	gboolean lacks_times;
@@ -99,20 +104,22 @@ static FrameId parse_frame(Profile *profile, char *text)
 	return profile_add_frame(profile, &frame);
 }
 
-static FrameId find_frame(PerfReader *reader, const char *text)
+/* Adds it to the sample in hand, if the text is a frame. */
+static void add_frame(PerfReader *reader, const char *text)
 {
 	FrameId id = GPOINTER_TO_UINT(g_hash_table_lookup(reader->frame_ids, text));
 	g_autofree char *copy = id ? NULL : g_strdup(text);
 
 	if (copy && (id = parse_frame(reader->profile, copy)))
 		g_hash_table_insert(reader->frame_ids, g_strdup(text), GUINT_TO_POINTER(id));
-	return id;
+	if (id)
+		g_array_append_vals(reader->frames, &(PerfFrame){id, g_ascii_strtoull(text, NULL, 16)}, 1);
 }
 
 /* With `-F +srcline`, a frame is followed by `  FILE:LINE`, and "(inlined)" moves there. */
 static void add_source(PerfReader *reader, char *text)
 {
-	FrameId *id = &g_array_index(reader->frames, FrameId, reader->frames->len - 1);
+	FrameId *id = &g_array_index(reader->frames, PerfFrame, reader->frames->len - 1).id;
 	Frame frame = *profile_frame(reader->profile, *id);
 
 	if (g_str_equal(cut_module(text), "inlined"))
@@ -128,24 +135,35 @@ static void add_source(PerfReader *reader, char *text)
 	*id = profile_add_frame(reader->profile, &frame);
 }
 
+/* perf does not say where inlined code is, but prints it with the address of a frame that does. */
+static StringId module_at(const PerfReader *reader, guint first, guint end)
+{
+	StringId module = 0;
+
+	for (guint i = first; i < end && !module; i++)
+		module = profile_frame(reader->profile, g_array_index(reader->frames, PerfFrame, i).id)->module;
+	return module;
+}
+
 static gboolean end_sample(PerfReader *reader, GError **error)
 {
 	Profile *profile = reader->profile;
+	const PerfFrame *frames = (const PerfFrame *)reader->frames->data;
 	StringId module = 0;
 
 	if (!reader->has_sample)
 		return TRUE;
-	for (guint i = reader->frames->len; i--;) {
-		FrameId id = g_array_index(reader->frames, FrameId, i);
-		Frame frame = *profile_frame(profile, id);
+	for (guint i = reader->frames->len, first = i; i--;) {
+		Frame frame = *profile_frame(profile, frames[i].id);
 
-		/* perf does not say where inlined code is: it is where its caller is. */
-		if (frame.flags & FRAME_INLINED && !frame.module) {
-			frame.module = module;
-			id = profile_add_frame(profile, &frame);
+		if (i < first) {
+			for (first = i; first && frames[first - 1].address == frames[i].address;)
+				first--;
+			module = module_at(reader, first, i + 1);
 		}
-		module = frame.module;
-		reader->sample.stack = profile_add_call(profile, reader->sample.stack, id);
+		frame.module = frame.module ?: module;
+		reader->sample.stack = profile_add_call(profile, reader->sample.stack,
+							profile_add_frame(profile, &frame));
 	}
 	profile_add_sample(profile, &reader->sample, NULL);
 	reader->has_sample = FALSE;
@@ -213,10 +231,8 @@ static gboolean begin_sample(PerfReader *reader, const GMatchInfo *match, GError
 	g_array_set_size(reader->frames, 0);
 
 	/* Without a call graph, the leaf ends this line. */
-	FrameId leaf = g_str_has_suffix(rest, ")") ? find_frame(reader, rest) : 0;
-
-	if (leaf)
-		g_array_append_val(reader->frames, leaf);
+	if (g_str_has_suffix(rest, ")"))
+		add_frame(reader, rest);
 	return read_event(reader, event, number_named(match, "period", G_MAXINT64), error);
 }
 
@@ -228,10 +244,8 @@ static gboolean read_line(void *data, char *line, GError **error)
 	if (!read_limits_check_name(line, error))
 		return FALSE;
 	if (*line == '\t') {
-		FrameId id = find_frame(reader, g_strchug(line));
-
-		if (id && reader->has_sample)
-			g_array_append_val(reader->frames, id);
+		if (reader->has_sample)
+			add_frame(reader, g_strchug(line));
 		return TRUE;
 	}
 	if (g_regex_match(reader->timed, line, 0, &timed) ||
@@ -252,7 +266,7 @@ Profile *perf_script_read(GBytes *bytes, GError **error)
 	g_autoptr(GRegex) timed = compile(HEADER(TIME)), untimed = compile(HEADER(""));
 	g_autoptr(GHashTable) frame_ids =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(FrameId));
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(PerfFrame));
 	PerfReader reader = {
 		profile, timed, untimed, frame_ids, .frames = frames, .first = G_MAXINT64};
 

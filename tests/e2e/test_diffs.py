@@ -133,6 +133,7 @@ def test_fail_above_needs_a_large_change_beyond_noise(diff):
     diff(old, grown, "--fail-above", "20")
     diff(grown, old, "--fail-above", "0%")
     diff(recording({"f": 10, "g": 10}), recording({"f": 13, "g": 10}), "--fail-above", "10%")
+    assert "no samples" in diff(old, grown, "--fail-above=1", "--focus", "typo", status=1).stderr
     assert "percentage" in diff(old, grown, "--fail-above", "ten", status=2).stderr
 
 

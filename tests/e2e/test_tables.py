@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import WORKLOADS, assert_share, need_bpf, parse_folded, smolder, workload
+from harness import WORKLOADS, assert_share, need_bpf, parse_folded, run, smolder, tools, workload
 from harness.profiles import Frame, pprof
 from harness.tables import parse_table
 
@@ -68,6 +68,8 @@ def test_a_function_is_a_name_a_place_and_a_first_line(view):
         ("off_cpu", [PARSE, Frame("wait", "python", "/usr/lib/python3.11/queue.py")], "parse"),
         ("off_cpu", ["main.save", "os.(*File).Sync", "syscall.Fsync", *SCHEDULE], "main.save"),
         ("off_cpu", ["runtime.mcall", "runtime.futex", *SCHEDULE], "runtime.futex"),
+        ("off_cpu", [EVAL, Frame("sem_wait", module=LIBC), *SCHEDULE], "eval"),
+        ("off_cpu", [Frame("sem_wait", module=LIBC), *SCHEDULE], "sem_wait"),
         ("off_cpu", SCHEDULE, "schedule"),
     ],
 )
@@ -100,3 +102,17 @@ def test_waits_are_ranked_by_the_frame_that_blocked():
         assert owners[0] == "await_work"
         assert {"slow_refresh", "handle_request"} <= set(owners)
         assert "schedule" not in owners
+
+
+@pytest.mark.extra
+def test_go_optimizes_with_a_recording(tmp_path):
+    need_bpf()
+    go, source = tools.recent_go(), WORKLOADS / "reports/hot_call.go"
+    build = [go, "build", "-gcflags=-m", "-o", "app"]
+    assert "inlining call to scramble" not in run([*build, source], cwd=tmp_path).stderr
+    smolder("record", "-o", "default.pgo", "--", "./app", cwd=tmp_path)
+    # This is the step of `go build -pgo` that reads the file. The rest would rebuild all of std.
+    run([go, "tool", "preprofile", "-i", "default.pgo", "-o", "edges"], cwd=tmp_path)
+    assert "main.main\nmain.scramble\n3 " in (tmp_path / "edges").read_text()
+    build[2] = f"-gcflags=-m -pgoprofile={tmp_path / 'edges'}"
+    assert "inlining call to scramble" in run([*build, source], cwd=tmp_path).stderr

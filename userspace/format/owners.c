@@ -7,6 +7,7 @@
 /* What is known of a node from the frames down to it. 0 is no such frame. */
 typedef struct {
 	guint32 user;	 /* the innermost frame outside the kernel */
+	guint32 caller; /* the innermost outside the kernel and the system's libraries */
 	guint32 program; /* the innermost that is the program's own */
 	guint32 served;	 /* the innermost outside a runtime's binary, if a script led there */
 } Lineage;
@@ -14,7 +15,7 @@ typedef struct {
 static const char *const system_libraries[] = {
 	"libc.so",    "libc-2.",    "libc.musl", "ld-musl",   "ld-linux", "ld-2.",    "ld64.so",
 	"libpthread", "librt.",	    "librt-",	 "libstdc++", "libc++",	  "libgcc_s", "libgomp",
-	"[vdso]",     "libjava.so", "libnio.so", "libnet.so", NULL};
+	"[vdso]",     "libjava.so", "libjli.so", "libnio.so", "libnet.so", NULL};
 
 /* Standard libraries that are inlined or linked into the program: C, C++, Rust and Go. */
 static const char *const native_prefixes[] = {
@@ -55,7 +56,6 @@ static gboolean is_programs_own(const TreeFunction *function)
 		return FALSE;
 	case FRAME_NATIVE:
 		return !function->is_runtime && !is_python_library(function->place) &&
-		       !has_any_prefix(path_name(function->place), system_libraries) &&
 		       !has_any_prefix(function->name, native_prefixes) &&
 		       !g_strv_contains(native_names, function->name);
 	case FRAME_PYTHON:
@@ -81,11 +81,14 @@ guint32 *call_tree_owners(const CallTree *tree, const Event *event)
 {
 	gboolean hooked = is_hooked(event), is_wall = g_str_equal(event->type, "wall");
 	g_autofree gboolean *is_own = g_new0(gboolean, tree->function_count);
+	g_autofree gboolean *is_system = g_new0(gboolean, tree->function_count);
 	g_autofree Lineage *lineages = g_new0(Lineage, tree->node_count); /* by depth */
 	guint32 *owners = huge_new0(guint32, tree->node_count);
 
-	for (guint32 i = 0; (hooked || is_wall) && i < tree->function_count; i++)
-		is_own[i] = is_programs_own(&tree->functions[i]);
+	for (guint32 i = 0; (hooked || is_wall) && i < tree->function_count; i++) {
+		is_system[i] = has_any_prefix(path_name(tree->functions[i].place), system_libraries) && tree->functions[i].kind == FRAME_NATIVE;
+		is_own[i] = !is_system[i] && is_programs_own(&tree->functions[i]);
+	}
 	for (guint32 i = 1; i < tree->node_count; i++) {
 		const TreeNode *node = &tree->nodes[i];
 		const TreeFunction *function = &tree->functions[node->function];
@@ -94,6 +97,8 @@ guint32 *call_tree_owners(const CallTree *tree, const Event *event)
 
 		if (!is_kernel && function->kind != KIND_PROCESS && function->kind != FRAME_MARKER)
 			lineage.user = i;
+		if (lineage.user == i && !is_system[node->function])
+			lineage.caller = i;
 		if (is_own[node->function])
 			lineage.program = i;
 		if (!function->is_runtime &&
@@ -101,7 +106,7 @@ guint32 *call_tree_owners(const CallTree *tree, const Event *event)
 			lineage.served = i;
 		lineages[node->depth] = lineage;
 		if (hooked || (is_wall && is_kernel))
-			owners[i] = lineage.program ?: lineage.user ?: i;
+			owners[i] = lineage.program ?: lineage.caller ?: lineage.user ?: i;
 		else
 			owners[i] = lineage.served ?: i;
 	}

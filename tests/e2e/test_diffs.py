@@ -120,9 +120,35 @@ def test_functions_line_up(diff, tmp_path, old, new, expected):
         assert sorted(values) == sorted(line.split()[-2:] for line in expected)
 
 
+@pytest.mark.parametrize(
+    "old, new, expected",
+    [
+        ([("f", 5)], [("f(int)", 5), ("f(char) const", 9)], ["f(char) const 0 2", "f(int) 1 1"]),
+        ([("f", 0)], [("f(int)", 5), ("f(char)", 9)], ["f 1 3"]),
+        ([("f(int)", 5)], [("f(char)", 9)], ["f(char) 0 1", "f(int) 1 0"]),
+        ([("f@a.c", 5)], [("f", 6)], ["f 1 1"]),
+        ([("f@plt", 0)], [("f", 0)], ["f 0 1", "f@plt 1 0"]),
+        (
+            [("{lambda:7:38}::operator()", 0), ("{lambda:7:87}::operator()", 0)],
+            [("{lambda:9:38}::operator()", 0), ("{lambda:9:87}::operator()", 0)],
+            ["{lambda:9:38}::operator() 1 1", "{lambda:9:87}::operator() 2 2"],
+        ),
+    ],
+)
+def test_native_names_that_depend_on_the_build_line_up(diff, old, new, expected):
+    old, new = (
+        recording(
+            {Frame(f, "native", "a.c", at, at, "/bin/app"): i + 1 for i, (f, at) in enumerate(side)}
+        )
+        for side in (old, new)
+    )
+    lines = diff(old, new, output="folded").stdout.splitlines()
+    assert lines == [f"app;main;{line}" for line in expected]
+
+
 def test_namesakes_are_one_against_a_file_of_bare_names(diff):
     new = recording({script("run", "/a/billing.py", 1): 2, script("run", "/a/search.py", 1): 3})
-    assert diff("app;main;run 4\n", new, output="folded").stdout.endswith(" 4 5\n")
+    assert diff("app;main;run 4\n", new, output="folded").stdout == "app;main;run 4 5\n"
 
 
 def test_fail_above_needs_a_large_change_beyond_noise(diff):

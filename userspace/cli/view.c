@@ -150,7 +150,8 @@ static gboolean check_comparison(const ViewRequest *request, const Report *repor
 				   "--normalize and --fail-above need a --base to compare with");
 	if (request->fail_above &&
 	    (!profile_sample_count(report->profile) || !profile_sample_count(report->base)))
-		return error_failed(error, "--fail-above has nothing to judge by: the %s has no samples",
+		return error_failed(error,
+				    "--fail-above has nothing to judge by: the %s has no samples",
 				    profile_sample_count(report->base) ? "profile" : "base");
 	if (report->normalize == NORMALIZE_TIME && diff_normalize(report) != NORMALIZE_TIME)
 		return error_failed(

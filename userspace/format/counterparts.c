@@ -89,20 +89,47 @@ static gboolean has_lines(const Namesakes *namesakes)
 	return namesakes->first[namesakes->count - 1].key.start_line != 0;
 }
 
+static gboolean is_same(const Counterpart *a, const Counterpart *b)
+{
+	return !compare_places(a, b) && a->key.start_line == b->key.start_line &&
+	       g_str_equal(a->full_name, b->full_name);
+}
+
+static gboolean is_one(const Namesakes *namesakes)
+{
+	for (guint i = 1; i < namesakes->count; i++)
+		if (!is_same(namesakes->first, &namesakes->first[i]))
+			return FALSE;
+	return TRUE;
+}
+
+/* What one side cannot tell apart is compared as one, under that side's name. */
+static void join_all(const Namesakes *new, const Namesakes *old)
+{
+	Counterpart *leader = is_one(new) ? new->first : is_one(old) ? old->first : NULL;
+
+	for (guint i = 0; leader && i < new->count; i++)
+		join(&new->first[i], leader);
+	for (guint i = 0; leader && i < old->count; i++)
+		join(&old->first[i], leader);
+}
+
 static void pair(Namesakes *new, Namesakes *old)
 {
-	gboolean is_blind = !has_lines(new) || !has_lines(old), in_order = have_moved(new, old);
+	gboolean in_order = have_moved(new, old);
 
 	new->is_paired = old->is_paired = TRUE;
-	for (guint i = 0; is_blind && i < new->count; i++)
-		join(&new->first[i], new->first);
+	if (!has_lines(new) || !has_lines(old)) {
+		join_all(new, old);
+		return;
+	}
 	for (guint i = 0, j = 0; i < old->count; i++) {
 		guint32 line = old->first[i].key.start_line;
 
 		while (j + 1 < new->count &&new->first[j].key.start_line < line)
 			j++;
-		if (is_blind || in_order || new->first[j].key.start_line == line)
-			join(&old->first[i], &new->first[is_blind ? 0 : in_order ? i : j]);
+		if (in_order || new->first[j].key.start_line == line)
+			join(&old->first[i], &new->first[in_order ? i : j]);
 	}
 }
 
@@ -183,21 +210,22 @@ static void match_name(Counterpart *functions, guint count, GHashTable *const *p
 {
 	g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(Namesakes));
 	gboolean has_place[SIDE_COUNT] = {FALSE};
+	guint new_count = 0;
 
 	if (functions->side == functions[count - 1].side)
 		return;
 	for (guint i = 0; i < count; i++) {
 		if (!i || compare_places(&functions[i - 1], &functions[i]))
 			g_array_append_vals(groups, &(Namesakes){.first = &functions[i]}, 1);
-		else if (functions[i - 1].key.start_line == functions[i].key.start_line)
+		else if (is_same(&functions[i - 1], &functions[i]))
 			join(&functions[i], &functions[i - 1]); /* `f` and `f_[j]`, when folded */
 		g_array_index(groups, Namesakes, groups->len - 1).count++;
+		new_count += functions[i].side == SIDE_NEW;
 		has_place[functions[i].side] |= *functions[i].key.place != '\0';
 	}
-	/* What one side cannot tell apart is compared as one. */
 	if (!has_place[SIDE_NEW] || !has_place[SIDE_OLD]) {
-		for (guint i = 0; i < count; i++)
-			join(&functions[i], functions);
+		join_all(&(Namesakes){functions, .count = new_count},
+			 &(Namesakes){functions + new_count, .count = count - new_count});
 		return;
 	}
 	if (groups->len == 2 && g_str_equal(functions->key.place, functions[count - 1].key.place))

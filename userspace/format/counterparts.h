@@ -15,8 +15,9 @@ struct Counterpart {
 	FunctionKey key;
 	const char *build_id;
 	DiffSide side;
-	FrameId frame;	     /* that stands for it in its profile */
-	Counterpart *leader; /* the function that it is to become, or NULL */
+	FrameId frame;	       /* that stands for it in its profile */
+	Counterpart *leader;   /* the function that it is to become, or NULL */
+	const char *full_name; /* `key` may have only its stem */
 };
 
 /* Sorts the Counterparts, and sets their leaders. A leader has no leader itself. */

@@ -100,8 +100,8 @@ static FrameId find_frame(JsonlReader *reader, const char *text)
 }
 
 /*
- * Parses a line as we write it, with each frame's text parsed once for the whole file, which is several
- * times as fast. Gives the rest of the sample, or NULL for a line of any other shape.
+ * Parses a line as we write it, with each frame's text parsed once for the whole file, which is
+ * several times as fast. Gives the rest of the sample, or NULL for a line of any other shape.
  */
 static json_t *parse_own_line(JsonlReader *reader, char *line, StackId *stack)
 {

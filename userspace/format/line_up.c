@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "format/counterparts.h"
+#include "format/name_stems.h"
 #include "format/spelling.h"
 #include "profile/rewrite.h"
 
@@ -35,8 +35,8 @@ static void add_functions(LineUp *line_up, DiffSide which)
 			continue;
 
 		Counterpart function = {function_key(side->profile, frame),
-					profile_string(side->profile, frame->build_id), which, id,
-					NULL};
+					profile_string(side->profile, frame->build_id), which,
+					.frame = id};
 
 		if (!*function.key.place)
 			spelling_parse_folded(&function.key, line_up->texts);
@@ -265,6 +265,7 @@ void profiles_line_up(Profile **profile, Profile **base)
 		survey(&line_up.sides[side], *profiles[side]);
 		add_functions(&line_up, side);
 	}
+	name_stems_apply(functions, texts);
 	counterparts_match(functions);
 	for (guint i = 0; i < functions->len; i++) {
 		Counterpart *function = &g_array_index(functions, Counterpart, i);

@@ -7,21 +7,23 @@
 /* What is known of a node from the frames down to it. 0 is no such frame. */
 typedef struct {
 	guint32 user;	 /* the innermost frame outside the kernel */
-	guint32 caller; /* the innermost outside the kernel and the system's libraries */
+	guint32 caller;	 /* the innermost outside the kernel and the system's libraries */
 	guint32 program; /* the innermost that is the program's own */
 	guint32 served;	 /* the innermost outside a runtime's binary, if a script led there */
 } Lineage;
 
 static const char *const system_libraries[] = {
-	"libc.so",    "libc-2.",    "libc.musl", "ld-musl",   "ld-linux", "ld-2.",    "ld64.so",
-	"libpthread", "librt.",	    "librt-",	 "libstdc++", "libc++",	  "libgcc_s", "libgomp",
+	"libc.so",    "libc-2.",    "libc.musl", "ld-musl",   "ld-linux",  "ld-2.",    "ld64.so",
+	"libpthread", "librt.",	    "librt-",	 "libstdc++", "libc++",	   "libgcc_s", "libgomp",
 	"[vdso]",     "libjava.so", "libjli.so", "libnio.so", "libnet.so", NULL};
 
 /* Standard libraries that are inlined or linked into the program: C, C++, Rust and Go. */
 static const char *const native_prefixes[] = {
-	"__",	  "_IO_",    "pthread_", "futex_",   "lll_",	 "std::",     "core::",	  "alloc::",
-	"<std::", "<core::", "<alloc::", "runtime.", "runtime/", "internal/", "syscall.", "sync.",
-	"time.",  "os.",     "net.",	 "io.",	     "bufio.", "net/", "os/", "io/", "crypto/", "database/sql", "encoding/", "fmt.", "log.", "log/",	 NULL};
+	"__",	    "_IO_",   "pthread_", "futex_",   "lll_",	      "std::",	   "core::",
+	"alloc::",  "<std::", "<core::",  "<alloc::", "runtime.",     "runtime/",  "internal/",
+	"syscall.", "sync.",  "time.",	  "os.",      "net.",	      "io.",	   "bufio.",
+	"net/",	    "os/",    "io/",	  "crypto/",  "database/sql", "encoding/", "fmt.",
+	"log.",	    "log/",   NULL};
 static const char *const native_names[] = {
 	"accept",      "accept4",    "calloc",	  "clock_nanosleep", "connect",
 	"epoll_pwait", "epoll_wait", "fdatasync", "fsync",	     "malloc",
@@ -86,7 +88,9 @@ guint32 *call_tree_owners(const CallTree *tree, const Event *event)
 	guint32 *owners = huge_new0(guint32, tree->node_count);
 
 	for (guint32 i = 0; (hooked || is_wall) && i < tree->function_count; i++) {
-		is_system[i] = has_any_prefix(path_name(tree->functions[i].place), system_libraries) && tree->functions[i].kind == FRAME_NATIVE;
+		is_system[i] =
+			has_any_prefix(path_name(tree->functions[i].place), system_libraries) &&
+			tree->functions[i].kind == FRAME_NATIVE;
 		is_own[i] = !is_system[i] && is_programs_own(&tree->functions[i]);
 	}
 	for (guint32 i = 1; i < tree->node_count; i++) {

@@ -113,7 +113,8 @@ static void add_frame(PerfReader *reader, const char *text)
 	if (copy && (id = parse_frame(reader->profile, copy)))
 		g_hash_table_insert(reader->frame_ids, g_strdup(text), GUINT_TO_POINTER(id));
 	if (id)
-		g_array_append_vals(reader->frames, &(PerfFrame){id, g_ascii_strtoull(text, NULL, 16)}, 1);
+		g_array_append_vals(reader->frames,
+				    &(PerfFrame){id, g_ascii_strtoull(text, NULL, 16)}, 1);
 }
 
 /* With `-F +srcline`, a frame is followed by `  FILE:LINE`, and "(inlined)" moves there. */
@@ -141,7 +142,9 @@ static StringId module_at(const PerfReader *reader, guint first, guint end)
 	StringId module = 0;
 
 	for (guint i = first; i < end && !module; i++)
-		module = profile_frame(reader->profile, g_array_index(reader->frames, PerfFrame, i).id)->module;
+		module = profile_frame(reader->profile,
+				       g_array_index(reader->frames, PerfFrame, i).id)
+				 ->module;
 	return module;
 }
 

@@ -13,6 +13,15 @@ static const char *short_source(const char *file)
 	return g_str_has_prefix(file, "node:") ? file : path_with_folder(file);
 }
 
+/* Such a name, "libz.so.1+0x4970", says where it is. */
+static gboolean is_named_by_offset(const TreeFunction *function)
+{
+	const char *binary = path_name(function->place);
+
+	return g_str_has_prefix(function->name, binary) &&
+	       g_str_has_prefix(function->name + strlen(binary), "+0x");
+}
+
 char *spelling_of_place(const TreeFunction *function)
 {
 	GString *out = g_string_new(NULL);
@@ -21,7 +30,7 @@ char *spelling_of_place(const TreeFunction *function)
 
 	if (function->kind == FRAME_KERNEL)
 		g_string_append(out, "kernel");
-	else if (is_in_binary)
+	else if (is_in_binary && !is_named_by_offset(function))
 		g_string_append(out, path_name(function->place));
 	if (*function->file)
 		append_source(g_string_append(out, out->len ? ", " : ""),

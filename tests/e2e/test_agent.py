@@ -205,7 +205,7 @@ def test_a_configuration_file_takes_the_flags_keys(start_agent, spawn, cgroup, t
         ("no-auth = maybe\n", ":1: no-auth is true or false"),
         ("listen: 7717\n", ":1: write a setting as KEY = VALUE"),
         ("listen = localhost\n", "no address to listen on"),
-        ("exclude = service=~(\n", ":1: the matcher for service"),
+        ("exclude = service=~(\n", ":1: --exclude 'service=~(': the matcher for service"),
         ("label = service=mine\n", 'cannot set "service"'),
         ("label = a-b=c\n", "is not KEY=VALUE"),
         ("tls-cert = a.pem\n", "go together"),

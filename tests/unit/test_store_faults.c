@@ -198,6 +198,7 @@ static void worse_damage_to_a_window_costs_that_window(void)
 		"UPDATE windows SET times = substr(times, 9) WHERE number = 2",
 		"UPDATE windows SET threads = NULL WHERE number = 2",
 		"UPDATE windows SET stacks = zeroblob(99) WHERE number = 2",
+		"DELETE FROM windows WHERE number = 2 -- with its stacks",
 	};
 
 	for (guint i = 0; i < G_N_ELEMENTS(harms); i++) {

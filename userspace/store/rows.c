@@ -45,11 +45,21 @@ gboolean rows_next(Rows *rows, StoreFile *file, guint parts, const Selection *se
 			rows->damage = g_steal_pointer(&cause);
 		salvage(rows, file, parts, row);
 	}
-	rows->after = row->number;
 
+	Dictionary *dictionary = rows->dictionary;
 	GBytes *threads = row->parts[PART_THREADS], *stacks = row->parts[PART_STACKS];
+	guint32 may_lose = dictionary->may_lose;
 
-	return ((!threads || dictionary_read_threads(rows->dictionary, blob_cursor(threads))) &&
-		(!stacks || dictionary_read_stacks(rows->dictionary, blob_cursor(stacks)))) ||
-	       store_file_damaged(file, MALFORMED, error);
+	if ((threads && !dictionary_read_threads(dictionary, blob_cursor(threads))) ||
+	    (stacks && !dictionary_read_stacks(dictionary, blob_cursor(stacks))))
+		return store_file_damaged(file, MALFORMED, error);
+	/* Numbers are also skipped for windows that were never written, but those add no entries.
+	 */
+	if (dictionary->may_lose != may_lose && row->number > rows->after + 1) {
+		if (!rows->damaged)
+			store_file_damaged(file, "a row is missing", &rows->damage);
+		rows->damaged += row->number - rows->after - 1;
+	}
+	rows->after = row->number;
+	return TRUE;
 }

@@ -9,7 +9,9 @@
 #define RUNTIMES(X) \
 	X(python, RUNTIME_PYTHON, FRAME_PYTHON) \
 	X(hotspot, RUNTIME_HOTSPOT, FRAME_JAVA) \
-	X(v8, RUNTIME_V8, FRAME_JAVASCRIPT)
+	X(v8, RUNTIME_V8, FRAME_JAVASCRIPT) \
+	X(go, RUNTIME_GO, FRAME_GO) \
+	X(otel, RUNTIME_OTEL, FRAME_OTEL)
 
 #define RUNTIME_KIND(name, kind, frame_kind) kind,
 

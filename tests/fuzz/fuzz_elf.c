@@ -24,6 +24,8 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 	put_question(questions, QUESTION_SYMBOL, 0, "private_data");
 	put_question(questions, QUESTION_EXPORT, 0, "last");
 	put_question(questions, QUESTION_CHECKSUM, 0, "8192");
+	put_question(questions, QUESTION_TLS, 0, "last");
+	put_question(questions, QUESTION_GO, 0, "");
 	put_question(questions, QUESTION_USDT, 0, "shop:sale");
 	for (gsize offset = 0; offset < size; offset += size / 200 + 1)
 		put_question(questions, QUESTION_FRAMES, offset, "");

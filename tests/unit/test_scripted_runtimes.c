@@ -7,12 +7,13 @@
 #define CACHE_BYTES (1U << 20)
 
 static gsize caches[SCRIPT_PIDS];
+static Attach progress = ATTACH_DONE;
 
 static Attach attach(const RuntimeSubject *subject, void **state,
 		     G_GNUC_UNUSED struct runtime_entry *entry, G_GNUC_UNUSED GError **error)
 {
 	*state = &caches[subject->process->pid];
-	return ATTACH_DONE;
+	return progress;
 }
 
 static void forget(void *cache)
@@ -48,15 +49,11 @@ static gboolean is_plumbing(G_GNUC_UNUSED const char *function)
 }
 
 #define MADE_UP(own_name, own_kind, frame_kind) \
-	[own_kind] = {#own_name, \
-		      #own_name, \
-		      own_kind, \
-		      .attach = attach, \
-		      .detach = forget, \
-		      .read = read_sample, \
-		      .is_plumbing = is_plumbing, \
-		      .size = size_of, \
-		      .shed = shed},
+	[own_kind] = {#own_name,	   #own_name, \
+		      .kind = own_kind,	   .is_urgent = (own_kind) == RUNTIME_PYTHON, \
+		      .attach = attach,	   .detach = forget, \
+		      .read = read_sample, .is_plumbing = is_plumbing, \
+		      .size = size_of,	   .shed = shed},
 
 const Runtime *runtime_of(enum runtime_kind kind)
 {
@@ -89,6 +86,20 @@ static void test_each_runtime_of_a_process_reads_its_sample(void)
 	g_assert_cmpuint(script.entries[2]->runtimes[1].kind, ==, RUNTIME_V8);
 }
 
+static void test_urgent_runtime_is_attached_before_any_sample(void)
+{
+	static const Attach steps[] = {ATTACH_WAITING, ATTACH_LATER, ATTACH_WAITING, ATTACH_DONE};
+
+	script_start(COLLECTOR_CONTINUOUS);
+	script_exec(1, runtime_file("/python"), CODE);
+	for (gsize i = 0; i < G_N_ELEMENTS(steps); i++) {
+		g_assert_null(script.entries[1]);
+		progress = steps[i];
+		script_tick(MILLISECOND);
+	}
+	g_assert_cmpuint(script.entries[1]->runtimes[0].kind, ==, RUNTIME_PYTHON);
+}
+
 static void test_idlest_process_makes_room_whatever_its_runtime(void)
 {
 	ScriptedFile *files[] = {runtime_file("/v8"), runtime_file("/hotspot")};
@@ -114,5 +125,7 @@ int main(int argc, char **argv)
 			test_each_runtime_of_a_process_reads_its_sample);
 	script_add_test("/runtimes/idlest-process-makes-room-whatever-its-runtime",
 			test_idlest_process_makes_room_whatever_its_runtime);
+	script_add_test("/runtimes/urgent-runtime-is-attached-before-any-sample",
+			test_urgent_runtime_is_attached_before_any_sample);
 	return g_test_run();
 }

@@ -37,6 +37,11 @@ static void say_notice(void *context G_GNUC_UNUSED, const char *message)
 	cli_say("%s", message);
 }
 
+static gboolean exclude(void *rules, char **labels)
+{
+	return process_rules_exclude(rules, labels);
+}
+
 static gboolean admit(void *rules, char **labels)
 {
 	return process_rules_admit(rules, labels);
@@ -142,6 +147,7 @@ static gboolean start_sampling(Agent *agent, GError **error)
 	options->collector.context = options->rules;
 	if (!process_rules_are_empty(options->rules))
 		options->collector.admit = admit;
+	options->collector.exclude = exclude;
 	options->collector.admit_needs_cgroups = process_rules_need_cgroups(options->rules);
 	/* In another user's folder this takes a capability. store_open() reports any failure. */
 	g_mkdir_with_parents(options->store.directory, 0700);

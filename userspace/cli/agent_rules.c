@@ -241,10 +241,15 @@ static gboolean any_matches(const GPtrArray *list, char **labels)
 	return FALSE;
 }
 
+gboolean process_rules_exclude(const ProcessRules *rules, char **labels)
+{
+	return any_matches(rules->exclude, labels);
+}
+
 gboolean process_rules_admit(const ProcessRules *rules, char **labels)
 {
 	return (!rules->include->len || any_matches(rules->include, labels)) &&
-	       !any_matches(rules->exclude, labels);
+	       !process_rules_exclude(rules, labels);
 }
 
 gboolean label_is_reserved(const char *key)

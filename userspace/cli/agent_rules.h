@@ -22,6 +22,8 @@ gboolean process_rules_need_cgroups(const ProcessRules *rules);
 
 /* Is a process with these labels to be sampled? */
 gboolean process_rules_admit(const ProcessRules *rules, char **labels);
+/* Does an --exclude match them? */
+gboolean process_rules_exclude(const ProcessRules *rules, char **labels);
 
 /* Is this a label that each process or each sample has its own of? */
 gboolean label_is_reserved(const char *key);

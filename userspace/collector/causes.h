@@ -33,6 +33,7 @@
 
 #define UNNAMED(X) \
 	X(UNNAMED_LATE, "late_names", "frames whose full names did not come in time") \
+	X(UNNAMED_LABELS, "labels_cut", "a program's own labels that were too many or too long") \
 	X(UNNAMED_RUNTIME, "runtime_frames", \
 	  "a runtime's frames whose names could not be confirmed")
 

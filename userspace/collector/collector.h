@@ -26,6 +26,9 @@ typedef enum {
 	COLLECTOR_CONTINUOUS,
 } CollectorUse;
 
+/* Asked when a process is new, renamed or moved, with its labels and "pid". */
+typedef gboolean ProcessRule(void *context, char **labels);
+
 typedef struct {
 	Target target;
 	Sampling sampling;
@@ -33,8 +36,8 @@ typedef struct {
 	gboolean keeps_addresses; /* in frames, which then differ by more than their names */
 	gsize max_memory;	  /* 0 for the default */
 	char **labels;		  /* keys and values in turn, for every sample; may be NULL */
-	/* Asked when a process is new, renamed or moved, with its labels and "pid". */
-	gboolean (*admit)(void *context, char **labels);
+	ProcessRule *admit;
+	ProcessRule *exclude; /* asked too if it has a service.name of its own, with that name */
 	gboolean admit_needs_cgroups; /* so a process whose cgroups are in doubt is left out */
 	/* Something that the user should hear. No message comes twice. */
 	void (*notice)(void *context, const char *message);

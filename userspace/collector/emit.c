@@ -108,11 +108,21 @@ static LabelsId add_labels(Output *output, const SampleHead *head, const char *t
 	return known->id - 1;
 }
 
+static LabelsId add_attributes(Profile *profile, char **pairs)
+{
+	g_autoptr(GArray) labels = pairs ? g_array_new(FALSE, FALSE, sizeof(Label)) : NULL;
+
+	for (; pairs && *pairs; pairs += 2)
+		set_label(profile, labels, pairs[0], pairs[1]);
+	return labels ? profile_add_labels(profile, (const Label *)labels->data, labels->len) : 0;
+}
+
 static void count(EmitCounts *counts, const SampleHead *head, const NamedStack *named)
 {
 	counts->delivered++;
 	counts->repeated += head->is_repeat;
 	counts->unnamed[UNNAMED_LATE] += named->late_names;
+	counts->unnamed[UNNAMED_LABELS] += named->source->cut_attributes;
 	counts->unnamed[UNNAMED_RUNTIME] += named->unnamed;
 	if (!head->has_user_stack)
 		return;
@@ -137,7 +147,8 @@ void emit(Emitter *emitter, const SampleHead *head, const NamedStack *named)
 
 	Sample sample = {
 		.stack = named->id,
-		.labels = add_labels(output, head, named->thread ?: head->thread),
+		.labels = add_labels(output, head, named->source->thread ?: head->thread),
+		.attributes = add_attributes(output->profile, named->source->attributes),
 		.pid = head->process->pid,
 		.tid = head->tid,
 		.event = output->event_index,

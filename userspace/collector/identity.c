@@ -43,6 +43,7 @@ void identity_clear(Identity *identity)
 	g_clear_pointer(&identity->labels, process_labels_unref);
 	g_clear_pointer(&identity->cgroups, g_ref_string_release);
 	g_clear_pointer(&identity->left, g_ref_string_release);
+	g_free(identity->own_service);
 }
 
 static void known_free(void *known)
@@ -120,8 +121,8 @@ static GStrv describe(const Identities *identities, const Process *process, cons
 	return g_strv_builder_end(builder);
 }
 
-static gboolean admit(const Identities *identities, const Process *process, char **pairs,
-		      const char *name)
+static gboolean ask_rule(const Identities *identities, ProcessRule *rule, const Process *process,
+			 char **pairs, const char *name)
 {
 	guint length = g_strv_length(pairs);
 	g_autofree char *pid = g_strdup_printf("%d", process->pid);
@@ -129,7 +130,24 @@ static gboolean admit(const Identities *identities, const Process *process, char
 	g_autofree char **all = g_new(char *, length + G_N_ELEMENTS(more));
 
 	memcpy(mempcpy(all, pairs, length * sizeof(*all)), more, sizeof(more));
-	return identities->config->admit(identities->config->context, all);
+	return rule(identities->config->context, all);
+}
+
+/* A process cannot get past a rule by the name that it takes, but it can fall under one. */
+static void take_own_service(const Identities *identities, Identity *identity,
+			     const Process *process)
+{
+	ProcessRule *exclude = identities->config->exclude;
+	const ProcessLabels *labels = identity->labels;
+
+	for (char **pair = labels->pairs; *pair; pair += 2) {
+		if (!g_str_equal(*pair, "service"))
+			continue;
+		g_free(pair[1]);
+		pair[1] = g_strdup(identity->own_service);
+	}
+	if (exclude && ask_rule(identities, exclude, process, labels->pairs, labels->name))
+		identity->admission = ADMISSION_NO;
 }
 
 static void relabel(Identities *identities, Identity *identity, const Process *process,
@@ -151,9 +169,12 @@ static void relabel(Identities *identities, Identity *identity, const Process *p
 	else if (identities->config->admit_needs_cgroups && (!identity->cgroups || identity->left))
 		identity->admission = ADMISSION_UNKNOWN;
 	else
-		identity->admission = admit(identities, process, labels->pairs, labels->name)
+		identity->admission = ask_rule(identities, identities->config->admit, process,
+					       labels->pairs, labels->name)
 					      ? ADMISSION_YES
 					      : ADMISSION_NO;
+	if (identity->own_service)
+		take_own_service(identities, identity, process);
 }
 
 void identities_update(Identities *identities, Identity *identity, const Process *process,
@@ -183,6 +204,16 @@ void identities_update(Identities *identities, Identity *identity, const Process
 		relabel(identities, identity, process, record->is_kernel_thread);
 }
 
+void identities_rename(Identities *identities, Identity *identity, const Process *process,
+		       const char *service)
+{
+	if (!g_strcmp0(identity->own_service, service))
+		return;
+	g_free(identity->own_service);
+	identity->own_service = g_strdup(service);
+	relabel(identities, identity, process, FALSE);
+}
+
 gboolean identities_admit_now(Identities *identities, const Process *process)
 {
 	if (!identities->config->admit)
@@ -197,5 +228,5 @@ gboolean identities_admit_now(Identities *identities, const Process *process)
 
 	g_auto(GStrv) pairs = describe(identities, process, cgroups, process->executable ?: name);
 
-	return admit(identities, process, pairs, name);
+	return ask_rule(identities, identities->config->admit, process, pairs, name);
 }

@@ -32,6 +32,7 @@ typedef struct {
 	char *cgroups;	 /* the text of /proc/PID/cgroup, as a GRefString; or NULL */
 	char *left;	 /* likewise for those that it has left, until `cgroups` is confirmed */
 	guint64 read_at; /* when /proc gave its cgroups, until a later sample has confirmed them */
+	char *own_service; /* the name that the process gives itself, or NULL */
 	gboolean had_executable;
 } Identity;
 
@@ -46,6 +47,10 @@ void identities_free(Identities *identities);
 /* Brings a process's identity up to date with a sample. */
 void identities_update(Identities *identities, Identity *identity, const Process *process,
 		       const struct sample_record *record);
+
+/* After that, gives it the name that it calls itself, which may be NULL, as its `service`. */
+void identities_rename(Identities *identities, Identity *identity, const Process *process,
+		       const char *service);
 
 /* Whether the rules admit a process that has had no sample, as /proc shows it now. */
 gboolean identities_admit_now(Identities *identities, const Process *process);

@@ -4,6 +4,7 @@
 #include "collector/identity.h"
 #include "jit/hint.h"
 #include "runtime/finder.h"
+#include "runtime/otel/process_context.h"
 
 typedef struct KernelRow KernelRow;
 typedef struct Generator Generator;
@@ -17,6 +18,7 @@ typedef struct {
 struct ProcessState {
 	Identity identity;
 	ProcessRuntimes runtimes;
+	ProcessContext context;
 	KernelRow *kernel_row; /* kernel_table.c's, or NULL */
 	UnwalkedCode unwalked; /* jit_frames.c's */
 	Generator *generator;  /* jit_frames.c's, or NULL before any sign of generated code */

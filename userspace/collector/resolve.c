@@ -134,7 +134,8 @@ static StackItem item_at(const ProcessRuntimes *runtimes, const Mapping *mapping
 	item.object = object_ref(mapping->object);
 	for (guint i = 0; i < runtimes->count; i++)
 		if (runtimes->each[i]->subject.object == item.object &&
-		    runtimes->each[i]->progress == ATTACH_DONE)
+		    runtimes->each[i]->progress == ATTACH_DONE &&
+		    runtimes->each[i]->runtime->is_plumbing)
 			item.runtime = runtimes->each[i]->runtime->kind;
 	return item;
 }
@@ -187,6 +188,11 @@ ResolvedStack *resolve(const Services *services, const SampleHead *head, const W
 		stack->cut = CUT_NO_RUNTIME;
 	stack->unnamed = scratch->unnamed;
 	stack->thread = g_steal_pointer(&scratch->thread);
+	stack->cut_attributes = scratch->cut_attributes;
+	if (scratch->attributes->len) {
+		g_ptr_array_add(scratch->attributes, NULL);
+		stack->attributes = (GStrv)g_ptr_array_steal(scratch->attributes, NULL);
+	}
 	jit_frames_walked(services->jit, head, walked->words, walked->count);
 	if (walked->cut == CUT_UNKNOWN_CODE && !walked->count)
 		tracker_rescan(services->tracker, head->process);

@@ -37,6 +37,7 @@ static void release_items(void *data)
 
 	if (stack->thread)
 		g_ref_string_release(stack->thread);
+	g_strfreev(stack->attributes);
 	for (guint i = 0; i < stack->length; i++) {
 		if (stack->items[i].kind == ITEM_FILE)
 			object_unref(stack->items[i].object);

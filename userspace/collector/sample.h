@@ -96,7 +96,9 @@ typedef struct {
 /* It is counted, since a held stack is charged many times. */
 struct ResolvedStack {
 	Truncation cut;
-	guint unnamed; /* frames of runtimes that could not be confirmed */
+	guint unnamed;	  /* frames of runtimes that could not be confirmed */
+	GStrv attributes; /* the program's own labels: keys and values in turn; or NULL */
+	guint cut_attributes;
 	guint awaited; /* 1 + an item that had no name at the last try, or 0 */
 	char *thread;  /* the name that a runtime gave it, as a GRefString; or NULL */
 	guint length;
@@ -114,5 +116,5 @@ typedef struct {
 	StackId id;
 	Truncation cut;
 	guint late_names, unnamed;
-	const char *thread; /* borrowed from the ResolvedStack */
+	const ResolvedStack *source; /* borrowed, for its labels */
 } NamedStack;

@@ -293,7 +293,7 @@ gboolean symbolize(Symbolizer *symbolizer, const SampleHead *head, ResolvedStack
 	if (!add_items(symbolizer, head, stack, urgency))
 		return FALSE;
 	*named = (NamedStack){add_stack(symbolizer, head, stack, 0), stack->cut,
-			      symbolizer->late_names, stack->unnamed, stack->thread};
+			      symbolizer->late_names, stack->unnamed, stack};
 	if (waker) {
 		if (!add_items(symbolizer, head, waker, urgency))
 			return FALSE;

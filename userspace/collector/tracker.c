@@ -11,6 +11,7 @@
 /* Further processes of the same programs are recognised in the kernel. */
 #define MAX_LOOKED_AHEAD 32
 #define LOOK_AHEAD_TIME SECOND
+#define CONTEXT_PAUSE SECOND
 
 struct Tracker {
 	const Services *services;
@@ -38,6 +39,7 @@ static void free_state(ProcessState *state)
 {
 	identity_clear(&state->identity);
 	process_runtimes_clear(&state->runtimes);
+	process_context_clear(&state->context);
 	generator_free(state->generator);
 	g_free(state->kernel_row);
 	g_free(state);
@@ -166,6 +168,13 @@ Process *tracker_admit(Tracker *tracker, const struct sample_record *record)
 	Admission before = identity->admission;
 
 	identities_update(tracker->identities, identity, process, record);
+	/* A process that lives only briefly is not worth the search. */
+	if (identity->admission == ADMISSION_YES && has_user &&
+	    record->time > process->born + CONTEXT_PAUSE &&
+	    runtime_finder_wants(tracker->services->runtimes, RUNTIME_OTEL))
+		process_context_refresh(&process->state->context, process, tracker->synced,
+					CONTEXT_PAUSE);
+	identities_rename(tracker->identities, identity, process, process->state->context.service);
 	/* It may have been out of our sight for a while. */
 	if (identity->has_moved && has_user)
 		tracker_rescan(tracker, process);
@@ -222,9 +231,7 @@ gboolean tracker_attach_early(Tracker *tracker)
 		RuntimeSearch found = search(tracker, process, SEARCH_FILES);
 
 		/* Nothing is read of a process that the rules leave out. */
-		found.is_starting =
-			found.is_starting && !process->ended && is_admitted(tracker, process);
-		if (found.is_starting)
+		if (found.is_unattached && !process->ended && is_admitted(tracker, process))
 			found = search(tracker, process, SEARCH_URGENT);
 		is_due |= found.is_starting;
 		if (!found.is_pending && !found.is_starting)

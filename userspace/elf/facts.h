@@ -34,6 +34,27 @@ typedef struct {
 	const char *arguments;
 } UsdtSite;
 
+/* How the loader says where a thread-local variable is. */
+typedef enum {
+	TLS_FIXED,	 /* `offset` is from the thread pointer */
+	TLS_OFFSET_SLOT, /* the slot holds that */
+	TLS_DESCRIPTOR,	 /* the slot is a TLSDESC */
+	TLS_MODULE_SLOT, /* the slot holds the module's index, and `offset` is in its block */
+} TlsKind;
+
+typedef struct {
+	guint64 slot; /* as linked */
+	gint64 offset;
+	guint64 kind;
+} TlsSymbol;
+
+/* What the runtime of a Go program is like. */
+typedef struct {
+	guint32 minor; /* of its version */
+	guint32 has_labels;
+	TlsSymbol g; /* on x86-64; its offset and slot are 0 if it was not found */
+} GoProgram;
+
 #define STRETCH_BLOCK_SHIFT 12
 #define STRETCH_BLOCK_MASK ((1U << STRETCH_BLOCK_SHIFT) - 1)
 

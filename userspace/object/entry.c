@@ -252,6 +252,21 @@ static gboolean take_sites(EntryHeap *heap, Entry *entry, Cursor *answer)
 	return TRUE;
 }
 
+static gsize size_of_answer(QuestionKind kind)
+{
+	switch (kind) {
+	case QUESTION_SYMBOL:
+	case QUESTION_EXPORT:
+		return sizeof(Symbol);
+	case QUESTION_TLS:
+		return sizeof(TlsSymbol);
+	case QUESTION_GO:
+		return sizeof(GoProgram);
+	default:
+		return sizeof(guint64);
+	}
+}
+
 static gboolean take_other(EntryHeap *heap, Entry *entry, Cursor *answer)
 {
 	gsize size = cursor_left(answer);
@@ -263,9 +278,7 @@ static gboolean take_other(EntryHeap *heap, Entry *entry, Cursor *answer)
 		return take_sites(heap, entry, answer);
 	if (entry->kind == QUESTION_CFI_ROW)
 		data = cfi_row_new(answer->at, size);
-	else if (size == (entry->kind == QUESTION_ADDRESS || entry->kind == QUESTION_CHECKSUM
-				  ? sizeof(guint64)
-				  : sizeof(Symbol)))
+	else if (size == size_of_answer(entry->kind))
 		data = g_memdup2(answer->at, size);
 	if (data)
 		set_data(heap, entry, data, size, 0);

@@ -135,6 +135,10 @@ Answer object_address(Object *object, guint64 offset, guint64 *address);
 /* The CRC-32 of a stretch of the file, as a mapping of it would read. */
 Answer object_checksum(Object *object, guint64 offset, guint64 size, guint64 *checksum);
 
+/* An exported thread-local variable. */
+Answer object_tls(Object *object, const char *name, TlsSymbol *variable);
+Answer object_go(Object *object, GoProgram *program);
+
 /* The places of one USDT probe. */
 Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,
 		   guint *length);

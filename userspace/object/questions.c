@@ -294,6 +294,16 @@ Answer object_checksum(Object *object, guint64 offset, guint64 size, guint64 *ch
 	return value_of(ask(object, QUESTION_CHECKSUM, offset, text), checksum, sizeof(*checksum));
 }
 
+Answer object_tls(Object *object, const char *name, TlsSymbol *variable)
+{
+	return value_of(ask(object, QUESTION_TLS, 0, name), variable, sizeof(*variable));
+}
+
+Answer object_go(Object *object, GoProgram *program)
+{
+	return value_of(ask(object, QUESTION_GO, 0, NULL), program, sizeof(*program));
+}
+
 Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,
 		   guint *length)
 {

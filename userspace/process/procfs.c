@@ -93,7 +93,8 @@ static void parse_mapping(char *line, ProcessEvent *event)
 
 typedef struct {
 	pid_t tid;
-	GPtrArray *lines; /* of the executable mappings */
+	const char *name; /* what the wanted lines hold, or NULL for the executable mappings */
+	GPtrArray *lines;
 } MapsRead;
 
 static void read_maps(void *job)
@@ -107,7 +108,9 @@ static void read_maps(void *job)
 	while (file && getline(&line, &capacity, file) > 0) {
 		const char *permissions = strchr(line, ' ');
 
-		if (permissions && strnlen(permissions, 6) == 6 && permissions[3] == 'x')
+		if (read->name
+			    ? strstr(line, read->name) != NULL
+			    : permissions && strnlen(permissions, 6) == 6 && permissions[3] == 'x')
 			g_ptr_array_add(read->lines, g_strdup(line));
 	}
 }
@@ -124,7 +127,7 @@ gboolean procfs_scan(StallGuard *guard, pid_t pid, pid_t tid,
 	MapsRead *read = g_new(MapsRead, 1);
 	ProcessEvent event = {.kind = PROCESS_MAPPED, .pid = pid, .tid = tid};
 
-	*read = (MapsRead){tid, g_ptr_array_new_with_free_func(g_free)};
+	*read = (MapsRead){tid, NULL, g_ptr_array_new_with_free_func(g_free)};
 	if (!stall_guard_run(guard, pid, read_maps, read, maps_read_free))
 		return FALSE;
 
@@ -136,6 +139,20 @@ gboolean procfs_scan(StallGuard *guard, pid_t pid, pid_t tid,
 	}
 	maps_read_free(read);
 	return is_read;
+}
+
+guint64 procfs_find_mapping(StallGuard *guard, pid_t pid, pid_t tid, const char *name)
+{
+	MapsRead *read = g_new(MapsRead, 1);
+
+	*read = (MapsRead){tid, g_intern_string(name), g_ptr_array_new_with_free_func(g_free)};
+	if (!stall_guard_run(guard, pid, read_maps, read, maps_read_free))
+		return 0;
+
+	guint64 start = read->lines->len ? g_ascii_strtoull(read->lines->pdata[0], NULL, 16) : 0;
+
+	maps_read_free(read);
+	return start;
 }
 
 typedef struct {

@@ -32,6 +32,9 @@ GArray *procfs_processes(void);
 gboolean procfs_scan(StallGuard *guard, pid_t pid, pid_t tid,
 		     void (*report)(void *context, const ProcessEvent *event), void *context);
 
+/* The start of the first mapping of any kind whose line holds `name`, or 0. */
+guint64 procfs_find_mapping(StallGuard *guard, pid_t pid, pid_t tid, const char *name);
+
 /* Where the program's headers are in its memory, and how many. Sets nothing on failure. */
 void procfs_program_headers(StallGuard *guard, pid_t pid, pid_t tid, guint64 *address,
 			    guint64 *count);

@@ -72,6 +72,11 @@ void *runtime_common(const RuntimeSubject *subject, const char *name, void *(*ma
 	return g_datalist_get_data(subject->common, name);
 }
 
+gboolean runtime_finder_wants(const RuntimeFinder *finder, enum runtime_kind kind)
+{
+	return finder->wanted >> kind & 1;
+}
+
 guint32 runtime_finder_seen(const RuntimeFinder *finder)
 {
 	return finder->seen;
@@ -154,12 +159,17 @@ void process_runtimes_inherit(ProcessRuntimes *child, const ProcessRuntimes *par
 	child->loader_slot = parent->loader_slot;
 }
 
+static Answer is_own_file(const Runtime *runtime, Object *object)
+{
+	return runtime->recognise ? runtime->recognise(object)
+				  : object_export(object, runtime->marker, &(Symbol){0});
+}
+
 /* Only what is certain is remembered. */
 static Answer recognise(RuntimeFinder *finder, Object *object, enum runtime_kind *found)
 {
 	void *id = GUINT_TO_POINTER(object_id(object)), *known;
 	Answer result = ANSWER_NONE;
-	Symbol symbol;
 
 	*found = RUNTIME_NONE;
 	if (g_hash_table_lookup_extended(finder->files, id, NULL, &known)) {
@@ -167,8 +177,8 @@ static Answer recognise(RuntimeFinder *finder, Object *object, enum runtime_kind
 		return *found ? ANSWER_READY : ANSWER_NONE;
 	}
 	for (guint kind = RUNTIME_NONE + 1; kind < RUNTIME_KIND_COUNT; kind++) {
-		Answer answer = finder->wanted >> kind & 1
-					? object_export(object, runtime_of(kind)->marker, &symbol)
+		Answer answer = runtime_finder_wants(finder, kind)
+					? is_own_file(runtime_of(kind), object)
 					: ANSWER_NONE;
 
 		if (answer == ANSWER_READY && !*found)
@@ -235,7 +245,7 @@ static Answer examine_file(RuntimeFinder *finder, Process *process, ProcessRunti
 	guint64 linked;
 
 	answer = code ? object_address(object, code->offset, &linked) : ANSWER_NONE;
-	if (answer == ANSWER_READY)
+	if (answer == ANSWER_READY && found.runtime->marker)
 		answer = object_export(object, found.runtime->marker, &found.marker);
 	if (answer != ANSWER_READY)
 		return answer;
@@ -309,7 +319,10 @@ RuntimeSearch runtime_finder_search(RuntimeFinder *finder, Process *process,
 		if (runtime->progress >= ATTACH_FAILED ||
 		    (!is_urgent && (depth < SEARCH_ALL || process->ended)))
 			continue;
-		if (depth >= SEARCH_URGENT && now >= runtime->next_try)
+		search.is_unattached |= is_urgent;
+		if (depth == SEARCH_FILES)
+			continue;
+		if (now >= runtime->next_try)
 			attach(runtime, runtimes, now);
 		search.is_pending |= runtime->progress == ATTACH_WAITING;
 		search.has_news |= runtime->progress == ATTACH_DONE;

@@ -13,6 +13,7 @@ typedef struct RuntimeFinder RuntimeFinder;
 RuntimeFinder *runtime_finder_new(char **names, gsize budget, Notices *notices, GError **error);
 void runtime_finder_free(RuntimeFinder *finder);
 
+gboolean runtime_finder_wants(const RuntimeFinder *finder, enum runtime_kind kind);
 /* Sets of runtimes have a bit for each kind. These are the ones whose files have been mapped. */
 guint32 runtime_finder_seen(const RuntimeFinder *finder);
 /* Those that are looked for and whose names are in a command line or a path: a hint, no more. */
@@ -55,9 +56,10 @@ gboolean runtime_finder_note_file(RuntimeFinder *finder, ProcessRuntimes *runtim
 				  const Mapping *mapping);
 
 typedef struct {
-	gboolean is_pending;  /* an answer about a file is awaited */
-	gboolean is_starting; /* an urgent runtime has yet to set itself up */
-	gboolean has_news;    /* a runtime has just been attached */
+	gboolean is_pending;	/* an answer about a file is awaited */
+	gboolean is_unattached; /* an urgent runtime was found that had yet to be attached */
+	gboolean is_starting;	/* an urgent runtime has yet to set itself up */
+	gboolean has_news;	/* a runtime has just been attached */
 } RuntimeSearch;
 
 typedef enum {

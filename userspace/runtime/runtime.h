@@ -40,6 +40,8 @@ typedef struct {
 	 * that passes through it is not whole without the runtime's frames.
 	 */
 	const char *marker;
+	/* In place of a marker: ANSWER_READY for the runtime's own file. May be NULL. */
+	Answer (*recognise)(Object *object);
 	enum runtime_kind kind;
 	Language language;
 	/*
@@ -61,7 +63,8 @@ typedef struct {
 	/* Runs as soon as a sample's walk has ended. It passes on the frames that are not its own.
 	 */
 	void (*read)(void *state, const RuntimeSample *sample, RuntimeStack *stack);
-	/* Whether a function of the runtime's own file only passes calls on. */
+	/* Whether a function of the runtime's own file only passes calls on. NULL if it gives no
+	 * frames, but only attributes. */
 	gboolean (*is_plumbing)(const char *function);
 	/*
 	 * The bytes that one process's own caches take, and dropping some or all of them. Without

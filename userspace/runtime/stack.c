@@ -6,6 +6,7 @@ void runtime_stack_init(RuntimeStack *stack)
 		.frames = g_array_new(FALSE, FALSE, sizeof(StackFrame)),
 		.read = g_array_new(FALSE, FALSE, sizeof(StackFrame)),
 		.places = g_ptr_array_new_with_free_func((GDestroyNotify)place_unref),
+		.attributes = g_ptr_array_new_with_free_func(g_free),
 	};
 }
 
@@ -15,6 +16,7 @@ void runtime_stack_clear(RuntimeStack *stack)
 	g_array_unref(stack->read);
 	g_ptr_array_unref(stack->places);
 	g_clear_pointer(&stack->thread, g_ref_string_release);
+	g_ptr_array_unref(stack->attributes);
 }
 
 /* A stack pointer gives the frame before it its size. */
@@ -35,8 +37,9 @@ void runtime_stack_start(RuntimeStack *stack, const __u64 *words, guint count, g
 	g_ptr_array_set_size(stack->places, 0);
 	stack->is_whole = is_whole;
 	stack->lacks_frames = FALSE;
-	stack->unnamed = 0;
 	g_clear_pointer(&stack->thread, g_ref_string_release);
+	stack->unnamed = stack->cut_attributes = 0;
+	g_ptr_array_set_size(stack->attributes, 0);
 	for (guint i = 0; i < count && word_span(words[i]) <= count - i; i += word_span(words[i])) {
 		guint64 tag = WORD_TAG(words[i]);
 
@@ -76,4 +79,20 @@ void runtime_stack_add_place(RuntimeStack *stack, Place *place, Plumbing plumbin
 {
 	g_ptr_array_add(stack->places, place_ref(place));
 	runtime_stack_keep(stack, &(StackFrame){.place = place, .plumbing = plumbing});
+}
+
+void runtime_stack_keep_all(RuntimeStack *stack, const RuntimeSample *sample)
+{
+	g_array_append_vals(stack->frames, sample->frames, sample->frame_count);
+}
+
+void runtime_stack_add_attribute(RuntimeStack *stack, const char *key, gsize key_length,
+				 const char *value, gsize value_length)
+{
+	if (!key_length || !*key)
+		return;
+	g_ptr_array_add(stack->attributes,
+			g_strcanon(g_strndup(key, key_length),
+				   G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".", '_'));
+	g_ptr_array_add(stack->attributes, g_strndup(value, value_length));
 }

@@ -41,6 +41,8 @@ typedef struct RuntimeSample {
 typedef struct {
 	GArray *frames, *read; /* the list that is being made, and the one that it is made from */
 	GPtrArray *places;
+	GPtrArray *attributes; /* the program's own labels: keys and values in turn */
+	guint cut_attributes;  /* a reader adds those that it left out, or shortened */
 	/* How the walk ended. A reader clears it if it has had to leave out the root's end. */
 	gboolean is_whole;
 	gboolean lacks_frames; /* a reader sets it if the stack should have its frames, and has none
@@ -62,6 +64,12 @@ void runtime_stack_keep(RuntimeStack *stack, const StackFrame *frame);
 void runtime_stack_add_address(RuntimeStack *stack, guint64 address, Plumbing plumbing);
 /* Takes a reference of its own. */
 void runtime_stack_add_place(RuntimeStack *stack, Place *place, Plumbing plumbing);
+
+/* Passes on all frames, for a reader that has only attributes to add. */
+void runtime_stack_keep_all(RuntimeStack *stack, const RuntimeSample *sample);
+/* In the key, what a matcher could not spell becomes '_'. Of one key, the last counts. */
+void runtime_stack_add_attribute(RuntimeStack *stack, const char *key, gsize key_length,
+				 const char *value, gsize value_length);
 
 /* How many words the frame that starts with `word` has. */
 static inline guint word_span(guint64 word)

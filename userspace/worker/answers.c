@@ -4,7 +4,9 @@
 
 #include "elf/demangle.h"
 #include "elf/dwarf_names.h"
+#include "elf/go/program.h"
 #include "elf/plt.h"
+#include "elf/tls.h"
 #include "elf/usdt.h"
 #include "unwind/x86_probe_point.h"
 
@@ -244,6 +246,8 @@ static void answer_checksum(const Image *image, const Question *question, GByteA
 static void answer(Binary *binary, const Question *question, GHashTable *symbols, GByteArray *reply)
 {
 	guint64 address;
+	TlsSymbol variable;
+	GoProgram program;
 
 	switch (question->kind) {
 	case QUESTION_RULES:
@@ -265,6 +269,14 @@ static void answer(Binary *binary, const Question *question, GHashTable *symbols
 		break;
 	case QUESTION_CHECKSUM:
 		answer_checksum(binary->image, question, reply);
+		break;
+	case QUESTION_TLS:
+		if (tls_find_export(binary->image, question->text, &variable))
+			message_put(reply, &variable, sizeof(variable));
+		break;
+	case QUESTION_GO:
+		if (go_program_read(binary->image, &program))
+			message_put(reply, &program, sizeof(program));
 		break;
 	case QUESTION_USDT:
 		answer_usdt(binary->image, question->text, reply);

@@ -59,6 +59,8 @@ typedef enum {
 	QUESTION_ADDRESS, /* key: an offset. u64 */
 	QUESTION_CHECKSUM, /* key: an offset; text: a size, in decimal. The CRC-32, as a u64 */
 	QUESTION_USDT,	   /* text: provider:name. u64 offset, u64 semaphore, arguments, ... */
+	QUESTION_TLS,	   /* text: a name. TlsSymbol */
+	QUESTION_GO,	   /* GoProgram */
 } QuestionKind;
 
 typedef enum {

@@ -178,3 +178,13 @@ Answer object_checksum(Object *object, guint64 offset, guint64 size, guint64 *ch
 {
 	return ANSWER_NONE;
 }
+
+Answer object_tls(Object *object, const char *name, TlsSymbol *variable)
+{
+	return ANSWER_NONE;
+}
+
+Answer object_go(Object *object, GoProgram *program)
+{
+	return ANSWER_NONE;
+}

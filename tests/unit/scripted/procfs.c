@@ -49,3 +49,8 @@ void procfs_program_headers(StallGuard *guard, pid_t pid, pid_t tid, guint64 *ad
 {
 	*address = *count = 0;
 }
+
+guint64 procfs_find_mapping(StallGuard *guard, pid_t pid, pid_t tid, const char *name)
+{
+	return 0;
+}

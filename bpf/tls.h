@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Finds a thread-local variable of the sampled thread. runtime/tls.h works out where it is. */
+#pragma once
+
+#include "bpf/walk.h"
+
+struct tls_place {
+	__s64 offset; /* from the thread pointer, or in the module's block */
+	__u32 module; /* its index in the thread's table of blocks, or 0 for the former */
+	__s16 table;  /* where that table's address is, from the thread pointer */
+	__u16 entry_size;
+};
+
+#ifdef __bpf__
+#include "bpf/arch.h"
+
+WALK_INLINE __u64 tls_peek(struct walk *walk, __u64 address)
+{
+	__u64 word;
+
+	walk_read(walk, &word, sizeof(word), address);
+	return word;
+}
+
+/* The variable's first word, or 0. A thread gets a library's block when it first uses it. */
+WALK_INLINE __u64 tls_read(struct walk *walk, const struct tls_place *place)
+{
+	__u64 base = arch_thread_pointer((struct task_struct *)bpf_get_current_task());
+
+	if (place->module) {
+		__u64 table = tls_peek(walk, base + place->table);
+
+		/* glibc's length comes before the table, and musl's is its first entry. */
+		if (tls_peek(walk, place->entry_size == 8 ? table : table - 16) < place->module)
+			return 0;
+		base = tls_peek(walk, table + (__u64)place->module * place->entry_size);
+		if (base + 1 <= 1)
+			return 0;
+	}
+	return tls_peek(walk, base + place->offset);
+}
+#endif

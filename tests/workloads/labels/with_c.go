@@ -1,0 +1,4 @@
+package main
+
+// int unused(void) { return 0; }
+import "C"

@@ -1,0 +1,11 @@
+/* Works out where a walker finds a thread-local variable: see bpf/tls.h. */
+#pragma once
+
+#include "bpf/tls.h"
+#include "runtime/runtime.h"
+
+/* For a variable of the subject's file. ATTACH_LATER until the loader has relocated that. */
+Attach tls_locate(const RuntimeSubject *subject, const TlsSymbol *variable,
+		  struct tls_place *place);
+/* Likewise by its exported name. ATTACH_FAILED, with no error, if there is no such variable. */
+Attach tls_locate_export(const RuntimeSubject *subject, const char *name, struct tls_place *place);

@@ -70,8 +70,6 @@ static const char *operator_of(MatcherTerm term)
 /* Mistakes that have no one right spelling. */
 static gboolean check_value(MatcherTerm term, GError **error)
 {
-	if (!term.is_regex && has_match(", *\\w+ *[=!]", term.value))
-		return error_usage(error, "several matchers go in braces, as in {a=b, c=d}");
 	if (!*term.value && g_strv_contains((const char *[]){"service", "process", NULL}, term.key))
 		return error_usage(error, "no process has an empty %s", term.key);
 	if (g_str_equal(term.key, LABEL_PROCESS) && term.is_regex &&
@@ -80,6 +78,22 @@ static gboolean check_value(MatcherTerm term, GError **error)
 	if (g_str_equal(term.key, "pid") && !term.is_regex &&
 	    !has_match("^[1-9][0-9,|*? ]*$", term.value))
 		return error_usage(error, "a pid is a number");
+	return TRUE;
+}
+
+/* A label has one value, so `process=a,process=b` is never true. */
+static gboolean check_repeats(const Matchers *rule, guint index, MatcherTerm term, GError **error)
+{
+	MatcherTerm other;
+
+	for (guint i = 0; i < index && matchers_term(rule, i, &other); i++)
+		if (g_str_equal(other.key, term.key) && !other.negated && !term.negated &&
+		    !(other.is_regex && term.is_regex))
+			return error_usage(
+				error,
+				"all matchers of a rule must hold, and a process has one "
+				"%s; repeat the flag for each",
+				term.key);
 	return TRUE;
 }
 
@@ -138,7 +152,7 @@ static gboolean add_rule(ProcessRules *rules, GPtrArray *list, const char *text,
 		g_ptr_array_add(rules->keys, g_strdup(term.key));
 		if ((g_strv_contains(process_keys, term.key) &&
 		     !(check_value(term, error) && check_spelling(term, error))) ||
-		    !add_term(rule, term, error))
+		    !check_repeats(written, i, term, error) || !add_term(rule, term, error))
 			return FALSE;
 	}
 	return TRUE;

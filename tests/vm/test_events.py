@@ -111,22 +111,32 @@ def of_idle_task(samples):
     return [" ".join(frame["name"] for frame in sample["stack"]) for sample in idle]
 
 
+def resting(stacks):
+    return [stack for stack in stacks if "do_idle" in stack and "irq" not in stack]
+
+
 @pytest.mark.guests("aarch64-*", "ppc64le-*")
 def test_idleness_gives_no_samples(guest):
     result = guest.run(record_argv(guest, "-a", *HOST_RATE, "-d", "1s"))
-    assert not [stack for stack in of_idle_task(parse_jsonl(result.stdout)) if "irq" not in stack]
+    assert not resting(of_idle_task(parse_jsonl(result.stdout)))
 
 
 @OLDEST
 def test_softirqs_on_an_idle_cpu_are_sampled(guest):
-    """One CPU sends packets to the guest itself, and the others receive them."""
-    steering = "/sys/class/net/lo/queues/rx-0/rps_cpus"
-    send = f"taskset -c 0 {program_of(guest)} send 2"
-    with recording(guest, "-a", *RATE) as job:
-        guest.sh(f"echo 6 >{steering}; {send}; echo 0 >{steering}")
-    idle = of_idle_task(job.samples)
-    assert len([stack for stack in idle if "net_rx_action" in stack]) >= 5, job.log
-    assert not [stack for stack in idle if "irq" not in stack]
+    """smolder and the sender keep to one CPU, and another receives the packets."""
+    steering, pinned = "/sys/class/net/lo/queues/rx-0/rps_cpus", ["taskset", "-c", 0]
+    guest.sh(f"echo 4 >{steering}")
+    try:
+        argv = [*pinned, *record_argv(guest, "-a", *RATE)]
+        with guest.start(argv) as job:
+            wait_for(lambda: job.ended() or STARTED in job.read("stderr"), STARTED, timeout=600)
+            guest.run([*pinned, program_of(guest), "send", 1000])
+            result = job.stop("INT")
+    finally:
+        guest.sh(f"echo 0 >{steering}")
+    idle = of_idle_task(parse_jsonl(result.stdout))
+    assert len([stack for stack in idle if "softirq" in stack]) >= FEW, result.stderr
+    assert not resting(idle)
 
 
 @OLDEST

@@ -11,7 +11,7 @@
  *   family N            the same in itself, in a forked child and in one that calls exec
  *   faults PAGES        touches 3 * PAGES new pages in touch_many(), and PAGES in touch_few()
  *   deep PAGES          touches 3 * PAGES new pages, below a frame of 32 KiB
- *   send SECONDS        sends UDP packets to a socket of its own, for that much CPU time
+ *   send PACKETS        sends UDP packets to a socket of its own, with a pause after each
  *   spin SECONDS        only spins
  *
  * With `wait` in front, it says "ready" and starts at SIGUSR2.
@@ -280,7 +280,7 @@ FUNCTION void deep(long pages)
 	NOT_A_TAIL_CALL();
 }
 
-static int send_packets(double seconds)
+static int send_packets(long count)
 {
 	int fd = socket(AF_INET, SOCK_DGRAM, 0);
 	struct sockaddr_in own = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
@@ -289,9 +289,11 @@ static int send_packets(double seconds)
 	if (bind(fd, (struct sockaddr *)&own, size) ||
 	    getsockname(fd, (struct sockaddr *)&own, &size))
 		return 1;
-	while (read_clock(CLOCK_THREAD_CPUTIME_ID) < seconds)
-		for (int i = 0; i < 100; i++)
-			sendto(fd, "", 1, 0, (struct sockaddr *)&own, size);
+	/* A flood would be handed to ksoftirqd. */
+	for (long i = 0; i < count; i++) {
+		sendto(fd, "", 1, 0, (struct sockaddr *)&own, size);
+		usleep(100);
+	}
 	return 0;
 }
 
@@ -330,8 +332,8 @@ int main(int argc, char **argv)
 		touch_few(number);
 	} else if (!strcmp(mode, "deep")) {
 		deep(number);
-	} else if (!strcmp(mode, "send") && argc > 2) {
-		return send_packets(atof(argv[2]));
+	} else if (!strcmp(mode, "send")) {
+		return send_packets(number);
 	} else if (!strcmp(mode, "spin") && argc > 2) {
 		spin(atof(argv[2]));
 	} else {

@@ -58,12 +58,12 @@ WALK_FUNCTION __u64 python_hash_text(walk_handle handle, __u64 address)
 		return 0;
 
 	struct python_text text = python_text(PYTHON_LAYOUT(walk), copy);
-	__u64 tail = text.size < PYTHON_TAIL_SIZE ? text.size : PYTHON_TAIL_SIZE;
+	__u64 tail = text.size < SCRIPT_TAIL_SIZE ? text.size : SCRIPT_TAIL_SIZE;
 
-	__builtin_memset(copy, 0, PYTHON_TAIL_SIZE);
+	__builtin_memset(copy, 0, SCRIPT_TAIL_SIZE);
 	if (python_copy(walk, copy, tail, address + text.offset + text.size - tail))
 		return 0;
-	return python_text_hash(copy, text.size);
+	return script_tail_hash(copy, text.size);
 }
 
 /* Makes `code` the code in hand, and works out its identity. Non-zero if it is no code object. */
@@ -215,7 +215,7 @@ WALK_INLINE int python_follow(walk_handle handle, struct walk *walk)
 	if (code != state->code || !code) {
 		if (python_identify(handle, code))
 			return WALK_BAD_FRAME;
-		python_report(handle, python_mix(code, state->identity));
+		python_report(handle, script_mix(code, state->identity));
 	}
 	python_emit_frame(handle);
 	state->outermost = address;

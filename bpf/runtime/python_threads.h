@@ -7,37 +7,14 @@
 
 #include "bpf/arch.h"
 #include "bpf/runtime/python_frames.h"
-#include "bpf/scratch.h"
+#include "bpf/script.h"
 
 #define PYTHON_HINT_TAG (0xfffULL << 52)
-/* The native walk keeps room for its frames and their stack pointers. */
-#define PYTHON_WORDS_LIMIT (MAX_FRAME_WORDS - 2 * MAX_FRAMES - 8)
 
-/* Guesses that all CPUs and processes share. A wrong or torn one only costs time. */
-struct python_hints {
-	__u64 threads[2048]; /* where a thread's state was found, below a tag */
-	__u64 seen[4096];    /* four tags each, of code that has been reported */
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct python_hints));
-} python_hints SEC(".maps");
-
-static __always_inline struct python_hints *python_find_hints(void)
-{
-	__u32 key = 0;
-
-	return bpf_map_lookup_elem(&python_hints, &key);
-}
-
-/* They borrow the stack's window, which is not in use yet. */
 WALK_INLINE struct python_copies *python_copies(struct walk *walk)
 {
-	_Static_assert(sizeof(struct python_copies) <= WINDOW_SIZE, "they fit");
-	return (struct python_copies *)((struct scratch *)walk)->window;
+	_Static_assert(sizeof(struct python_copies) <= SCRIPT_COPIES_SIZE, "they fit");
+	return script_copies(walk);
 }
 
 WALK_INLINE long python_copy(struct walk *walk, __u64 *copy, __u64 size, __u64 address)
@@ -48,10 +25,7 @@ WALK_INLINE long python_copy(struct walk *walk, __u64 *copy, __u64 size, __u64 a
 
 WALK_INLINE __u64 python_peek(struct walk *walk, __u64 address)
 {
-	__u64 word;
-
-	walk_read(walk, &word, sizeof(word), address);
-	return word;
+	return script_peek(walk, address);
 }
 
 WALK_INLINE void python_emit(struct walk *walk, __u64 value, const __u64 *more, __u32 count)
@@ -61,7 +35,7 @@ WALK_INLINE void python_emit(struct walk *walk, __u64 value, const __u64 *more, 
 
 WALK_INLINE int python_is_full(const struct walk *walk)
 {
-	return ((const struct scratch *)walk)->length > PYTHON_WORDS_LIMIT;
+	return script_is_full(walk);
 }
 
 /* Copies a string if it is ASCII and fits; otherwise leaves `to` empty. */
@@ -81,37 +55,17 @@ static __always_inline void python_copy_ascii(struct scratch *scratch, char *to,
 		*to = '\0';
 }
 
-/* Names may take this much of a sample. Those that find no room go with a later one. */
-#define PYTHON_NAMES_LIMIT 2048
-
 /* If the code in hand is new, sends its names, and has userspace read its lines at once. */
 WALK_FUNCTION int python_report(__u32 slot, __u64 key)
 {
 	struct scratch *scratch = scratch_for(RUNTIME_PYTHON, slot);
-	struct python_hints *hints = python_find_hints();
-	const __u64 ones = 0x0001000100010001ULL;
+	struct python_names *names =
+		scratch ? script_report(scratch, key, PYTHON_WORD(PYTHON_NAMES, 0),
+					PYTHON_NAMES_WORDS)
+			: NULL;
 
-	if (!scratch || !hints)
+	if (!names)
 		return 0;
-
-	__u64 *seen = &hints->seen[key % (sizeof(hints->seen) / 8)];
-	__u64 differences = *seen ^ (key >> 48) * ones;
-
-	if ((differences - ones) & ~differences & ones << 15) /* one of the four is zero */
-		return 0;
-	walk_notice(&scratch->walk, key);
-
-	__u64 *room = scratch->length < PYTHON_NAMES_LIMIT
-			      ? scratch_extend(&scratch->walk, 1 + PYTHON_NAMES_WORDS)
-			      : NULL;
-
-	if (!room)
-		return 0;
-
-	struct python_names *names = (struct python_names *)(room + 1);
-
-	*seen = *seen << 16 | key >> 48;
-	*room = (TAG_RUNTIME + PYTHON_NAMES_WORDS) << WORD_TAG_SHIFT | PYTHON_WORD(PYTHON_NAMES, 0);
 	python_copy_ascii(scratch, names->name, sizeof(names->name),
 			  PYTHON_LAYOUT(&scratch->walk)->code_name);
 	python_copy_ascii(scratch, names->file, sizeof(names->file),
@@ -125,7 +79,7 @@ WALK_FUNCTION int python_report(__u32 slot, __u64 key)
 WALK_FUNCTION int python_find_thread(__u32 slot)
 {
 	struct scratch *scratch = scratch_for(RUNTIME_PYTHON, slot);
-	struct python_hints *hints = python_find_hints();
+	struct script_hints *hints = script_find_hints();
 
 	if (!scratch || !hints)
 		return WALK_BAD_FRAME;
@@ -139,7 +93,7 @@ WALK_FUNCTION int python_find_thread(__u32 slot)
 			python_peek(&scratch->walk, state->interpreter + layout->interpreter_next);
 	}
 
-	__u64 key = python_mix(state->interpreter, (__u64)scratch->record.tid << 32);
+	__u64 key = script_mix(state->interpreter, (__u64)scratch->record.tid << 32);
 	__u64 *hint = &hints->threads[key % (sizeof(hints->threads) / 8)];
 	__u64 thread = state->thread;
 
@@ -162,8 +116,6 @@ WALK_FUNCTION int python_find_thread(__u32 slot)
 	return stop;
 }
 
-#define PYTHON_STEPS_PER_LOOP 64
-
 /* Takes one frame, thread state or interpreter. */
 WALK_FUNCTION int python_advance(__u32 slot)
 {
@@ -177,20 +129,11 @@ WALK_FUNCTION int python_advance(__u32 slot)
 								     : WALK_WHOLE;
 }
 
-WALK_FUNCTION int python_advance_some(__u32 slot)
-{
-	int stop = WALK_GOING;
-
-#pragma clang loop unroll(disable)
-	for (__u32 i = 0; i < PYTHON_STEPS_PER_LOOP && stop == WALK_GOING; i++)
-		stop = python_advance(slot);
-	return stop;
-}
+SCRIPT_LOOP(python_advance)
 
 WALK_FUNCTION int python_walk(__u32 slot)
 {
 	struct scratch *scratch = scratch_for(RUNTIME_PYTHON, slot);
-	int stop = WALK_GOING;
 
 	if (!scratch)
 		return WALK_BAD_FRAME;
@@ -199,9 +142,9 @@ WALK_FUNCTION int python_walk(__u32 slot)
 	PYTHON_STATE(&scratch->walk)->next = python_peek(
 		&scratch->walk,
 		scratch->walk.runtime.bias + PYTHON_LAYOUT(&scratch->walk)->first_interpreter);
-#pragma clang loop unroll(disable)
-	for (__u32 i = 0; i < PYTHON_STEPS_PER_LOOP && stop == WALK_GOING; i++)
-		stop = python_advance_some(slot);
+
+	int stop = python_advance_all(slot);
+
 	/* A new thread's name is read at once, as it may not last. */
 	if (scratch->record.tid != scratch->record.pid && PYTHON_STATE(&scratch->walk)->outermost)
 		walk_notice(&scratch->walk, scratch->record.tid);

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "bpf/walk.h"
+#include "bpf/script_hash.h"
 
 /* How a run of Python frames is tied to the C frame that evaluates it. */
 enum python_style {
@@ -92,35 +92,19 @@ WALK_INLINE struct python_text python_text(const struct python_layout *layout, c
  * Its address and its pointers would not do: what replaces a freed function tends to get them all.
  * The low half is 0 if the strings were not in memory.
  */
-#define PYTHON_TAIL_SIZE 128U
-
-WALK_INLINE __u64 python_mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 29;
-}
-
-/* `tail` has the last PYTHON_TAIL_SIZE bytes of `size`, or all of them and zeros. Never 0. */
-WALK_INLINE __u64 python_text_hash(const __u64 *tail, __u64 size)
-{
-	for (__u32 i = 0; i < PYTHON_TAIL_SIZE / 8; i++)
-		size = python_mix(size, tail[i]);
-	return size | 1;
-}
-
 WALK_INLINE __u64 python_fields_hash(const struct python_layout *layout, const __u64 *code)
 {
-	__u64 hash = python_mix(0, python_word(code, layout->code_name));
+	__u64 hash = script_mix(0, python_word(code, layout->code_name));
 
-	hash = python_mix(hash, python_word(code, layout->code_file));
-	hash = python_mix(hash, python_word(code, layout->code_lines));
-	hash = python_mix(hash, python_int(code, layout->code_first_line));
-	return python_mix(hash, python_int(code, layout->code_serial));
+	hash = script_mix(hash, python_word(code, layout->code_file));
+	hash = script_mix(hash, python_word(code, layout->code_lines));
+	hash = script_mix(hash, python_int(code, layout->code_first_line));
+	return script_mix(hash, python_int(code, layout->code_serial));
 }
 
 WALK_INLINE __u64 python_identity(__u64 fields_hash, __u64 name_hash, __u64 file_hash)
 {
-	__u64 texts = python_mix(python_mix(0, name_hash), file_hash) >> 32 | 1;
+	__u64 texts = script_mix(script_mix(0, name_hash), file_hash) >> 32 | 1;
 
 	return fields_hash >> 32 << 32 | (name_hash && file_hash ? texts : 0);
 }

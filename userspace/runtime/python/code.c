@@ -41,20 +41,18 @@ static char *to_utf8(Cursor characters, guint width)
 char *python_read_text(const struct python_layout *layout, const Memory *memory, guint64 address,
 		       guint64 *hash)
 {
-	__u64 header[PYTHON_OBJECT_SIZE / 8] = {0}, tail[PYTHON_TAIL_SIZE / 8] = {0};
+	__u64 header[PYTHON_OBJECT_SIZE / 8] = {0};
 
 	if (!memory_read(memory, address, header, layout->text_ascii_size))
 		return NULL;
 
 	struct python_text text = python_text(layout, header);
-	gsize tail_size = MIN(text.size, PYTHON_TAIL_SIZE);
 	guint8 bytes[MAX_TEXT_SIZE];
 
 	if (text.size > sizeof(bytes) ||
 	    !memory_read(memory, address + text.offset, bytes, text.size))
 		return NULL;
-	memcpy(tail, bytes + text.size - tail_size, tail_size);
-	*hash = python_text_hash(tail, text.size);
+	*hash = script_hash_bytes(bytes, text.size);
 	return to_utf8(cursor_of(bytes, text.size), text.width);
 }
 

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -348,6 +348,15 @@ def assert_guests_keep_their_numbers(samples):
 @pytest.mark.parametrize("flags", ["-Xint -Dsteps=3000", "-Xbatch -Dsteps=15000"])
 def test_names_stay_right_when_classes_are_unloaded_and_code_is_reused(version, flags):
     assert_guests_keep_their_numbers(record_samples(*churn(version, *flags.split()), flags=FAST))
+
+
+def test_a_thread_that_has_ended_never_gets_the_next_ones_name(version):
+    names = defaultdict(set)
+    for sample in record_samples(*churn(version, "-Xint", "-Dsteps=6000"), flags=FAST):
+        if sample["thread"].isdigit():
+            names[sample["tid"]].add(sample["thread"])
+    assert len(names) >= 30
+    assert {len(each) for each in names.values()} == {1}
 
 
 def test_so_they_do_in_an_agent_that_no_longer_hurries_to_read_them(start_agent, spawn, cgroup):

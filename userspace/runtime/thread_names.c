@@ -13,6 +13,7 @@ typedef struct {
 	char kernel_name[KERNEL_NAME_MAX + 1];
 	char *name; /* a GRefString, or NULL */
 	guint32 inner_tid;
+	gboolean tells_kernel; /* it has been seen to set the kernel's name */
 	guint64 last_sample, next_read, interval;
 } KnownThread;
 
@@ -77,10 +78,14 @@ static guint32 find_inner_tid(const ThreadNames *names, guint32 tid)
 }
 
 /* A runtime that renames a thread tells the kernel too, and then the name is not the sample's. */
-static gboolean was_renamed(const ThreadNames *names, const RuntimeSample *sample, const char *name)
+static gboolean was_renamed(const ThreadNames *names, KnownThread *thread,
+			    const RuntimeSample *sample, const char *name)
 {
-	if (thread_name_fits(name, sample->thread))
-		return FALSE;
+	gboolean fits = thread_name_fits(name, sample->thread);
+
+	thread->tells_kernel |= fits;
+	if (thread->tells_kernel)
+		return !fits;
 
 	g_autofree char *now = read_task(names, sample->tid, "comm");
 
@@ -97,7 +102,7 @@ static void refresh(const ThreadNames *names, KnownThread *thread, const Runtime
 	g_autofree char *name = read(context, sample, thread->inner_tid);
 
 	if (name && *name && g_strcmp0(name, thread->name) != 0 &&
-	    !was_renamed(names, sample, name)) {
+	    !was_renamed(names, thread, sample, name)) {
 		g_clear_pointer(&thread->name, g_ref_string_release);
 		thread->name = g_ref_string_new(name);
 		thread->interval = 0;
@@ -140,7 +145,11 @@ void thread_names_apply(ThreadNames *names, const RuntimeSample *sample, ThreadN
 	    !g_str_equal(thread->kernel_name, sample->thread)) {
 		if (!read)
 			return;
+
+		gboolean tells_kernel = thread && thread->tells_kernel;
+
 		thread = add_thread(names, sample->tid, sample->time);
+		thread->tells_kernel = tells_kernel;
 		g_strlcpy(thread->kernel_name, sample->thread, sizeof(thread->kernel_name));
 	}
 	thread->last_sample = MAX(thread->last_sample, sample->time);

@@ -89,29 +89,49 @@ static guint32 id_of(const JvmThreads *threads, guint64 thread)
 	return memory_peek(threads->memory, os_thread + threads->layout->os_thread_id, 4);
 }
 
-/* From the list's end, where new threads are. */
-static guint64 search(JvmThreads *threads, guint32 tid)
+/* The addresses of the JavaThreads that exist now, the newest last. */
+static GArray *list_threads(const JvmThreads *threads)
 {
 	const JvmLayout *layout = threads->layout;
 	guint64 list = word_at(threads, threads->symbols[THREAD_LIST]);
-	guint count =
-		MIN(memory_peek(threads->memory, list + layout->threads_length, 4), MAX_THREADS);
-	g_autofree guint64 *each = g_new(guint64, count + 1);
+	guint64 count = memory_peek(threads->memory, list + layout->threads_length, 4);
+	GArray *each = g_array_set_size(g_array_new(FALSE, FALSE, sizeof(guint64)),
+					MIN(count, MAX_THREADS));
 
-	if (!memory_read(threads->memory, word_at(threads, list + layout->threads_array), each,
-			 count * sizeof(*each)))
-		return 0;
-	if (g_hash_table_size(threads->by_id) > 2 * count)
+	if (each->len &&
+	    !memory_read(threads->memory, word_at(threads, list + layout->threads_array),
+			 each->data, each->len * sizeof(guint64)))
+		g_array_set_size(each, 0);
+	return each;
+}
+
+static guint64 search(JvmThreads *threads, guint32 tid)
+{
+	g_autoptr(GArray) each = list_threads(threads);
+
+	if (g_hash_table_size(threads->by_id) > 2 * each->len)
 		g_hash_table_remove_all(threads->by_id);
-	while (count--) {
-		guint32 id = id_of(threads, each[count]);
+	for (guint i = each->len; i--;) {
+		guint64 thread = g_array_index(each, guint64, i);
+		guint32 id = id_of(threads, thread);
 
-		g_hash_table_insert(threads->by_id, GUINT_TO_POINTER(id),
-				    GSIZE_TO_POINTER(each[count]));
+		g_hash_table_insert(threads->by_id, GUINT_TO_POINTER(id), GSIZE_TO_POINTER(thread));
 		if (id == tid)
-			return each[count];
+			return thread;
 	}
 	return 0;
+}
+
+/* One that has ended keeps its id in freed memory, and refers to what is another's object by now.
+ */
+static gboolean is_alive(const JvmThreads *threads, guint64 thread, guint32 tid)
+{
+	g_autoptr(GArray) each = thread ? list_threads(threads) : NULL;
+
+	for (guint i = 0; each && i < each->len; i++)
+		if (g_array_index(each, guint64, i) == thread)
+			return id_of(threads, thread) == tid;
+	return FALSE;
 }
 
 static char *read_string(const JvmThreads *threads, guint64 string)
@@ -130,11 +150,8 @@ static char *read_string(const JvmThreads *threads, guint64 string)
 	return g_utf16_to_utf8(units, (glong)(size / width), &(glong){0}, NULL, NULL);
 }
 
-static char *read_name(const JvmThreads *threads, guint64 thread, guint32 tid)
+static char *read_name(const JvmThreads *threads, guint64 thread)
 {
-	if (!thread || id_of(threads, thread) != tid)
-		return NULL;
-
 	guint64 object = word_at(threads, thread + threads->layout->thread_object);
 
 	if (threads->layout->version >= FIRST_WITH_HANDLES)
@@ -156,20 +173,18 @@ char *jvm_thread_name(void *context, const RuntimeSample *sample, guint32 tid)
 
 	guint64 thread =
 		GPOINTER_TO_SIZE(g_hash_table_lookup(threads->by_id, GUINT_TO_POINTER(tid)));
-	g_autofree char *name = read_name(threads, thread, tid);
 
-	if (!name) {
-		thread = search(threads, tid);
-		name = read_name(threads, thread, tid);
-	}
+	thread = is_alive(threads, thread, tid) ? thread : search(threads, tid);
+
+	g_autofree char *name = thread ? read_name(threads, thread) : NULL;
 
 	/*
 	 * What a collector moved during one read does not come twice. ZGC, though, leaves
 	 * references to an object's old place for long, where anything may lie by now.
 	 */
-	g_autofree char *again = name ? read_name(threads, thread, tid) : NULL;
+	g_autofree char *again = name ? read_name(threads, thread) : NULL;
 
-	if (!again || !g_str_equal(name, again) ||
+	if (!again || !g_str_equal(name, again) || !is_alive(threads, thread, tid) ||
 	    (threads->is_zgc && !thread_name_fits(name, sample->thread) &&
 	     !g_str_equal(name, "main")))
 		return NULL;

@@ -3,11 +3,12 @@
 import gzip
 import itertools
 import signal
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from harness import Cgroup, Process, parse_jsonl, smolder, wait_for, workload
+from harness import Cgroup, Process, parse_folded, parse_jsonl, smolder, wait_for, workload
 from harness.agent import Agent
 from harness.browser import browser, drawn_boxes  # noqa: F401
 from harness.push_requests import Message
@@ -125,3 +126,13 @@ def test_frequent_events_cost_few_samples_and_keep_their_total(tmp_path):
         samples = parse_jsonl(smolder("query", "--data-dir", agent.data_dir, *output).stdout)
     assert len(samples) < 20000
     assert sum(sample["weight"] for sample in samples) == pytest.approx(200000, rel=0.3)
+
+
+def test_a_scrape_holds_its_own_part_of_a_long_wait(spawn, cgroup, tmp_path):
+    sleeper = spawn(["sleep", 1000], cgroup=cgroup)
+    wait_for(lambda: "sleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text())
+    with Agent(cgroup, tmp_path / "data", "-e", "off-cpu") as agent:
+        agent.wait_for_metric("samples_delivered_total")
+        (tmp_path / "scrape.pb.gz").write_bytes(agent.get("/debug/pprof/profile", seconds=1).body)
+    folded = smolder("view", tmp_path / "scrape.pb.gz", "-o", "-", "--format", "folded").stdout
+    assert parse_folded(folded).total() == pytest.approx(1_000_000, abs=100)

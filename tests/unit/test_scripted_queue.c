@@ -144,6 +144,16 @@ static void test_wait_that_ends_before_its_walk_keeps_its_time(void)
 	g_assert_cmpint(profile_sample(script.profile, 0)->weight, ==, 7 * MILLISECOND);
 }
 
+static void test_edge_of_a_range_ends_a_stretch(void)
+{
+	start_app(COLLECTOR_CONTINUOUS);
+	script_wait(1, CODE);
+	script.now += 100 * MILLISECOND;
+	collector_charge_waits(script.collector);
+	g_assert_cmpuint(profile_sample_count(script.profile), ==, 1);
+	g_assert_cmpint(profile_sample(script.profile, 0)->weight, ==, 100 * MILLISECOND);
+}
+
 static void test_wait_whose_end_is_lost_is_counted(void)
 {
 	start_app(COLLECTOR_CONTINUOUS);
@@ -174,5 +184,7 @@ int main(int argc, char **argv)
 			test_wait_that_ends_before_its_walk_keeps_its_time);
 	script_add_test("/queue/wait-whose-end-is-lost-is-counted",
 			test_wait_whose_end_is_lost_is_counted);
+	script_add_test("/queue/edge-of-a-range-ends-a-stretch",
+			test_edge_of_a_range_ends_a_stretch);
 	return g_test_run();
 }

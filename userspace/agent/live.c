@@ -80,7 +80,7 @@ static void on_tick(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, 
 {
 	Live *live = data;
 
-	collector_drain(live->collector);
+	collector_charge_waits(live->collector);
 	/* Readers take a stored span to mean that no sample before its end is still to come. */
 	swap_window(live, collector_settled(live->collector));
 	meter_age(live->meter);

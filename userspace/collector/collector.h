@@ -56,6 +56,9 @@ void collector_dispatch(Collector *collector);
 /* Takes in the samples that the kernel holds now, without waiting for the next wake-up. */
 void collector_drain(Collector *collector);
 
+/* Likewise, and ends a stretch of every wait that goes on, as the edge of a range needs. */
+void collector_charge_waits(Collector *collector);
+
 /* Sends further samples to another profile, to which the events are added at once. */
 void collector_set_output(Collector *collector, Profile *output);
 

@@ -305,7 +305,7 @@ static gboolean is_still_waiting(const Held *held, const HeldStack *entry)
 	return capture_wait_is_open(held->services->capture, entry->head.source, &entry->head.wait);
 }
 
-static void sweep_source(Held *held, GHashTable *open)
+static void sweep_source(Held *held, GHashTable *open, gboolean takes_all)
 {
 	guint turns = MIN(g_hash_table_size(open) / STRETCHES_A_SWEEP + 1, LONGEST_TURN);
 	guint64 now = clocks_now(held->services->clocks);
@@ -314,8 +314,10 @@ static void sweep_source(Held *held, GHashTable *open)
 
 	g_hash_table_iter_init(&iterator, open);
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&entry)) {
-		if ((entry->turn + held->sweeps) % turns ||
-		    now < entry->head.wait.from + SECOND / 2)
+		gboolean is_due = !((entry->turn + held->sweeps) % turns) &&
+				  now >= entry->head.wait.from + SECOND / 2;
+
+		if (!is_due && !takes_all)
 			continue;
 		if (is_still_waiting(held, entry)) {
 			if (!entry->head.sequel.kind ||
@@ -323,6 +325,8 @@ static void sweep_source(Held *held, GHashTable *open)
 			     now > entry->head.wait.from + LONGEST_UNWOKEN))
 				count_until(entry, now);
 			review(held, entry);
+		} else if (takes_all) {
+			continue;
 		} else if (entry->is_overdue) {
 			g_hash_table_iter_remove(&iterator);
 			finish(held, entry, 0);
@@ -332,12 +336,12 @@ static void sweep_source(Held *held, GHashTable *open)
 	}
 }
 
-void held_sweep(Held *held)
+void held_sweep(Held *held, gboolean takes_all)
 {
-	held->sweeps++;
+	held->sweeps += !takes_all;
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		if (held->open[id])
-			sweep_source(held, held->open[id]);
+			sweep_source(held, held->open[id], takes_all);
 }
 
 void held_stop(Held *held, guint64 time)

@@ -24,8 +24,11 @@ HeldStack *held_begin_waker(Held *held, const SampleHead *head, const struct wai
 void held_give(Held *held, HeldStack *entry, ResolvedStack *stack);
 void held_end_wait(Held *held, const struct wait_end_record *record);
 
-/* Counts the long waits' time so far. Call it about once a second, after draining the ring. */
-void held_sweep(Held *held);
+/*
+ * Counts the long waits' time so far, or with `takes_all` that of every wait. Call it about once a
+ * second without, after draining the ring.
+ */
+void held_sweep(Held *held, gboolean takes_all);
 /* Ends them all. */
 void held_stop(Held *held, guint64 time);
 

@@ -304,6 +304,12 @@ void collector_drain(Collector *collector)
 	serve(collector, 0, clocks_now(collector->services.clocks), TRUE);
 }
 
+void collector_charge_waits(Collector *collector)
+{
+	collector_drain(collector);
+	queue_charge_waits(collector->queue);
+}
+
 void collector_set_output(Collector *collector, Profile *output)
 {
 	for (guint source = 0; source < capture_source_count(collector->services.capture); source++)

@@ -326,7 +326,7 @@ void queue_sweep(Queue *queue)
 		capture_find_waits(services->capture, id, services->guard, take_found, queue);
 	}
 	if (!queue->is_last_sweep)
-		held_sweep(queue->held);
+		held_sweep(queue->held, FALSE);
 	keep_to_bound(queue);
 }
 
@@ -335,6 +335,12 @@ void queue_finish_sweep(Queue *queue)
 	queue->is_last_sweep = TRUE;
 	if (queue->is_sweep_cut)
 		queue_sweep(queue);
+}
+
+void queue_charge_waits(Queue *queue)
+{
+	held_sweep(queue->held, TRUE);
+	keep_to_bound(queue);
 }
 
 void queue_stop(Queue *queue, guint64 time)

@@ -28,6 +28,8 @@ void queue_hurry(Queue *queue);
 void queue_sweep(Queue *queue);
 /* Before sampling stops: finds all the waits that the last sweep left for later. */
 void queue_finish_sweep(Queue *queue);
+/* Delivers the time so far of every wait that goes on. */
+void queue_charge_waits(Queue *queue);
 /* Sampling stopped at `time`, and the ring has been drained. */
 void queue_stop(Queue *queue, guint64 time);
 

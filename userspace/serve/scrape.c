@@ -32,7 +32,8 @@ typedef struct {
 	Matchers *matchers;
 	char *event;
 	guint threads;
-	guint boost; /* the collector's id, or 0 */
+	gboolean has_waits; /* those that outlast it have been charged up to its end */
+	guint boost;	    /* the collector's id, or 0 */
 	guint64 boosted_samples;
 	Profile *snapshots; /* the last of each gauge */
 	Profile *samples;   /* not yet matched: a slow expression must not hold up sampling */
@@ -52,16 +53,21 @@ static void copy_window(const Scrape *scrape, Profile *target, const Profile *so
 			const Selection *selection)
 {
 	g_autoptr(Merge) merge = merge_new(target, source, selection);
+	Selection range = {.from = scrape->span.start,
+			   .to = scrape->span.start + scrape->span.duration};
 
 	for (guint32 i = 0; i < profile_event_count(source); i++)
 		profile_add_event(target, profile_event(source, i));
 	for (guint32 i = 0; i < profile_sample_count(source); i++) {
-		const Sample *sample = profile_sample(source, i);
+		Sample sample = *profile_sample(source, i);
+		/* A wait counts with its part in the range. */
+		gboolean is_within =
+			sample.duration ? selection_clip(&range, &sample)
+					: sample.time >= scrape->start && sample.time < scrape->end;
 
-		if (!profile_event(source, sample->event)->is_gauge &&
-		    (profile_mode(source) == PROFILE_TOTALS ||
-		     (sample->time >= scrape->start && sample->time < scrape->end)))
-			merge_sample(merge, sample);
+		if (!profile_event(source, sample.event)->is_gauge &&
+		    (profile_mode(source) == PROFILE_TOTALS || is_within))
+			merge_sample(merge, &sample);
 	}
 }
 
@@ -150,8 +156,14 @@ static void on_window(void *data, const Profile *window)
 static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
 	Scrape *scrape = data;
+	Collector *collector = live_collector(scrape->scrapes->live);
+
+	if (!scrape->has_waits && clocks_now(collector_clocks(collector)) >= scrape->end) {
+		scrape->has_waits = TRUE;
+		collector_charge_waits(collector);
+	}
+
 	const Profile *window = live_window(scrape->scrapes->live);
-	const Collector *collector = live_collector(scrape->scrapes->live);
 
 	if (collector_settled(collector) < scrape->end &&
 	    clocks_now(collector_clocks(collector)) < scrape->end + MAX_DELAY) {

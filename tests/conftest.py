@@ -10,6 +10,22 @@ pytest.register_assert_rewrite("harness")
 from harness import cgroups, guests, processes, unit  # noqa: E402
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_shared_cache():
+    """Fixtures that outlast a test get no cache at all."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SMOLDER_CACHE_DIR", "")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """smolder's cache, which starts empty in each test."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("SMOLDER_CACHE_DIR", str(folder))
+    return folder
+
+
 @pytest.fixture
 def spawn():
     """spawn(argv, **popen_options) starts a `Process` that is ended when the test is."""

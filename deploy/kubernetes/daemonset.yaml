@@ -87,7 +87,7 @@ spec:
         # On the node, so that history and unsent profiles outlive the pod.
         - name: data
           hostPath: {path: /var/lib/smolder, type: DirectoryOrCreate}
-        # For debuginfod's downloads.
+        # For indexes of debug information, up to 512 MiB, and debuginfod's downloads.
         - name: cache
           emptyDir: {}
         - name: config

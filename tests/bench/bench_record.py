@@ -3,6 +3,7 @@
 Arguments choose workloads by name.
 """
 
+import os
 import re
 import statistics
 import sys
@@ -19,6 +20,7 @@ select count(*) from (select i * 7919 % 100003 k, sum(i), max(hex(i)) from n gro
 SCRIPT = "import json\nfor i in range(500000): json.loads(json.dumps({'k': [i, str(i), {'x': i}]}))"
 # perf has no notion of a whole stack. One that has any of these counts as such.
 PERF_ROOTS = re.compile(r" (_start|__libc_start\w*|_dl_start\w*|_dl_init|start_thread|_*clone3?)\b")
+WARM = ", warm cache"
 
 
 def workloads(folder):
@@ -55,7 +57,10 @@ def perf_whole_share(text):
 
 def compare(name, command, folder):
     data, script = folder / "perf.data", folder / "perf.txt"
-    ours = cost_of([SMOLDER, "record", "-o", folder / "x.folded", "--"], command)
+    os.environ["SMOLDER_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
+    # The first run finds the cache empty, the second builds the indexes, and the last uses them.
+    for _ in range(4 if name.endswith(WARM) else 1):
+        ours = cost_of([SMOLDER, "record", "-o", folder / "x.folded", "--"], command)
     perf = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf"]
     recording = cost_of([*perf, "-o", data, "--"], command)
     with script.open("w") as output:
@@ -94,6 +99,8 @@ def main():
         for title, command in workloads(folder).items():
             if not sys.argv[1:] or any(word in title for word in sys.argv[1:]):
                 compare(title, command, folder)
+                if title.startswith("g++"):
+                    compare(title + WARM, command, folder)
         start_up(folder)
 
 

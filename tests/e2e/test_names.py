@@ -219,6 +219,7 @@ def test_debuginfod_is_asked_only_when_it_is_configured(tmp_path, spawn):
 
     def recorded(**settings):
         environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), **settings}
+        environment["SMOLDER_CACHE_DIR"] = os.environ["SMOLDER_CACHE_DIR"]
         argv = [*inside, SMOLDER, "record", "-o", "-", "--format=folded", "--", app, MILLISECONDS]
         result = run(argv, env=environment)
         return parse_folded(result.stdout), "could not be reached" in result.stderr

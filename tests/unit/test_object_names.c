@@ -167,7 +167,7 @@ static char *name_by_itself(Binary *binary, guint64 offset)
 
 	cursor_bytes(&cursor, sizeof(guint32) + 1); /* its size and type */
 	cursor_string(&cursor);
-	cursor_bytes(&cursor, 1);
+	cursor_bytes(&cursor, 2);
 	g_assert_true(
 		entry_take(&heap, entry, cursor_slice(&cursor, cursor_u32(&cursor)), "program"));
 

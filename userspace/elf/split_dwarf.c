@@ -3,9 +3,7 @@
 #include <dwarf.h>
 
 #include "elf/sections.h"
-
-/* The header of a 32-bit .debug_rnglists, after which its table of offsets starts. */
-#define RANGE_LISTS_HEADER 12
+#include "elf/split_tables.h"
 
 typedef enum {
 	SPLIT_INFO,
@@ -38,9 +36,7 @@ struct SplitUnit {
 	Dwarf *dwarf;
 	Dwarf_Die die;
 	Cursor parts[SPLIT_PARTS];
-	Dwarf_Half version;
-	guint8 address_size;
-	guint64 base; /* that ranges count from */
+	RangeLists lists;
 };
 
 static const char *string_of(Dwarf_Die *die, unsigned int name)
@@ -63,52 +59,6 @@ char *split_unit_path(Dwarf_Die *unit)
 gboolean split_is_package(const Image *image)
 {
 	return image_section_named(image, ".debug_cu_index") != NULL;
-}
-
-/* The row of a unit in a package's hash table, from 1; or 0. */
-static guint32 find_row(Cursor ids, Cursor rows, guint32 slots, guint64 id)
-{
-	guint32 slot = id & (slots - 1);
-
-	for (guint32 tries = 0; tries < slots && !ids.failed; tries++) {
-		cursor_seek(&ids, slot * 8ULL);
-		cursor_seek(&rows, slot * 4ULL);
-
-		guint32 row = cursor_u32(&rows);
-
-		if (!row || cursor_u64(&ids) == id)
-			return row;
-		slot = (slot + ((id >> 32 & (slots - 1)) | 1)) & (slots - 1);
-	}
-	return 0;
-}
-
-/* Narrows a package's sections to what one unit has put in them. */
-static gboolean narrow_to_unit(SplitUnit *split, Cursor index, guint64 id)
-{
-	cursor_bytes(&index, 4); /* the version: 2 and 5 agree in all that is read here */
-
-	guint64 row_size = cursor_u32(&index) * 4ULL, units = cursor_u32(&index);
-	guint32 slots = cursor_u32(&index);
-	Cursor ids = cursor_slice(&index, slots * 8ULL);
-	guint32 row = find_row(ids, cursor_slice(&index, slots * 4ULL), slots, id);
-	Cursor columns = cursor_slice(&index, row_size);
-	Cursor offsets = cursor_slice(&index, row_size * units), sizes = index;
-
-	cursor_bytes(&offsets, (row - 1) * row_size);
-	cursor_bytes(&sizes, (row - 1) * row_size);
-	while (row && cursor_left(&columns)) {
-		guint32 column = cursor_u32(&columns);
-		guint32 offset = cursor_u32(&offsets), size = cursor_u32(&sizes);
-
-		for (SplitPart part = 0; column && part < SPLIT_PARTS; part++) {
-			if (parts[part].column != column)
-				continue;
-			cursor_bytes(&split->parts[part], offset);
-			split->parts[part] = cursor_slice(&split->parts[part], size);
-		}
-	}
-	return row && !offsets.failed && !sizes.failed;
 }
 
 static void fill_shell(ElfShell *shell)
@@ -176,26 +126,27 @@ static Cursor section_from(const Image *holder, const char *name, Dwarf_Die *ske
 SplitUnit *split_unit_new(Dwarf_Die *skeleton, const Image *holder, const Image *file)
 {
 	g_autoptr(SplitUnit) split = g_new0(SplitUnit, 1);
+	RangeLists *lists = &split->lists;
+	Cursor index = sections_bytes(file, ".debug_cu_index");
 	uint64_t id = 0;
 
-	if (dwarf_cu_info(skeleton->cu, &split->version, NULL, NULL, NULL, &id,
-			  &split->address_size, NULL))
+	if (dwarf_cu_info(skeleton->cu, &lists->version, NULL, NULL, NULL, &id,
+			  &lists->address_size, NULL))
 		return NULL;
-	for (SplitPart part = 0; part < SPLIT_PARTS; part++)
+	for (SplitPart part = 0; part < SPLIT_PARTS; part++) {
 		split->parts[part] = sections_bytes(file, parts[part].name);
-	if (split_is_package(file) &&
-	    !narrow_to_unit(split, sections_bytes(file, ".debug_cu_index"), id))
-		return NULL;
-	split->parts[SPLIT_ADDR] =
+		if (parts[part].column && split_is_package(file))
+			split->parts[part] =
+				package_part(index, id, parts[part].column, split->parts[part]);
+	}
+	lists->addresses = split->parts[SPLIT_ADDR] =
 		section_from(holder, ".debug_addr", skeleton,
-			     split->version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base);
-	dwarf_lowpc(skeleton, &split->base);
-	if (!open_unit(split, id))
-		return NULL;
-	if (split->version < 5)
-		split->parts[SPLIT_RNGLISTS] =
-			section_from(holder, ".debug_ranges", skeleton, DW_AT_GNU_ranges_base);
-	return g_steal_pointer(&split);
+			     lists->version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base);
+	lists->bytes = lists->version < 5 ? section_from(holder, ".debug_ranges", skeleton,
+							 DW_AT_GNU_ranges_base)
+					  : split->parts[SPLIT_RNGLISTS];
+	dwarf_lowpc(skeleton, &lists->base);
+	return open_unit(split, id) ? g_steal_pointer(&split) : NULL;
 }
 
 void split_unit_free(SplitUnit *split)
@@ -212,66 +163,13 @@ Dwarf_Die split_unit_die(const SplitUnit *split)
 	return split->die;
 }
 
-static guint64 indexed_address(const SplitUnit *split, Cursor *list)
-{
-	Cursor addresses = split->parts[SPLIT_ADDR];
-
-	cursor_bytes(&addresses, (guint32)cursor_uleb(list) * (guint64)split->address_size);
-	return cursor_uint(&addresses, split->address_size);
-}
-
-/* Reads one entry of DWARF 4, which is a range or a new base. FALSE at the end. */
-static gboolean next_old_range(const SplitUnit *split, Cursor *list, guint64 *base, Span *span)
-{
-	guint64 start = cursor_uint(list, split->address_size);
-	guint64 end = cursor_uint(list, split->address_size);
-
-	if (start == (split->address_size == 4 ? G_MAXUINT32 : G_MAXUINT64))
-		*base = end;
-	else
-		*span = (Span){*base + start, *base + end};
-	return start || end;
-}
-
-/* Split units have no relocations, so they use only these kinds of entry. */
-static gboolean next_range(const SplitUnit *split, Cursor *list, guint64 *base, Span *span)
-{
-	switch (cursor_u8(list)) {
-	case DW_RLE_base_addressx:
-		*base = indexed_address(split, list);
-		return TRUE;
-	case DW_RLE_startx_endx:
-		span->start = indexed_address(split, list);
-		span->end = indexed_address(split, list);
-		return TRUE;
-	case DW_RLE_startx_length:
-		span->start = indexed_address(split, list);
-		span->end = span->start + cursor_uleb(list);
-		return TRUE;
-	case DW_RLE_offset_pair:
-		span->start = *base + cursor_uleb(list);
-		span->end = *base + cursor_uleb(list);
-		return TRUE;
-	default:
-		return FALSE;
-	}
-}
-
 void split_unit_ranges(const SplitUnit *split, Dwarf_Attribute *list, NestedSpan like,
 		       GArray *spans)
 {
-	Cursor value = split->parts[SPLIT_INFO], entries = split->parts[SPLIT_RNGLISTS];
-	guint64 base = split->base;
+	Cursor value = split->parts[SPLIT_INFO];
+	gboolean is_index = dwarf_whatform(list) == DW_FORM_rnglistx;
 
 	cursor_seek(&value, list->valp - value.start);
-	if (dwarf_whatform(list) == DW_FORM_rnglistx) {
-		cursor_seek(&entries, RANGE_LISTS_HEADER + (guint32)cursor_uleb(&value) * 4ULL);
-		cursor_seek(&entries, RANGE_LISTS_HEADER + (guint64)cursor_u32(&entries));
-	} else {
-		cursor_seek(&entries, cursor_u32(&value));
-	}
-	for (like.span = (Span){0};
-	     (split->version < 5 ? next_old_range : next_range)(split, &entries, &base, &like.span);
-	     like.span = (Span){0})
-		spans_add(spans, like);
+	range_list_read(&split->lists, is_index ? cursor_uleb(&value) : cursor_u32(&value),
+			is_index, like, spans);
 }

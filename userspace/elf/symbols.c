@@ -38,6 +38,9 @@ const char *symbol_table_name(const SymbolTable *table, const GElf_Sym *symbol)
 	Cursor strings = table->strings;
 
 	cursor_seek(&strings, symbol->st_name);
+	/* Whole tables are gone over, so do not look for each name's end if the last has one. */
+	if (cursor_left(&strings) && !strings.end[-1])
+		return (const char *)strings.at;
 	return cursor_string(&strings);
 }
 

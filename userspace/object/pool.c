@@ -20,6 +20,8 @@ static const struct {
 } deadlines[ROLE_COUNT] = {
 	[ROLE_QUICK] = {250 * G_TIME_SPAN_MILLISECOND, 10 * G_TIME_SPAN_SECOND},
 	[ROLE_DEBUG] = {G_TIME_SPAN_SECOND, 30 * G_TIME_SPAN_SECOND},
+	/* It goes on from there at the next try. */
+	[ROLE_INDEXER] = {G_TIME_SPAN_HOUR, G_TIME_SPAN_HOUR},
 	[ROLE_OPENER] = {100 * G_TIME_SPAN_MILLISECOND, 10 * G_TIME_SPAN_SECOND},
 	[ROLE_DOWNLOADER] = {250 * G_TIME_SPAN_MILLISECOND, 300 * G_TIME_SPAN_SECOND},
 };
@@ -30,6 +32,7 @@ struct Worker {
 	guint32 serial; /* 0 for a free place */
 	Fd socket;
 	gboolean ready;
+	PoolDone *done;
 	void *job;
 	guint64 group;
 	gint64 since; /* when it last became busy or idle */
@@ -37,7 +40,6 @@ struct Worker {
 };
 
 struct Pool {
-	PoolDone *done;
 	Fd epoll, timer, spawner;
 	pid_t spawner_pid;
 	guint32 last_serial;
@@ -63,11 +65,10 @@ static gboolean watch(Pool *pool, int fd, Worker *worker)
 	return !epoll_ctl(pool->epoll, EPOLL_CTL_ADD, fd, &event);
 }
 
-Pool *pool_new(PoolDone *done, GError **error)
+Pool *pool_new(GError **error)
 {
 	Pool *pool = g_new0(Pool, 1);
 
-	pool->done = done;
 	pool->spawner = -1;
 	pool->epoll = epoll_create1(EPOLL_CLOEXEC);
 	pool->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
@@ -93,8 +94,9 @@ static void stop_spawner(Pool *pool)
 static GPtrArray *worker_environment(void)
 {
 	static const char *const wanted[] = {
-		"DEBUGINFOD_*", "HOME=*",    "XDG_CACHE_HOME=*",  "*_proxy=*",
-		"*_PROXY=*",	"SSL_CERT*", "LD_LIBRARY_PATH=*", "*SAN_OPTIONS=*",
+		"DEBUGINFOD_*",	     "HOME=*",	       "XDG_CACHE_HOME=*",
+		"*_proxy=*",	     "*_PROXY=*",      "SSL_CERT*",
+		"LD_LIBRARY_PATH=*", "*SAN_OPTIONS=*", (CACHE_VARIABLE "=*"),
 	};
 	GPtrArray *kept = g_ptr_array_new();
 
@@ -165,7 +167,7 @@ static gboolean order(Pool *pool, SpawnerOrder order, int fd)
 
 static gboolean start_worker(Pool *pool, Worker *worker, Role role)
 {
-	SpawnerOrder start = {++pool->last_serial, role, role < READER_COUNT ? pool->cap : 0};
+	SpawnerOrder start = {++pool->last_serial, role, role < CONFINED_COUNT ? pool->cap : 0};
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
@@ -201,8 +203,8 @@ static void end_worker(Worker *worker, Cause cause)
 	order(worker->pool, (SpawnerOrder){worker->serial, ROLE_COUNT, 0}, -1);
 	close_worker(worker);
 	if (worker->job)
-		worker->pool->done(g_steal_pointer(&worker->job), NULL,
-				   worker->ready ? cause : CAUSE_NO_WORKER);
+		worker->done(g_steal_pointer(&worker->job), NULL,
+			     worker->ready ? cause : CAUSE_NO_WORKER);
 }
 
 void pool_free(Pool *pool)
@@ -256,7 +258,8 @@ void pool_wake(Pool *pool)
 static void take_reply(Worker *worker)
 {
 	Pool *pool = worker->pool;
-	InboxState state = inbox_fill(&worker->inbox, worker->socket, worker->role >= READER_COUNT);
+	InboxState state =
+		inbox_fill(&worker->inbox, worker->socket, worker->role >= CONFINED_COUNT);
 
 	if (state == INBOX_WAITING)
 		return;
@@ -280,7 +283,8 @@ static void take_reply(Worker *worker)
 		if (!worker->ready)
 			set_problem(pool, cursor_string(&cursor));
 		end_worker(worker, cause < CAUSE_COUNT ? cause : CAUSE_CRASHED);
-	} else if (!worker->job || !pool->done(g_steal_pointer(&worker->job), &reply, CAUSE_NONE)) {
+	} else if (!worker->job ||
+		   !worker->done(g_steal_pointer(&worker->job), &reply, CAUSE_NONE)) {
 		end_worker(worker, CAUSE_CRASHED);
 	}
 }
@@ -378,7 +382,7 @@ guint32 worker_serial(const Worker *worker)
 	return worker->serial;
 }
 
-gboolean worker_give(Worker *worker, void *job, guint64 group, GByteArray *request, const int *fds,
+gboolean worker_give(Worker *worker, PoolJob job, GByteArray *request, const int *fds,
 		     guint fd_count)
 {
 	/* An idle worker's socket has room for any request. */
@@ -386,8 +390,9 @@ gboolean worker_give(Worker *worker, void *job, guint64 group, GByteArray *reque
 		end_worker(worker, CAUSE_CRASHED);
 		return FALSE;
 	}
-	worker->job = job;
-	worker->group = group;
+	worker->done = job.done;
+	worker->job = job.job;
+	worker->group = job.group;
 	worker->since = g_get_monotonic_time();
 	return TRUE;
 }

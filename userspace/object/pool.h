@@ -13,7 +13,13 @@ typedef struct Worker Worker;
 /* Ends a job with the worker's reply, or with NULL and a cause. FALSE has the worker killed. */
 typedef gboolean PoolDone(void *job, Inbox *reply, Cause cause);
 
-Pool *pool_new(PoolDone *done, GError **error);
+typedef struct {
+	PoolDone *done;
+	void *job;
+	guint64 group; /* see pool_count_late() */
+} PoolJob;
+
+Pool *pool_new(GError **error);
 /* Jobs under way do not end. */
 void pool_free(Pool *pool);
 
@@ -36,8 +42,8 @@ const char *pool_problem(const Pool *pool);
  */
 Worker *pool_take(Pool *pool, Role role, guint32 liked, gboolean *failed);
 guint32 worker_serial(const Worker *worker);
-/* Starts a job, which belongs to `group`. FALSE if the worker turns out to be dead. */
-gboolean worker_give(Worker *worker, void *job, guint64 group, GByteArray *request, const int *fds,
+/* Starts a job. FALSE if the worker turns out to be dead. */
+gboolean worker_give(Worker *worker, PoolJob job, GByteArray *request, const int *fds,
 		     guint fd_count);
 /* How many of the role's workers are late with a job of this group. */
 guint pool_count_late(Pool *pool, Role role, guint64 group);

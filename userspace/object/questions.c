@@ -2,7 +2,9 @@
 #include <malloc.h>
 
 #include "object/catalog.h"
+#include "object/indexing.h"
 #include "object/schedule.h"
+#include "object/task.h"
 
 /* Whoever asked gets this long to come back for an answer. */
 #define MIN_KEPT_SECONDS 2
@@ -15,7 +17,7 @@ static guint32 seconds_now(void)
 
 Objects *objects_new(gsize budget, GError **error)
 {
-	Pool *pool = pool_new(schedule_done, error);
+	Pool *pool = pool_new(error);
 	const char *servers = g_getenv("DEBUGINFOD_URLS");
 
 	if (!pool)
@@ -24,6 +26,7 @@ Objects *objects_new(gsize budget, GError **error)
 	Objects *objects = g_new0(Objects, 1);
 
 	objects->pool = pool;
+	objects->indexing = indexing_new(objects);
 	objects->budget = budget;
 	objects->now = seconds_now();
 	objects->downloads = servers && servers[strspn(servers, " ")];
@@ -38,7 +41,8 @@ void objects_free(Objects *objects)
 	if (!objects)
 		return;
 	pool_free(objects->pool);
-	schedule_clear(objects);
+	indexing_free(objects->indexing);
+	tasks_clear(objects);
 	catalog_clear(objects);
 	entry_heap_clear(&objects->heap);
 	g_ptr_array_unref(objects->handed);
@@ -174,7 +178,7 @@ Object *objects_open(Objects *objects, const ObjectOrigin *origin)
 	Object *object = catalog_open(objects, origin);
 
 	if (!object->facts.identity.mode)
-		schedule_find(object);
+		tasks_find(object);
 	return object;
 }
 
@@ -187,15 +191,15 @@ static Entry *ask(Object *object, QuestionKind kind, guint64 key, const char *te
 	if (!entry) {
 		entry = entry_new(&objects->heap, &question);
 		g_hash_table_add(object->entries, entry);
-		schedule_ask(object, entry);
+		tasks_ask(object, entry);
 	} else if (entry->state == ENTRY_FAILED &&
 		   objects->now >= object->readings[ROLE_QUICK].retry_at) {
 		entry->state = ENTRY_ASKED;
-		schedule_ask(object, entry);
+		tasks_ask(object, entry);
 	} else if (entry->state == ENTRY_UNREFINED &&
 		   objects->now >= object->readings[ROLE_DEBUG].retry_at) {
 		entry->state = ENTRY_REFINING;
-		schedule_ask(object, entry);
+		tasks_ask(object, entry);
 	}
 	entry->used = objects->now;
 	return entry;

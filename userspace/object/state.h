@@ -1,4 +1,4 @@
-/* What catalog.c, schedule.c and questions.c share. Nothing outside this folder includes it. */
+/* What this folder's files share. Nothing outside it includes this. */
 #pragma once
 
 #include "base/file_identity.h"
@@ -6,6 +6,7 @@
 #include "object/pool.h"
 
 typedef struct Task Task;
+typedef struct Indexing Indexing;
 
 /* How one reader is getting on with one file. */
 typedef struct {
@@ -18,6 +19,14 @@ typedef struct {
 	guint8 is_partial; /* the worker has the binary loaded without a debug file that it may have
 			    */
 } Reading;
+
+/* Times are in seconds. */
+typedef struct {
+	IndexKey key; /* of the files that the debug reader has been given */
+	IndexState state;
+	guint32 first_read, retry_at;
+	guint8 tries;
+} IndexProgress;
 
 struct Object {
 	Objects *objects;
@@ -33,6 +42,7 @@ struct Object {
 	gboolean is_not_elf;
 	GHashTable *entries;
 	Reading readings[READER_COUNT];
+	IndexProgress index;
 };
 
 /* Where a task waits. */
@@ -47,6 +57,7 @@ typedef enum {
 struct Objects {
 	StallGuard *guard;
 	Pool *pool;
+	Indexing *indexing;
 	EntryHeap heap;
 	gsize budget;
 	ReaderLimits limits;

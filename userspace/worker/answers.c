@@ -296,6 +296,7 @@ GByteArray *answers_for(Binary *binary, Cursor questions)
 	guint loss_at = reply->len;
 
 	message_put_u8(reply, CAUSE_NONE);
+	message_put_u8(reply, FALSE);
 	while (next_question(&questions, &question)) {
 		guint start = reply->len;
 
@@ -310,7 +311,8 @@ GByteArray *answers_for(Binary *binary, Cursor questions)
 			break;
 	}
 	reply->data[loss_at] = binary->loss;
-	if (binary->need == NEED_SPLIT && reply->len == loss_at + 1)
+	reply->data[loss_at + 1] = binary_lacks_index(binary);
+	if (binary->need == NEED_SPLIT && reply->len == loss_at + 2)
 		g_clear_pointer(&reply, g_byte_array_unref);
 	return reply;
 }

@@ -11,18 +11,31 @@
 #define QUICK_CHECKSUM_BYTES (8 << 20)
 #define CHECKSUM_STEP (8 << 20)
 #define MAX_INFLATED_BYTES (256 << 20)
+/* With less .debug_info, as stored, reading it costs no more than looking for an index. */
+#define MIN_INDEXED_BYTES (64 << 10)
 
-static Image *dwarf_holder(const Binary *binary)
+Image *binary_dwarf_holder(const Binary *binary)
 {
 	if (image_has_dwarf(binary->image))
 		return binary->image;
 	return image_has_dwarf(binary->debug) ? binary->debug : NULL;
 }
 
+gboolean binary_lacks_index(const Binary *binary)
+{
+	const Image *holder = binary->role == ROLE_QUICK ? NULL : binary_dwarf_holder(binary);
+	GElf_Shdr header;
+
+	return !binary->index &&
+	       (image_section(holder, ".debug_info", &header) ||
+		image_section(holder, ".zdebug_info", &header)) &&
+	       header.sh_size >= MIN_INDEXED_BYTES;
+}
+
 static gboolean is_worth_fetching(Binary *binary, Need need)
 {
 	gboolean downloads = binary->flags & ASK_DOWNLOADS;
-	const Image *holder = dwarf_holder(binary);
+	const Image *holder = binary_dwarf_holder(binary);
 	guint32 crc;
 
 	if (need == NEED_DEBUG)
@@ -30,6 +43,8 @@ static gboolean is_worth_fetching(Binary *binary, Need need)
 		       (*binary->image->build_id || *image_debug_link(binary->image, &crc));
 	if (binary->role == ROLE_QUICK)
 		return FALSE;
+	if (need == NEED_INDEX)
+		return binary_lacks_index(binary);
 	if (need == NEED_DEBUG_DOWNLOAD)
 		return !holder && downloads && *binary->image->build_id;
 	g_clear_pointer(&binary->shared_id, g_free);
@@ -39,7 +54,7 @@ static gboolean is_worth_fetching(Binary *binary, Need need)
 
 static void next_need(Binary *binary)
 {
-	while (++binary->need <= NEED_SHARED_DOWNLOAD)
+	while (++binary->need <= NEED_INDEX)
 		if (is_worth_fetching(binary, binary->need))
 			return;
 	binary->need = NEED_NOTHING;
@@ -67,6 +82,7 @@ void binary_free(Binary *binary)
 	g_clear_pointer(&binary->unwind, unwind_table_free);
 	g_clear_pointer(&binary->go, go_table_free);
 	debug_info_free(binary->info);
+	debug_index_free(binary->index);
 	image_free(binary->image);
 	image_free(binary->debug);
 	image_free(binary->shared);
@@ -81,6 +97,7 @@ void binary_trim(Binary *binary)
 	image_trim(binary->image);
 	image_trim(binary->debug);
 	image_trim(binary->shared);
+	debug_index_trim(binary->index);
 }
 
 Wanted binary_wanted(const Binary *binary)
@@ -92,8 +109,8 @@ Wanted binary_wanted(const Binary *binary)
 
 	if (binary->need == NEED_SPLIT)
 		wanted.shared_link = binary->split_path;
-	else if (binary->need >= NEED_SHARED)
-		wanted.shared_link = image_shared_link(dwarf_holder(binary), &id);
+	else if (binary->need >= NEED_SHARED && binary->need < NEED_INDEX)
+		wanted.shared_link = image_shared_link(binary_dwarf_holder(binary), &id);
 	return wanted;
 }
 
@@ -160,7 +177,12 @@ static void supply_debug(Binary *binary, const Descriptors *files)
 
 void binary_supply(Binary *binary, const Descriptors *files)
 {
-	(binary->need == NEED_SPLIT ? supply_split : supply_debug)(binary, files);
+	if (binary->need == NEED_SPLIT)
+		supply_split(binary, files);
+	else if (binary->need != NEED_INDEX)
+		supply_debug(binary, files);
+	else if (files->length)
+		binary->index = debug_index_map(files->fds[0]);
 	next_need(binary);
 }
 
@@ -173,10 +195,16 @@ UnwindTable *binary_unwind(Binary *binary)
 
 guint64 binary_inflation(const Binary *binary)
 {
-	if (binary->role == ROLE_QUICK || binary->prepared_for_frames)
+	if (binary->role == ROLE_QUICK || binary->prepared_for_frames || binary->index)
 		return 0;
-	return sections_inflated_size(dwarf_holder(binary)) +
+	return sections_inflated_size(binary_dwarf_holder(binary)) +
 	       sections_inflated_size(binary->shared);
+}
+
+static void read_dwarf(Binary *binary)
+{
+	binary->info = debug_info_new(binary_dwarf_holder(binary), binary->shared, -1,
+				      MAX_INFLATED_BYTES, &binary->loss);
 }
 
 void binary_prepare_for_frames(Binary *binary)
@@ -189,7 +217,7 @@ void binary_prepare_for_frames(Binary *binary)
 		return;
 	binary->prepared_for_frames = TRUE;
 
-	Image *holder = dwarf_holder(binary);
+	Image *holder = binary_dwarf_holder(binary);
 
 	if (binary->role == ROLE_QUICK) {
 		binary->go = go_table_new(binary->image);
@@ -201,9 +229,8 @@ void binary_prepare_for_frames(Binary *binary)
 			(binary->flags & ASK_DOWNLOADS && *binary->image->build_id);
 		return;
 	}
-	if (holder)
-		binary->info = debug_info_new(holder, binary->shared, -1, MAX_INFLATED_BYTES,
-					      &binary->loss);
+	if (holder && !binary->index)
+		read_dwarf(binary);
 	if (!binary->debug)
 		binary->mini = mini_debug_open(binary->image, &binary->loss);
 }
@@ -220,6 +247,14 @@ gboolean binary_lacks_split(Binary *binary, guint64 address)
 
 guint binary_frames(Binary *binary, guint64 address, SourceFrame frames[FRAMES_MAX])
 {
+	int length = binary->index ? debug_index_frames(binary->index, address, frames) : -1;
+
+	if (length >= 0)
+		return length;
+	if (binary->index) {
+		g_clear_pointer(&binary->index, debug_index_free);
+		read_dwarf(binary);
+	}
 	return binary->info ? debug_info_frames(binary->info, address, frames) : 0;
 }
 

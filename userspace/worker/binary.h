@@ -4,6 +4,7 @@
 #include "elf/debug_info.h"
 #include "elf/functions.h"
 #include "elf/go/table.h"
+#include "elf/index.h"
 #include "unwind/table.h"
 #include "worker/message.h"
 #include "worker/protocol.h"
@@ -33,6 +34,7 @@ typedef struct {
 	UnwindTable *unwind;
 	GoTable *go;
 	DebugInfo *info;
+	DebugIndex *index; /* which, if there is one, stands in for `info` */
 	Functions *functions[NAMES_COUNT];
 	gboolean prepared_for_frames;
 	gboolean debug_may_say_more, debug_may_name;
@@ -47,6 +49,11 @@ void binary_trim(Binary *binary);
 Wanted binary_wanted(const Binary *binary);
 /* Picks what it needed from these files, if it is among them, and goes on to the next need. */
 void binary_supply(Binary *binary, const Descriptors *files);
+
+/* The file that has its DWARF, or NULL. */
+Image *binary_dwarf_holder(const Binary *binary);
+/* Whether it has enough DWARF to be worth an index, and no sound index. */
+gboolean binary_lacks_index(const Binary *binary);
 
 UnwindTable *binary_unwind(Binary *binary);
 /* The memory that its packed DWARF has yet to be inflated into. */

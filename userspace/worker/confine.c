@@ -13,6 +13,7 @@
 #include "worker/worker.h"
 
 #define NOBODY 65534
+#define LOWEST_PRIORITY 19
 #define QUICK_MEMORY_CAP (256 << 20)
 #define DEBUG_MEMORY_CAP (512 << 20)
 
@@ -119,7 +120,7 @@ static void drop_privileges(gboolean change_user)
 	cap_free(held);
 }
 
-static void filter_system_calls(void)
+static void filter_system_calls(Role role)
 {
 	static const int allowed[] = {
 		SCMP_SYS(read),		SCMP_SYS(pread64),	  SCMP_SYS(write),
@@ -144,6 +145,9 @@ static void filter_system_calls(void)
 				    SCMP_A4(SCMP_CMP_EQ, 0));
 	for (gsize i = 0; i < G_N_ELEMENTS(allowed); i++)
 		failure |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0);
+	if (role == ROLE_INDEXER)
+		failure |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ftruncate), 0) |
+			   seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fstatfs), 0);
 	require(!failure && !seccomp_load(filter), "seccomp");
 	seccomp_release(filter);
 }
@@ -161,6 +165,10 @@ void confine(Role role, gsize cap, int meter, pid_t parent)
 	require(!prctl(PR_SET_DUMPABLE, 0) && !prctl(PR_SET_PDEATHSIG, SIGKILL), "prctl");
 	if (getppid() != parent)
 		_exit(0);
-	if (role < READER_COUNT)
-		filter_system_calls();
+	if (role == ROLE_INDEXER) {
+		setpriority(PRIO_PROCESS, 0, LOWEST_PRIORITY);
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){INDEXER_FILE_BYTES, INDEXER_FILE_BYTES});
+	}
+	if (role < CONFINED_COUNT)
+		filter_system_calls(role);
 }

@@ -7,10 +7,12 @@
 typedef struct {
 	Wanted wanted;
 	FileFacts facts;
+	IndexKey key;
 	const char *path;
 	int root, handle; /* borrowed, or -1 */
 
 	Descriptors found;
+	IndexState index;
 	gboolean is_rewritten; /* its path leads to the binary's inode, with other contents */
 	Cause cause;	       /* of a failure, or of a loss on the way */
 } Fetch;

@@ -11,7 +11,7 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
-#include "worker/fetch.h"
+#include "worker/cache.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 /* With `xino`, overlayfs keeps a layer's number in the bits above these. */
@@ -262,6 +262,8 @@ static void find(Fetch *fetch)
 {
 	if (fetch->wanted.need <= NEED_BINARY)
 		find_binary(fetch);
+	else if (need_is_of_cache(fetch->wanted.need))
+		cache_serve(fetch);
 	else
 		find_debug_files(fetch);
 }

@@ -16,26 +16,36 @@
 #define WORKER_VERB "worker"
 /* The name of the processes that read DWARF. */
 #define WORKER_DEBUG_NAME "smolder-debug"
+/* The environment variable that moves the cache or, if it is empty, turns it off. */
+#define CACHE_VARIABLE "SMOLDER_CACHE_DIR"
+/* The most that the indexer can write to one file. */
+#define INDEXER_FILE_BYTES (G_GUINT64_CONSTANT(4) << 30)
 
 typedef enum {
 	ROLE_QUICK,	 /* confined: unwind rules and symbol tables */
 	ROLE_DEBUG,	 /* confined: DWARF */
+	ROLE_INDEXER,	 /* confined: builds one index of DWARF */
 	ROLE_OPENER,	 /* opens files, and reads none */
 	ROLE_DOWNLOADER, /* talks to debuginfod servers */
 	ROLE_COUNT
 } Role;
 
 #define READER_COUNT (ROLE_DEBUG + 1)
+#define CONFINED_COUNT (ROLE_INDEXER + 1)
 
 typedef enum {
 	REQUEST_ASK,	/* u64 room or 0, u32 object, u8 AskFlags, u8 Need met; then u8 kind,
 			   u64 key, text, ... */
 	REQUEST_FORGET, /* u32 object, ...; there is no reply */
-	REQUEST_FETCH,	/* Wanted, FileFacts, path; with the root and the handle if they are held */
+	REQUEST_FETCH,	/* Wanted, FileFacts, IndexKey, path; with the root and the handle if they
+			   are held */
+	REQUEST_INDEX,	/* u8 AskFlags, u8 Need met; the last reply is an empty REPLY_ANSWERS */
 	REPLY_READY,	/* the worker has started */
 	REPLY_NEED,	/* Wanted */
-	REPLY_ANSWERS,	/* build id, u8 Cause; then u32 size, bytes, ... for the first questions */
-	REPLY_FETCHED,	/* u8 Cause, FileIdentity; with an fd queue or a handle if there is one */
+	REPLY_ANSWERS,	/* build id, u8 Cause, u8 lacks an index; then u32 size, bytes, ... for the
+			   first questions */
+	REPLY_FETCHED,	/* u8 Cause, FileIdentity, IndexKey, u8 IndexState; with an fd queue or a
+			   handle if there is one */
 	REPLY_FAILED,	/* u8 Cause */
 	REPLY_DYING,	/* u8 Cause, text */
 } MessageType;
@@ -71,8 +81,36 @@ typedef enum {
 	NEED_DEBUG_DOWNLOAD,
 	NEED_SHARED, /* every file that could be the one that dwz made */
 	NEED_SHARED_DOWNLOAD,
-	NEED_SPLIT, /* every file that could hold the rest of one split unit */
+	NEED_INDEX,	 /* the finished index, if there is one */
+	NEED_INDEX_PART, /* a file to build it in, and one for scratch */
+	NEED_INDEX_DONE, /* no file: the one that was built is to take its final name */
+	NEED_SPLIT,	 /* every file that could hold the rest of one split unit */
 } Need;
+
+static inline gboolean need_is_download(Need need)
+{
+	return need == NEED_DEBUG_DOWNLOAD || need == NEED_SHARED_DOWNLOAD;
+}
+
+static inline gboolean need_is_of_cache(Need need)
+{
+	return need >= NEED_INDEX && need <= NEED_INDEX_DONE;
+}
+
+/*
+ * Names an index. It is a digest of the identity of each file that was fetched for the binary, made
+ * by the workers that read none of them. Nothing in a file counts, so no build id can lead to
+ * another's.
+ */
+typedef struct {
+	guint8 bytes[32];
+} IndexKey;
+
+typedef enum {
+	INDEX_UNAVAILABLE, /* there is no cache, or nobody has looked */
+	INDEX_NEW,
+	INDEX_SEEN, /* the same files have been read before */
+} IndexState;
 
 typedef struct {
 	Need need;

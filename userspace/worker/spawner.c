@@ -24,8 +24,8 @@ typedef struct {
 
 G_NORETURN static void run_worker(Role role, gsize cap, pid_t spawner)
 {
-	static const char *const names[] = {"smolder-quick", WORKER_DEBUG_NAME, "smolder-open",
-					    "smolder-fetch"};
+	static const char *const names[] = {"smolder-quick", WORKER_DEBUG_NAME, "smolder-index",
+					    "smolder-open", "smolder-fetch"};
 	int meter = open("/proc/self/statm", O_RDONLY);
 	g_autoptr(GByteArray) ready = message_new(REPLY_READY);
 
@@ -38,6 +38,8 @@ G_NORETURN static void run_worker(Role role, gsize cap, pid_t spawner)
 		opener_serve();
 	else if (role == ROLE_DOWNLOADER)
 		downloader_serve();
+	else if (role == ROLE_INDEXER)
+		indexer_serve();
 	else
 		reader_serve(role, meter);
 	_exit(0);

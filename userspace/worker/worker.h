@@ -9,5 +9,6 @@
 
 /* `meter` is /proc/self/statm, opened while that was still allowed. */
 void reader_serve(Role role, int meter);
+void indexer_serve(void);
 void opener_serve(void);
 void downloader_serve(void);

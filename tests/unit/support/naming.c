@@ -22,6 +22,10 @@ void naming_set_up(Naming *naming, G_GNUC_UNUSED const void *data)
 	naming->objects = objects_new(4 << 20, NULL);
 	naming->folder = g_dir_make_tmp("smolder-names-XXXXXX", NULL);
 	naming->root = root_of_process(getpid(), NULL);
+
+	g_autofree char *cache = g_build_filename(naming->folder, "cache", NULL);
+
+	g_setenv(CACHE_VARIABLE, cache, TRUE);
 }
 
 void naming_tear_down(Naming *naming, G_GNUC_UNUSED const void *data)

@@ -208,6 +208,9 @@ def test_a_hang_a_restart_and_the_time_between_are_told(browser, tmp_path):
         with Agent(group, tmp_path, *flags, "-e", "cpu-clock", "-e", "off-cpu") as agent:
             started = time.time()
             browser.get(f"{agent.url}/#token={agent.token}")
+            # The page holds still under a pointer that an earlier test has left on a graph.
+            wait_for(lambda: text("host"), "the page")
+            part(browser, "host").click()
             wait_for(lambda: "others" in text("legend"), "every service")
             legend = part(browser, "legend")
             bottom = legend.rect["y"] + legend.rect["height"]

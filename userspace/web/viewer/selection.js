@@ -40,7 +40,7 @@ function parseTime(text, start) {
   const time = number
     ? Math.round(Number(number) * LENGTH_UNITS[unit])
     : Date.parse(`${day} ${text}`.trim()) * 1000 - start;
-  if (Number.isNaN(time)) throw new Error(`Write "${text}" as +1.5s, 14:03:07.2 or a date and time.`);
+  if (!Number.isSafeInteger(time)) throw new Error(`Write "${text}" as +1.5s, 14:03:07.2 or a date and time.`);
   return time;
 }
 

@@ -23,13 +23,18 @@ def churn(cgroup, tmp_path):
     return Churn(cgroup, tmp_path)
 
 
+def budgeted_bytes(agent):
+    """What --max-memory covers."""
+    return memory_bytes(agent.pid, leaving_out="smolder-index")
+
+
 @contextlib.contextmanager
 def memory_readings(agent):
     readings, ended = [], threading.Event()
 
     def read():
         while not ended.wait(0.05):
-            readings.append(memory_bytes(agent.pid))
+            readings.append(budgeted_bytes(agent))
 
     reader = threading.Thread(target=read)
     reader.start()
@@ -41,7 +46,7 @@ def memory_readings(agent):
 
 
 def is_within(agent, budget):
-    return memory_bytes(agent.pid) <= budget
+    return budgeted_bytes(agent) <= budget
 
 
 def at_rest(agent):
@@ -190,7 +195,7 @@ def test_clients_that_stop_reading_hold_a_bounded_amount(start_agent, spawn, cgr
             clients.append(stack.enter_context(agent.ask_and_stall(path)))
             assert clients[-1].recv(12, socket.MSG_PEEK) == b"HTTP/1.1 200"
         assert agent.metrics().total("http_connections_dropped_total", cause="unread") >= 2
-        assert memory_bytes(agent.pid) <= 7 * 32e6
+        assert budgeted_bytes(agent) <= 7 * 32e6
         newest = http.client.HTTPResponse(clients[-1])
         newest.begin()
         assert len(newest.read()) > 32e6

@@ -45,11 +45,13 @@ def bpf_maps(pid):
     return maps
 
 
-def memory_bytes(pid):
+def memory_bytes(pid, *, leaving_out=None):
     """The PSS of a profiler's processes, plus its BPF maps, which count once even if mapped."""
     total = 0
     for member in own_processes(pid):
         with contextlib.suppress(OSError):
+            if Path(f"/proc/{member}/comm").read_text().strip() == leaving_out:
+                continue
             areas = Path(f"/proc/{member}/smaps").read_text(errors="replace")
             found = re.findall(r"^(.*)\nSize:(?:.*\n)+?Pss:\s+(\d+)", areas, re.MULTILINE)
             total += 1024 * sum(int(size) for name, size in found if "bpf-map" not in name)

@@ -108,11 +108,11 @@ guint64 usage_resident(void)
 	return resident_size("self");
 }
 
-static gboolean reads_debug_information(const char *worker)
+static gboolean is_named(const char *worker, const char *line)
 {
 	g_autofree char *name = read_proc(worker, "comm");
 
-	return g_str_equal(name, WORKER_DEBUG_NAME "\n");
+	return g_str_equal(name, line);
 }
 
 guint64 usage_workers_resident(void)
@@ -131,10 +131,14 @@ Footprint usage_footprint(void)
 	Footprint footprint = {own_proportional_size(), 0};
 
 	for (char **worker = workers; *worker; worker++) {
+		/* It has a limit of its own and soon ends, so shedding would be in vain. */
+		if (is_named(*worker, WORKER_INDEXER_NAME "\n"))
+			continue;
+
 		guint64 size = proportional_size(*worker);
 
 		footprint.all += size;
-		if (reads_debug_information(*worker))
+		if (is_named(*worker, WORKER_DEBUG_NAME "\n"))
 			footprint.debug += size;
 	}
 	return footprint;

@@ -1,5 +1,6 @@
 #include "elf/index_build.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/interner.h"
@@ -213,6 +214,9 @@ static gboolean write_units(IndexWriter *writer, DebugInfo *info, void (*rest)(v
 			return FALSE;
 		edges += EDGES_FOR_A_UNIT + add_unit(writer, unit, piece, next);
 		dwarf_unit_free(unit);
+		/* libdw passes a want of memory off as a want of lines, which must not be kept. */
+		if (errno == ENOMEM)
+			return FALSE;
 
 		gboolean afresh = edges > EDGES_BETWEEN_RESTARTS + unit_count * EDGES_FOR_A_HEADER;
 
@@ -262,10 +266,14 @@ static gboolean write_directory(IndexWriter *writer, const GArray *steps)
 
 gboolean debug_index_build(DebugInfo *info, int fd, guint64 room, void (*rest)(void))
 {
+	errno = 0;
+
 	const GArray *steps = debug_info_all_units(info);
 	guint64 base = steps->len ? g_array_index(steps, SpanStep, 0).start : 0;
 
-	if (steps->len && g_array_index(steps, SpanStep, steps->len - 1).start - base > G_MAXUINT32)
+	if (errno == ENOMEM ||
+	    (steps->len &&
+	     g_array_index(steps, SpanStep, steps->len - 1).start - base > G_MAXUINT32))
 		return FALSE;
 
 	g_autoptr(GArray) written = g_array_new(FALSE, FALSE, sizeof(IndexRow));

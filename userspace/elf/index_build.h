@@ -1,5 +1,4 @@
-/* Writes an index of a binary's DWARF, a few units at a time, in memory that its size does not
- * affect. */
+/* Writes an index of a binary's DWARF a few units at a time, so that only those are in memory. */
 #pragma once
 
 #include "elf/debug_info.h"

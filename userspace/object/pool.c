@@ -167,7 +167,7 @@ static gboolean order(Pool *pool, SpawnerOrder order, int fd)
 
 static gboolean start_worker(Pool *pool, Worker *worker, Role role)
 {
-	SpawnerOrder start = {++pool->last_serial, role, role < CONFINED_COUNT ? pool->cap : 0};
+	SpawnerOrder start = {++pool->last_serial, role, role < READER_COUNT ? pool->cap : 0};
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))

@@ -1,5 +1,7 @@
 #include "worker/answers.h"
 
+#include <errno.h>
+
 #include <libdeflate.h>
 
 #include "elf/demangle.h"
@@ -297,6 +299,7 @@ GByteArray *answers_for(Binary *binary, Cursor questions)
 
 	message_put_u8(reply, CAUSE_NONE);
 	message_put_u8(reply, FALSE);
+	errno = 0;
 	while (next_question(&questions, &question)) {
 		guint start = reply->len;
 
@@ -310,6 +313,9 @@ GByteArray *answers_for(Binary *binary, Cursor questions)
 		if (reply->len > REPLY_BYTES || g_get_monotonic_time() > deadline)
 			break;
 	}
+	/* libdw passes a want of memory off as a want of lines. */
+	if (binary->info && errno == ENOMEM)
+		binary->loss = CAUSE_TOO_LARGE;
 	reply->data[loss_at] = binary->loss;
 	reply->data[loss_at + 1] = binary_lacks_index(binary);
 	if (binary->need == NEED_SPLIT && reply->len == loss_at + 2)

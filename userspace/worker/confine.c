@@ -75,7 +75,8 @@ static void require(gboolean done, const char *what)
 static void cap_memory(Role role, gsize wanted, int meter)
 {
 	g_auto(Fd) score = open("/proc/self/oom_score_adj", O_WRONLY);
-	rlim_t most = role == ROLE_QUICK ? QUICK_MEMORY_CAP : DEBUG_MEMORY_CAP;
+	rlim_t most =
+		role == ROLE_QUICK || role == ROLE_INDEXER ? QUICK_MEMORY_CAP : DEBUG_MEMORY_CAP;
 	rlim_t cap = MIN(wanted ?: most, most);
 	struct rlimit limit = {0, 0};
 

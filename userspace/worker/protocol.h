@@ -16,6 +16,7 @@
 #define WORKER_VERB "worker"
 /* The name of the processes that read DWARF. */
 #define WORKER_DEBUG_NAME "smolder-debug"
+#define WORKER_INDEXER_NAME "smolder-index"
 /* The environment variable that moves the cache or, if it is empty, turns it off. */
 #define CACHE_VARIABLE "SMOLDER_CACHE_DIR"
 /* The most that the indexer can write to one file. */

@@ -1,11 +1,12 @@
 """A greenlet's stack starts at its entry, and has none of the frames that lie dead above it."""
 
 import shutil
+import subprocess
 from collections import Counter
 
 import pytest
 
-from harness import WORKLOADS, Stacks, assert_share, need_tool, record_samples, run, tools
+from harness import WORKLOADS, Process, Stacks, assert_share, need_tool, record_released, run, tools
 
 SCRIPT = WORKLOADS / "fibers/greenlets.py"
 # A Python, and a wheel of greenlet for it.
@@ -52,17 +53,13 @@ def python(request):
     return [shutil.which("env"), f"PYTHONPATH={stripped_wheel(program, version)}", program]
 
 
-def has_python(sample):
-    return any(frame["kind"] == "python" for frame in sample["stack"])
-
-
 def python_stacks(python, shape, seconds):
     """Python frames and markers, under the native frame at which each stack starts."""
     stacks = Counter()
-    samples = record_samples(*python, SCRIPT, shape, seconds, flags=["-F", "2000"])
-    # How soon a new interpreter is recognised is the subject of test_runtime_python.py.
-    known = min(each["monotonic_ns"] for each in samples if has_python(each))
-    for sample in (each for each in samples if each["monotonic_ns"] >= known):
+    with Process([*python, SCRIPT, shape, seconds], stdin=subprocess.PIPE) as held:
+        held.wait_for_output("ready")
+        samples = record_released(held, flags=["-F", "2000"])
+    for sample in samples:
         frames = [frame for frame in sample["stack"] if frame["kind"] != "kernel"]
         own = [frame["name"] for frame in frames if frame["kind"] in ("python", "marker")]
         if root := next((frame for frame in frames if frame["kind"] != "marker"), None):

@@ -57,6 +57,8 @@ def with_gevent():
         gevent.joinall(jobs, timeout=0.02)
 
 
+print("ready", flush=True)
+sys.stdin.read()
 if sys.argv[1] == "gevent":
     with_gevent()
 else:

@@ -15,9 +15,9 @@ def leaves(stacks):
     return {stack[-1] for stack in stacks.of_process("app").user()}
 
 
-def namesakes(folder, *flags):
+def namesakes(folder, *flags, source=None):
     for name in ("parse", "print"):
-        shutil.copy(SOURCES / "same_static.c", folder / f"{name}.c")
+        (folder / f"{name}.c").write_text(source or (SOURCES / "same_static.c").read_text())
         run(["gcc", "-O1", *flags, f"-DENTRY={name}", "-c", f"{name}.c"], cwd=folder)
     argv = ["g++", "-O1", *flags, SOURCES / "namesakes.cc", "parse.o", "print.o", "-o", "app"]
     run(argv, cwd=folder)
@@ -33,6 +33,12 @@ def test_overloads_lambdas_and_static_functions(tmp_path, debug):
         helper = stacks.containing(f"helper@{name}.c")
         assert helper
         assert helper == helper.containing(name, f"helper@{name}.c")
+
+
+def test_the_copies_of_a_headers_function_are_one(tmp_path):
+    shutil.copy(SOURCES / "same_static.c", tmp_path / "shared.h")
+    found = leaves(namesakes(tmp_path, "-g", source='#include "shared.h"\n'))
+    assert {name for name in found if name.startswith("helper")} == {"helper"}
 
 
 def test_overloads_and_lambdas_that_are_inlined(tmp_path):

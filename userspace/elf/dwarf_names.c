@@ -229,11 +229,15 @@ const char *dwarf_names_get(DwarfNames *names, Dwarf_Die *copy)
 	return function->chosen = plain_name(function);
 }
 
-const char *dwarf_names_choose(const char *symbol, const char *described)
+const char *dwarf_names_choose(const char *symbol, const char *described, const char *file)
 {
 	gsize length = strlen(symbol);
 
 	if (!length || (*described && strstr(symbol, RUST_CLOSURE)))
+		return described;
+	/* Each unit can have a copy of a header's static function, and they are all one. */
+	if (*described && g_str_has_suffix(file, ".h") && g_str_has_prefix(symbol, described) &&
+	    strspn(symbol + strlen(described), "@#"))
 		return described;
 	/* Its overloads were all inlined, so the symbol table knows of none. */
 	return g_str_has_prefix(described, symbol) && described[length] == '(' ? described : symbol;

@@ -18,4 +18,4 @@ void dwarf_names_add(DwarfNames *names, Dwarf_Die *function);
 const char *dwarf_names_get(DwarfNames *names, Dwarf_Die *copy);
 
 /* Which to show for a function that both the symbol table and DWARF name. Either may be "". */
-const char *dwarf_names_choose(const char *symbol, const char *described);
+const char *dwarf_names_choose(const char *symbol, const char *described, const char *file);

@@ -130,7 +130,8 @@ static void answer_frames(Binary *binary, const Question *question, GByteArray *
 		more = binary->debug_may_say_more || (binary->debug_may_name && !*name);
 		length = binary_frames(binary, address, frames);
 		if (length)
-			frames[length - 1].name = dwarf_names_choose(name, frames[length - 1].name);
+			frames[length - 1].name = dwarf_names_choose(name, frames[length - 1].name,
+								     frames[length - 1].file);
 	}
 	/* Lines change within a function. */
 	if (binary->go || more || binary->role != ROLE_QUICK)

@@ -77,8 +77,8 @@ static gboolean may_match(const char *pattern, const char *name)
 
 gboolean python_is_plumbing(const char *function)
 {
-	/* The compiler's copies and parts of a function have suffixes. */
-	g_autofree char *name = g_strndup(function, strcspn(function, ". "));
+	/* The compiler's copies and parts of a function have suffixes, as do namesakes. */
+	g_autofree char *name = g_strndup(function, strcspn(function, ". @#"));
 
 	for (guint i = 0; i < G_N_ELEMENTS(patterns); i++)
 		if (may_match(patterns[i], name) && !fnmatch(patterns[i], name, 0))

@@ -6,18 +6,24 @@ import json
 import os
 import shlex
 import shutil
+import signal
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from harness import (
+    SMOLDER,
     WORKLOADS,
+    Process,
     assert_share,
     need_bpf,
     need_tool,
     parse_jsonl,
     run,
     smolder,
+    wait_for,
 )
 from harness.agent import start_agent  # noqa: F401
 from harness.nodes import VERSIONS, node
@@ -44,8 +50,23 @@ def record(*target):
     return parse_jsonl(result.stdout), result.stderr
 
 
-def record_script(script, milliseconds=200):
-    return record("--", node("system"), script, milliseconds)
+def record_running(process, seconds=0.15):
+    """Records so much of its CPU time. It outlives the recording, however slow that is."""
+    need_bpf()
+    process.wait_for_output("ready")
+    with tempfile.NamedTemporaryFile(suffix=".jsonl") as output:
+        argv = [SMOLDER, "record", "-F", "1999", "-o", output.name, "-p", process.pid]
+        with Process(argv) as recorder:
+            recorder.wait_for_output("recording until")
+            end = process.cpu_seconds() + seconds
+            wait_for(lambda: process.cpu_seconds() >= end, "it to run", interval=0.01)
+            assert recorder.stop(signal.SIGINT) == 0
+            return parse_jsonl(Path(output.name).read_text()), recorder.output()
+
+
+def record_script(*arguments, seconds=0.15):
+    with Process([node("system"), *arguments, 600_000]) as process:
+        return record_running(process, seconds)
 
 
 def frames_of(samples):
@@ -81,7 +102,7 @@ def assert_mapped(samples, folder):
 
 def assert_not_mapped(samples, script):
     files = Counter(frame["file"] for frame in frames_of(samples))
-    assert files[str(script)] > 100
+    assert files[str(script)] > 50
     assert not [file for file in files if file.endswith(".ts")]
 
 
@@ -115,14 +136,14 @@ def test_an_index_map_with_a_byte_order_mark(tmp_path):
     assert_mapped(record_script(script)[0], tmp_path)
 
 
-def test_a_map_is_found_in_the_processs_own_root(tmp_path):
+def test_a_map_is_found_in_the_processs_own_root(tmp_path, spawn):
     for name in ("real", "seen"):
         (tmp_path / name).mkdir()
     bundle(tmp_path / "real")
     mount = shlex.join(["mount", "--bind", str(tmp_path / "real"), str(tmp_path / "seen")])
-    command = shlex.join([str(node("system")), str(tmp_path / "seen/dist/shop.js"), "200"])
+    command = shlex.join([str(node("system")), str(tmp_path / "seen/dist/shop.js"), "600000"])
     unshare = [need_tool("unshare", "util-linux"), "--mount"]
-    samples, _ = record("--", *unshare, "sh", "-c", f"{mount} && exec {command}")
+    samples, _ = record_running(spawn([*unshare, "sh", "-c", f"{mount} && exec {command}"]))
     assert_mapped(samples, tmp_path / "seen")
 
 
@@ -139,7 +160,7 @@ def test_the_map_of_a_newer_build_is_not_used(tmp_path, spawn):
     process = spawn([node("system"), script, 600_000])
     process.wait_for_output("ready")
     bundle(tmp_path, "--sourcemap", "--banner:js=0;")
-    samples, log = record("-d", "1s", "-p", process.pid)
+    samples, log = record_running(process, 0.05)
     assert_not_mapped(samples, script)
     assert log.count("no longer the one that was loaded") == 1
 
@@ -166,7 +187,7 @@ def make_link(path):
 def test_a_map_that_is_refused_leaves_the_scripts_own_names(tmp_path, spoil, message):
     script = bundle(tmp_path)
     spoil(script.with_suffix(".js.map"))
-    samples, log = record_script(script, 100)
+    samples, log = record_script(script, seconds=0.05)
     assert_not_mapped(samples, script)
     assert f"the source map of {script} is not used" in log
     assert message in log
@@ -175,8 +196,8 @@ def test_a_map_that_is_refused_leaves_the_scripts_own_names(tmp_path, spoil, mes
 def test_an_inline_map_of_code_that_has_no_file(tmp_path):
     content = {"version": 3, "sources": ["app://a.ts"], "names": ["hot"], "mappings": "SAIAA"}
     url = "data:application/json;base64," + base64.b64encode(json.dumps(content).encode()).decode()
-    code = f"function h(){{for(let i=0;i<2e8;i++);}};h()\n//# sourceMappingURL={url}"
-    samples, _ = record("--", node("system"), "-e", f"vm.runInThisContext({json.dumps(code)})")
+    code = f"function h(){{for(;;);}};console.log('ready');h()\n//# sourceMappingURL={url}"
+    samples, _ = record_script("-e", f"vm.runInThisContext({json.dumps(code)})", seconds=0.05)
     assert ("hot", "app://a.ts", 5) in {
         (f["name"], f["file"], f["line"]) for f in frames_of(samples)
     }

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "collector/stack_copy.h"
+#include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/reader.h"
+#include "runtime/hotspot/threads.h"
 #include "runtime/hotspot/x86_64_step.h"
 #include "tests/unit/support/runtime_fuzzing.h"
 
@@ -41,6 +43,20 @@ static void read_words(const Input *input, const Memory *memory)
 		jvm_reader_read(reader, &sample, &stack);
 	}
 	jvm_reader_free(reader);
+}
+
+static void read_thread_name(const Input *input, const Memory *memory)
+{
+	guint64 symbols[MAX((int)THREAD_SYMBOLS, (int)CHUNK_SYMBOLS)];
+
+	for (guint i = 0; i < G_N_ELEMENTS(symbols); i++)
+		symbols[i] = 8ULL * (i + 1);
+
+	JvmThreads *threads = jvm_threads_new(&input->layout, memory, symbols, symbols);
+
+	g_free(jvm_thread_name(threads, &(RuntimeSample){.thread = "pool-1-..ead-12"},
+			       input->words[6]));
+	jvm_threads_free(threads);
 }
 
 static void read_tables(const Memory *memory)
@@ -96,6 +112,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 	input->layout.walker.nmethod_size %= JVM_MAX_NMETHOD_SIZE + 1;
 	input->layout.pc_size = MAX(input->layout.pc_size % (JVM_MAX_PC_SIZE + 1), 1);
 	read_words(input, &memory);
+	read_thread_name(input, &memory);
 	step(input);
 	if (input->words[7] == 1)
 		read_tables(&memory);

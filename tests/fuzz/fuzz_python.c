@@ -3,6 +3,7 @@
  * is a version, a sample's words, what _PyRuntime publishes, and memory that starts at address 0.
  */
 #include "runtime/python/lines.h"
+#include "runtime/python/objects.h"
 #include "runtime/python/reader.h"
 #include "tests/unit/support/runtime_fuzzing.h"
 
@@ -39,6 +40,8 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 		python_line_at(minor, cursor_of(data, size), 1, (gint32)input.side[0]);
 	if (!python_layout_init(&reader.layout, input.version, &input.published))
 		return 0;
+	g_free(python_thread_name(&reader.layout, &reader.memory, input.words[0],
+				  input.side_count));
 
 	RuntimeSample sample = {.side = input.side_count ? input.side : NULL,
 				.side_count = MIN(input.side_count, G_N_ELEMENTS(input.side)),

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, Stacks, assert_share, need_tool, record_samples, run, smolder
-from harness.nodes import NEWEST, VERSIONS, major, node
+from harness.nodes import NEWEST, VERSIONS, major, node, record_running
 
 SPLIT = WORKLOADS / "node/split.js"
 SHARES = {"half": 0.5, "third": 0.3, "tools.fifth": 0.2}
@@ -106,12 +106,12 @@ def test_each_tier_gives_the_same_tree(program, tier):
         assert_lines(samples, is_compiled=tier != "interpreter")
 
 
-def test_an_interpreted_caller_of_compiled_code_is_at_its_call(program):
+def test_an_interpreted_caller_of_compiled_code_is_at_its_call(program, spawn):
     spin = "function spin(n) { let x = 1; for (let i = 0; i < n; i++) x = x * 31 + i & 0xffff; }"
     caller = "function caller() {\n spin(30000)\n return 1\n }"
-    script = f"{spin}\n{caller}\nwhile (process.cpuUsage().user < 4e5) caller()"
-    flags = ["--no-sparkplug", "--no-maglev", "--no-turbo-inlining"]
-    samples = under(record_samples(program, *flags, "-e", script, flags=FAST), "spin")
+    script = f"{spin}\n{caller}\nconsole.log('ready'); for (;;) caller()"
+    flags = ["--no-sparkplug", "--no-maglev", "--no-turbo-inlining", "--turbo-filter=spin"]
+    samples = under(record_running(spawn([program, *flags, "-e", script]))[0], "spin")
     callers = [
         frame for sample in samples for frame in scripted(sample) if frame["name"] == "caller"
     ]
@@ -184,8 +184,8 @@ def test_webassembly_is_passed_through(shapes):
 
 
 @pytest.mark.parametrize("tier", ["--liftoff-only", "--no-liftoff", "--wasm-tier-up"])
-def test_webassembly_functions_are_named(program, tier):
-    samples = record_samples(program, tier, WORKLOADS / "node/wasm.js", 250, flags=FAST)
+def test_webassembly_functions_are_named(program, tier, spawn):
+    samples, _ = record_running(spawn([program, tier, WORKLOADS / "node/wasm.js", 600_000]), 0.25)
     stacks = stacks_of(under(samples, "outer") + under(samples, "run"))
     expected = Stacks()
     for outer, *callees in [
@@ -240,13 +240,13 @@ def test_wide_names_and_every_kind_of_line_end(shapes):
     }
 
 
-def test_functions_with_one_name_stay_apart(program):
+def test_functions_with_one_name_stay_apart(program, spawn):
     source = WORKLOADS / "node/twins.js"
     lines = source.read_text().splitlines()
     first = {line.rpartition("// ")[2]: number for number, line in enumerate(lines, 1)}
     found = Counter(
         (caller["name"], caller["start_line"])
-        for sample in record_samples(program, source, flags=FAST)
+        for sample in record_running(spawn([program, source]))[0]
         for caller, callee in itertools.pairwise(scripted(sample))
         if callee["name"] == "burn"
     )

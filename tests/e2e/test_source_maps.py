@@ -6,15 +6,11 @@ import json
 import os
 import shlex
 import shutil
-import signal
-import tempfile
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from harness import (
-    SMOLDER,
     WORKLOADS,
     Process,
     assert_share,
@@ -23,10 +19,9 @@ from harness import (
     parse_jsonl,
     run,
     smolder,
-    wait_for,
 )
 from harness.agent import start_agent  # noqa: F401
-from harness.nodes import VERSIONS, node
+from harness.nodes import VERSIONS, node, record_running
 
 CALLERS = {
     "handleCheckout": ("shop.ts", 0.5),
@@ -48,20 +43,6 @@ def record(*target):
     need_bpf()
     result = smolder("record", "-F", "1999", "-o", "-", "--format", "jsonl", *target)
     return parse_jsonl(result.stdout), result.stderr
-
-
-def record_running(process, seconds=0.15):
-    """Records so much of its CPU time. It outlives the recording, however slow that is."""
-    need_bpf()
-    process.wait_for_output("ready")
-    with tempfile.NamedTemporaryFile(suffix=".jsonl") as output:
-        argv = [SMOLDER, "record", "-F", "1999", "-o", output.name, "-p", process.pid]
-        with Process(argv) as recorder:
-            recorder.wait_for_output("recording until")
-            end = process.cpu_seconds() + seconds
-            wait_for(lambda: process.cpu_seconds() >= end, "it to run", interval=0.01)
-            assert recorder.stop(signal.SIGINT) == 0
-            return parse_jsonl(Path(output.name).read_text()), recorder.output()
 
 
 def record_script(*arguments, seconds=0.15):

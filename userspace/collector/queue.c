@@ -132,7 +132,7 @@ static Awaited await_rules(Queue *queue, Flight *flight, Urgency urgency)
 	gboolean is_stalled = head->has_user_stack && process_is_stalled(head->process);
 
 	if (!is_walked && walked.count > flight->read_ahead) {
-		resolve_ahead(head, &walked, &queue->scratch);
+		resolve_ahead(services, head, &walked, &queue->scratch);
 		flight->read_ahead = walked.count;
 	}
 	if (is_walked || (is_stalled && can_wait))

@@ -82,20 +82,13 @@ static gboolean read_runtimes(const Services *services, const SampleHead *head,
 	return has_news;
 }
 
-void resolve_ahead(const SampleHead *head, const WalkedStack *walked, RuntimeStack *scratch)
+void resolve_ahead(const Services *services, const SampleHead *head, const WalkedStack *walked,
+		   RuntimeStack *scratch)
 {
-	const ProcessRuntimes *runtimes = &head->process->state->runtimes;
-
-	for (guint i = 0; i < runtimes->count; i++) {
-		ProcessRuntime *runtime = runtimes->each[i];
-
-		if (runtime->progress != ATTACH_DONE ||
-		    !(runtime->entry.flags & RUNTIME_NOTES_REST))
-			continue;
-		runtime_stack_start(scratch, walked->words, walked->count, FALSE);
-		process_runtime_read(
-			runtime, &(RuntimeSample){.time = head->time, .tid = head->tid}, scratch);
-	}
+	/* What a waiting thread uses stays where it is. */
+	if (!head->wait.task && head->process->state->runtimes.count &&
+	    read_runtimes(services, head, walked, scratch))
+		tracker_publish(services->tracker, head->process);
 }
 
 static void add_kernel_items(ResolvedStack *stack, const RawStack *raw)

@@ -12,7 +12,9 @@ ResolvedStack *resolve(const Services *services, const SampleHead *head, const W
 		       RuntimeStack *scratch);
 
 /*
- * For a sample that must wait for rules: has the runtimes whose objects do not last read what has
- * been walked so far, so that they know those names even if the process ends meanwhile.
+ * For a sample that must wait for rules: has the runtimes read what has
+ * been walked so far, so that they know those names even if the thread or the process ends
+ * meanwhile.
  */
-void resolve_ahead(const SampleHead *head, const WalkedStack *walked, RuntimeStack *scratch);
+void resolve_ahead(const Services *services, const SampleHead *head, const WalkedStack *walked,
+		   RuntimeStack *scratch);

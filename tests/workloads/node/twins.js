@@ -1,4 +1,4 @@
-// Five functions that share a name, or a name and a line, take equal time. Tests look for the comments.
+// Five functions that share a name, or a name and a line, take equal time, for ever. Tests look for the comments.
 const vm = require("vm");
 
 globalThis.burn = function burn(rounds) {
@@ -16,5 +16,5 @@ const minified = `[function e(n){burn(n)},"${"x".repeat(302)}",function e(n){bur
 const [first, , second] = vm.runInThisContext(minified, "minified.js");
 jobs.add(first).add(second);
 
-const end = process.cpuUsage().user + 200_000;
-while (process.cpuUsage().user < end) for (const job of jobs) job(200_000);
+console.log("ready");
+for (;;) for (const job of jobs) job(200_000);

@@ -48,4 +48,5 @@ function main(milliseconds) {
     for (let i = 0; i < 20; i++) for (const run of runs) run(500 + 20 * i);
 }
 
+console.log("ready");
 main(Number(process.argv[2]));

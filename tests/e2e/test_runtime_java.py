@@ -279,6 +279,7 @@ def test_overloads_and_lambdas_stay_apart(version):
         assert_share(count, found.total(), 1 / 6, slack=0.03)
 
 
+@pytest.mark.runtimes
 def test_overloads_without_line_tables_stay_apart(tmp_path):
     sources = [WORKLOADS / f"java/{name}.java" for name in ("Twins", "Work")]
     run([jdk() / "bin/javac", "-g:none", "-d", tmp_path, *sources])
@@ -350,6 +351,7 @@ def test_names_stay_right_when_classes_are_unloaded_and_code_is_reused(version, 
     assert_guests_keep_their_numbers(record_samples(*churn(version, *flags.split()), flags=FAST))
 
 
+@pytest.mark.runtimes
 def test_a_thread_that_has_ended_never_gets_the_next_ones_name(version):
     names = defaultdict(set)
     for sample in record_samples(*churn(version, "-Xint", "-Dsteps=6000"), flags=FAST):

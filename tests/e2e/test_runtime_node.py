@@ -183,7 +183,10 @@ def test_webassembly_is_passed_through(shapes):
     assert_most(stacks.containing("assembly", "repeat"), stacks, 0.98)
 
 
-@pytest.mark.parametrize("tier", ["--liftoff-only", "--no-liftoff", "--wasm-tier-up"])
+@pytest.mark.parametrize(
+    "tier",
+    ["--liftoff-only", "--no-liftoff", pytest.param("--wasm-tier-up", marks=pytest.mark.runtimes)],
+)
 def test_webassembly_functions_are_named(program, tier, spawn):
     samples, _ = record_running(spawn([program, tier, WORKLOADS / "node/wasm.js", 600_000]), 0.25)
     stacks = stacks_of(under(samples, "outer") + under(samples, "run"))

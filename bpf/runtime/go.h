@@ -31,11 +31,6 @@ struct go_label {
 WALK_UNUSED_HOOK(go_step)
 WALK_UNUSED_HOOK(go_note_rest)
 
-#ifdef __bpf__
-#include <stddef.h>
-
-#include "bpf/scratch.h"
-
 struct go_string {
 	__u64 bytes, length;
 };
@@ -50,6 +45,11 @@ struct go_map {
 #define GO_BUCKET_SLOTS 8
 #define GO_BUCKET_SIZE 272
 #define GO_LEAST_HASH 5 /* lower bytes mark slots that are empty */
+
+#ifdef __bpf__
+#include <stddef.h>
+
+#include "bpf/scratch.h"
 
 WALK_INLINE long go_copy(struct walk *walk, char *to, __u64 room, const struct go_string *from)
 {

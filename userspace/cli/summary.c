@@ -106,7 +106,7 @@ void summary_print(const Report *report, const CollectorStats *stats)
 	cli_say("%" G_GUINT64_FORMAT " samples in %s, %.1f%% whole stacks, %" G_GUINT64_FORMAT
 		" lost",
 		stats->delivered, duration, share(stats->whole, stats->with_user_stack),
-		stats->taken - stats->delivered);
+		stats->taken - stats->delivered - stats->idle);
 	cli_say("%.1f%% walked in the kernel, %.1f µs of BPF time a sample",
 		share(stats->walked_in_kernel, stats->with_user_stack),
 		(double)stats->bpf_nanoseconds / MICROSECOND / (double)stats->taken);

@@ -61,11 +61,12 @@ static void draw_header(Terminal *terminal, const TopView *view, const TopStatus
 	g_autofree char *sum = describe_sum(view);
 	g_autofree char *title = g_strdup_printf(
 		"%ssmolder top: %s, %s", view->is_paused ? "[paused] " : "", status->title, sum);
-	g_autofree char *health = g_strdup_printf(
-		"%" G_GUINT64_FORMAT " samples so far, %" G_GUINT64_FORMAT
-		" truncated, %" G_GUINT64_FORMAT " lost%s%s",
-		stats->delivered, stats->with_user_stack - stats->whole,
-		stats->taken - stats->delivered - stats->waiting, remark ? "; " : "", remark ?: "");
+	g_autofree char *health =
+		g_strdup_printf("%" G_GUINT64_FORMAT " samples so far, %" G_GUINT64_FORMAT
+				" truncated, %" G_GUINT64_FORMAT " lost%s%s",
+				stats->delivered, stats->with_user_stack - stats->whole,
+				stats->taken - stats->delivered - stats->waiting - stats->idle,
+				remark ? "; " : "", remark ?: "");
 
 	put_line(terminal, ROW_TITLE, STYLE_BOLD, title);
 	put_line(terminal, ROW_HEALTH, STYLE_PLAIN, health);

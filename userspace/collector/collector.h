@@ -101,6 +101,7 @@ typedef struct {
 	guint processes, kernel_processes, rule_chunks;
 	Coverage coverage;
 	const char *problem; /* NULL, or why nothing can be sampled now */
+	guint64 idle;	     /* waits of Go's idle threads: taken, and neither delivered nor lost */
 } CollectorStats;
 
 /* Valid until the next call on the collector. */

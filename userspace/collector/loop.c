@@ -31,6 +31,7 @@ enum {
 	WOKEN_BY_JIT = 16,
 	WOKEN_BY_SAMPLE = 32,
 	WOKEN_BY_CGROUP = 64,
+	WOKEN_BY_PARKED = 128,
 };
 
 struct Collector {
@@ -139,6 +140,7 @@ static gboolean start(Collector *collector, GError **error)
 	tracker_start(services->tracker);
 	collector->emitter = emitter_new(services);
 	collector->queue = queue_new(services, collector->emitter);
+	watch(collector, queue_parked_fd(collector->queue), WOKEN_BY_PARKED);
 	return TRUE;
 }
 
@@ -286,6 +288,8 @@ void collector_dispatch(Collector *collector)
 
 	if (woken & WOKEN_BY_CLOCK)
 		clocks_refresh(collector->services.clocks);
+	if (woken & WOKEN_BY_PARKED)
+		queue_look_at_parked(collector->queue);
 	if (woken & WOKEN_BY_CGROUP)
 		capture_follow_cgroup(collector->services.capture, now);
 	/* A perf ring shows as readable only once, which may have been to the caller's poll. */

@@ -3,6 +3,7 @@
 #include "collector/held.h"
 #include "collector/intake.h"
 #include "collector/jit_frames.h"
+#include "collector/parked.h"
 #include "collector/resolve.h"
 #include "collector/tracker.h"
 #include "collector/unwind.h"
@@ -33,6 +34,8 @@ typedef struct {
 	RawStack *raw;
 	Unwinder *unwinder;
 	guint read_ahead; /* how many of its words the runtimes have seen */
+	GStrv attributes; /* of a parked goroutine, or NULL */
+	guint cut_attributes;
 	/* From then on. */
 	ResolvedStack *stack;
 } Flight;
@@ -41,13 +44,17 @@ struct Queue {
 	const Services *services;
 	Emitter *emitter;
 	Held *held;
+	Parked *parked;
 	RuntimeStack scratch;
 	GQueue waiting[AWAITS_NOTHING];
 	gsize bytes, max_bytes;
 	guint found_in_sweep;
 	gboolean is_sweep_cut, is_last_sweep;
+	guint64 stopped; /* when sampling was, or 0 */
 	QueueCounts counts;
 };
+
+static ParkedTaker take_parked;
 
 Queue *queue_new(const Services *services, Emitter *emitter)
 {
@@ -56,6 +63,7 @@ Queue *queue_new(const Services *services, Emitter *emitter)
 	queue->services = services;
 	queue->emitter = emitter;
 	queue->held = held_new(services);
+	queue->parked = parked_new(services, take_parked, queue);
 	queue->max_bytes = services->policy.memory.queue;
 	if (capture_is_unbounded(services->capture) && !services->policy.bounds_rates)
 		queue->max_bytes *= BURST_FACTOR;
@@ -69,6 +77,7 @@ static void flight_free(Queue *queue, Flight *flight)
 		held_give(queue->held, flight->entry, NULL);
 	unwinder_free(flight->unwinder);
 	g_free(flight->raw);
+	g_strfreev(flight->attributes);
 	resolved_stack_unref(flight->stack);
 	sample_head_clear(&flight->head);
 	g_free(flight);
@@ -82,6 +91,7 @@ void queue_free(Queue *queue)
 		while (queue->waiting[awaited].head)
 			flight_free(queue, g_queue_pop_head_link(&queue->waiting[awaited])->data);
 	held_free(queue->held);
+	parked_free(queue->parked);
 	runtime_stack_clear(&queue->scratch);
 	g_free(queue);
 }
@@ -146,6 +156,10 @@ static Awaited await_rules(Queue *queue, Flight *flight, Urgency urgency)
 		stack->cut = CUT_STALLED;
 	g_clear_pointer(&flight->raw, g_free);
 	flight->stack = stack;
+	stack->attributes = stack->attributes ?: g_steal_pointer(&flight->attributes);
+	stack->cut_attributes += flight->cut_attributes;
+	if (flight->entry)
+		parked_note_wait(queue->parked, head, stack);
 	if (urgency == URGENCY_NOW || flight->entry ||
 	    queue->waiting[AWAITS_BATCH].length >= MAX_BATCH)
 		return AWAITS_NAMES;
@@ -214,8 +228,15 @@ static void launch_charges(Queue *queue, Urgency least)
 {
 	Flight flight = {.awaits = AWAITS_NAMES};
 
-	while ((flight.stack = held_take_charge(queue->held, &flight.head)))
-		launch(queue, &flight, least);
+	while ((flight.stack = held_take_charge(queue->held, &flight.head))) {
+		if (parked_is_idle_thread(queue->parked, &flight.head, flight.stack)) {
+			queue->counts.idle += !flight.head.is_repeat;
+			sample_head_clear(&flight.head);
+			resolved_stack_unref(flight.stack);
+		} else {
+			launch(queue, &flight, least);
+		}
+	}
 }
 
 /* Gives up on names before stacks, and on the oldest samples first. */
@@ -229,6 +250,26 @@ static void keep_to_bound(Queue *queue)
 			queue->counts.hurried++;
 		}
 	}
+}
+
+static void take_parked(void *context, SampleHead *head, RawStack *raw, RuntimeStack *labels)
+{
+	Flight flight = {.awaits = AWAITS_RULES, .head = *head, .raw = raw};
+
+	flight.attributes = runtime_stack_take_attributes(labels);
+	flight.cut_attributes = labels->cut_attributes;
+	launch(context, &flight, URGENCY_NONE);
+	keep_to_bound(context);
+}
+
+int queue_parked_fd(const Queue *queue)
+{
+	return parked_fd(queue->parked);
+}
+
+void queue_look_at_parked(Queue *queue)
+{
+	parked_look(queue->parked);
 }
 
 static void take_sample(Queue *queue, const struct sample_record *record, gsize size)
@@ -284,6 +325,9 @@ void queue_resume_walks(Queue *queue)
 {
 	resume(queue, AWAITS_RULES, URGENCY_NONE);
 	resume(queue, AWAITS_PROCESS, URGENCY_NONE);
+	/* A brief recording may only now have shown that a process has goroutines. */
+	if (queue->stopped)
+		parked_stop(queue->parked, queue->stopped);
 }
 
 void queue_ask_names(Queue *queue)
@@ -339,12 +383,15 @@ void queue_finish_sweep(Queue *queue)
 
 void queue_charge_waits(Queue *queue)
 {
+	parked_look(queue->parked);
 	held_sweep(queue->held, TRUE);
 	keep_to_bound(queue);
 }
 
 void queue_stop(Queue *queue, guint64 time)
 {
+	queue->stopped = time;
+	parked_stop(queue->parked, time);
 	held_stop(queue->held, time);
 	launch_charges(queue, URGENCY_NONE);
 }

@@ -26,6 +26,10 @@ void queue_hurry(Queue *queue);
 
 /* Finds waits that have no stack yet, and delivers the time of the long ones so far. */
 void queue_sweep(Queue *queue);
+/* Samples Go's parked goroutines, when the descriptor is readable. That is -1 if it never will be.
+ */
+int queue_parked_fd(const Queue *queue);
+void queue_look_at_parked(Queue *queue);
 /* Before sampling stops: finds all the waits that the last sweep left for later. */
 void queue_finish_sweep(Queue *queue);
 /* Delivers the time so far of every wait that goes on. */
@@ -41,6 +45,7 @@ typedef struct {
 	guint64 excluded, unended; /* of the configured sources' samples */
 	guint64 found;		   /* waits that did not come through the ring */
 	guint64 hurried;	   /* as too many were waiting */
+	guint64 idle; /* waits of Go's threads that had nothing to run, which are left out */
 } QueueCounts;
 
 QueueCounts queue_counts(const Queue *queue);

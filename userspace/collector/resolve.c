@@ -182,10 +182,7 @@ ResolvedStack *resolve(const Services *services, const SampleHead *head, const W
 	stack->unnamed = scratch->unnamed;
 	stack->thread = g_steal_pointer(&scratch->thread);
 	stack->cut_attributes = scratch->cut_attributes;
-	if (scratch->attributes->len) {
-		g_ptr_array_add(scratch->attributes, NULL);
-		stack->attributes = (GStrv)g_ptr_array_steal(scratch->attributes, NULL);
-	}
+	stack->attributes = runtime_stack_take_attributes(scratch);
 	jit_frames_walked(services->jit, head, walked->words, walked->count);
 	if (walked->cut == CUT_UNKNOWN_CODE && !walked->count)
 		tracker_rescan(services->tracker, head->process);

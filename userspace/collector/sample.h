@@ -15,6 +15,7 @@ typedef struct ResolvedStack ResolvedStack;
 typedef enum {
 	SEQUEL_NONE,
 	SEQUEL_RUNNABLE,
+	SEQUEL_PARKED, /* a goroutine, for its `reason` */
 	SEQUEL_NOT_WOKEN,
 	SEQUEL_WAKER, /* its stack, if there is one, or else what `waker` says */
 } SequelKind;
@@ -23,7 +24,10 @@ typedef struct {
 	SequelKind kind;
 	enum waker waker;
 	ResolvedStack *stack;
-	char thread[16]; /* the stack's; "" for the idle task */
+	union {
+		char thread[16]; /* the stack's; "" for the idle task */
+		char reason[32];
+	};
 } Sequel;
 
 typedef struct {

@@ -1,9 +1,14 @@
 #include "collector/sequel.h"
 
+#include "profile/parking.h"
+
 char *sequel_marker(const Sequel *sequel, gboolean is_handler)
 {
 	if (sequel->kind == SEQUEL_RUNNABLE)
 		return g_strdup("[runnable]");
+	if (sequel->kind == SEQUEL_PARKED)
+		return g_strdup_printf(PARKED_PREFIX "%s]",
+				       *sequel->reason ? sequel->reason : "unknown");
 	if (sequel->kind == SEQUEL_NOT_WOKEN)
 		return g_strdup("[still waiting]");
 	if (sequel->stack && !is_handler && *sequel->thread)

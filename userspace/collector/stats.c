@@ -40,7 +40,7 @@ void stats_sheet_fill(StatsSheet *sheet, const Services *services, const Queue *
 	CaptureUsage usage = capture_usage(services->capture);
 	struct tally tally = capture_tally(services->capture);
 	guint64 taken = tally.taken + queued.found + emitted->repeated;
-	guint64 accounted = emitted->delivered;
+	guint64 accounted = emitted->delivered + queued.idle;
 
 	sheet->lost[LOST_THINNED] = tally.thinned;
 	sheet->lost[LOST_CROWDED] = tally.crowded;
@@ -61,6 +61,7 @@ void stats_sheet_fill(StatsSheet *sheet, const Services *services, const Queue *
 		.taken = taken,
 		.delivered = emitted->delivered,
 		.waiting = taken - MIN(taken, accounted),
+		.idle = queued.idle,
 		.with_user_stack = emitted->with_user_stack,
 		.whole = emitted->whole,
 		.walked_in_kernel = emitted->walked_in_kernel,

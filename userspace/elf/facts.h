@@ -48,11 +48,24 @@ typedef struct {
 	guint64 kind;
 } TlsSymbol;
 
+#define GO_IDLE_FUNCTIONS 6
+
+/* Addresses are as linked, and 0 if they were not found. */
+typedef struct {
+	guint64 list, reasons; /* runtime.allgs and runtime.waitReasonStrings */
+	guint64 main, runtime_end;
+	guint64 code_shift; /* an address in its code, less that place's offset in the file */
+	struct {
+		guint64 offset, size;
+	} idle[GO_IDLE_FUNCTIONS];
+} GoScheduler;
+
 /* What the runtime of a Go program is like. */
 typedef struct {
 	guint32 minor; /* of its version */
 	guint32 has_labels;
 	TlsSymbol g; /* on x86-64; its offset and slot are 0 if it was not found */
+	GoScheduler scheduler;
 } GoProgram;
 
 #define STRETCH_BLOCK_SHIFT 12

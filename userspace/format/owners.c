@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/huge.h"
+#include "profile/parking.h"
 
 /* What is known of a node from the frames down to it. 0 is no such frame. */
 typedef struct {
@@ -71,6 +72,11 @@ static gboolean is_programs_own(const TreeFunction *function)
 	}
 }
 
+static gboolean is_parking(const TreeFunction *function)
+{
+	return function->kind == FRAME_MARKER && g_str_has_prefix(function->name, PARKED_PREFIX);
+}
+
 /* Whether all of an event's stacks end in the same few places. */
 static gboolean is_hooked(const Event *event)
 {
@@ -109,7 +115,7 @@ guint32 *call_tree_owners(const CallTree *tree, const Event *event)
 		    (lineage.served || frame_kind_is_language(function->kind)))
 			lineage.served = i;
 		lineages[node->depth] = lineage;
-		if (hooked || (is_wall && is_kernel))
+		if (hooked || (is_wall && (is_kernel || is_parking(function))))
 			owners[i] = lineage.program ?: lineage.caller ?: lineage.user ?: i;
 		else
 			owners[i] = lineage.served ?: i;

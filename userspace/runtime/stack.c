@@ -96,3 +96,11 @@ void runtime_stack_add_attribute(RuntimeStack *stack, const char *key, gsize key
 				   G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".", '_'));
 	g_ptr_array_add(stack->attributes, g_strndup(value, value_length));
 }
+
+GStrv runtime_stack_take_attributes(RuntimeStack *stack)
+{
+	if (!stack->attributes->len)
+		return NULL;
+	g_ptr_array_add(stack->attributes, NULL);
+	return (GStrv)g_ptr_array_steal(stack->attributes, NULL);
+}

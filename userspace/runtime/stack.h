@@ -70,6 +70,8 @@ void runtime_stack_keep_all(RuntimeStack *stack, const RuntimeSample *sample);
 /* In the key, what a matcher could not spell becomes '_'. Of one key, the last counts. */
 void runtime_stack_add_attribute(RuntimeStack *stack, const char *key, gsize key_length,
 				 const char *value, gsize value_length);
+/* Hands them over as keys and values in turn; NULL if there are none. */
+GStrv runtime_stack_take_attributes(RuntimeStack *stack);
 
 /* How many words the frame that starts with `word` has. */
 static inline guint word_span(guint64 word)

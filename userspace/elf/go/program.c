@@ -1,6 +1,6 @@
 #include "elf/go/program.h"
 
-#include "elf/go/function.h"
+#include "elf/go/scheduler.h"
 
 #define BUILD_INFO_HEADER 32
 #define BUILD_INFO_FLAGS 15
@@ -57,13 +57,16 @@ gboolean go_program_read(const Image *image, GoProgram *program)
 	*program = (GoProgram){.minor = read_minor(image, image_section_bytes(image, info))};
 	for (guint32 i = 0; i < go_table_count(table); i++) {
 		if (!go_table_get(table, i, &function) ||
-		    !g_str_has_prefix(function.name, "runtime"))
+		    !(g_str_has_prefix(function.name, "runtime") ||
+		      g_str_has_prefix(function.name, "os/signal.")))
 			continue;
+		go_scheduler_note(&program->scheduler, image, &function);
 		/* The linker leaves it out of a program that never sets a label. */
 		program->has_labels |=
 			g_str_equal(function.name, "runtime/pprof.runtime_setProfLabel");
 		if (image->machine == EM_X86_64 && g_str_equal(function.name, "runtime.stackcheck"))
 			program->g = decode_g(image, function.span.start);
 	}
+	program->scheduler.reasons = go_find_wait_reasons(image);
 	return TRUE;
 }

@@ -3,11 +3,10 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "runtime/go/labels.h"
+#include "runtime/go/layout.h"
 #include "runtime/tls.h"
 
-#define OLDEST 17
-#define NEWEST 27
-#define FIRST_WITH_SLICE 24
 #define ARM64_G 28
 #define PPC64_G 30
 
@@ -19,17 +18,14 @@ static Answer recognise(Object *object)
 	return answer == ANSWER_READY && !program.has_labels ? ANSWER_NONE : answer;
 }
 
-/* Go publishes no offsets in a stripped file. These are from the DWARF of each release. */
 static struct go_layout layout_of(guint minor)
 {
 	return (struct go_layout){
 		.g_register = HOST_MACHINE == EM_AARCH64 ? ARM64_G : PPC64_G,
-		.g_m = 48,
+		.g_m = GO_G_M,
 		.m_curg = minor < 25 ? 192 : 184,
-		.g_labels = minor <= 20			 ? 360
-			    : minor <= 22 || minor == 25 ? 344
-							 : 352,
-		.labels_are_map = minor < FIRST_WITH_SLICE,
+		.g_labels = go_g_labels(minor),
+		.labels_are_map = minor < GO_FIRST_WITH_SLICE,
 	};
 }
 
@@ -41,12 +37,12 @@ static Attach attach(const RuntimeSubject *subject, G_GNUC_UNUSED void **state,
 
 	if (answer != ANSWER_READY)
 		return answer == ANSWER_PENDING ? ATTACH_WAITING : ATTACH_LATER;
-	if (program.minor < OLDEST || program.minor > NEWEST ||
+	if (program.minor < GO_OLDEST || program.minor > GO_NEWEST ||
 	    (HOST_MACHINE == EM_X86_64 && !program.g.offset && !program.g.slot)) {
 		(void)error_failed(
 			error,
 			"%s is built with Go 1.%u, so its pprof labels are not read: those of ordinary builds with 1.%d to 1.%d are",
-			object_path(subject->object), program.minor, OLDEST, NEWEST);
+			object_path(subject->object), program.minor, GO_OLDEST, GO_NEWEST);
 		return ATTACH_FAILED;
 	}
 
@@ -63,21 +59,9 @@ static Attach attach(const RuntimeSubject *subject, G_GNUC_UNUSED void **state,
 static gboolean add_label(const __u64 *words, RuntimeStack *stack)
 {
 	const struct go_label *label = (const struct go_label *)(words + 1);
-	gsize key_length = GO_LENGTH(*words >> GO_LENGTH_BITS), length = GO_LENGTH(*words);
-	g_autofree char *value = g_strndup(label->value, MIN(length, GO_VALUE_SIZE));
-	static const char decimal_span[] = "span id";
-	guint64 span;
 
-	if (key_length > GO_KEY_SIZE)
-		return FALSE;
-	/* That is how Datadog's tracer has it. */
-	if (key_length == strlen(decimal_span) && !memcmp(label->key, decimal_span, key_length) &&
-	    g_ascii_string_to_unsigned(value, 10, 0, G_MAXUINT64, &span, NULL)) {
-		g_free(value);
-		value = g_strdup_printf("%016" G_GINT64_MODIFIER "x", span);
-	}
-	runtime_stack_add_attribute(stack, label->key, key_length, value, strlen(value));
-	return length <= GO_VALUE_SIZE;
+	return go_add_label(stack, label->key, GO_LENGTH(*words >> GO_LENGTH_BITS), label->value,
+			    GO_LENGTH(*words));
 }
 
 static void read_sample(G_GNUC_UNUSED void *state, const RuntimeSample *sample, RuntimeStack *stack)

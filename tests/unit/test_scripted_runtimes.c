@@ -50,7 +50,7 @@ static gboolean is_plumbing(G_GNUC_UNUSED const char *function)
 
 #define MADE_UP(own_name, own_kind, frame_kind) \
 	[own_kind] = {#own_name,	   #own_name, \
-		      .kind = own_kind,	   .is_urgent = (own_kind) == RUNTIME_PYTHON, \
+		      .kind = (own_kind),  .is_urgent = (own_kind) == RUNTIME_PYTHON, \
 		      .attach = attach,	   .detach = forget, \
 		      .read = read_sample, .is_plumbing = is_plumbing, \
 		      .size = size_of,	   .shed = shed},

@@ -95,15 +95,16 @@ def tree(cpu, *packages):
     return tools.install(f"debian-{cpu}", packages, fill)
 
 
-def unpacked(*packages):
-    """A tree with only these packages of Debian 12, for this machine's CPU."""
+def unpacked(*packages, cpu=None):
+    """A tree with only these packages of Debian 12, by default for this machine's CPU."""
+    cpu = cpu or platform.machine()
 
     def fill(root):
-        with _apt("bookworm", platform.machine()) as (apt, archives):
+        with _apt("bookworm", cpu) as (apt, archives):
             apt("apt-get", "download", *packages)
             _unpack(archives, root)
 
-    return tools.install(f"debian-{packages[0]}", packages, fill)
+    return tools.install(f"debian-{packages[0]}-{cpu}", packages, fill)
 
 
 def unstable_jre(release):

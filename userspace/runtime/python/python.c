@@ -2,16 +2,12 @@
 #include "bpf/runtime/python.h"
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "runtime/python/plumbing.h"
 #include "runtime/python/reader.h"
 
-#ifdef __x86_64__
-#define IS_CPU_KNOWN TRUE
-#define STEPS_GENERATED TRUE
-#else
-#define IS_CPU_KNOWN FALSE
-#define STEPS_GENERATED FALSE
-#endif
+#define IS_CPU_KNOWN (HOST_MACHINE != EM_PPC64)
+#define STEPS_GENERATED (HOST_MACHINE == EM_X86_64)
 
 #define LOOP_SYMBOL "_PyEval_EvalFrameDefault"
 #define FIRST_WITH_TRAMPOLINES 12

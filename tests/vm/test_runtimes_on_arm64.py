@@ -1,0 +1,55 @@
+"""Debian's stock interpreters on arm64, with no flag."""
+
+from collections import Counter
+
+import pytest
+from recording import FEW, RATE
+
+from harness import WORKLOADS, debian
+from harness.stacks import parse_jsonl
+
+pytestmark = pytest.mark.guests("aarch64-*")
+
+PYTHON = ["python3.11-minimal", "libpython3.11-minimal", "libpython3.11-stdlib"]
+
+
+def sample(guest, packages, program, *arguments):
+    """Records a program of these packages, which the guest's own tree lacks."""
+    root = debian.unpacked(*packages, cpu=guest.cpu)
+    libraries = root / f"usr/lib/{guest.cpu}-linux-gnu"
+    command = ["env", f"LD_LIBRARY_PATH={libraries}", root / "usr/bin" / program, *arguments]
+    argv = [guest.smolder, "record", *RATE, "-o", "-", "--format", "jsonl", "--", *command]
+    return parse_jsonl(guest.run(argv).stdout)
+
+
+def chains(samples, kind, leaf, *natives):
+    """Counts the stacks that reach `leaf`, by their markers, frames of `kind` and `natives`."""
+    every = (
+        tuple(
+            frame["name"].rpartition(".")[2]
+            for frame in each["stack"]
+            if frame["kind"] in (kind, "marker") or frame["name"] in natives
+        )
+        for each in samples
+    )
+    return Counter(chain for chain in every if leaf in chain)
+
+
+def python_shape(guest, shape, seconds):
+    packages = [*PYTHON, "libexpat1", "libffi8"]
+    return sample(guest, packages, "python3.11", WORKLOADS / "python/shapes.py", shape, seconds)
+
+
+def test_python_and_c_interleave(guest):
+    found = chains(python_shape(guest, "callbacks", 2), "python", "spin", "ffi_call")
+    calls = ("sort", "ffi_call", "outer", "sort", "ffi_call", "inner", "spin")
+    assert set(found) == {("<module>", "callbacks", "repeat", "<lambda>", *calls)}, found
+    assert found.total() >= FEW
+
+
+def test_python_threads_keep_their_own_frames(guest):
+    samples = python_shape(guest, "threads", 1)
+    root = ("_bootstrap", "_bootstrap_inner", "run", "repeat")
+    packing = {(*root, "squeeze", "deflate"), (*root, "squash", "deflate")}
+    assert set(chains(samples, "python", "deflate", "deflate")) == packing
+    assert set(chains(samples, "python", "spin")) == {(*root, "half", "spin")}

@@ -33,7 +33,7 @@ typedef struct {
 
 static guint32 take_number(WasmBytes *from)
 {
-	guint8 bytes[NUMBER_SIZE];
+	guint8 bytes[NUMBER_SIZE] = {0};
 	gsize size = MIN(from->end - from->at, sizeof(bytes));
 	Cursor cursor = cursor_of(bytes, size);
 

@@ -41,8 +41,8 @@ def python_shape(guest, shape, seconds):
 
 
 def test_python_and_c_interleave(guest):
-    found = chains(python_shape(guest, "callbacks", 2), "python", "spin", "ffi_call")
-    calls = ("sort", "ffi_call", "outer", "sort", "ffi_call", "inner", "spin")
+    found = chains(python_shape(guest, "callbacks", 2), "python", "spin", "qsort_r")
+    calls = ("sort", "qsort_r", "outer", "sort", "qsort_r", "inner", "spin")
     assert set(found) == {("<module>", "callbacks", "repeat", "<lambda>", *calls)}, found
     assert found.total() >= FEW
 

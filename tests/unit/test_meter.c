@@ -12,7 +12,7 @@ static void add(Meter *meter, const char *service, const char *function, guint32
 		.count = count,
 	};
 
-	profile_add_event(profile, &(Event){.name = EVENT_CPU_CLOCK, .unit = "nanoseconds"});
+	profile_add_event(profile, &(Event){EVENT_CPU_CLOCK, "cpu", .unit = "nanoseconds"});
 	profile_add_sample(profile, &sample, NULL);
 	meter_add(meter, profile, 0);
 }
@@ -27,6 +27,37 @@ static guint64 shown_total(Meter *meter, const char *function)
 	return 0;
 }
 
+static void test_time_goes_to_the_programs_function(void)
+{
+	g_autoptr(Meter) meter = meter_new();
+	g_autoptr(Profile) profile = profile_new(PROFILE_TIMED);
+	Frame script = {.name = profile_add_string(profile, "parse"), .kind = FRAME_PYTHON};
+	Frame leaves[] = {
+		{.name = profile_add_string(profile, "evaluate"), .flags = FRAME_RUNTIME},
+		{.name = profile_add_string(profile, "schedule"), .kind = FRAME_KERNEL},
+	};
+	StackId caller = profile_add_call(profile, 0, profile_add_frame(profile, &script));
+
+	profile_add_event(profile, &(Event){EVENT_CPU_CLOCK, "cpu", .unit = "nanoseconds"});
+	profile_add_event(profile, &(Event){"off-cpu", "off_cpu", .unit = "nanoseconds"});
+	for (guint i = 0; i < G_N_ELEMENTS(leaves); i++) {
+		FrameId leaf = profile_add_frame(profile, &leaves[i]);
+		Sample sample = {.stack = profile_add_call(profile, caller, leaf),
+				 .event = i,
+				 .weight = 10,
+				 .count = 10};
+
+		profile_add_sample(profile, &sample, NULL);
+	}
+	meter_add(meter, profile, 0);
+
+	g_autoptr(GArray) rows = meter_hottest_functions(meter);
+
+	g_assert_cmpuint(rows->len, ==, 2);
+	for (guint i = 0; i < rows->len; i++)
+		g_assert_cmpstr(g_array_index(rows, MeterRow, i).function, ==, "parse");
+}
+
 static void test_a_gauge_shows_its_last_snapshot(void)
 {
 	g_autoptr(Meter) meter = meter_new();
@@ -37,7 +68,7 @@ static void test_a_gauge_shows_its_last_snapshot(void)
 				  {.time = 3}};
 	const guint64 levels[] = {100, 5, 11, 0};
 
-	profile_add_event(profile, &(Event){.name = "heap", .unit = "bytes", .is_gauge = TRUE});
+	profile_add_event(profile, &(Event){"heap", "heap", .unit = "bytes", .is_gauge = TRUE});
 	for (guint i = 0; i < G_N_ELEMENTS(samples); i++) {
 		profile_add_sample(profile, &samples[i], NULL);
 		meter_add(meter, profile, i);
@@ -134,7 +165,9 @@ int main(int argc, char **argv)
 			test_a_regression_displaces_old_heat);
 	g_test_add_func("/meter/long-names-that-are-cut-alike-are-one-series",
 			test_long_names_that_are_cut_alike_are_one_series);
-	g_test_add_func("/meter/a_gauge_shows_its_last_snapshot",
+	g_test_add_func("/meter/time-goes-to-the-programs-function",
+			test_time_goes_to_the_programs_function);
+	g_test_add_func("/meter/a-gauge-shows-its-last-snapshot",
 			test_a_gauge_shows_its_last_snapshot);
 	return g_test_run();
 }

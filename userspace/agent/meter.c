@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "format/owners.h"
 #include "labels/labels.h"
 
 #define MAX_NAME_BYTES 256
@@ -197,12 +198,19 @@ static gboolean follow_snapshot(Account *account, const Sample *sample)
 
 void meter_add(Meter *meter, const Profile *profile, guint32 first)
 {
+	if (first == profile_sample_count(profile))
+		return;
+
+	g_autoptr(CallTree) tree = call_tree_new(&(Report){.profile = profile}, MERGE_FUNCTIONS);
+	g_autoptr(GPtrArray) owners = g_ptr_array_new_with_free_func(g_free); /* by event */
 	char buffer[MAX_NAME_BYTES + 1];
 
+	for (guint32 event = 0; event < profile_event_count(profile); event++)
+		g_ptr_array_add(owners, call_tree_owners(tree, profile_event(profile, event)));
 	for (guint32 i = first; i < profile_sample_count(profile); i++) {
 		const Sample *sample = profile_sample(profile, i);
-		const Frame *leaf =
-			profile_frame(profile, profile_stack(profile, sample->stack).frame);
+		guint32 node = ((const guint32 *)owners->pdata[sample->event])[tree->leaves[i]];
+		const TreeFunction *owner = &tree->functions[tree->nodes[node].function];
 		const char *label = profile_label(profile, sample->labels, LABEL_SERVICE);
 		Account *account = account_for(meter, profile_event(profile, sample->event));
 
@@ -214,11 +222,11 @@ void meter_add(Meter *meter, const Profile *profile, guint32 first)
 
 		service->total += sample->weight;
 		service->idle = 0;
-		if (leaf->kind == FRAME_MARKER)
+		if (owner->kind == FRAME_MARKER || owner->kind == KIND_PROCESS)
 			continue;
 
-		MeteredFunction *function = function_for(
-			account, service, shorten(profile_string(profile, leaf->name), buffer));
+		MeteredFunction *function =
+			function_for(account, service, shorten(owner->name, buffer));
 
 		function->total += sample->weight;
 		function->heat += (double)sample->weight;

@@ -44,7 +44,8 @@ struct go_map {
 
 #define GO_BUCKET_SLOTS 8
 #define GO_BUCKET_SIZE 272
-#define GO_LEAST_HASH 5 /* lower bytes mark slots that are empty */
+#define GO_MAX_BUCKETS 4U /* which a map of GO_MAX_LABELS has; each may link to one more */
+#define GO_LEAST_HASH 5	  /* lower bytes mark slots that are empty */
 
 #ifdef __bpf__
 #include <stddef.h>
@@ -93,17 +94,19 @@ WALK_FUNCTION int go_emit_label(__u32 slot, __u64 key, __u64 value)
 	return 0;
 }
 
+/* Non-zero if it is full, and so may have overflowed. */
 WALK_FUNCTION int go_emit_bucket(__u32 slot, __u64 bucket)
 {
 	struct walk *walk = walk_for(RUNTIME_GO, slot);
-	__u64 hashes = walk ? tls_peek(walk, bucket) : 0;
+	__u64 hashes = walk && bucket ? tls_peek(walk, bucket) : 0;
+	int is_full = hashes >> 8 * (GO_BUCKET_SLOTS - 1) >= GO_LEAST_HASH;
 
 #pragma clang loop unroll(disable)
 	for (__u64 i = 0; i < GO_BUCKET_SLOTS && hashes; i++, hashes >>= 8)
 		if ((__u8)hashes >= GO_LEAST_HASH)
 			go_emit_label(slot, bucket + 8 + 16 * i,
 				      bucket + 8 + 16 * (GO_BUCKET_SLOTS + i));
-	return 0;
+	return is_full;
 }
 
 /* A thread that is on its system stack, or in C, still works for its goroutine. */
@@ -139,9 +142,13 @@ WALK_FUNCTION int go_walk(__u32 slot)
 			go_emit_label(slot, slice.bytes + 32 * i, slice.bytes + 32 * i + 16);
 	} else if (labels && !walk_read(walk, &map, sizeof(map), tls_peek(walk, labels))) {
 		walk_emit_runtime(walk, GO_LENGTH(map.count), NULL, 0);
-		go_emit_bucket(slot, map.buckets);
-		if (map.bucket_bits)
-			go_emit_bucket(slot, map.buckets + GO_BUCKET_SIZE);
+#pragma clang loop unroll(disable)
+		for (__u64 i = 0; i < GO_MAX_BUCKETS && !(i >> (map.bucket_bits & 63)); i++) {
+			__u64 bucket = map.buckets + GO_BUCKET_SIZE * i;
+
+			if (go_emit_bucket(slot, bucket))
+				go_emit_bucket(slot, tls_peek(walk, bucket + GO_BUCKET_SIZE - 8));
+		}
 	}
 	return 0;
 }

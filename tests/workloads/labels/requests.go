@@ -54,9 +54,8 @@ func main() {
 	for i := 0; i < 11; i++ {
 		many = append(many, fmt.Sprint("key", i), "value")
 	}
-	pprof.Do(context.Background(), pprof.Labels(many...), func(context.Context) {
-		for i := 0; i < 50; i++ {
-			crowded()
-		}
-	})
+	// Before Go 1.24 each set is a map with a layout of its own, and one in seven overflows a bucket.
+	for i := 0; i < 50; i++ {
+		pprof.Do(context.Background(), pprof.Labels(many...), func(context.Context) { crowded() })
+	}
 }

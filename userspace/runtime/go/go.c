@@ -67,10 +67,10 @@ static gboolean add_label(const __u64 *words, RuntimeStack *stack)
 static void read_sample(G_GNUC_UNUSED void *state, const RuntimeSample *sample, RuntimeStack *stack)
 {
 	guint missing = sample->side_count ? GO_LENGTH(*sample->side) : 0;
+	guint end = MIN(sample->side_count, 1 + GO_MAX_LABELS * (1 + GO_LABEL_WORDS));
 
 	runtime_stack_keep_all(stack, sample);
-	for (guint i = 1; missing && i + GO_LABEL_WORDS < sample->side_count;
-	     i += 1 + GO_LABEL_WORDS)
+	for (guint i = 1; missing && i + GO_LABEL_WORDS < end; i += 1 + GO_LABEL_WORDS)
 		missing -= add_label(sample->side + i, stack);
 	stack->cut_attributes += missing;
 }

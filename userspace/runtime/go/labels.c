@@ -33,6 +33,19 @@ gboolean go_add_label(RuntimeStack *stack, const char *key, gsize key_length, co
 	return length <= GO_VALUE_SIZE;
 }
 
+/* Adds to the pairs, and returns the bucket that it overflowed into, or 0. */
+static guint64 read_bucket(const Process *process, guint64 address, GoPair *pairs, guint *count)
+{
+	GoBucket bucket;
+
+	if (!process_read(process, address, &bucket, sizeof(bucket)))
+		return 0;
+	for (guint i = 0; i < GO_BUCKET_SLOTS && *count < GO_MAX_LABELS; i++)
+		if (bucket.hashes[i] >= GO_LEAST_HASH)
+			pairs[(*count)++] = (GoPair){bucket.keys[i], bucket.values[i]};
+	return bucket.overflow;
+}
+
 /* These two return how many pairs they have read, and say how many there are. */
 static guint read_slice(const Process *process, guint64 address, GoPair *pairs, guint *total)
 {
@@ -49,7 +62,6 @@ static guint read_slice(const Process *process, guint64 address, GoPair *pairs, 
 
 static guint read_map(const Process *process, guint64 address, GoPair *pairs, guint *total)
 {
-	GoBucket buckets[GO_MAX_LABELS / GO_BUCKET_SLOTS];
 	struct go_map map;
 	guint count = 0;
 
@@ -58,14 +70,13 @@ static guint read_map(const Process *process, guint64 address, GoPair *pairs, gu
 		return 0;
 	*total = GO_LENGTH(map.count);
 
-	guint used = map.bucket_bits ? G_N_ELEMENTS(buckets) : 1;
+	for (guint i = 0; i < GO_MAX_BUCKETS && !(i >> MIN(map.bucket_bits, 31)); i++) {
+		guint64 next =
+			read_bucket(process, map.buckets + i * sizeof(GoBucket), pairs, &count);
 
-	if (!process_read(process, map.buckets, buckets, used * sizeof(*buckets)))
-		return 0;
-	for (const GoBucket *bucket = buckets; bucket < buckets + used; bucket++)
-		for (guint i = 0; i < GO_BUCKET_SLOTS; i++)
-			if (bucket->hashes[i] >= GO_LEAST_HASH)
-				pairs[count++] = (GoPair){bucket->keys[i], bucket->values[i]};
+		if (next)
+			read_bucket(process, next, pairs, &count);
+	}
 	return MIN(count, *total);
 }
 

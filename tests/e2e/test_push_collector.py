@@ -2,11 +2,13 @@
 
 import json
 import os
-from collections import Counter
+import subprocess
+from collections import Counter, defaultdict
 
 import pytest
 
-from harness import BUILD, ROOT, free_port, run, tools, wait_for, wait_for_port
+from harness import BUILD, ROOT, free_port, run, tools, wait_for, wait_for_port, workload
+from harness.agent import start_agent  # noqa: F401
 from harness.pushing import (
     history,  # noqa: F401
     names_of,
@@ -29,6 +31,28 @@ def build_collector():
     return tools.install("otelcol", key, fill) / "otelcol"
 
 
+def stack_names(tables, stack):
+    """From the root on."""
+    return tuple(
+        tables["stringTable"][tables["functionTable"][line["functionIndex"]]["nameStrindex"]]
+        for index in tables["stackTable"][stack]["locationIndices"]
+        for line in tables["locationTable"][index]["lines"]
+    )[::-1]
+
+
+def read_links(path):
+    """(trace id or None, names) for each sample."""
+    for line in path.read_text().split("\n")[:-1]:
+        request = json.loads(line)
+        tables = request["dictionary"]
+        for resource in request["resourceProfiles"]:
+            for profile in resource["scopeProfiles"][0]["profiles"]:
+                for sample in profile["samples"]:
+                    trace = tables["linkTable"][sample.get("linkIndex", 0)].get("traceId")
+                    found = trace, stack_names(tables, sample["stackIndex"])
+                    yield from [found] * len(sample["timestampsUnixNano"])
+
+
 def read_export(path):
     """(attributes, period, names from the root on, timestamp) for each sample."""
     for line in path.read_text().split("\n")[:-1]:
@@ -36,14 +60,6 @@ def read_export(path):
         tables = request["dictionary"]
         strings = tables["stringTable"]
         assert all(table[0] in ("", {}, {"value": {}}) for table in tables.values()), tables
-
-        def names(stack, tables=tables, strings=strings):
-            return tuple(
-                strings[tables["functionTable"][line["functionIndex"]]["nameStrindex"]]
-                for index in tables["stackTable"][stack]["locationIndices"]
-                for line in tables["locationTable"][index]["lines"]
-            )[::-1]
-
         for resource in request["resourceProfiles"]:
             attributes = {
                 strings[pair["keyStrindex"]]: strings[pair["value"]["stringValueStrindex"]]
@@ -56,7 +72,8 @@ def read_export(path):
                 for sample in profile["samples"]:
                     for time in map(int, sample["timestampsUnixNano"]):
                         assert start <= time < start + int(profile["durationNano"])
-                        yield attributes, int(profile["period"]), names(sample["stackIndex"]), time
+                        names = stack_names(tables, sample["stackIndex"])
+                        yield attributes, int(profile["period"]), names, time
 
 
 @pytest.fixture
@@ -116,3 +133,36 @@ def test_spans_arrive_as_links_and_a_gauge_as_a_level(collector, tmp_path):
     assert keys == ["profile.frame.type"]
     assert all(location["attributeIndices"] == [1] for location in tables["locationTable"][1:])
     assert "/cart" not in export.read_text()
+
+
+def test_a_request_s_trace_is_linked_to_its_own_function_only(
+    collector, start_agent, spawn, cgroup
+):
+    flag, export = collector
+    program = workload("labels/requests.c", "labels/context.c", "-rdynamic")
+    agent = start_agent("-F", "999", flag)
+
+    def serve():
+        assert spawn([program], stdin=subprocess.DEVNULL, cgroup=cgroup).wait() == 0
+        return agent.stacks(match="trace_id=~0.*")
+
+    wait_for(lambda: serve().containing("search").total() > 60, "requests with their ids")
+    assert agent.stop() == 0
+    stored = stored_samples(agent.data_dir)
+    # A second agent sends whatever the first had no time for.
+    with pushing(None, agent.data_dir, flag):
+        wait_for(lambda: len(list(read_links(export))) >= len(stored), "the Collector to write")
+
+    received = Counter(read_links(export))
+    assert received == Counter(
+        (sample.get("attributes", {}).get("trace_id"), names_of(sample)) for sample in stored
+    )
+    traces = defaultdict(set)
+    for trace, names in received:
+        for function in {"checkout", "search", "outside"}.intersection(names):
+            traces[function].add(trace)
+    assert traces["outside"] == {None}
+    for kind, function in enumerate(["checkout", "search"]):
+        # A sample has no id if it was taken before the agent had read the process.
+        assert traces[function] <= {None, *(f"{kind:02x}{n:030x}" for n in range(1, 51))}
+        assert len(traces[function]) > 10

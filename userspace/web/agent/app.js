@@ -21,6 +21,11 @@ const REFRESH = 2500;
 const UNASKED_LENGTH = 36e5;
 // A sample reaches the agent's history within this long.
 const LATENESS = 2000;
+/**
+ * A wait that goes on may be reported only when its window closes; without a waker, a window later.
+ * @type {Record<string, number>}
+ */
+const WAIT_LATENESS = { "off-cpu": 10e3, wall: 10e3, wakeup: 20e3 };
 
 export class App {
   state = loadState();
@@ -51,6 +56,7 @@ export class App {
       clock: (time) => this.clock.text(time),
       chooseRange: (from, to) => choose({ from, to }, false, 0),
       filtersLabels: true,
+      events: { names: () => this.events.map(({ name }) => name), choose: (event) => this.change({ event }) },
     });
     this.controls = new PageControls(this);
     const [first, second] = part("charts").querySelectorAll("canvas");
@@ -193,7 +199,7 @@ export class App {
 
   /** @param {Range} range whether it could still gain samples when it was last loaded */
   #isUnderWay({ to }) {
-    return to + LATENESS > this.#loadedAt;
+    return to + LATENESS + (WAIT_LATENESS[this.event.name] ?? 0) > this.#loadedAt;
   }
 
   /** @param {Range} range its answers hold for as long as this stays the same */

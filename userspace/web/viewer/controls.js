@@ -25,6 +25,7 @@ const KEYS_HELP = [
   ["i", "Invert"],
   ["c", "Callers and callees of the frame"],
   ["s", "Source lines of the frame"],
+  ["w", "Who ended the frame's waits"],
   ["o", "One thread in time order"],
   ["x", "Filters"],
   ["f", "Table of functions"],
@@ -73,6 +74,7 @@ export class Controls {
       function: button("Callers & callees", "Of one function (c)", () => viewer.showFunction()),
       lines: button("Lines", "One function's source (s)", () => viewer.showFunction(0, "lines")),
     };
+    this.wakers = button("Wakers", "Who ended one function's waits (w)", () => viewer.showWakers());
     this.measure = element("select", "sv-measure");
     this.measure.ariaLabel = "Event";
     this.measure.addEventListener("change", () => viewer.change({ measure: this.measure.value }));
@@ -108,7 +110,7 @@ export class Controls {
     );
     const tools = element("div", "sv-tools");
     tools.append(element("span", "sv-group", ...Object.values(this.views)));
-    tools.append(this.measure, this.normalize, this.reset, this.matched);
+    tools.append(this.wakers, this.measure, this.normalize, this.reset, this.matched);
     tools.append(element("span", "sv-group", this.search, ...this.steps), this.filter, this.table);
     this.element = element("header", "sv-header", heading, tools, this.filters.element);
     this.element.append(this.problem, this.help);
@@ -141,6 +143,7 @@ export class Controls {
     this.filters.show(state, page.filtersLabels ? ["match", ...times] : times);
     this.filter.ariaPressed = String(!this.filters.element.hidden);
     this.table.ariaPressed = String(!state.table);
+    this.wakers.hidden = !this.viewer.hasWakers;
     this.reset.hidden = !state.zoom && !state.callers;
     if (this.search.value !== state.search) this.search.value = state.search;
     for (const step of this.steps) step.disabled = !search?.now && !search?.was;
@@ -212,6 +215,7 @@ export class Controls {
       c: () => viewer.showFunction(),
       s: () => viewer.showFunction(0, "lines"),
       o: () => viewer.setView(viewer.state.view === "chart" ? "" : "chart"),
+      w: () => viewer.showWakers(),
       x: () => this.#toggleFilters(),
       f: () => this.#toggleTable(),
       t: () => viewer.toggleTheme(),

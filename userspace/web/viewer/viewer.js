@@ -27,7 +27,10 @@ import { Tracks } from "./tracks.js";
  * @property {(unixMs: number) => string} [clock] writes a time as "2031-05-04 14:03:07.200"
  * @property {(from: number, to: number) => void} [chooseRange] in Unix milliseconds
  * @property {boolean} [filtersLabels]
+ * @property {{names: () => string[], choose: (name: string) => void}} [events] if it fetches one at a time
  */
+
+const WAKEUP = "wakeup";
 
 export class Viewer {
   /** @type {Analysis | undefined} */
@@ -139,6 +142,23 @@ export class Viewer {
     const box = this.flame.element.hidden ? undefined : (this.callers.cursor ?? this.flame.cursor ?? this.flame.zoom);
     func ||= box?.func || analysis.func || analysis.hottest(view === "lines");
     if (func) this.setView(view, analysis.forest.functions[func].id);
+  }
+
+  /** Whether waits are shown, and who ended them was recorded too. */
+  get hasWakers() {
+    const analysis = this.#analysis;
+    const names = this.page.events?.names() ?? analysis?.model.measures.map(({ type }) => type) ?? [];
+    const shown = analysis?.values.measure?.series.name ?? "";
+    return names.includes(WAKEUP) && ["off-cpu", "wall", WAKEUP].includes(shown);
+  }
+
+  /** Among a function's callees under `wakeup` are the stacks that ended its waits. */
+  showWakers() {
+    if (!this.hasWakers) return;
+    const { events } = this.page;
+    this.showFunction();
+    if (events) events.choose(WAKEUP);
+    else this.change({ measure: WAKEUP }, false);
   }
 
   /** @param {Thread} [thread] */

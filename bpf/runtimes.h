@@ -11,7 +11,9 @@
 	X(hotspot, RUNTIME_HOTSPOT, FRAME_JAVA) \
 	X(v8, RUNTIME_V8, FRAME_JAVASCRIPT) \
 	X(go, RUNTIME_GO, FRAME_GO) \
-	X(otel, RUNTIME_OTEL, FRAME_OTEL)
+	X(otel, RUNTIME_OTEL, FRAME_OTEL) \
+	X(php, RUNTIME_PHP, FRAME_PHP) \
+	X(perl, RUNTIME_PERL, FRAME_PERL)
 
 #define RUNTIME_KIND(name, kind, frame_kind) kind,
 

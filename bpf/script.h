@@ -43,14 +43,9 @@ WALK_INLINE void *script_copies(struct walk *walk)
 }
 
 /* Of `size` bytes in the process; 0 if they cannot be read. */
-WALK_FUNCTION __u64 script_hash_text(__u32 slot, __u64 address, __u64 size)
+WALK_INLINE __u64 script_hash_range(struct scratch *scratch, __u64 address, __u64 size)
 {
-	struct scratch *scratch = scratch_of(slot);
 	__u64 count = size;
-
-	if (!WALK_HAS_ANY || !scratch)
-		return 0;
-
 	__u64 *tail = scratch->window + SCRIPT_COPIES_SIZE / 8;
 
 	PIN(count);
@@ -60,6 +55,13 @@ WALK_FUNCTION __u64 script_hash_text(__u32 slot, __u64 address, __u64 size)
 	if (walk_read(&scratch->walk, tail, count, address + size - count))
 		return 0;
 	return script_tail_hash(tail, size);
+}
+
+WALK_FUNCTION __u64 script_hash_text(__u32 slot, __u64 address, __u64 size)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	return WALK_HAS_ANY && scratch ? script_hash_range(scratch, address, size) : 0;
 }
 
 /* The native walk keeps room for its frames and their stack pointers. */
@@ -129,6 +131,7 @@ static __always_inline void *script_report(struct scratch *scratch, __u64 key, _
 /*
  * Defines step_all(slot), which calls the WALK_FUNCTION step(slot) for as long as that gives
  * WALK_GOING, up to 4,096 times. Two loops verify quickly, and Linux 5.10 has no bpf_loop().
+ * A step is the sixth of the eight calls that may nest.
  */
 #define SCRIPT_LOOP(step) \
 	WALK_FUNCTION int step##_some(__u32 slot) \

@@ -137,3 +137,16 @@ def kernel(suite, cpu, flavour):
         run([need_tool("depmod", "kmod"), "-b", root, version.name])
 
     return tools.install(f"linux-{suite}-{flavour}", cpu, fill)
+
+
+def newer(suite, *packages):
+    """Packages of a later suite with all that they need: the tree, and a command's first words."""
+
+    def fill(root):
+        with _apt(suite, "x86_64") as (apt, archives):
+            apt("apt-get", "install", "-y", "--download-only", "--no-install-recommends", *packages)
+            _unpack(archives, root)
+
+    root = tools.install(f"debian-{suite}-{packages[0]}", packages, fill)
+    libraries = root / "usr/lib/x86_64-linux-gnu"
+    return root, [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries]

@@ -13,6 +13,7 @@ typedef struct {
 	Object *object; /* NULL for generated code */
 	guint64 born, died;
 	gboolean in_memory;	 /* a memfd or .NET assembly: its JIT names it, unless it is ELF */
+	gboolean is_shared;	 /* generated code in memory that forked processes share */
 	gboolean is_replacement; /* it took the place of other code */
 	gboolean swaps_files;	 /* it is a file's code, where another file's was */
 	/* If set, it may be a copy of that file's code at `offset`: see moved_code.h. */

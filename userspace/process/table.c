@@ -147,12 +147,17 @@ static void find_root(ProcessTable *table, ProcessRow *row)
 	table->last_root = root_ref(root);
 }
 
+static gboolean is_shared_memory(const char *path)
+{
+	return g_str_has_prefix(path, "/dev/zero") || g_str_has_prefix(path, "/anon_hugepage") ||
+	       g_str_has_prefix(path, "/SYSV");
+}
+
 /* A jitdump is mapped as code only to be noticed. */
 static gboolean is_file(const char *path)
 {
 	return path[0] == '/' && !(g_str_has_suffix(path, ".dump") && strstr(path, "/jit-")) &&
-	       !g_str_has_prefix(path, "//") && !g_str_has_prefix(path, "/anon_hugepage") &&
-	       !g_str_has_prefix(path, "/dev/zero") && !g_str_has_prefix(path, "/SYSV");
+	       !g_str_has_prefix(path, "//") && !is_shared_memory(path);
 }
 
 static void map(ProcessTable *table, ProcessRow *row, const ProcessEvent *event, guint64 born)
@@ -179,6 +184,8 @@ static void map(ProcessTable *table, ProcessRow *row, const ProcessEvent *event,
 		mapping.in_memory = g_str_has_prefix(event->path, "/memfd:") ||
 				    g_str_has_prefix(event->path, "/dev/shm/") ||
 				    g_str_has_suffix(event->path, ".dll");
+	} else {
+		mapping.is_shared = is_shared_memory(event->path);
 	}
 	row->process.space = space_unshare(row->process.space);
 	if (row->doubted && !event->time && !space_has(row->process.space, &mapping))

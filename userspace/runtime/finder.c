@@ -316,6 +316,9 @@ RuntimeSearch runtime_finder_search(RuntimeFinder *finder, Process *process,
 		ProcessRuntime *runtime = runtimes->each[i];
 		gboolean is_urgent = runtime->runtime->is_urgent;
 
+		if (runtime->progress == ATTACH_DONE && runtime->runtime->prepare)
+			search.has_news |=
+				runtime->runtime->prepare(runtime->state, &runtime->entry);
 		if (runtime->progress >= ATTACH_FAILED ||
 		    (!is_urgent && (depth < SEARCH_ALL || process->ended)))
 			continue;

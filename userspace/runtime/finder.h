@@ -59,7 +59,7 @@ typedef struct {
 	gboolean is_pending;	/* an answer about a file is awaited */
 	gboolean is_unattached; /* an urgent runtime was found that had yet to be attached */
 	gboolean is_starting;	/* an urgent runtime has yet to set itself up */
-	gboolean has_news;	/* a runtime has just been attached */
+	gboolean has_news;	/* a runtime has just been attached, or its entry has changed */
 } RuntimeSearch;
 
 typedef enum {

@@ -17,7 +17,7 @@ typedef struct {
 	Object *object;	  /* the file that has the runtime's marker */
 	guint64 bias;	  /* a symbol's address in the process, less its address as linked */
 	/* These outlive all processes. */
-	NameCache *names; /* for all runtimes: a key's first word is 0 or an address */
+	NameCache *names; /* for all runtimes: a key's first word is 0, an address or a hash */
 	Notices *notices;
 	GData **common; /* see runtime_common() */
 } RuntimeSubject;
@@ -56,6 +56,8 @@ typedef struct {
 	Attach (*attach)(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
 			 GError **error);
 	void (*detach)(void *state);
+	/* Runs before each sample is walked. TRUE if it has changed `entry`. May be NULL. */
+	gboolean (*prepare)(void *state, struct runtime_entry *entry);
 	/* Runs after each sample has been read. TRUE if it has changed `entry`. May be NULL. */
 	gboolean (*update)(void *state, struct runtime_entry *entry);
 	/* The walker's step, as compiled for userspace. NULL if it claims no code. */

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "runtime/build.h"
 #include "runtime/python/plumbing.h"
 #include "runtime/python/reader.h"
 
@@ -33,22 +34,6 @@ typedef struct {
 	AddressRange loop;
 } Build;
 
-/* Those that are missing stay zero. */
-static Attach find_symbols(Object *object, Symbol *symbols)
-{
-	Attach progress = ATTACH_DONE;
-
-	for (guint i = 0; i < SYMBOL_COUNT; i++) {
-		Answer answer = object_export(object, symbol_names[i], &symbols[i]);
-
-		if (answer == ANSWER_PENDING || answer == ANSWER_FAILED)
-			progress = answer == ANSWER_PENDING ? ATTACH_WAITING : ATTACH_LATER;
-		if (answer != ANSWER_READY)
-			symbols[i] = (Symbol){0};
-	}
-	return progress;
-}
-
 static gboolean read_linked(const RuntimeSubject *subject, guint64 address, void *buffer,
 			    gsize size)
 {
@@ -69,13 +54,15 @@ static Attach refuse(const RuntimeSubject *subject, guint32 version, GError **er
 }
 
 /* All that is read here is there once the loader has relocated the file. */
-static Attach read_build(const RuntimeSubject *subject, Build *build, GError **error)
+static Attach read_build(const RuntimeSubject *subject, void *result, GError **error)
 {
+	Build *build = result;
 	struct python_layout *walker = &build->layout.walker;
 	PythonDebugOffsets published = {0};
 	Symbol symbols[SYMBOL_COUNT];
 	char type_name[sizeof("code")];
-	Attach progress = find_symbols(subject->object, symbols);
+	Attach progress =
+		runtime_find_symbols(subject->object, symbol_names, SYMBOL_COUNT, symbols);
 
 	if (progress != ATTACH_DONE)
 		return progress;
@@ -137,21 +124,13 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 		return ATTACH_FAILED;
 	}
 
-	/* A short-lived process of a known build is never read. No code object lies at 0. */
-	NameCache *cache = subject->names;
-	NameKey key = {0, object_id(subject->object)};
-	Build *build = name_cache_find(cache, key), fresh;
+	Build build;
+	Attach progress = runtime_find_build(subject, read_build, &build, sizeof(build), error);
 
-	if (!build) {
-		Attach result = read_build(subject, &fresh, error);
+	if (progress != ATTACH_DONE)
+		return progress;
 
-		if (result != ATTACH_DONE)
-			return result;
-		build = name_cache_add(cache, key, g_memdup2(&fresh, sizeof(fresh)), sizeof(fresh),
-				       g_free);
-	}
-
-	PythonReader *reader = *state = reader_new(subject, build);
+	PythonReader *reader = *state = reader_new(subject, &build);
 
 	entry->flags = RUNTIME_WANTS_SP | RUNTIME_WALKS_SIDE | RUNTIME_RELOCATABLE;
 	if (STEPS_GENERATED && reader->layout.minor >= FIRST_WITH_TRAMPOLINES)

@@ -65,45 +65,13 @@ static gboolean list_calls(PythonReader *reader, const __u64 *side, guint count)
 	return FALSE;
 }
 
-static gboolean is_call_site(const PythonReader *reader, guint64 address)
-{
-	for (guint i = 0; i < MIN(reader->call_site_count, PYTHON_CALL_SITES); i++)
-		if (reader->call_sites[i] == address)
-			return TRUE;
-	return FALSE;
-}
-
-/*
- * The compiler moves the loop's rarer paths elsewhere, and a stripped file does not say where. They
- * are known by the size of their frame, and by who called them.
- */
-static guint find_loops(PythonReader *reader, StackFrame *natives, guint length)
-{
-	guint count = 0;
-
-	for (guint i = 1; i + 1 < length; i++) {
-		if (!natives[i].is_loop)
-			continue;
-		reader->loop_frame_size = natives[i].size;
-		if (!is_call_site(reader, natives[i + 1].address))
-			reader->call_sites[reader->call_site_count++ % PYTHON_CALL_SITES] =
-				natives[i + 1].address;
-	}
-	for (guint i = 0; i < length; i++) {
-		natives[i].is_loop |= i + 1 < length &&
-				      natives[i].size == reader->loop_frame_size &&
-				      address_range_holds(reader->code, natives[i].address) &&
-				      is_call_site(reader, natives[i + 1].address);
-		count += natives[i].is_loop;
-	}
-	return count;
-}
-
 /* Before 3.11 nothing ties a frame to the C stack, but each has one call of the loop. */
 static void anchor_by_count(PythonReader *reader, const RuntimeSample *sample, gboolean is_whole)
 {
 	GArray *calls = reader->shared->calls;
-	guint loops = find_loops(reader, sample->frames, sample->frame_count), next = 0;
+	guint loops =
+		loop_finder_mark(&reader->loops, reader->code, sample->frames, sample->frame_count);
+	guint next = 0;
 	/* The innermost loop may have yet to link its frame, or be done with it. */
 	gboolean skips = is_whole && loops == calls->len + 1;
 	guint surplus = is_whole && loops < calls->len ? calls->len - loops : 0;

@@ -1,7 +1,7 @@
 /* Merges a sample's Python frames with its native ones, in the order of the calls. */
 #pragma once
 
-#include "runtime/interleave.h"
+#include "runtime/loops.h"
 #include "runtime/python/layout.h"
 #include "runtime/runtime.h"
 #include "runtime/thread_names.h"
@@ -17,9 +17,7 @@ typedef struct {
 void *python_shared_new(void);
 void python_shared_free(void *data);
 
-#define PYTHON_CALL_SITES 16
-
-/* One process's. Start it with the last three fields zero. */
+/* One process's. Start it with the last field zero. */
 typedef struct {
 	PythonShared *shared;
 	const Process *process; /* may be NULL */
@@ -29,9 +27,7 @@ typedef struct {
 	Memory memory;
 	ThreadNames *threads;	 /* may be NULL */
 	AddressRange code, loop; /* the interpreter's machine code, and _PyEval_EvalFrameDefault */
-	/* What has been seen of the loop: the size of its frame, and who calls it. */
-	guint64 loop_frame_size, call_sites[PYTHON_CALL_SITES];
-	guint call_site_count;
+	LoopFinder loops;
 } PythonReader;
 
 void python_reader_read(PythonReader *reader, const RuntimeSample *sample, RuntimeStack *stack);

@@ -34,7 +34,7 @@ SANITIZE := -O1 -U_FORTIFY_SOURCE -fno-omit-frame-pointer \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 
 PROTOS := $(wildcard proto/*.proto)
-SOURCES := $(filter-out userspace/jvmti/%,$(wildcard userspace/*/*.c userspace/*/*/*.c))
+SOURCES := $(filter-out userspace/jvmti/% userspace/preload/%,$(wildcard userspace/*/*.c userspace/*/*/*.c))
 GENERATED := $(PROTOS:proto/%.proto=$(BUILD)/gen/%.pb-c.c)
 OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(SOURCES) $(filter %.c,$(GENERATED)))
 SANITIZED = $(filter-out %/cli/main.o,$(OBJECTS:$(BUILD)/obj/%=$(BUILD)/asan/%))

@@ -13,7 +13,7 @@
 /* struct bpf_perf_event_data, whose first member is the CPU's own set of registers. */
 struct perf_context {
 	__u64 registers[PERF_CONTEXT_REGISTERS];
-	__u64 period;
+	__u64 period, address;
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -21,6 +21,9 @@ struct source_settings {
 	__u32 counts_runnable; /* a wait for a CPU is a wait too */
 	__u32 has_wakers;      /* another source samples those who end the waits */
 	__u32 takes_wakers;    /* a probe samples only those who end another source's waits */
+	__u32 keeps_ranges;    /* userspace has a live set, and wants to hear what leaves it */
+	__u32 probes_calls;    /* an allocator's functions may be probed */
+	__u32 page_shift;
 	__u32 filter;
 	__u32 held_pid;		 /* a command that is ours until it has called exec */
 	__u32 syscall;		 /* if not 0, 1 + the only system call that is wanted */

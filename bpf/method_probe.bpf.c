@@ -4,7 +4,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/method_probe.h"
+#include "bpf/probe_argument.h"
 #include "bpf/shared.h"
 
 char licence[] SEC("license") = "Dual MIT/GPL";
@@ -23,16 +23,7 @@ struct {
 
 static __always_inline __u64 read_argument(const __u64 *registers, __u32 number)
 {
-	const volatile struct probe_argument *argument = &arguments[number];
-	__u32 unused_bits = (64 - 8 * argument->size) % 64;
-	__u64 value = 0;
-
-	if (argument->word >= 0)
-		bpf_probe_read_kernel(&value, sizeof(value), registers + argument->word);
-	value += argument->addend;
-	if (argument->is_address)
-		bpf_probe_read_user(&value, sizeof(value), (const void *)value);
-	return value << unused_bits >> unused_bits;
+	return probe_argument_read(registers, &arguments[number]);
 }
 
 /* Returns its length, which is 0 if it could not be read. */

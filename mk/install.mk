@@ -17,6 +17,7 @@ install:
 install-files: to = $(DESTDIR)$(PREFIX)
 install-files: installable
 	install -Dt '$(to)/bin' $(BUILD)/smolder
+	install -m644 -Dt '$(to)/lib/smolder' $(BUILD)/libsmolder-heap.so
 	[ ! -e $(BUILD)/libsmolder-jvmti.so ] || \
 		install -m644 -Dt '$(to)/lib/smolder' $(BUILD)/libsmolder-jvmti.so
 	for file in $$(find $(BUILD)/share -mindepth 2 -type f -printf '%P\n'); do \

@@ -13,6 +13,7 @@ rm -rf "$stage"
 install -Dt "$stage/bin" "$build/portable/smolder"
 install -m644 -Dt "$doc/relink" "$build/portable/smolder.o"
 $($CC -print-prog-name=strip) --strip-debug "$stage/bin/smolder" "$doc/relink/smolder.o"
+install -m644 -Dt "$stage/lib/smolder" "$build/libsmolder-heap.so"
 [ ! -e "$build/libsmolder-jvmti.so" ] ||
 	install -m644 -Dt "$stage/lib/smolder" "$build/libsmolder-jvmti.so"
 mkdir -p "$stage/lib/systemd/system" "$doc/licenses"

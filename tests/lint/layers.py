@@ -26,7 +26,7 @@ LAYERS = [
     ["elf"],
     ["profile"],
     ["base"],
-    ["web", "jvmti"],
+    ["web", "jvmti", "preload"],
     ["bpf"],
 ]
 # All that the collector may know of the kernel, so that tests/unit/scripted/ can stand in for it.

@@ -1,4 +1,6 @@
-/* write_history FOLDER stores one window with spans and a gauge, for tests against back ends. */
+/* write_history FOLDER [killed] stores one window with spans and a gauge, for tests against back
+ * ends. */
+#include "profile/oom.h"
 #include "support/stores.h"
 
 #define PERIOD (10 * MILLISECOND)
@@ -51,7 +53,20 @@ static void add_snapshots(Profile *window, Sample sample)
 	}
 }
 
-int main(G_GNUC_UNUSED int argc, char **argv)
+/* Before the last snapshot, process 77 is killed with 2 MiB. */
+static void add_oom_kill(Profile *window, Sample sample)
+{
+	sample.event = profile_event_count(window) - 1;
+	sample.stack = stack_of(window, "hoard", 90);
+	sample.labels = profile_add_label(window, sample.labels, LABEL_PROCESS, "<b>greedy");
+	sample.labels = profile_add_label(window, sample.labels, LABEL_OOM_KILLED, "true");
+	sample.pid = sample.tid = 77;
+	sample.weight = 2 << 20;
+	sample.time = sample.wall += SECOND / 2;
+	profile_add_sample(window, &sample, NULL);
+}
+
+int main(int argc, char **argv)
 {
 	Store *store = store_opened((StoreConfig){.directory = argv[1]});
 	Profile *window = profile_new(PROFILE_TIMED);
@@ -62,6 +77,8 @@ int main(G_GNUC_UNUSED int argc, char **argv)
 	profile_set_span(window, (ProfileSpan){sample.wall, WINDOW_LENGTH});
 	add_spans(window, sample);
 	add_snapshots(window, sample);
+	if (argc > 2)
+		add_oom_kill(window, sample);
 	store_append(store, window);
 	g_assert_true(store_flush(store));
 	store_close(store);

@@ -234,7 +234,8 @@ gboolean capture_is_unbounded(const Capture *capture)
 
 guint capture_boost(Capture *capture, guint hz, GError **error)
 {
-	SourceConfig config = {&(Sampling){.hz = hz}, SECOND / sources_rate_limit(), FALSE, FALSE};
+	SourceConfig config = {&(Sampling){.hz = hz}, SECOND / sources_rate_limit(), FALSE, FALSE,
+			       NULL};
 
 	for (guint id = MAX_SOURCES - MAX_BOOSTS; id < MAX_SOURCES; id++) {
 		if (capture->sources.each[id])
@@ -365,7 +366,8 @@ void capture_note_fork(Capture *capture)
 	for (guint id = 0; id < capture->sources.count; id++) {
 		EventKind kind = source_kind(capture->sources.each[id]);
 
-		if (kind == EVENT_KIND_UPROBE || kind == EVENT_KIND_USDT)
+		if (kind == EVENT_KIND_UPROBE || kind == EVENT_KIND_USDT ||
+		    event_kind_is_of_allocators(kind))
 			say(capture,
 			    "%s is not set in the children that -p's processes start: use --cgroup to count theirs too",
 			    capture_event(capture, id)->name);
@@ -385,8 +387,13 @@ void capture_stop(Capture *capture)
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		if (capture->sources.each[id])
 			source_stop(capture->sources.each[id]);
-	for (guint id = 0; id < capture->sources.count; id++)
+	for (guint id = 0; id < capture->sources.count; id++) {
+		g_autofree char *description = source_describe(capture->sources.each[id]);
+
 		review_source(capture, id);
+		if (description)
+			say(capture, "%s", description);
+	}
 }
 
 struct tally capture_tally(const Capture *capture)

@@ -55,6 +55,10 @@ typedef struct {
 	gboolean has_hooks;  /* their kernel stacks begin in the code that called our program */
 	gboolean has_wakers; /* the next source's samples are of whoever ends these waits */
 	gboolean is_waker;
+	gboolean is_gauge;    /* its samples go in live sets */
+	gboolean is_resident; /* its samples are pages, which no record reports the end of */
+	gboolean is_of_allocators;
+	gboolean sees_java; /* known once it has started */
 } SourceTraits;
 
 SourceTraits capture_traits(const Capture *capture, guint source);

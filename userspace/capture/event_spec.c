@@ -21,6 +21,9 @@ static const struct {
 	{"off-cpu", NULL, EVENT_KIND_OFF_CPU, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
 	{"wall", NULL, EVENT_KIND_WALL, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
 	{"wakeup", NULL, EVENT_KIND_WAKEUP, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
+	{"rss", NULL, EVENT_KIND_RSS, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
+	{"alloc", NULL, EVENT_KIND_ALLOC, 0, 0},
+	{"heap", NULL, EVENT_KIND_HEAP, 0, 0},
 	{"page-faults", "faults", SOFTWARE(PAGE_FAULTS)},
 	{"minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN)},
 	{"major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ)},
@@ -121,7 +124,7 @@ static gboolean parse_plain(EventSpec *spec, const char *name, GError **error)
 	if (!spec->name)
 		return error_usage(
 			error,
-			"there is no event \"%s\": give cpu-clock, off-cpu, wall, wakeup, one of perf's generic names (cycles, page-faults, ...), a raw code such as r01c2, uprobe:FILE:SYMBOL, usdt:FILE:PROVIDER:NAME or tracepoint:NAME",
+			"there is no event \"%s\": give cpu-clock, off-cpu, wall, wakeup, alloc, heap, rss, one of perf's generic names (cycles, page-faults, ...), a raw code such as r01c2, uprobe:FILE:SYMBOL, usdt:FILE:PROVIDER:NAME or tracepoint:NAME",
 			name);
 	if (*colon && !parse_modifiers(spec, colon + 1, error))
 		return FALSE;

@@ -10,6 +10,9 @@ typedef enum {
 	EVENT_KIND_OFF_CPU,
 	EVENT_KIND_WALL,
 	EVENT_KIND_WAKEUP,
+	EVENT_KIND_RSS,
+	EVENT_KIND_ALLOC,
+	EVENT_KIND_HEAP,
 	EVENT_KIND_UPROBE,
 	EVENT_KIND_USDT,
 	EVENT_KIND_TRACEPOINT,
@@ -38,6 +41,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventSpec, event_spec_free)
 static inline gboolean event_kind_is_counted(EventKind kind)
 {
 	return kind <= EVENT_KIND_HARDWARE;
+}
+
+static inline gboolean event_kind_is_memory(EventKind kind)
+{
+	return kind >= EVENT_KIND_RSS && kind <= EVENT_KIND_HEAP;
+}
+
+static inline gboolean event_kind_is_of_allocators(EventKind kind)
+{
+	return kind == EVENT_KIND_ALLOC || kind == EVENT_KIND_HEAP;
 }
 
 static inline gboolean event_kind_is_probe(EventKind kind)

@@ -38,6 +38,10 @@ SourceTraits capture_traits(const Capture *capture, guint source)
 		.has_hooks = source_kind(found) != EVENT_KIND_CLOCK &&
 			     source_kind(found) != EVENT_KIND_HARDWARE,
 		.has_wakers = source_kind(found) == EVENT_KIND_WAKEUP,
+		.is_gauge = source_event(found)->is_gauge,
+		.is_resident = source_kind(found) == EVENT_KIND_RSS,
+		.is_of_allocators = event_kind_is_of_allocators(source_kind(found)),
+		.sees_java = source_sees_java(found),
 		.is_waker = source_takes_wakers(found),
 	};
 }

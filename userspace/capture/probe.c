@@ -105,13 +105,20 @@ static gboolean attach_uprobe(const EventSpec *spec, const Scope *scope, Hooks *
 	return TRUE;
 }
 
-gboolean probe_start(const EventSpec *spec, const Scope *scope, Hooks *hooks, GError **error)
+gboolean probe_confine(const Scope *scope, const Hooks *hooks, GError **error)
 {
 	if (scope_kind(scope) == TARGET_CGROUP && !hooks_set_cgroup(hooks, scope_cgroup(scope)))
 		return error_failed(
 			error,
 			"a probe cannot be confined to %s: %s: give a cgroup v2 directory, or use -p",
 			scope_cgroup(scope), g_strerror(errno));
+	return TRUE;
+}
+
+gboolean probe_start(const EventSpec *spec, const Scope *scope, Hooks *hooks, GError **error)
+{
+	if (!probe_confine(scope, hooks, error))
+		return FALSE;
 	if (hooks->links)
 		return TRUE;
 	return spec->kind == EVENT_KIND_TRACEPOINT ? attach_tracepoint(spec, hooks, error)

@@ -12,6 +12,8 @@
 gboolean probe_plan(const EventSpec *spec, const Scope *scope, ProgramSet *program_set,
 		    GError **error);
 
+/* Tells the programs the scope's cgroup, if it is one. */
+gboolean probe_confine(const Scope *scope, const Hooks *hooks, GError **error);
 /* Attaches the loaded programs, or if they are attached, follows a cgroup that was made anew. */
 gboolean probe_start(const EventSpec *spec, const Scope *scope, Hooks *hooks, GError **error);
 

@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "object/object.h"
 
 #define ANSWERS_BUDGET (1U << 20)
 #define MAX_SITES 256
@@ -68,7 +67,7 @@ static gboolean find_function(Objects *objects, Object *object, const EventSpec 
 			error,
 			"%s in %s only chooses an implementation for this CPU, and calls do not pass through it: probe the implementation, or a caller",
 			spec->point, spec->file);
-	g_array_append_vals(sites, &(ProbeSite){symbol.offset + symbol.entry, 0}, 1);
+	g_array_append_vals(sites, &(ProbeSite){symbol.offset + symbol.entry, 0, NULL}, 1);
 	return TRUE;
 }
 
@@ -91,7 +90,10 @@ static gboolean find_usdt(Objects *objects, Object *object, const EventSpec *spe
 		return error_failed(error, "%s is in %u places: the limit is %d", spec->name, count,
 				    MAX_SITES);
 	for (guint i = 0; i < count; i++)
-		g_array_append_vals(sites, &(ProbeSite){found[i].offset, found[i].semaphore}, 1);
+		g_array_append_vals(sites,
+				    &(ProbeSite){found[i].offset, found[i].semaphore,
+						 g_strdup(found[i].arguments)},
+				    1);
 	return TRUE;
 }
 
@@ -116,7 +118,17 @@ static Object *open_object(Objects *objects, int file, const struct stat *status
 	return object;
 }
 
-ProbeSites *probe_sites_find(const EventSpec *spec, GError **error)
+static void site_clear(void *site)
+{
+	g_free(((ProbeSite *)site)->arguments);
+}
+
+Objects *probe_sites_new_objects(GError **error)
+{
+	return objects_new(ANSWERS_BUDGET, error);
+}
+
+ProbeSites *probe_sites_search(Objects *objects, const EventSpec *spec, GError **error)
 {
 	g_autoptr(ProbeSites) found = g_new0(ProbeSites, 1);
 	gboolean is_path = strchr(spec->file, '/') || g_file_test(spec->file, G_FILE_TEST_EXISTS);
@@ -125,6 +137,7 @@ ProbeSites *probe_sites_find(const EventSpec *spec, GError **error)
 	struct stat status;
 
 	found->sites = g_array_new(FALSE, FALSE, sizeof(ProbeSite));
+	g_array_set_clear_func(found->sites, site_clear);
 	found->file = -1;
 	errno = 0;
 	if (stat(path, &status) || !S_ISREG(status.st_mode) ||
@@ -136,11 +149,6 @@ ProbeSites *probe_sites_find(const EventSpec *spec, GError **error)
 		return NULL;
 	}
 
-	g_autoptr(Objects) objects = objects_new(ANSWERS_BUDGET, error);
-
-	if (!objects)
-		return NULL;
-
 	Object *object = open_object(objects, found->file, &status, path);
 	gboolean is_found = (spec->kind == EVENT_KIND_USDT ? find_usdt : find_function)(
 		objects, object, spec, found->sites, error);
@@ -151,6 +159,13 @@ ProbeSites *probe_sites_find(const EventSpec *spec, GError **error)
 		(void)error_failed(error, "%s", objects_problem(objects));
 	}
 	return is_found ? g_steal_pointer(&found) : NULL;
+}
+
+ProbeSites *probe_sites_find(const EventSpec *spec, GError **error)
+{
+	g_autoptr(Objects) objects = probe_sites_new_objects(error);
+
+	return objects ? probe_sites_search(objects, spec, error) : NULL;
 }
 
 void probe_sites_free(ProbeSites *sites)

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "capture/event_spec.h"
+#include "object/object.h"
 
 typedef struct {
 	guint64 offset, semaphore;
+	char *arguments; /* of a USDT probe, or NULL */
 } ProbeSite;
 
 typedef struct {
@@ -14,5 +16,8 @@ typedef struct {
 
 /* Waits for the worker. */
 ProbeSites *probe_sites_find(const EventSpec *spec, GError **error);
+/* Likewise, for many searches with one worker. */
+Objects *probe_sites_new_objects(GError **error);
+ProbeSites *probe_sites_search(Objects *objects, const EventSpec *spec, GError **error);
 void probe_sites_free(ProbeSites *sites);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProbeSites, probe_sites_free)

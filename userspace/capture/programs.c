@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/resources.h"
+#include "bpf/memory_types.h"
 #include "bpf/shared.h"
 #include "capture/kernel_types.h"
 #include "smolder.skel.h"
@@ -16,6 +17,11 @@
 #define MIB (1U << 20)
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define HASH_ENTRY_OVERHEAD 64
+
+/* Of the threads that call an allocator, its sampled blocks, and the regions with recent faults. */
+#define MAX_ALLOCATING_THREADS 32768
+#define MAX_SAMPLED_BLOCKS 131072
+#define MAX_FAULTING_REGIONS 8192
 
 #define SAMPLER_SUFFIX "_sampler"
 
@@ -131,6 +137,12 @@ static void set_maps(const Programs *programs, Skeleton *skeleton, const Program
 		bpf_map__reuse_fd(
 			skeleton->maps.own_waits,
 			bpf_object__find_map_fd_by_name(program_set->waits_of, "own_waits"));
+	}
+	bpf_map__set_max_entries(skeleton->maps.own_sites, MAX_MEMORY_SITES);
+	bpf_map__set_max_entries(skeleton->maps.own_regions, MAX_FAULTING_REGIONS);
+	if (program_set->settings.probes_calls) {
+		bpf_map__set_max_entries(skeleton->maps.own_calls, MAX_ALLOCATING_THREADS);
+		bpf_map__set_max_entries(skeleton->maps.own_blocks, MAX_SAMPLED_BLOCKS);
 	}
 	bpf_map__set_max_entries(skeleton->maps.own_counters, cpus * MAX_COUNTERS);
 	if (programs->first)
@@ -301,7 +313,8 @@ static guint64 bytes_of(const struct bpf_map *map)
 
 	if (bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF)
 		entry = 1;
-	else if (bpf_map__type(map) == BPF_MAP_TYPE_HASH)
+	else if (bpf_map__type(map) == BPF_MAP_TYPE_HASH ||
+		 bpf_map__type(map) == BPF_MAP_TYPE_LRU_HASH)
 		entry += HASH_ENTRY_OVERHEAD;
 	return bpf_map__autocreate(map) ? entry * bpf_map__max_entries(map) : 0;
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "capture/dither.h"
 #include "capture/family.h"
+#include "capture/memory.h"
 #include "capture/probe.h"
 #include "capture/sampler.h"
 
@@ -24,6 +25,7 @@ struct Source {
 	Sampler *sampler;
 	Waits *waits;
 	Hooks probe;
+	MemorySource memory;
 	const Source *woken; /* whose waits' wakers it samples, or NULL */
 };
 
@@ -84,6 +86,19 @@ static guint64 plan_counted(Source *source, const SourceConfig *config)
 	return 1;
 }
 
+static gboolean plan_memory(Source *source, const SourceConfig *config, GError **error)
+{
+	source->event.unit = "bytes";
+	source->event.is_gauge = source->spec->kind != EVENT_KIND_ALLOC;
+	source->rate = config->continuous ? config->sampling->hz * QUOTA_PER_HZ : 0;
+	source->memory =
+		(MemorySource){.program = config->program, .continuous = config->continuous};
+	if (source->spec->kind != EVENT_KIND_RSS)
+		return TRUE;
+	source->sampler = sampler_new(source->spec, 1, 0, source->counters, error);
+	return source->sampler != NULL;
+}
+
 static gboolean plan(Source *source, const SourceConfig *config, GError **error)
 {
 	const Sampling *sampling = config->sampling;
@@ -91,6 +106,8 @@ static gboolean plan(Source *source, const SourceConfig *config, GError **error)
 	EventKind kind = source->spec->kind;
 	guint64 period = 1;
 
+	if (event_kind_is_memory(kind))
+		return plan_memory(source, config, error);
 	if (event_kind_is_probe(kind)) {
 		settings->period = sampling->period ?: 1;
 		source->rate = settings->quota =
@@ -202,6 +219,8 @@ gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope
 	if (!source->object && event_kind_is_probe(kind) &&
 	    !probe_plan(source->spec, scope, &source->program_set, error))
 		return FALSE;
+	if (!source->object && event_kind_is_memory(kind))
+		memory_plan(source->spec, scope, &source->program_set);
 	if (!source->object && scope_follows_tasks(scope))
 		plan_family(source, id, scope);
 	if (source->woken)
@@ -212,6 +231,12 @@ gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope
 
 	if (!object)
 		return FALSE;
+	if (event_kind_is_memory(kind)) {
+		source->probe.object = object;
+		return memory_start(&source->memory, source->spec, scope, &source->probe, error) &&
+		       (!source->sampler ||
+			sampler_start(source->sampler, object, "on_page_fault", scope, error));
+	}
 	if (event_kind_is_probe(kind)) {
 		source->probe.object = object;
 		return probe_start(source->spec, scope, &source->probe, error);
@@ -253,6 +278,11 @@ gboolean source_takes_wakers(const Source *source)
 	return source->woken != NULL;
 }
 
+gboolean source_sees_java(const Source *source)
+{
+	return source->memory.origin && source->memory.origin->sees_java;
+}
+
 Waits *source_waits(const Source *source)
 {
 	return source->waits;
@@ -284,7 +314,9 @@ void source_add_tally(const Source *source, struct tally *sum)
 {
 	int cpus = libbpf_num_possible_cpus();
 	g_autofree struct tally *each = g_new0(struct tally, cpus);
-	guint64 missed = source->probe.object ? probe_missed(source->spec, &source->probe) : 0;
+	guint64 missed = source->probe.object && !source->memory.origin
+				 ? probe_missed(source->spec, &source->probe)
+				 : 0;
 
 	bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(source->object, "tallies"), &source->id,
 			    each);
@@ -304,6 +336,16 @@ void source_add_tally(const Source *source, struct tally *sum)
 	}
 }
 
+char *source_describe(const Source *source)
+{
+	struct tally tally = {0};
+
+	if (!source->memory.origin)
+		return NULL;
+	source_add_tally(source, &tally);
+	return memory_describe(&source->memory, source->spec, &source->probe, tally.nanoseconds);
+}
+
 static const char *why_hardware_is_silent(struct reading totals)
 {
 	if (!totals.enabled)
@@ -319,10 +361,19 @@ char *source_explain_silence(Source *source)
 	const char *reason = "as the target did not cause it: record for longer, or lower -c";
 
 	if (spec->kind == EVENT_KIND_CLOCK || spec->kind == EVENT_KIND_WALL || source->woken ||
+	    (source->memory.origin && source->memory.origin->has_no_probes) ||
 	    (source->waits && waits_has_found(source->waits)))
 		return NULL;
 	if (spec->kind == EVENT_KIND_HARDWARE)
 		reason = why_hardware_is_silent(sampler_totals(source->sampler));
+	else if (spec->kind == EVENT_KIND_RSS)
+		reason = "as the target touched no new memory: record while it grows";
+	else if (event_kind_is_memory(spec->kind) &&
+		 source->program_set.settings.filter == FILTER_FAMILY)
+		reason = "as it saw the target allocate next to nothing";
+	else if (event_kind_is_memory(spec->kind))
+		reason =
+			"as it sees only programs that were started with libsmolder-heap.so in LD_PRELOAD: -e rss sees any";
 	else if (is_wait(spec->kind))
 		reason = "as the target did not block: `wall` includes time on the CPU";
 	else if (spec->kind == EVENT_KIND_UPROBE || spec->kind == EVENT_KIND_USDT)

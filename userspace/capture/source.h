@@ -13,6 +13,7 @@ typedef struct {
 	guint64 least_interval;	  /* between a timer's samples, in nanoseconds */
 	gboolean continuous;
 	gboolean follows_tasks; /* the events' cgroup may hold tasks that are not the target's */
+	const char *program;	/* a command's, or NULL */
 } SourceConfig;
 
 /* Opens nothing yet. For `wall` it gives the waits; source_new_on_cpu() gives the rest. */
@@ -31,6 +32,7 @@ const Event *source_event(const Source *source);
 EventKind source_kind(const Source *source);
 /* The most samples that it takes in a second on one CPU, or 0 if there is no bound. */
 guint source_rate(const Source *source);
+gboolean source_sees_java(const Source *source);
 gboolean source_takes_wakers(const Source *source);
 /* NULL unless its samples are the beginnings of waits. */
 Waits *source_waits(const Source *source);
@@ -46,5 +48,7 @@ struct bpf_object *source_object(const Source *source);
 guint64 source_scale(Source *source, guint64 time, guint64 weight);
 /* Adds what became of its samples, over all CPUs. It must have started. */
 void source_add_tally(const Source *source, struct tally *sum);
+/* A new message that says where samples of memory came from, and at what cost; or NULL. */
+char *source_describe(const Source *source);
 /* A new message for a source that has given no samples; NULL if that needs no explaining. */
 char *source_explain_silence(Source *source);

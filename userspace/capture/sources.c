@@ -61,7 +61,7 @@ gboolean sources_choose(SourceSet *sources, const CaptureConfig *wanted, GError 
 	Sampling sampling = *wanted->sampling;
 	guint limit = sources_rate_limit();
 	SourceConfig config = {&sampling, SECOND / limit, wanted->continuous,
-			       target_is_family(wanted->target)};
+			       target_is_family(wanted->target), wanted->target->program};
 	gboolean has_counters = FALSE;
 
 	sources->is_too_fast = !sampling.period && sampling.hz > limit;
@@ -92,7 +92,8 @@ MapSizes sources_map_sizes(const SourceSet *sources, const CaptureConfig *config
 		const Source *source = sources->each[id];
 
 		rate += config->continuous ? config->sampling->hz : source_rate(source) ?: UNBOUNDED_RATE;
-		has_probes |= event_kind_is_probe(source_kind(source));
+		has_probes |= event_kind_is_probe(source_kind(source)) ||
+			      event_kind_is_of_allocators(source_kind(source));
 		has_exact_probes |=
 			event_kind_is_probe(source_kind(source)) && !source_rate(source);
 	}

@@ -18,6 +18,7 @@ typedef struct {
 	const char *cgroup; /* a directory, or a path as /proc/PID/cgroup gives it */
 	const char
 		*command_text; /* what may name a command's runtime, such as its #! line; or NULL */
+	const char *program;   /* the file that a command runs, or NULL */
 } Target;
 
 /* A command or processes, which capture/family.h follows. */

@@ -7,6 +7,7 @@
 
 #include "base/capability.h"
 #include "base/error.h"
+#include "capture/event_spec.h"
 
 static const cap_value_t kept[] = {
 	CAP_BPF,		/* updating maps, and loading a runtime's walker */
@@ -30,10 +31,14 @@ static gboolean needs_admin(cap_t held, const Sampling *sampling)
 	    !capability_is_in(held, CAP_PERMITTED, CAP_PERFMON) ||
 	    !capability_is_in(held, CAP_PERMITTED, CAP_CHECKPOINT_RESTORE))
 		return TRUE;
-	/* The kernel asks for it to attach a uprobe. */
-	for (char **event = sampling->events; event && *event; event++)
-		if (strstr(*event, "probe:") || g_str_has_prefix(*event, "usdt:"))
+	/* The kernel asks for it to attach a uprobe, and to show which pages are huge. */
+	for (char **event = sampling->events; event && *event; event++) {
+		g_autoptr(EventSpec) spec = event_spec_parse(*event, NULL);
+
+		if (spec && (spec->kind == EVENT_KIND_UPROBE || spec->kind == EVENT_KIND_USDT ||
+			     event_kind_is_memory(spec->kind)))
 			return TRUE;
+	}
 	/* Debian and Ubuntu add levels above 2, at which CAP_PERFMON opens no perf event. */
 	return g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &paranoid, NULL, NULL) &&
 	       g_ascii_strtoll(paranoid, NULL, 10) > 2;

@@ -12,6 +12,8 @@
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNALLED 128
+/* In place of an errno. */
+#define NO_PRELOAD G_MAXINT
 
 struct Command {
 	const char *name;
@@ -24,8 +26,16 @@ struct Command {
 	int status;
 };
 
-static _Noreturn void run_child(char **argv, const CommandUser *user, int channel,
-				CommandStreams streams)
+/* It goes first, so that it stands in front of an allocator that is preloaded too. */
+static gboolean add_preload(const char *library)
+{
+	g_autofree char *list = g_strjoin(":", library, g_getenv("LD_PRELOAD"), NULL);
+
+	return !access(library, R_OK) && !setenv("LD_PRELOAD", list, TRUE);
+}
+
+static _Noreturn void run_child(char **argv, const CommandUser *user, const char *preload,
+				int channel, CommandStreams streams)
 {
 	char go;
 
@@ -36,17 +46,19 @@ static _Noreturn void run_child(char **argv, const CommandUser *user, int channe
 	dup2(streams.errors, STDERR_FILENO);
 
 	gboolean is_ready = !user || command_user_become(user);
+	gboolean lacks_preload = is_ready && preload && !add_preload(preload);
 
-	if (is_ready)
+	if (is_ready && !lacks_preload)
 		execvp(argv[0], argv);
 
-	int failure = is_ready ? errno : -errno;
+	int failure = lacks_preload ? NO_PRELOAD : is_ready ? errno : -errno;
 
 	send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
 	_exit(failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-Command *command_new(char **argv, const char *user_name, CommandStreams streams, GError **error)
+Command *command_new(char **argv, const char *user_name, const char *preload,
+		     CommandStreams streams, GError **error)
 {
 	g_autoptr(CommandUser) user = NULL;
 	int ends[2];
@@ -62,7 +74,7 @@ Command *command_new(char **argv, const char *user_name, CommandStreams streams,
 	}
 	close(ends[pid != 0]);
 	if (!pid)
-		run_child(argv, user, ends[1], streams);
+		run_child(argv, user, preload, ends[1], streams);
 	return g_memdup2(&(Command){.name = argv[0],
 				    .user = g_steal_pointer(&user),
 				    .pid = pid,
@@ -111,6 +123,10 @@ gboolean command_release(Command *command, GError **error)
 	if (!has_failed)
 		return TRUE;
 	reap(command, 0);
+	if (failure == NO_PRELOAD)
+		return error_failed(
+			error,
+			"the command's user cannot read smolder's heap sampler: install smolder with `make install`, or give --user root");
 	if (command->user && failure != ENOENT)
 		return error_failed(error, "cannot run %s as %s: %s: choose the user with --user",
 				    command->name, command->user->name, g_strerror(ABS(failure)));

@@ -12,8 +12,10 @@ typedef struct {
 	int input, output, errors;
 } CommandStreams;
 
-/* `user_name` is a name or an id; without one, it runs as whoever typed sudo, or else as we do. */
-Command *command_new(char **argv, const char *user_name, CommandStreams streams, GError **error);
+/* `user_name` is a name or an id; without one, it runs as whoever typed sudo, or else as we do.
+ * `preload` is a library for LD_PRELOAD, or NULL. */
+Command *command_new(char **argv, const char *user_name, const char *preload,
+		     CommandStreams streams, GError **error);
 /* A command that was never released does not run. */
 void command_free(Command *command);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Command, command_free)

@@ -164,7 +164,8 @@ int cli_record(char **argv)
 									      : STDOUT_FILENO,
 					  STDERR_FILENO};
 
-		command = target_options_fork(&request.target, &config.target, streams, &error);
+		command = target_options_fork(&request.target, &config.target, &config.sampling,
+					      streams, &error);
 		if (!command)
 			return cli_fail(error);
 		session.command = command;

@@ -9,7 +9,7 @@ GOptionEntry *sampling_options_entries(SamplingOptions *options)
 	const GOptionEntry entries[] = {
 		{"frequency", 'F', 0, G_OPTION_ARG_STRING, &options->hz, "Samples a second", "HZ"},
 		{"event", 'e', 0, G_OPTION_ARG_STRING_ARRAY, &options->events,
-		 "What to sample on: cpu-clock (the default), off-cpu, wall, wakeup, a perf event such as cycles or page-faults, uprobe:FILE:SYMBOL, usdt:FILE:PROVIDER:NAME or tracepoint:NAME; may be repeated",
+		 "What to sample on: cpu-clock (the default), off-cpu, wall, wakeup, alloc, heap, rss, a perf event such as cycles or page-faults, uprobe:FILE:SYMBOL, usdt:FILE:PROVIDER:NAME or tracepoint:NAME; may be repeated",
 		 "EVENT"},
 		{"count", 'c', 0, G_OPTION_ARG_STRING, &options->period,
 		 "Sample once in this many events, in place of -F", "PERIOD"},

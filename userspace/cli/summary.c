@@ -101,6 +101,7 @@ void summary_print(const Report *report, const CollectorStats *stats)
 				profile_event(profile, event)->precise);
 	if (!stats->taken) {
 		cli_say("0 samples in %s", duration);
+		print_causes("strain", stats->overload);
 		return;
 	}
 	cli_say("%" G_GUINT64_FORMAT " samples in %s, %.1f%% whole stacks, %" G_GUINT64_FORMAT
@@ -109,7 +110,7 @@ void summary_print(const Report *report, const CollectorStats *stats)
 		stats->taken - stats->delivered - stats->idle);
 	cli_say("%.1f%% walked in the kernel, %.1f µs of BPF time a sample",
 		share(stats->walked_in_kernel, stats->with_user_stack),
-		(double)stats->bpf_nanoseconds / MICROSECOND / (double)stats->taken);
+		(double)stats->bpf_nanoseconds / MICROSECOND / (double)MAX(stats->bpf_samples, 1));
 	print_causes("lost", stats->lost);
 	print_causes("truncated", stats->truncated);
 	print_causes("unnamed", stats->unnamed);

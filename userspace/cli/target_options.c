@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/heap_library.h"
+#include "capture/event_spec.h"
 #include "capture/process_list.h"
 #include "cli/cli.h"
 
@@ -32,6 +34,7 @@ void target_options_clear(TargetOptions *options)
 	g_free(options->cgroup);
 	g_free(options->user);
 	g_free(options->command_text);
+	g_free(options->program);
 	g_strfreev(options->pid_lists);
 	g_strfreev(options->operands);
 	g_clear_pointer(&options->pids, g_array_unref);
@@ -131,15 +134,33 @@ static char *command_text(char **argv)
 	return g_strconcat(arguments, " ", start, NULL);
 }
 
-Command *target_options_fork(TargetOptions *options, Target *target, CommandStreams streams,
-			     GError **error)
+static gboolean wants_heap_sampler(const Sampling *sampling)
 {
-	Command *command = command_new(options->command, options->user, streams, error);
+	gboolean is_wanted = FALSE;
+
+	for (char **name = sampling->events; name && *name; name++) {
+		g_autoptr(EventSpec) spec = event_spec_parse(*name, NULL);
+
+		is_wanted |= spec && event_kind_is_of_allocators(spec->kind);
+	}
+	return is_wanted;
+}
+
+Command *target_options_fork(TargetOptions *options, Target *target, const Sampling *sampling,
+			     CommandStreams streams, GError **error)
+{
+	g_autofree char *preload = NULL;
+
+	if (wants_heap_sampler(sampling) && !(preload = heap_library_find(error)))
+		return NULL;
+
+	Command *command = command_new(options->command, options->user, preload, streams, error);
 
 	if (command)
 		g_array_append_vals(options->pids, &(pid_t){command_pid(command)}, 1);
 	set_pids(options, target);
 	target->command_text = options->command_text = command_text(options->command);
+	target->program = options->program = g_find_program_in_path(*options->command);
 	return command;
 }
 

@@ -1,6 +1,7 @@
 /* The flags that say what to profile, which mean the same under `record` and `top`. */
 #pragma once
 
+#include "capture/sampling.h"
 #include "capture/target.h"
 #include "cli/command.h"
 
@@ -11,7 +12,7 @@ typedef struct {
 	char *cgroup, *user;
 	GStrv pid_lists, operands;
 	gboolean all;
-	char **command, *command_text;
+	char **command, *command_text, *program;
 	GArray *pids;
 } TargetOptions;
 
@@ -22,8 +23,8 @@ void target_options_clear(TargetOptions *options);
 /* Checks the values. `target` borrows from `options`. */
 gboolean target_options_resolve(TargetOptions *options, Target *target, GError **error);
 /* For a TARGET_COMMAND: forks the command, and gives `target` its pid. */
-Command *target_options_fork(TargetOptions *options, Target *target, CommandStreams streams,
-			     GError **error);
+Command *target_options_fork(TargetOptions *options, Target *target, const Sampling *sampling,
+			     CommandStreams streams, GError **error);
 
 guint target_default_hz(const Target *target);
 /* A title. Never the command line, which can hold secrets. */

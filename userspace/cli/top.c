@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "capture/event_spec.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/record_session.h"
@@ -219,6 +220,20 @@ static int run(Top *top, const CollectorConfig *config, Session *session)
 	return status;
 }
 
+static gboolean check_events(const Sampling *sampling, GError **error)
+{
+	for (char **name = sampling->events; name && *name; name++) {
+		g_autoptr(EventSpec) spec = event_spec_parse(*name, NULL);
+
+		if (spec && (spec->kind == EVENT_KIND_HEAP || spec->kind == EVENT_KIND_RSS))
+			return error_usage(
+				error,
+				"top shows rates, and %s is a level: use -e alloc, or `smolder record -e %s`",
+				spec->name, spec->name);
+	}
+	return TRUE;
+}
+
 int cli_top(char **argv)
 {
 	/* As an agent does, it goes on for hours and cannot wait long for names. */
@@ -235,11 +250,12 @@ int cli_top(char **argv)
 	    !target_options_resolve(&top.target, &config.target, &error) ||
 	    !sampling_options_resolve(&top.sampling, target_default_hz(&config.target),
 				      &config.sampling, &error) ||
-	    !terminal_is_there(&error))
+	    !check_events(&config.sampling, &error) || !terminal_is_there(&error))
 		return cli_fail(error);
 	if (config.target.kind == TARGET_COMMAND) {
 		top.output = top_output_new(&error);
 		command = top.output ? target_options_fork(&top.target, &config.target,
+							   &config.sampling,
 							   top_output_streams(top.output), &error)
 				     : NULL;
 		if (!command)

@@ -47,6 +47,12 @@
 	  "gaps in the kernel's reports of fork, exec and mmap") \
 	X(OVERLOAD_STALLS, "stalled_reads", \
 	  "reads of a process that slept, as on a stalled mount") \
+	X(OVERLOAD_LIVE_SET, "live_set_full", \
+	  "samples of memory that made room, so that others weigh more in their place") \
+	X(OVERLOAD_UNREAD_PAGES, "pages_unread", \
+	  "processes that are missing from rss, as they ended before their pages were read") \
+	X(OVERLOAD_UNSEEN_HEAP, "heap_unseen", \
+	  "programs that allocate where alloc and heap cannot see it") \
 	X(OVERLOAD_RULES, "rules_evicted", "chunks of unwind rules that made room for others") \
 	X(OVERLOAD_PROCESSES, "processes_evicted", "processes that made room in the kernel's table")
 

@@ -93,6 +93,7 @@ typedef struct {
 	guint64 whole;		 /* of those with a user stack */
 	guint64 walked_in_kernel;
 	guint64 bpf_nanoseconds; /* which the kernel charges to the sampled tasks */
+	guint64 bpf_samples;	 /* that took them; a gauge delivers snapshots in their place */
 	Counters lost;		 /* samples that are not in the output, by cause */
 	Counters truncated;	 /* stacks that are not whole, by cause */
 	Counters unnamed;	 /* frames and files that went without names, by cause */

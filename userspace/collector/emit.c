@@ -1,6 +1,7 @@
 #include "collector/emit.h"
 
 #include "base/interner.h"
+#include "profile/oom.h"
 
 G_STATIC_ASSERT(MAX_COUNTERS == EVENT_MAX_COUNTERS);
 
@@ -160,6 +161,9 @@ void emit(Emitter *emitter, const SampleHead *head, const NamedStack *named)
 		.count = head->count,
 	};
 
+	if (head->is_oom_killed)
+		sample.labels =
+			profile_add_label(output->profile, sample.labels, LABEL_OOM_KILLED, "true");
 	profile_add_sample(output->profile, &sample, head->counters);
 	if (!capture_is_boost(capture, head->source))
 		count(&emitter->counts, head, named);

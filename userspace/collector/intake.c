@@ -1,6 +1,7 @@
 #include "collector/intake.h"
 
 #include "collector/tracker.h"
+#include "process/procfs.h"
 #include "process/table.h"
 
 RawStack *intake(const Services *services, const struct sample_record *record, gsize size,
@@ -38,4 +39,27 @@ RawStack *intake(const Services *services, const struct sample_record *record, g
 	raw->size = size;
 	memcpy(&raw->record, record, size);
 	return raw;
+}
+
+gboolean intake_unsampled(const Services *services, pid_t pid, SampleHead *head)
+{
+	g_autofree char *name = procfs_read(pid, "comm");
+	struct sample_record record = {.stop = WALK_NO_USER_STACK,
+				       .pid = pid,
+				       .tid = pid,
+				       .time = clocks_now(services->clocks)};
+
+	if (!name)
+		return FALSE;
+	record.cgroup =
+		tracker_find(services->tracker, pid, record.time, NULL)->state->identity.cgroup;
+	g_strlcpy(record.process, g_strchomp(name), sizeof(record.process));
+	g_strlcpy(record.thread, name, sizeof(record.thread));
+
+	g_autofree RawStack *raw = intake(services, &record, sizeof(record), head);
+
+	if (!raw)
+		return FALSE;
+	head->has_hooks = head->was_walked_in_kernel = FALSE;
+	return TRUE;
 }

@@ -7,3 +7,6 @@
 /* A copy of the record. NULL, with `head` untouched, if a rule leaves its process out. */
 RawStack *intake(const Services *services, const struct sample_record *record, gsize size,
 		 SampleHead *head);
+
+/* A head for a process as it is now, when there is no sample of it. The caller sets its source. */
+gboolean intake_unsampled(const Services *services, pid_t pid, SampleHead *head);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/resources.h"
+#include "collector/go_heaps.h"
 #include "collector/jit_frames.h"
 #include "collector/stats.h"
 #include "collector/tracker.h"
@@ -118,6 +119,8 @@ static gboolean make_services(Collector *collector, GError **error)
 	    !(services->jit = jit_frames_new(services, error)))
 		return FALSE;
 	objects_set_guard(services->objects, services->guard);
+	services->unseen_heaps = unseen_heaps_new(services);
+	services->go_heaps = go_heaps_new(services);
 	services->tracker = tracker_new(services);
 	return TRUE;
 }
@@ -172,7 +175,9 @@ void collector_free(Collector *collector)
 
 	queue_free(collector->queue);
 	emitter_free(collector->emitter);
+	go_heaps_free(services->go_heaps);
 	tracker_free(services->tracker);
+	unseen_heaps_free(services->unseen_heaps);
 	jit_frames_free(services->jit);
 	runtime_finder_free(services->runtimes);
 	capture_free(services->capture);
@@ -253,6 +258,10 @@ static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_
 		tidy(collector, now);
 	if (is_tick && !collector->is_stopped)
 		capture_tidy(services->capture, now);
+	if ((is_tick || is_answered) && !collector->is_stopped)
+		queue_read_go_heaps(collector->queue, FALSE);
+	if (is_tick)
+		queue_tick_gauges(collector->queue);
 	if (is_tick || is_answered)
 		queue_resume_walks(collector->queue);
 	if (is_tick) {
@@ -266,6 +275,8 @@ static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_
 		queue_ask_names(collector->queue);
 	if (is_tick && kernel_names_problem(services->kernel_names))
 		notices_say(services->notices, kernel_names_problem(services->kernel_names));
+	if (is_tick || is_answered)
+		unseen_heaps_ask(services->unseen_heaps);
 	jit_frames_flush(services->jit);
 	objects_flush(services->objects);
 	if (!objects_are_busy(services->objects))
@@ -339,6 +350,8 @@ void collector_stop(Collector *collector)
 	tracker_sync(collector->services.tracker);
 	while (!capture_drain(collector->services.capture, queue_take, collector->queue))
 		continue;
+	queue_read_go_heaps(collector->queue, TRUE);
+	tracker_stop(collector->services.tracker);
 	queue_stop(collector->queue, now);
 	jit_frames_stop(collector->services.jit);
 	collector_drain(collector);
@@ -352,7 +365,8 @@ void collector_hurry(Collector *collector)
 void collector_finish(Collector *collector)
 {
 	collector_stop(collector);
-	while (collector_settled(collector) < collector->drained) {
+	while (collector_settled(collector) < collector->drained ||
+	       unseen_heaps_ask(collector->services.unseen_heaps)) {
 		poll(&(struct pollfd){collector->epoll, POLLIN, 0}, 1, -1);
 		collector_dispatch(collector);
 	}

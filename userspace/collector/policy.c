@@ -11,7 +11,7 @@ Policy policy_of(const CollectorConfig *config)
 			.tick = 100 * MILLISECOND,
 			.deadlines = {5 * SECOND, 30 * SECOND, 120 * SECOND, 120 * SECOND},
 			.jit_deadlines = {10 * SECOND, G_MAXUINT64, 10 * SECOND},
-			.memory = {total, total / 2, total / 2, total, total},
+			.memory = {total, total / 2, total / 2, total, total, 2 * total},
 		};
 	/*
 	 * Each wake-up starts on cold caches, and costs as much as naming several samples. A second
@@ -22,7 +22,7 @@ Policy policy_of(const CollectorConfig *config)
 		.follow_ups = 3,
 		.deadlines = {SECOND, 5 * SECOND, SECOND / 2, 5 * SECOND},
 		.jit_deadlines = {0, SECOND / 2, SECOND / 2},
-		.memory = {total, total / 16, total / 4, total / 8, total / 8},
+		.memory = {total, total / 16, total / 4, total / 8, total / 8, total / 8},
 		.bounds_rates = TRUE,
 	};
 }

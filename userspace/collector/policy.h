@@ -14,7 +14,7 @@ typedef struct {
 	JitDeadlines jit_deadlines;
 	struct {
 		gsize total; /* from which the BPF maps' sizes follow */
-		gsize objects, runtimes, jit, queue;
+		gsize objects, runtimes, jit, queue, live_sets;
 	} memory;
 	/* Events that have no rate of their own are given one. Otherwise their bursts get room. */
 	gboolean bounds_rates;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/identity.h"
+#include "collector/unseen_heaps.h"
 #include "jit/hint.h"
 #include "runtime/finder.h"
 #include "runtime/otel/process_context.h"
@@ -19,6 +20,7 @@ struct ProcessState {
 	Identity identity;
 	ProcessRuntimes runtimes;
 	ProcessContext context;
+	HeapSight heap_sight;
 	KernelRow *kernel_row; /* kernel_table.c's, or NULL */
 	UnwalkedCode unwalked; /* jit_frames.c's */
 	Generator *generator;  /* jit_frames.c's, or NULL before any sign of generated code */

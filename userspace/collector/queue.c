@@ -1,5 +1,6 @@
 #include "collector/queue.h"
 
+#include "collector/go_heaps.h"
 #include "collector/held.h"
 #include "collector/intake.h"
 #include "collector/jit_frames.h"
@@ -30,6 +31,7 @@ typedef struct {
 	guint64 arrived;  /* from which its deadlines count */
 	gsize bytes;	  /* as last counted */
 	HeldStack *entry; /* where its stack goes, if it is charged later */
+	Origin *origin;	  /* likewise, if it is of memory in a live set */
 	/* Up to AWAITS_RULES. */
 	RawStack *raw;
 	Unwinder *unwinder;
@@ -45,6 +47,7 @@ struct Queue {
 	Emitter *emitter;
 	Held *held;
 	Parked *parked;
+	Gauges *gauges;
 	RuntimeStack scratch;
 	GQueue waiting[AWAITS_NOTHING];
 	gsize bytes, max_bytes;
@@ -64,6 +67,7 @@ Queue *queue_new(const Services *services, Emitter *emitter)
 	queue->emitter = emitter;
 	queue->held = held_new(services);
 	queue->parked = parked_new(services, take_parked, queue);
+	queue->gauges = gauges_new(services);
 	queue->max_bytes = services->policy.memory.queue;
 	if (capture_is_unbounded(services->capture) && !services->policy.bounds_rates)
 		queue->max_bytes *= BURST_FACTOR;
@@ -75,6 +79,7 @@ static void flight_free(Queue *queue, Flight *flight)
 {
 	if (flight->entry)
 		held_give(queue->held, flight->entry, NULL);
+	origin_unref(flight->origin);
 	unwinder_free(flight->unwinder);
 	g_free(flight->raw);
 	g_strfreev(flight->attributes);
@@ -92,6 +97,7 @@ void queue_free(Queue *queue)
 			flight_free(queue, g_queue_pop_head_link(&queue->waiting[awaited])->data);
 	held_free(queue->held);
 	parked_free(queue->parked);
+	gauges_free(queue->gauges);
 	runtime_stack_clear(&queue->scratch);
 	g_free(queue);
 }
@@ -160,7 +166,7 @@ static Awaited await_rules(Queue *queue, Flight *flight, Urgency urgency)
 	stack->cut_attributes += flight->cut_attributes;
 	if (flight->entry)
 		parked_note_wait(queue->parked, head, stack);
-	if (urgency == URGENCY_NOW || flight->entry ||
+	if (urgency == URGENCY_NOW || flight->entry || flight->origin ||
 	    queue->waiting[AWAITS_BATCH].length >= MAX_BATCH)
 		return AWAITS_NAMES;
 	symbolize_generated(services, head, stack, URGENCY_NONE);
@@ -172,9 +178,12 @@ static Awaited await_names(Queue *queue, Flight *flight, Urgency urgency)
 	Symbolizer *symbolizer = emitter_symbolizer(queue->emitter, &flight->head);
 	NamedStack named;
 
-	if (flight->entry) {
-		if (!symbolize_generated(queue->services, &flight->head, flight->stack, urgency))
-			return AWAITS_NAMES;
+	if ((flight->entry || flight->origin) &&
+	    !symbolize_generated(queue->services, &flight->head, flight->stack, urgency))
+		return AWAITS_NAMES;
+	if (flight->origin) {
+		origin_give(flight->origin, g_steal_pointer(&flight->stack));
+	} else if (flight->entry) {
 		held_give(queue->held, g_steal_pointer(&flight->entry),
 			  g_steal_pointer(&flight->stack));
 	} else if (symbolizer) {
@@ -237,6 +246,8 @@ static void launch_charges(Queue *queue, Urgency least)
 			launch(queue, &flight, least);
 		}
 	}
+	while ((flight.stack = gauges_take_charge(queue->gauges, &flight.head)))
+		launch(queue, &flight, least);
 }
 
 /* Gives up on names before stacks, and on the oldest samples first. */
@@ -283,6 +294,8 @@ static void take_sample(Queue *queue, const struct sample_record *record, gsize 
 			!is_waker && !capture_is_boost(queue->services->capture, record->source);
 		return;
 	}
+	if (capture_traits(queue->services->capture, record->source).is_gauge)
+		flight.origin = gauges_add(queue->gauges, &flight.head);
 	if (flight.head.wait.task)
 		flight.entry = held_begin_wait(queue->held, &flight.head);
 	if (is_waker &&
@@ -302,6 +315,8 @@ void queue_take(void *context, const void *record, gsize size)
 
 	if (header->type == RECORD_SAMPLE)
 		take_sample(queue, record, size);
+	else if (header->type == RECORD_MEMORY_CHANGE)
+		gauges_apply(queue->gauges, record);
 	else if (header->type == RECORD_WAIT_END)
 		held_end_wait(queue->held, record);
 	else
@@ -360,6 +375,36 @@ static gboolean take_found(void *context, const struct sample_record *record, gs
 	return FALSE;
 }
 
+static void take_bucket(void *context, const SampleHead *head, ResolvedStack *stack)
+{
+	Queue *queue = context;
+
+	queue->counts.found++;
+	if (capture_traits(queue->services->capture, head->source).is_gauge) {
+		Origin *origin = gauges_add(queue->gauges, head);
+
+		origin_give(origin, resolved_stack_ref(stack));
+		origin_unref(origin);
+		return;
+	}
+	launch(queue,
+	       &(Flight){.awaits = AWAITS_NAMES,
+			 .head = sample_head_copy(head),
+			 .stack = resolved_stack_ref(stack)},
+	       URGENCY_NONE);
+}
+
+void queue_read_go_heaps(Queue *queue, gboolean is_last)
+{
+	go_heaps_read(queue->services->go_heaps, is_last, take_bucket, queue);
+}
+
+void queue_tick_gauges(Queue *queue)
+{
+	gauges_tick(queue->gauges);
+	keep_to_bound(queue);
+}
+
 void queue_sweep(Queue *queue)
 {
 	const Services *services = queue->services;
@@ -393,6 +438,7 @@ void queue_stop(Queue *queue, guint64 time)
 	queue->stopped = time;
 	parked_stop(queue->parked, time);
 	held_stop(queue->held, time);
+	gauges_stop(queue->gauges, time);
 	launch_charges(queue, URGENCY_NONE);
 }
 
@@ -418,6 +464,7 @@ QueueCounts queue_counts(const Queue *queue)
 {
 	QueueCounts counts = queue->counts;
 
+	counts.gauges = gauges_counts(queue->gauges);
 	counts.unended = held_unended(queue->held);
 	return counts;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collector/emit.h"
+#include "collector/gauges.h"
 
 typedef struct Queue Queue;
 
@@ -24,6 +25,10 @@ void queue_resume_names(Queue *queue);
 /* Delivers all of them as they are. */
 void queue_hurry(Queue *queue);
 
+/* As go_heaps_read(). */
+void queue_read_go_heaps(Queue *queue, gboolean is_last);
+/* Reads and thins the live sets of memory, and delivers the snapshots that are due. */
+void queue_tick_gauges(Queue *queue);
 /* Finds waits that have no stack yet, and delivers the time of the long ones so far. */
 void queue_sweep(Queue *queue);
 /* Samples Go's parked goroutines, when the descriptor is readable. That is -1 if it never will be.
@@ -46,6 +51,7 @@ typedef struct {
 	guint64 found;		   /* waits that did not come through the ring */
 	guint64 hurried;	   /* as too many were waiting */
 	guint64 idle; /* waits of Go's threads that had nothing to run, which are left out */
+	GaugeCounts gauges;
 } QueueCounts;
 
 QueueCounts queue_counts(const Queue *queue);

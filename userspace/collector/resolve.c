@@ -1,5 +1,6 @@
 #include "collector/resolve.h"
 
+#include "bpf/memory_types.h"
 #include "collector/jit_frames.h"
 #include "collector/tracker.h"
 
@@ -76,6 +77,9 @@ static gboolean read_runtimes(const Services *services, const SampleHead *head,
 			stack->lacks_frames |= is_missing(runtime, head, stack->frames);
 			continue;
 		}
+		if (capture_traits(services->capture, head->source).is_of_allocators &&
+		    head->counters[2] == RANGE_OBJECT)
+			question.sample.new_object_class = head->counters[0];
 		find_side_words(walked->raw, runtime, &question.sample);
 		has_news |= process_runtime_read(runtime, &question.sample, stack);
 	}

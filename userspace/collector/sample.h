@@ -17,7 +17,8 @@ typedef enum {
 	SEQUEL_RUNNABLE,
 	SEQUEL_PARKED, /* a goroutine, for its `reason` */
 	SEQUEL_NOT_WOKEN,
-	SEQUEL_WAKER, /* its stack, if there is one, or else what `waker` says */
+	SEQUEL_NOT_SEEN, /* no wait: memory in RAM that no sample accounts for */
+	SEQUEL_WAKER,	 /* its stack, if there is one, or else what `waker` says */
 } SequelKind;
 
 typedef struct {
@@ -44,7 +45,8 @@ typedef struct {
 	struct wait_id wait; /* zero unless it is a wait's */
 	Sequel sequel;
 	gboolean has_user_stack, was_walked_in_kernel;
-	gboolean has_hooks; /* its kernel stack begins in the code that called our program */
+	gboolean is_oom_killed; /* it is of the last live set of such a process */
+	gboolean has_hooks;	/* its kernel stack begins in the code that called our program */
 	gboolean is_repeat; /* a further charge to a held stack, which did not come through the ring
 			     */
 } SampleHead;
@@ -103,8 +105,10 @@ struct ResolvedStack {
 	guint unnamed;	  /* frames of runtimes that could not be confirmed */
 	GStrv attributes; /* the program's own labels: keys and values in turn; or NULL */
 	guint cut_attributes;
-	guint awaited; /* 1 + an item that had no name at the last try, or 0 */
-	char *thread;  /* the name that a runtime gave it, as a GRefString; or NULL */
+	gboolean has_inlined_items; /* an inlined call has an item of its own, so each is one frame
+				     */
+	guint awaited;		    /* 1 + an item that had no name at the last try, or 0 */
+	char *thread;		    /* the name that a runtime gave it, as a GRefString; or NULL */
 	guint length;
 	StackItem items[]; /* leaf first */
 };

@@ -9,6 +9,8 @@ char *sequel_marker(const Sequel *sequel, gboolean is_handler)
 	if (sequel->kind == SEQUEL_PARKED)
 		return g_strdup_printf(PARKED_PREFIX "%s]",
 				       *sequel->reason ? sequel->reason : "unknown");
+	if (sequel->kind == SEQUEL_NOT_SEEN)
+		return g_strdup("[not seen touched]");
 	if (sequel->kind == SEQUEL_NOT_WOKEN)
 		return g_strdup("[still waiting]");
 	if (sequel->stack && !is_handler && *sequel->thread)

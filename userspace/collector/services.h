@@ -7,8 +7,10 @@
 #include "kernel/names.h"
 #include "runtime/finder.h"
 
+typedef struct GoHeaps GoHeaps;
 typedef struct JitFrames JitFrames;
 typedef struct Tracker Tracker;
+typedef struct UnseenHeaps UnseenHeaps;
 
 typedef struct {
 	const CollectorConfig *config;
@@ -21,5 +23,7 @@ typedef struct {
 	KernelNames *kernel_names;
 	RuntimeFinder *runtimes;
 	JitFrames *jit;
+	UnseenHeaps *unseen_heaps;
+	GoHeaps *go_heaps;
 	Tracker *tracker;
 } Services;

@@ -39,7 +39,7 @@ void stats_sheet_fill(StatsSheet *sheet, const Services *services, const Queue *
 	TrackerCounts tracked = tracker_counts(services->tracker);
 	CaptureUsage usage = capture_usage(services->capture);
 	struct tally tally = capture_tally(services->capture);
-	guint64 taken = tally.taken + queued.found + emitted->repeated;
+	guint64 taken = tally.taken + queued.found + emitted->repeated - queued.gauges.kept;
 	guint64 accounted = emitted->delivered + queued.idle;
 
 	sheet->lost[LOST_THINNED] = tally.thinned;
@@ -55,6 +55,9 @@ void stats_sheet_fill(StatsSheet *sheet, const Services *services, const Queue *
 	sheet->overload[OVERLOAD_BACKLOG] = queued.hurried;
 	sheet->overload[OVERLOAD_EVENTS] = tracked.event_gaps;
 	sheet->overload[OVERLOAD_STALLS] = stall_guard_stalls(services->guard);
+	sheet->overload[OVERLOAD_LIVE_SET] = queued.gauges.thinned;
+	sheet->overload[OVERLOAD_UNREAD_PAGES] = queued.gauges.unread;
+	sheet->overload[OVERLOAD_UNSEEN_HEAP] = unseen_heaps_count(services->unseen_heaps);
 	sheet->overload[OVERLOAD_RULES] = usage.rule_evictions;
 	sheet->overload[OVERLOAD_PROCESSES] = tracked.evictions;
 	sheet->stats = (CollectorStats){
@@ -66,6 +69,7 @@ void stats_sheet_fill(StatsSheet *sheet, const Services *services, const Queue *
 		.whole = emitted->whole,
 		.walked_in_kernel = emitted->walked_in_kernel,
 		.bpf_nanoseconds = tally.nanoseconds,
+		.bpf_samples = taken + queued.gauges.kept - MIN(queued.gauges.delivered, taken),
 		.lost = {losses, sheet->lost, LOSS_COUNT},
 		.truncated = {truncations, emitted->truncated, TRUNCATION_COUNT},
 		.unnamed = gather_unnamed(sheet, services, emitted),

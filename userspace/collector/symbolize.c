@@ -1,4 +1,5 @@
 #include "collector/symbolize.h"
+#include "base/heap_library.h"
 
 #include "base/interner.h"
 #include "collector/jit_frames.h"
@@ -185,8 +186,14 @@ static gboolean add_item(Symbolizer *symbolizer, const SampleHead *head, const R
 
 	if (plumbing == PLUMBING_YES)
 		return TRUE;
-	if (item->kind == ITEM_KERNEL || item->kind == ITEM_FILE)
-		return add_site(symbolizer, head, item, plumbing, urgency);
+	if (item->kind == ITEM_KERNEL || item->kind == ITEM_FILE) {
+		guint before = symbolizer->frames->len;
+		gboolean is_named = add_site(symbolizer, head, item, plumbing, urgency);
+
+		if (stack->has_inlined_items && symbolizer->frames->len > before)
+			g_array_set_size(symbolizer->frames, before + 1);
+		return is_named;
+	}
 	if (item->kind == ITEM_GENERATED ||
 	    (urgency != URGENCY_NOW && place_is_awaited(item->place)))
 		return FALSE;
@@ -225,6 +232,9 @@ static gboolean is_hook(const Symbolizer *symbolizer, guint index)
 	const Frame *frame = profile_frame(symbolizer->profile,
 					   g_array_index(symbolizer->frames, FrameId, index));
 
+	if (frame->kind == FRAME_NATIVE)
+		return g_str_has_suffix(profile_string(symbolizer->profile, frame->module),
+					"/" HEAP_LIBRARY);
 	for (gsize i = 0; frame->kind == FRAME_KERNEL && i < G_N_ELEMENTS(prefixes); i++)
 		if (g_str_has_prefix(profile_string(symbolizer->profile, frame->name), prefixes[i]))
 			return TRUE;

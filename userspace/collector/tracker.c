@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "collector/go_heaps.h"
 #include "collector/jit_frames.h"
 #include "collector/kernel_table.h"
 #include "process/procfs.h"
@@ -51,6 +52,7 @@ static void on_forked(void *context, Process *parent, Process *child)
 
 	capture_note_fork(services->capture);
 	process_runtimes_inherit(&child->state->runtimes, &parent->state->runtimes);
+	child->state->heap_sight = parent->state->heap_sight;
 	jit_frames_forked(services->jit, parent, child);
 }
 
@@ -64,6 +66,10 @@ static void on_mapped(void *context, Process *process, const ProcessEvent *event
 	if (is_file &&
 	    runtime_finder_note_file(services->runtimes, &process->state->runtimes, mapping))
 		g_hash_table_add(tracker->early, process_ref(process));
+	if (is_file) {
+		unseen_heaps_note_file(services->unseen_heaps, process, mapping);
+		go_heaps_note_file(services->go_heaps, process, mapping);
+	}
 	/* The kernel may have other rules for these addresses. */
 	if (mapping && (is_file || mapping->is_replacement) &&
 	    kernel_table_touch(tracker->kernel, process))
@@ -71,8 +77,14 @@ static void on_mapped(void *context, Process *process, const ProcessEvent *event
 	jit_frames_mapped(services->jit, process, event);
 }
 
+static void review_heap(void *tracker, Process *process)
+{
+	unseen_heaps_review(((Tracker *)tracker)->services->unseen_heaps, process);
+}
+
 static void on_outdated(void *context, Process *process)
 {
+	review_heap(context, process);
 	kernel_table_withdraw(((Tracker *)context)->kernel, process);
 }
 
@@ -314,6 +326,11 @@ void tracker_start(Tracker *tracker)
 {
 	tracker->is_started = TRUE;
 	process_table_each(tracker->processes, publish_if_attached, tracker);
+}
+
+void tracker_stop(Tracker *tracker)
+{
+	process_table_each(tracker->processes, review_heap, tracker);
 }
 
 void tracker_tidy(Tracker *tracker, guint64 settled)

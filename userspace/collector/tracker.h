@@ -18,6 +18,8 @@ void tracker_free(Tracker *tracker);
 guint32 tracker_look_ahead(Tracker *tracker);
 /* Once sampling has started. */
 void tracker_start(Tracker *tracker);
+/* Once it has stopped, and the last events have been applied. */
+void tracker_stop(Tracker *tracker);
 
 /* Applies the process events up to now, and returns that time. */
 guint64 tracker_sync(Tracker *tracker);

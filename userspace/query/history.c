@@ -1,5 +1,7 @@
 #include "query/history.h"
 
+#include "query/oom_kills.h"
+
 #include "base/clock.h"
 
 /* One window ends and the next begins by two readings of the clock, which differ by less. */
@@ -148,6 +150,8 @@ static gboolean find_snapshot(const History *history, const Selection *asked, gi
 	const gint64 starts[] = {MAX(end, asked->from), asked->from};
 	g_autoptr(Profile) names = profile_new(PROFILE_TOTALS);
 
+	if (oom_kills_are_asked_for(asked->matchers))
+		query.selection.matchers = asked->matchers;
 	*wall = 0;
 	for (guint i = 0; i < G_N_ELEMENTS(starts) && !*wall; i++) {
 		query.selection.from = starts[i];

@@ -33,7 +33,8 @@ typedef struct RuntimeSample {
 	guint side_count;
 	guint64 time;
 	guint32 tid;
-	const char *thread; /* its name in the kernel, or NULL */
+	const char *thread;	  /* its name in the kernel, or NULL */
+	guint64 new_object_class; /* only in the sample of a JVM's allocation */
 	/* Only in a wait's sample: asks the kernel whether the thread has yet to run again. */
 	gboolean (*is_asleep)(const struct RuntimeSample *sample);
 } RuntimeSample;

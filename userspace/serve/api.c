@@ -12,6 +12,7 @@
 #include "format/stack_filter.h"
 #include "query/answer.h"
 #include "query/labels.h"
+#include "query/oom_kills.h"
 #include "query/timeline.h"
 #include "serve/jobs.h"
 #include "serve/log_route.h"
@@ -158,6 +159,14 @@ static GBytes *make_labels(void *query, const gint *cancel, GError **error)
 
 	request->history.cancel = cancel;
 	return json_to_bytes(history_labels(&request->history, request->query, error));
+}
+
+static GBytes *make_oom_kills(void *query, const gint *cancel, GError **error)
+{
+	HistoryRequest *request = &((Query *)query)->request;
+
+	request->history.cancel = cancel;
+	return json_to_bytes(history_oom_kills(&request->history, request->query, error));
 }
 
 static gboolean prepare_timeline(Api *api, Exchange *exchange, Query *query, GError **error)
@@ -374,6 +383,7 @@ static const struct {
 } routes[] = {
 	{"status", prepare_status, make_status},
 	{"labels", prepare_labels, make_labels},
+	{"oom-kills", prepare_labels, make_oom_kills},
 	{"timeline", prepare_timeline, make_timeline},
 	{"profile", prepare_profile, make_profile},
 };

@@ -4,9 +4,9 @@
 
 /* Each module follows those that it imports. */
 static const char *const modules[] = {
-	"agent/parts.js",   "agent/client.js",	 "agent/watch.js", "agent/state.js",
-	"agent/clock.js",   "agent/logline.js",	 "agent/chart.js", "agent/timeline.js",
-	"agent/heatmap.js", "agent/controls.js", "agent/app.js",
+	"agent/parts.js",    "agent/client.js",	 "agent/watch.js",    "agent/state.js",
+	"agent/clock.js",    "agent/logline.js", "agent/chart.js",    "agent/kills.js",
+	"agent/timeline.js", "agent/heatmap.js", "agent/controls.js", "agent/app.js",
 };
 
 /* An inline script cannot import, so the modules are joined as the viewer's are. */

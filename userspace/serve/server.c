@@ -96,7 +96,7 @@ static void route(void *context, Exchange *exchange)
 		   !api_serve(server->api, path + strlen(API_PREFIX), exchange)) {
 		exchange_say(exchange, 404,
 			     "not found; there are /, /metrics, /debug/pprof/profile, /healthz and "
-			     "/api/v1/{status,time,labels,timeline,profile}");
+			     "/api/v1/{status,time,labels,oom-kills,timeline,profile}");
 	}
 }
 

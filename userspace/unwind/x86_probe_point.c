@@ -4,7 +4,10 @@
 
 #define MAX_PASSED 8
 #define MAX_FUNCTION_BYTES (256U << 10)
-#define FRAME_REGISTERS (1U << X86_RSP | 1U << X86_RBP)
+/* The frame, and the arguments that a probe on an allocator reads. */
+#define KEPT_REGISTERS \
+	(1U << X86_RSP | 1U << X86_RBP | 1U << X86_RDI | 1U << X86_RSI | 1U << X86_RDX | \
+	 1U << X86_RCX)
 
 /* With no prefix, but for the one that pushes r8 to r15. */
 static gboolean is_emulated(Cursor code)
@@ -25,7 +28,7 @@ static gboolean can_be_passed(Cursor code, const X86Instruction *instruction)
 		return TRUE;
 	if ((opcode & 0xf0) == 0x40)
 		opcode = cursor_u8(&code);
-	return instruction->operation != X86_INVALID && !(instruction->written & FRAME_REGISTERS) &&
+	return instruction->operation != X86_INVALID && !(instruction->written & KEPT_REGISTERS) &&
 	       ((opcode < 0x40 && (opcode & 7) < 6) || (opcode >= 0x80 && opcode <= 0x8b) ||
 		opcode == 0x8d || (opcode & 0xf8) == 0xb8);
 }

@@ -1,6 +1,7 @@
 /* Attaches to a HotSpot JVM. */
 #include "base/clock.h"
 #include "base/error.h"
+#include "runtime/hotspot/allocation.h"
 #include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/reader.h"
 #include "runtime/hotspot/stubs.h"
@@ -31,6 +32,7 @@ typedef struct {
 	guint64 first_sample, last_sample;
 	JvmLayout layout;
 	JvmReader *reader;
+	GHashTable *classes;
 	JvmThreads *threads;
 	ThreadNames *thread_names;
 } Jvm;
@@ -140,6 +142,7 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 		return result;
 	jvm->layout.stub_list = jvm->stub_list;
 	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory, subject->names->budget);
+	jvm->classes = jvm_classes_new();
 	jvm->threads = jvm_threads_new(&jvm->layout, &jvm->memory, jvm->thread_symbols,
 				       jvm->chunk_symbols);
 	jvm->thread_names = thread_names_new(subject->process->pid);
@@ -156,6 +159,7 @@ static void detach(void *state)
 	Jvm *jvm = state;
 
 	jvm_reader_free(jvm->reader);
+	g_clear_pointer(&jvm->classes, g_hash_table_unref);
 	jvm_threads_free(jvm->threads);
 	thread_names_free(jvm->thread_names);
 	g_free(jvm);
@@ -180,6 +184,9 @@ static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *
 			   may_be_java_thread(sample) ? jvm_thread_name : NULL, jvm->threads,
 			   stack);
 	jvm_reader_read(jvm->reader, sample, stack);
+	if (sample->new_object_class)
+		jvm_name_allocation(jvm->classes, &jvm->layout, &jvm->memory,
+				    sample->new_object_class, stack);
 }
 
 static gsize size_of(const void *state)

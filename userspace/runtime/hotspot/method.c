@@ -103,6 +103,25 @@ static gboolean tidy_class_name(GString *name)
 		g_str_has_suffix(name->str, "$Holder"));
 }
 
+char *jvm_class_name(const JvmLayout *layout, const Memory *memory, guint64 klass)
+{
+	GString *name = read_symbol(layout, memory,
+				    memory_peek(memory, klass + layout->walker.class_name, 8));
+
+	if (!name)
+		return NULL;
+	/* An array's name is a descriptor. */
+	if (*name->str == '[') {
+		g_autofree char *descriptor = g_strdup_printf("(%s)", name->str);
+
+		jvm_append_parameters(g_string_truncate(name, 0), descriptor);
+		g_strstrip(g_strdelimit(name->str, "()", ' '));
+		g_string_truncate(name, strlen(name->str));
+	}
+	tidy_class_name(name);
+	return g_string_free(name, FALSE);
+}
+
 static char *read_file_name(const JvmLayout *layout, const Memory *memory,
 			    const JvmMethodLinks *links)
 {

@@ -33,6 +33,9 @@ JvmMethod *jvm_method_read(const JvmLayout *layout, const Memory *memory, guint6
 gboolean jvm_method_is_there(const JvmLayout *layout, const Memory *memory,
 			     const JvmMethod *method);
 
+/* As Java spells it, such as "java.lang.String[]"; or NULL. */
+char *jvm_class_name(const JvmLayout *layout, const Memory *memory, guint64 klass);
+
 JvmMethod *jvm_method_ref(JvmMethod *method);
 void jvm_method_unref(JvmMethod *method);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JvmMethod, jvm_method_unref)

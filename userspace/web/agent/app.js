@@ -5,12 +5,14 @@ import { gapsOf, Latest, Refused, request, requestJson } from "./client.js";
 import { Clock, roundStep } from "./clock.js";
 import { PageControls } from "./controls.js";
 import { HEAT_SECONDS, HeatMap } from "./heatmap.js";
+import { showKills } from "./kills.js";
 import { part } from "./parts.js";
 import { loadState, middleOf, saveState, unixSeconds } from "./state.js";
 import { Timeline } from "./timeline.js";
 import { Watch } from "./watch.js";
 
 /** @import { Query } from "./client.js" */
+/** @import { Kill } from "./kills.js" */
 /** @import { PageState, Range } from "./state.js" */
 /** @import { Status } from "./watch.js" */
 
@@ -33,6 +35,7 @@ export class App {
     timeline: new Latest("timeline"),
     heat: new Latest("timeline"),
     profile: new Latest("profile"),
+    kills: new Latest("oom-kills"),
     labels: new Latest("labels"),
   };
   /** @type {{query: Query, data: unknown, from: number} | undefined} what the viewer holds */
@@ -282,9 +285,23 @@ export class App {
     const step = roundStep(Math.max((view.to - view.from) / 300, this.#period() * 8));
     const whole = { from: view.from - (view.from % step), to: view.to };
     const query = { ...this.#query(whole), step: `${step}ms`, by: this.state.by };
-    const { data } = await this.#sources.timeline.get(query, this.#version(view));
-    this.timeline.show(data, { ...this.#marks(), detail });
+    const [{ data }, kills] = await Promise.all([
+      this.#sources.timeline.get(query, this.#version(view)),
+      this.#loadKills(view),
+    ]);
+    this.timeline.show(data, { ...this.#marks(), detail, kills: kills.map(({ time_ms }) => time_ms) });
+    showKills(this, kills);
     this.controls.showLegend(data, this.timeline.coloursOf(data.series));
+  }
+
+  /**
+   * @param {Range} range
+   * @returns {Promise<Kill[]>}
+   */
+  async #loadKills(range) {
+    if (!this.events.some(({ gauge }) => gauge)) return [];
+    const query = { from: unixSeconds(range.from), to: unixSeconds(range.to) };
+    return (await this.#sources.kills.get(query, this.#version(range))).data.kills;
   }
 
   async #loadHeat() {

@@ -22,6 +22,7 @@
  * @property {Clock} clock
  * @property {Range} [range]
  * @property {Range} [base]
+ * @property {number[]} [kills] when the OOM killer took a process
  * @property {Range} [detail] what the heat map covers
  */
 

@@ -62,6 +62,12 @@ export class Timeline extends Chart {
       pen.fillStyle = colours[layer];
       pen.fill();
     }
+    pen.fillStyle = themeColour("grew");
+    for (const time of marks.kills ?? []) {
+      const x = Math.round(this.xOf(data, time));
+      pen.fillRect(x - 1, plot.y, 2, plot.height);
+      pen.fillRect(x - 4, plot.y, 8, 5);
+    }
     if (!marks.detail) return;
     const left = Math.max(this.xOf(data, marks.detail.from), plot.x);
     pen.fillStyle = themeColour("muted");

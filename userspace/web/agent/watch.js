@@ -3,7 +3,7 @@
 import { ANSWER_DEADLINE, requestJson, Unauthorized } from "./client.js";
 
 /**
- * @typedef {{name: string, unit: string, period: number}} SampledEvent
+ * @typedef {{name: string, unit: string, period: number, gauge?: boolean}} SampledEvent
  *
  * @typedef {object} Status the answer of /api/v1/status
  * @property {string} host

@@ -1,0 +1,315 @@
+#include "capture/allocators.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/heap_library.h"
+#include "base/machine.h"
+#include "bpf/memory_types.h"
+#include "capture/probe_arguments.h"
+#include "capture/probe_sites.h"
+#include "process/procfs.h"
+
+#define PROVIDER "otel_memory"
+
+typedef struct {
+	const char *name;
+	enum site_role role;
+	/* Which of the probe's or function's arguments the role takes, as digits. */
+	const char *arguments;
+} ProbePoint;
+
+typedef struct {
+	AllocatorMethod shown;
+	EventKind kind;
+	const char *marker; /* a file without this probe or function is passed over */
+	ProbePoint points[12];
+} ProbeMethod;
+
+static const ProbeMethod by_probes = {
+	{.description = "the " PROVIDER " probes of a sampler in the process"},
+	EVENT_KIND_USDT,
+	"alloc",
+	{{"alloc", SITE_SAMPLED, "012"},
+	 {"free", SITE_FREED, "0"},
+	 {"mmap", SITE_MAPPED, "01"},
+	 {"munmap", SITE_UNMAPPED, "01"}},
+};
+
+/* C++'s new is seen as it calls malloc. An exception cannot pass a function whose return is probed.
+ */
+static const ProbeMethod by_calls = {
+	{.description = "uprobes on every call of the allocator"},
+	EVENT_KIND_UPROBE,
+	"malloc",
+	{{"malloc", SITE_MALLOC, "0"},
+	 {"free", SITE_FREE_CALL, "0"},
+	 {"calloc", SITE_CALLOC, "01"},
+	 {"realloc", SITE_REALLOC, "10"},
+	 {"posix_memalign", SITE_POSIX_MEMALIGN, "20"},
+	 {"aligned_alloc", SITE_MALLOC, "1"},
+	 {"memalign", SITE_MALLOC, "1"},
+	 {"valloc", SITE_MALLOC, "0"},
+	 {"mmap", SITE_MMAP, "123"},
+	 {"munmap", SITE_UNMAPPED, "01"}},
+};
+
+#define NEW_TLAB "_ZN11AllocTracer27send_allocation_in_new_tlabEP5Klass"
+#define OUTSIDE_TLAB "_ZN11AllocTracer28send_allocation_outside_tlabEP5Klass"
+
+/* An object that needs a new buffer stands for all of that buffer. The types vary by version. */
+static const ProbeMethod by_tlabs = {
+	{.description = "HotSpot's hooks for its allocation buffers", .sees_java = TRUE},
+	EVENT_KIND_UPROBE,
+	"JNI_CreateJavaVM",
+	{{NEW_TLAB "PP12HeapWordImplmmP10JavaThread", SITE_NEW_OBJECT, "02"},
+	 {NEW_TLAB "PP12HeapWordImplmmP6Thread", SITE_NEW_OBJECT, "02"},
+	 {NEW_TLAB "P8HeapWordmmP6Thread", SITE_NEW_OBJECT, "02"},
+	 {OUTSIDE_TLAB "PP12HeapWordImplmP10JavaThread", SITE_NEW_OBJECT, "02"},
+	 {OUTSIDE_TLAB "PP12HeapWordImplmP6Thread", SITE_NEW_OBJECT, "02"},
+	 {OUTSIDE_TLAB "P8HeapWordmP6Thread", SITE_NEW_OBJECT, "02"}},
+};
+
+/* The collector reads it: see collector/go_heaps.h. */
+static const ProbeMethod by_buckets = {
+	{.description = "Go's own heap profile", .has_no_probes = TRUE},
+	EVENT_KIND_UPROBE,
+	.marker = "runtime.mallocgc",
+};
+
+static const AllocatorMethod preloaded = {.description = "the preloaded sampler"};
+
+/* Where a function has its first four arguments. */
+#define CALL_ARGUMENTS 4
+static const char *const call_arguments = HOST_MACHINE == EM_X86_64 ? "8@%rdi 8@%rsi 8@%rdx 8@%rcx"
+					  : HOST_MACHINE == EM_AARCH64 ? "8@x0 8@x1 8@x2 8@x3"
+								       : "8@3 8@4 8@5 8@6";
+
+/* A file's code in one process, or with a `pid` of 0 in all. */
+typedef struct {
+	char *path;
+	pid_t pid, thread;
+	guint64 start, end, offset;
+} ProbedCode;
+
+typedef struct {
+	const AllocatorRequest *request;
+	Objects *objects;
+	Hooks *hooks;
+	guint count; /* of the sites so far */
+} Attacher;
+
+static gboolean describe_site(const ProbePoint *point, const ProbeSite *found,
+			      struct memory_site *site)
+{
+	struct probe_argument all[CALL_ARGUMENTS];
+	guint count = strlen(point->arguments);
+
+	*site = (struct memory_site){.role = point->role, .reserves_flag = MAP_NORESERVE};
+	if (!probe_arguments_parse(found->arguments ?: call_arguments, HOST_MACHINE, all,
+				   found->arguments ? count : CALL_ARGUMENTS))
+		return FALSE;
+	for (guint i = 0; i < SITE_ARGUMENTS; i++)
+		site->arguments[i] = i < count ? all[point->arguments[i] - '0']
+					       : (struct probe_argument){.word = -1};
+	return TRUE;
+}
+
+static gboolean set_probe(const Attacher *attacher, const ProbedCode *code, int file,
+			  const ProbeSite *site, gboolean is_return)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = site->semaphore,
+		    .retprobe = is_return);
+
+	return hooks_keep(
+		attacher->hooks,
+		bpf_program__attach_uprobe_opts(
+			hooks_program(attacher->hooks, is_return ? "on_allocated" : "on_allocator"),
+			code->thread ?: -1, path, site->offset, &options));
+}
+
+static gboolean attach_site(Attacher *attacher, const ProbedCode *code, int file,
+			    const ProbePoint *point, const ProbeSite *found, GError **error)
+{
+	int sites = hooks_map(attacher->hooks, "own_sites");
+	struct process_address key = {code->pid,
+				      code->pid ? code->start + found->offset - code->offset
+						: found->offset & SITE_PAGE_MASK};
+	struct memory_site site, other;
+
+	if (code->pid && (key.address < code->start || key.address >= code->end))
+		return TRUE;
+	if (!describe_site(point, found, &site))
+		return error_failed(error, "cannot read \"%s\", the arguments of %s:%s: use -e rss",
+				    found->arguments, PROVIDER, point->name);
+	if (!bpf_map_lookup_elem(sites, &key, &other)) {
+		if (code->pid) /* one function has two names */
+			return TRUE;
+		if (memcmp(&site, &other, sizeof(site)) != 0)
+			return error_failed(
+				error,
+				"two probes of %s cannot be told apart: start it first, and use -p",
+				code->path);
+	}
+	attacher->count++;
+	/* The return comes first, so that no call is seen to begin and never to end. */
+	return (!bpf_map_update_elem(sites, &key, &site, BPF_ANY) &&
+		(point->role < SITE_MALLOC || set_probe(attacher, code, file, found, TRUE)) &&
+		set_probe(attacher, code, file, found, FALSE)) ||
+	       error_failed(
+		       error,
+		       "%s cannot probe %s in %s: %s: it takes root and CONFIG_UPROBE_EVENTS=y",
+		       attacher->request->event, point->name, code->path, g_strerror(errno));
+}
+
+static ProbeSites *find_point(const Attacher *attacher, const ProbedCode *code,
+			      const ProbeMethod *method, const char *name)
+{
+	EventSpec spec = {.kind = method->kind,
+			  .name = (char *)name,
+			  .file = code->path,
+			  .group = PROVIDER,
+			  .point = (char *)name};
+
+	return probe_sites_search(attacher->objects, &spec, NULL);
+}
+
+/* Ends are probed before beginnings, or a block that is freed in between would look like a leak. */
+static gboolean attach_file(Attacher *attacher, const ProbedCode *code, const ProbeMethod *method,
+			    GError **error)
+{
+	g_autoptr(ProbeSites) first = find_point(attacher, code, method, method->marker);
+
+	attacher->count += first && method->shown.has_no_probes;
+	for (guint pass = 0; first && pass < 2; pass++) {
+		for (const ProbePoint *point = method->points; point->name; point++) {
+			gboolean is_end = point->role >= SITE_FREED && point->role < SITE_MALLOC;
+			g_autoptr(ProbeSites) found =
+				is_end == !pass && (!is_end || attacher->request->wants_frees)
+					? find_point(attacher, code, method, point->name)
+					: NULL;
+
+			for (guint i = 0; found && i < found->sites->len; i++)
+				if (!attach_site(attacher, code, found->file, point,
+						 &g_array_index(found->sites, ProbeSite, i), error))
+					return FALSE;
+		}
+	}
+	return TRUE;
+}
+
+static void add_code(void *codes, const ProcessEvent *event)
+{
+	ProbedCode code = {g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER
+					   "x-%" G_GINT64_MODIFIER "x",
+					   event->pid, event->start, event->end),
+			   .pid = event->pid, .start = event->start, .end = event->end,
+			   .offset = event->offset};
+
+	if (event->inode)
+		g_array_append_val(codes, code);
+	else
+		g_free(code.path);
+}
+
+static void code_clear(void *code)
+{
+	g_free(((ProbedCode *)code)->path);
+}
+
+/* Sets `used` to the first method that finds something in the process. */
+static gboolean attach_process(Attacher *attacher, pid_t pid, const ProbeMethod **used,
+			       GError **error)
+{
+	const ProbeMethod *methods[] = {&by_probes, &by_buckets,
+					attacher->request->wants_frees ? NULL : &by_tlabs,
+					attacher->request->may_probe_calls ? &by_calls : NULL};
+	g_autoptr(GArray) codes = g_array_new(FALSE, FALSE, sizeof(ProbedCode));
+	pid_t thread = procfs_live_thread(pid);
+	guint before = attacher->count;
+
+	g_array_set_clear_func(codes, code_clear);
+	if (thread)
+		procfs_scan(NULL, pid, thread, add_code, codes);
+	for (gsize i = 0; i < G_N_ELEMENTS(methods) && attacher->count == before; i++) {
+		for (guint j = 0; methods[i] && j < codes->len; j++) {
+			ProbedCode *code = &g_array_index(codes, ProbedCode, j);
+
+			code->thread = thread;
+			if (!attach_file(attacher, code, methods[i], error))
+				return FALSE;
+		}
+		if (attacher->count != before && *used != &by_calls)
+			*used = methods[i];
+	}
+	return TRUE;
+}
+
+static const AllocatorMethod *attach_processes(Attacher *attacher, const GArray *pids,
+					       GError **error)
+{
+	const ProbeMethod *used = NULL;
+
+	for (guint i = 0; i < pids->len; i++)
+		if (!attach_process(attacher, g_array_index(pids, pid_t, i), &used, error))
+			return NULL;
+	if (!used)
+		(void)error_failed(
+			error,
+			"%s sees no allocator in process %d, which has no symbol for malloc or for Go's heap, and no %s probes: use -e rss",
+			attacher->request->event, g_array_index(pids, pid_t, 0), PROVIDER);
+	return used ? &used->shown : NULL;
+}
+
+/* A JVM gets its breakpoints alone, which spares the others that run the same file. */
+static gboolean attach_program(Attacher *attacher, pid_t pid, const ProbeMethod **used,
+			       GError **error)
+{
+	g_autofree char *program = realpath(attacher->request->program, NULL);
+	g_autofree char *jvm =
+		program ? g_canonicalize_filename("../../lib/server/libjvm.so", program) : NULL;
+	const struct {
+		const ProbeMethod *method;
+		ProbedCode code;
+	} tries[] = {{&by_probes, {.path = program}},
+		     {&by_buckets, {.path = program}},
+		     {&by_tlabs, {.path = jvm, .thread = pid}}};
+
+	for (gsize i = 0; program && i < G_N_ELEMENTS(tries) && !attacher->count; i++) {
+		*used = tries[i].method;
+		if ((*used != &by_tlabs || !attacher->request->wants_frees) &&
+		    !attach_file(attacher, &tries[i].code, *used, error))
+			return FALSE;
+	}
+	return TRUE;
+}
+
+const AllocatorMethod *allocators_attach(const AllocatorRequest *request, const Scope *scope,
+					 Hooks *hooks, GError **error)
+{
+	g_autoptr(Objects) objects = probe_sites_new_objects(error);
+	Attacher attacher = {request, objects, hooks, 0};
+	const ProbeMethod *used = NULL;
+
+	if (!objects)
+		return NULL;
+	if (scope_kind(scope) == TARGET_PIDS)
+		return attach_processes(&attacher, scope_pids(scope), error);
+	if (request->program &&
+	    !attach_program(&attacher, g_array_index(scope_pids(scope), pid_t, 0), &used, error))
+		return NULL;
+	if (attacher.count)
+		return &used->shown;
+
+	g_autofree char *library = heap_library_find(error);
+
+	if (!library || !attach_file(&attacher, &(ProbedCode){.path = library}, &by_probes, error))
+		return NULL;
+	if (!attacher.count)
+		(void)error_failed(error, "cannot read the probes of %s: %s", library,
+				   objects_problem(objects) ?: "install smolder again");
+	return attacher.count ? &preloaded : NULL;
+}

@@ -1,0 +1,360 @@
+#include "collector/gauges.h"
+
+#include "collector/gauge_snapshot.h"
+#include "collector/intake.h"
+#include "collector/residence.h"
+#include "collector/tracker.h"
+#include "process/table.h"
+
+/* Just under a window's length, as ticks come a second apart. */
+#define SNAPSHOT_PAUSE (9500 * MILLISECOND)
+/* A process can end at any moment, so pages are read at each tick, for at most 1/200 of the time.
+ */
+#define READING_SHARE 200
+
+/* One process, under one event. */
+typedef struct {
+	SampleHead head; /* of its last sample */
+	LiveSet *set;
+	GHashTable *unplaced; /* by thread, the LiveRange whose address is still to come */
+	guint64 total;	      /* under `rss`, the kernel's at the last reading */
+	guint64 read_at;
+	gboolean is_oom_killed;
+} Holder;
+
+typedef struct {
+	GHashTable *holders; /* by Process; NULL unless the source is a gauge */
+	gboolean is_resident;
+	SampleHead last; /* of any process, for a snapshot of nothing */
+} Gauge;
+
+struct Gauges {
+	const Services *services;
+	Gauge each[MAX_SOURCES];
+	GQueue snapshots;
+	gsize bytes;
+	guint64 least_weight; /* 0 while there is room */
+	guint64 snapshot_due, reading_due;
+	gboolean is_stopped;
+	GaugeCounts counts;
+};
+
+static void unplaced_free(void *range)
+{
+	origin_unref(((LiveRange *)range)->origin);
+	g_free(range);
+}
+
+static void holder_free(void *data)
+{
+	Holder *holder = data;
+
+	live_set_free(holder->set);
+	g_hash_table_unref(holder->unplaced);
+	sample_head_clear(&holder->head);
+	g_free(holder);
+}
+
+static Holder *holder_of(Gauges *gauges, const SampleHead *head)
+{
+	Gauge *gauge = &gauges->each[head->source];
+	Holder *holder = g_hash_table_lookup(gauge->holders, head->process);
+
+	if (!holder) {
+		holder = g_new0(Holder, 1);
+		holder->set = live_set_new();
+		holder->unplaced = g_hash_table_new_full(NULL, NULL, NULL, unplaced_free);
+		g_hash_table_insert(gauge->holders, head->process, holder);
+		head->process->is_kept = TRUE;
+	}
+	sample_head_clear(&holder->head);
+	sample_head_clear(&gauge->last);
+	holder->head = sample_head_copy(head);
+	gauge->last = sample_head_copy(head);
+	return holder;
+}
+
+/* So that a process of -p has its total, even if it touches no page. */
+static void add_idle_process(Gauges *gauges, guint source, pid_t pid)
+{
+	SampleHead head;
+
+	if (!intake_unsampled(gauges->services, pid, &head))
+		return;
+	head.source = source;
+	holder_of(gauges, &head);
+	sample_head_clear(&head);
+}
+
+Gauges *gauges_new(const Services *services)
+{
+	Gauges *gauges = g_new0(Gauges, 1);
+	const Target *target = &services->config->target;
+
+	gauges->services = services;
+	for (guint id = 0; id < capture_source_count(services->capture); id++) {
+		Gauge *gauge = &gauges->each[id];
+
+		if (!capture_traits(services->capture, id).is_gauge)
+			continue;
+		gauge->holders = g_hash_table_new_full(NULL, NULL, NULL, holder_free);
+		gauge->is_resident = capture_traits(services->capture, id).is_resident;
+		for (guint i = 0;
+		     gauge->is_resident && target->kind == TARGET_PIDS && i < target->pid_count;
+		     i++)
+			add_idle_process(gauges, id, target->pids[i]);
+	}
+	return gauges;
+}
+
+void gauges_free(Gauges *gauges)
+{
+	if (!gauges)
+		return;
+	g_queue_clear_full(&gauges->snapshots, (GDestroyNotify)gauge_snapshot_free);
+	for (guint id = 0; id < MAX_SOURCES; id++) {
+		g_clear_pointer(&gauges->each[id].holders, g_hash_table_unref);
+		sample_head_clear(&gauges->each[id].last);
+	}
+	g_free(gauges);
+}
+
+/* A new list. */
+static GList *holders_of(const Gauge *gauge)
+{
+	return gauge->holders ? g_hash_table_get_values(gauge->holders) : NULL;
+}
+
+/* Half of the lightest ranges go, and the others weigh double, so that sums stay right. */
+static void make_room(Gauges *gauges)
+{
+	gauges->least_weight = 2 * MAX(gauges->least_weight, MEMORY_INTERVAL);
+	for (guint id = 0; id < MAX_SOURCES; id++) {
+		g_autoptr(GList) holders = holders_of(&gauges->each[id]);
+
+		for (const GList *link = holders; link; link = link->next)
+			gauges->counts.thinned +=
+				live_set_thin(((Holder *)link->data)->set, gauges->least_weight);
+	}
+	notices_say(
+		gauges->services->notices,
+		"the live set of sampled memory is full, so fewer samples are kept and each weighs more: totals stay right, and small ones get less exact");
+}
+
+static void add_range(Gauges *gauges, Holder *holder, LiveRange *range)
+{
+	range->counted = range->weight;
+	if (live_range_survives(range, gauges->least_weight)) {
+		live_set_add(holder->set, range);
+		return;
+	}
+	live_set_remove(holder->set, range->kind, range->address);
+	gauges->counts.thinned++;
+}
+
+Origin *gauges_add(Gauges *gauges, const SampleHead *head)
+{
+	Holder *holder = holder_of(gauges, head);
+	struct sampled_range sampled;
+
+	memcpy(&sampled, head->counters, sizeof(sampled));
+
+	LiveRange range = {sampled.address, sampled.size, sampled.kind, head->weight,
+			   .origin = origin_new(head, &gauges->bytes)};
+
+	gauges->counts.kept++;
+	if (range.kind >= RANGE_PAGE) {
+		residence_add_fault(holder->set, &range, gauges->least_weight);
+	} else if (range.kind >= RANGE_UNPLACED) {
+		origin_ref(range.origin);
+		g_hash_table_insert(holder->unplaced, GUINT_TO_POINTER(head->tid),
+				    g_memdup2(&range, sizeof(range)));
+	} else {
+		add_range(gauges, holder, &range);
+	}
+	return range.origin;
+}
+
+static void place(Gauges *gauges, Holder *holder, const struct memory_change_record *record)
+{
+	LiveRange *range = g_hash_table_lookup(holder->unplaced, GUINT_TO_POINTER(record->tid));
+
+	if (range && record->address) {
+		range->address = record->address;
+		range->kind = range->kind == RANGE_UNPLACED ? RANGE_BLOCK : RANGE_MAPPING;
+		add_range(gauges, holder, range);
+	}
+	g_hash_table_remove(holder->unplaced, GUINT_TO_POINTER(record->tid));
+}
+
+static void read_pages(Gauge *gauge, guint64 now, gboolean skips_idle)
+{
+	g_autoptr(GList) holders = gauge->is_resident ? holders_of(gauge) : NULL;
+
+	for (const GList *link = holders; link; link = link->next) {
+		Holder *holder = link->data;
+
+		if (!holder->is_oom_killed &&
+		    (!skips_idle || holder->head.time > holder->read_at) &&
+		    residence_read(holder->set, holder->head.process, now, &holder->total))
+			holder->read_at = now;
+	}
+}
+
+/* A recording of a command or of -p shows each process as it was at its end. */
+static gboolean keeps_ended(const Gauges *gauges)
+{
+	return !gauges->services->policy.bounds_rates &&
+	       target_is_family(&gauges->services->config->target);
+}
+
+static void take_snapshot(Gauges *gauges, guint source, guint64 time)
+{
+	Gauge *gauge = &gauges->each[source];
+	GaugeSnapshot *snapshot =
+		gauge_snapshot_new(source, time, clocks_wall(gauges->services->clocks, time));
+	g_autoptr(GList) holders = holders_of(gauge);
+	gboolean is_empty = TRUE;
+
+	read_pages(gauge, time, FALSE);
+	for (const GList *link = holders; link; link = link->next) {
+		Holder *holder = link->data;
+		Process *process = holder->head.process;
+
+		if (holder->is_oom_killed || keeps_ended(gauges) || !process->ended) {
+			gauge_snapshot_add(
+				snapshot, holder->set,
+				&(SnapshotSubject){&holder->head,
+						   gauge->is_resident ? &holder->total : NULL,
+						   holder->is_oom_killed});
+			gauges->counts.unread += gauges->is_stopped && gauge->is_resident &&
+						 !holder->read_at && !holder->is_oom_killed;
+			is_empty = FALSE;
+		}
+		if (holder->is_oom_killed)
+			g_hash_table_remove(gauge->holders, process);
+	}
+	if (is_empty && gauge->last.process) {
+		LiveSet *nothing = live_set_new();
+
+		gauge_snapshot_add(snapshot, nothing, &(SnapshotSubject){.head = &gauge->last});
+		live_set_free(nothing);
+	}
+	g_queue_push_tail(&gauges->snapshots, snapshot);
+}
+
+static void note_oom_kill(Gauges *gauges, const struct memory_change_record *record)
+{
+	Gauge *gauge = &gauges->each[record->source];
+	g_autoptr(GList) holders = holders_of(gauge);
+
+	for (const GList *link = holders; link; link = link->next) {
+		Holder *holder = link->data;
+		const Process *process = holder->head.process;
+
+		if (process->pid != (pid_t)record->pid || holder->is_oom_killed ||
+		    (process->ended && process->ended < record->time))
+			continue;
+
+		g_autofree char *message = g_strdup_printf(
+			"the OOM killer took %s (pid %d): its last %s is kept",
+			holder->head.labels->name, process->pid,
+			capture_event(gauges->services->capture, record->source)->name);
+
+		notices_say(gauges->services->notices, message);
+		holder->is_oom_killed = TRUE;
+
+		guint64 assumed =
+			gauge->is_resident ? residence_assume(holder->set, holder->read_at) : 0;
+
+		holder->total = MAX(holder->total, assumed);
+		if (gauges->services->policy.bounds_rates)
+			take_snapshot(gauges, record->source, record->time);
+		return;
+	}
+}
+
+void gauges_apply(Gauges *gauges, const struct memory_change_record *record)
+{
+	if (record->change == CHANGE_OOM_KILLED) {
+		note_oom_kill(gauges, record);
+		return;
+	}
+
+	Holder *holder = g_hash_table_lookup(
+		gauges->each[record->source].holders,
+		tracker_find(gauges->services->tracker, (pid_t)record->pid, record->time, NULL));
+
+	if (holder && record->change == CHANGE_FREED)
+		live_set_remove(holder->set, RANGE_BLOCK, record->address);
+	else if (holder && record->change == CHANGE_UNMAPPED)
+		live_set_unmap(holder->set, record->address, record->size);
+	else if (holder)
+		place(gauges, holder, record);
+}
+
+/* The news of an OOM kill comes before the end, and so has been drained by now. */
+static gboolean is_over(G_GNUC_UNUSED void *process, void *data, void *context)
+{
+	const Holder *holder = data;
+	const Gauges *gauges = context;
+
+	return holder->head.process->ended && !holder->is_oom_killed && !keeps_ended(gauges) &&
+	       holder->head.process->ended + SECOND < tracker_time(gauges->services->tracker);
+}
+
+void gauges_tick(Gauges *gauges)
+{
+	const Services *services = gauges->services;
+	guint64 now = clocks_now(services->clocks);
+	gboolean is_continuous = services->policy.bounds_rates;
+
+	if (gauges->is_stopped)
+		return;
+	for (guint id = 0; id < MAX_SOURCES; id++) {
+		if (!gauges->each[id].holders)
+			continue;
+		g_hash_table_foreach_remove(gauges->each[id].holders, is_over, gauges);
+		if (is_continuous && now >= gauges->snapshot_due)
+			take_snapshot(gauges, id, now);
+		else if (now >= gauges->reading_due)
+			read_pages(&gauges->each[id], now, is_continuous);
+	}
+	if (now >= gauges->snapshot_due)
+		gauges->snapshot_due = now + SNAPSHOT_PAUSE;
+	if (now >= gauges->reading_due)
+		gauges->reading_due = now + READING_SHARE * (clocks_now(services->clocks) - now);
+	/* A snapshot holds on to origins until it is delivered. */
+	if (gauges->bytes > services->policy.memory.live_sets && !gauges->snapshots.length)
+		make_room(gauges);
+	else if (gauges->bytes < services->policy.memory.live_sets / 4)
+		gauges->least_weight =
+			gauges->least_weight > 2 * MEMORY_INTERVAL ? gauges->least_weight / 2 : 0;
+}
+
+void gauges_stop(Gauges *gauges, guint64 time)
+{
+	gauges->is_stopped = TRUE;
+	for (guint id = 0; id < MAX_SOURCES; id++)
+		if (gauges->each[id].holders)
+			take_snapshot(gauges, id, time);
+}
+
+ResolvedStack *gauges_take_charge(Gauges *gauges, SampleHead *head)
+{
+	for (GaugeSnapshot *first;
+	     (first = g_queue_peek_head(&gauges->snapshots)) && gauge_snapshot_is_ready(first);
+	     gauge_snapshot_free(g_queue_pop_head(&gauges->snapshots))) {
+		ResolvedStack *stack = gauge_snapshot_take(first, head);
+
+		gauges->counts.delivered += stack != NULL;
+		if (stack)
+			return stack;
+	}
+	return NULL;
+}
+
+GaugeCounts gauges_counts(const Gauges *gauges)
+{
+	return gauges->counts;
+}

@@ -52,6 +52,8 @@ struct go_map {
 
 #include "bpf/scratch.h"
 
+#define GO_PAIRS_A_READ 4
+
 WALK_INLINE long go_copy(struct walk *walk, char *to, __u64 room, const struct go_string *from)
 {
 	__u64 size = from->length;
@@ -62,23 +64,15 @@ WALK_INLINE long go_copy(struct walk *walk, char *to, __u64 room, const struct g
 	return walk_read(walk, to, size, from->bytes);
 }
 
-/* Takes the addresses of two strings' headers. */
-WALK_FUNCTION int go_emit_label(__u32 slot, __u64 key, __u64 value)
+WALK_FUNCTION int go_emit_label(__u32 slot, __u64 key, __u64 key_length, __u64 value, __u64 length)
 {
 	struct scratch *scratch = scratch_for(RUNTIME_GO, slot);
-	struct go_string strings[2];
+	struct go_string strings[2] = {{key, key_length}, {value, length}};
 
 	if (!scratch)
 		return 0;
 
 	struct walk *walk = &scratch->walk;
-
-	if (value == key + sizeof(*strings)
-		    ? walk_read(walk, strings, sizeof(strings), key)
-		    : walk_read(walk, &strings[0], sizeof(*strings), key) ||
-			      walk_read(walk, &strings[1], sizeof(*strings), value))
-		return 0;
-
 	__u64 *room = scratch_extend(walk, 1 + GO_LABEL_WORDS);
 
 	if (!room)
@@ -99,14 +93,37 @@ WALK_FUNCTION int go_emit_bucket(__u32 slot, __u64 bucket)
 {
 	struct walk *walk = walk_for(RUNTIME_GO, slot);
 	__u64 hashes = walk && bucket ? tls_peek(walk, bucket) : 0;
+	struct go_string key, value;
 	int is_full = hashes >> 8 * (GO_BUCKET_SLOTS - 1) >= GO_LEAST_HASH;
 
 #pragma clang loop unroll(disable)
 	for (__u64 i = 0; i < GO_BUCKET_SLOTS && hashes; i++, hashes >>= 8)
-		if ((__u8)hashes >= GO_LEAST_HASH)
-			go_emit_label(slot, bucket + 8 + 16 * i,
-				      bucket + 8 + 16 * (GO_BUCKET_SLOTS + i));
+		if ((__u8)hashes >= GO_LEAST_HASH &&
+		    !walk_read(walk, &key, sizeof(key), bucket + 8 + 16 * i) &&
+		    !walk_read(walk, &value, sizeof(value),
+			       bucket + 8 + 16 * (GO_BUCKET_SLOTS + i)))
+			go_emit_label(slot, key.bytes, key.length, value.bytes, value.length);
 	return is_full;
+}
+
+/* Reads cost more than anything else here, so one takes the headers of several labels. */
+WALK_FUNCTION int go_emit_pairs(__u32 slot, __u64 address, __u64 count)
+{
+	struct walk *walk = walk_for(RUNTIME_GO, slot);
+	struct go_string pairs[GO_PAIRS_A_READ][2] = {};
+	__u64 size = count * sizeof(*pairs);
+
+	PIN(size);
+	if (size > sizeof(pairs))
+		size = sizeof(pairs);
+	if (!walk || walk_read(walk, pairs, size, address))
+		return 0;
+#pragma clang loop unroll(full)
+	for (__u64 i = 0; i < GO_PAIRS_A_READ; i++)
+		if (i < count)
+			go_emit_label(slot, pairs[i][0].bytes, pairs[i][0].length,
+				      pairs[i][1].bytes, pairs[i][1].length);
+	return 0;
 }
 
 /* A thread that is on its system stack, or in C, still works for its goroutine. */
@@ -138,8 +155,8 @@ WALK_FUNCTION int go_walk(__u32 slot)
 	if (labels && !layout->labels_are_map && !walk_read(walk, &slice, sizeof(slice), labels)) {
 		walk_emit_runtime(walk, GO_LENGTH(slice.length), NULL, 0);
 #pragma clang loop unroll(disable)
-		for (__u64 i = 0; i < GO_MAX_LABELS && i < slice.length; i++)
-			go_emit_label(slot, slice.bytes + 32 * i, slice.bytes + 32 * i + 16);
+		for (__u64 i = 0; i < GO_MAX_LABELS && i < slice.length; i += GO_PAIRS_A_READ)
+			go_emit_pairs(slot, slice.bytes + 32 * i, slice.length - i);
 	} else if (labels && !walk_read(walk, &map, sizeof(map), tls_peek(walk, labels))) {
 		walk_emit_runtime(walk, GO_LENGTH(map.count), NULL, 0);
 #pragma clang loop unroll(disable)

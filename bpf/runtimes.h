@@ -13,7 +13,8 @@
 	X(go, RUNTIME_GO, FRAME_GO) \
 	X(otel, RUNTIME_OTEL, FRAME_OTEL) \
 	X(php, RUNTIME_PHP, FRAME_PHP) \
-	X(perl, RUNTIME_PERL, FRAME_PERL)
+	X(perl, RUNTIME_PERL, FRAME_PERL) \
+	X(ruby, RUNTIME_RUBY, FRAME_RUBY)
 
 #define RUNTIME_KIND(name, kind, frame_kind) kind,
 

@@ -50,6 +50,13 @@ static gboolean is_python_library(const char *file)
 		!strstr(file, "-packages/"));
 }
 
+/* A method in C has no file. */
+static gboolean is_ruby_library(const char *file)
+{
+	return !*file || g_str_has_prefix(file, "<internal:") ||
+	       (strstr(file, "/lib/ruby/") && !strstr(file, "/gems/"));
+}
+
 static gboolean is_programs_own(const TreeFunction *function)
 {
 	switch (function->kind) {
@@ -63,6 +70,8 @@ static gboolean is_programs_own(const TreeFunction *function)
 		       !g_strv_contains(native_names, function->name);
 	case FRAME_PYTHON:
 		return !is_python_library(function->place);
+	case FRAME_RUBY:
+		return !is_ruby_library(function->place);
 	case FRAME_JAVA:
 		return !has_any_prefix(function->name, java_prefixes);
 	case FRAME_JAVASCRIPT:

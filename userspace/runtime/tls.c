@@ -6,11 +6,14 @@
 #define MAX_OFFSET (1 << 22)
 #define MAX_MODULES 65536
 
+/* Its loader is mapped from the start, and the news of its library may have yet to come. */
 static gboolean uses_glibc(const Process *process)
 {
 	for (const Mapping *at = space_after(process->space, 0); at;
 	     at = space_after(process->space, at->end))
 		if (at->object && (strstr(object_path(at->object), "/libc.so.6") ||
+				   strstr(object_path(at->object), "/ld-linux") ||
+				   strstr(object_path(at->object), "/ld-2.") ||
 				   strstr(object_path(at->object), "/libc-2.")))
 			return TRUE;
 	return FALSE;

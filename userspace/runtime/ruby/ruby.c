@@ -1,0 +1,91 @@
+/* Attaches to CRuby. */
+#include "bpf/runtime/ruby.h"
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "runtime/ruby/reader.h"
+
+static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
+		     GError **error)
+{
+	if (HOST_MACHINE != EM_X86_64) {
+		(void)error_failed(error, "Ruby's own frames are not read on this CPU");
+		return ATTACH_FAILED;
+	}
+
+	/* A short-lived process of a known build is never read. No code lies at 0. */
+	NameKey key = {0, object_id(subject->object)};
+	RubyBuild *build = name_cache_find(subject->names, key), fresh;
+
+	if (!build) {
+		Attach result = ruby_build_read(subject, &fresh, error);
+
+		if (result != ATTACH_DONE)
+			return result;
+		build = name_cache_add(subject->names, key, g_memdup2(&fresh, sizeof(fresh)),
+				       sizeof(fresh), g_free);
+	}
+
+	RubyReader reader = {{*build, memory_of(subject->process), subject->bias},
+			     runtime_common(subject, "ruby", ruby_shared_new, ruby_shared_free),
+			     subject->names};
+
+	*state = g_memdup2(&reader, sizeof(reader));
+	entry->flags = RUNTIME_WANTS_SP | RUNTIME_WALKS_SIDE | RUNTIME_RELOCATABLE |
+		       RUNTIME_CLAIMS_GENERATED;
+	memcpy(entry->layout, &build->walker, sizeof(build->walker));
+	return ATTACH_DONE;
+}
+
+static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *stack)
+{
+	ruby_reader_read(state, sample, stack);
+}
+
+static gboolean is_plumbing(const char *function)
+{
+	static const char *const prefixes[] = {
+		/* The loop, and from it to a method. */
+		"rb_vm_exec",
+		"vm_exec",
+		"jit_exec",
+		"vm_sendish",
+		"rb_vm_send",
+		"rb_vm_opt_send_without_block",
+		"vm_call",
+		"rb_vm_call",
+		"ractor_safe_call_cfunc",
+		"call_cfunc",
+		"builtin_invoker",
+		"invoke_bf",
+		"vm_invoke",
+		"rb_vm_invoke",
+		/* From C to a method or a block. */
+		"rb_funcall",
+		"rb_call0",
+		"rb_yield",
+		"vm_yield",
+		"invoke_block",
+		"rb_block_call",
+		"rb_iterate",
+		"iterate_method",
+	};
+
+	for (guint i = 0; i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(function, prefixes[i]))
+			return TRUE;
+	return FALSE;
+}
+
+const Runtime ruby_runtime = {
+	.name = "ruby",
+	.marker = "ruby_run_node",
+	.kind = RUNTIME_RUBY,
+	.language = {"ruby", "Ruby", "ruby", 358, 72},
+	.is_urgent = TRUE,
+	.attach = attach,
+	.detach = g_free,
+	.step = ruby_step,
+	.read = read_sample,
+	.is_plumbing = is_plumbing,
+};

@@ -175,6 +175,16 @@ Capture *capture_new(const CaptureConfig *config, GError **error)
 	return capture->sideband ? g_steal_pointer(&capture) : NULL;
 }
 
+gboolean capture_load(Capture *capture, GError **error)
+{
+	for (guint id = 0; id < MAX_SOURCES; id++)
+		if (capture->sources.each[id] &&
+		    !source_load(capture->sources.each[id], id, capture->programs, capture->scope,
+				 error))
+			return FALSE;
+	return TRUE;
+}
+
 gboolean capture_start(Capture *capture, GError **error)
 {
 	if (!start_sources(capture, error) || !map_shared_memory(capture, error) ||

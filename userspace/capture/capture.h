@@ -41,7 +41,9 @@ GArray *capture_processes(const Capture *capture);
  * starts or, if it has started, a little later: the kernel verifies it anew in the background.
  */
 void capture_add_walkers(Capture *capture, guint32 runtimes);
-/* Starts sampling. All that follows must come after it. */
+/* Loads the programs, after which the kernel can be told of processes. */
+gboolean capture_load(Capture *capture, GError **error);
+/* Starts sampling. All else that follows must come after it. */
 gboolean capture_start(Capture *capture, GError **error);
 
 /* The configured sources have the ids below this. Boosts have the rest. */

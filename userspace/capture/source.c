@@ -207,7 +207,7 @@ static void plan_family(Source *source, guint id, const Scope *scope)
 	set->maps = source->maps = g_strconcat(set->maps, FAMILY_MAPS, NULL);
 }
 
-gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope, GError **error)
+gboolean source_load(Source *source, guint id, Programs *programs, Scope *scope, GError **error)
 {
 	EventKind kind = source->spec->kind;
 
@@ -225,12 +225,18 @@ gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope
 		plan_family(source, id, scope);
 	if (source->woken)
 		source->program_set.waits_of = source->woken->object;
+	source->object = programs_load(programs, &source->program_set, id, error);
+	return source->object != NULL;
+}
 
-	struct bpf_object *object = source->object =
-		programs_load(programs, &source->program_set, id, error);
-
-	if (!object)
+gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope, GError **error)
+{
+	if (!source_load(source, id, programs, scope, error))
 		return FALSE;
+
+	EventKind kind = source->spec->kind;
+	struct bpf_object *object = source->object;
+
 	if (event_kind_is_memory(kind)) {
 		source->probe.object = object;
 		return memory_start(&source->memory, source->spec, scope, &source->probe, error) &&

@@ -24,6 +24,8 @@ Source *source_new_of_wakers(const Source *wakeup, const SourceConfig *config);
 void source_free(Source *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
 
+/* Loads its program, which source_start() otherwise does. */
+gboolean source_load(Source *source, guint id, Programs *programs, Scope *scope, GError **error);
 /* Starts sampling, or starts again on a scope that has changed. Records will carry `id`. */
 gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope, GError **error);
 void source_stop(Source *source);

@@ -137,10 +137,13 @@ static gboolean start(Collector *collector, GError **error)
 	watch(collector, jit_frames_fd(services->jit), WOKEN_BY_JIT);
 	capture_add_walkers(services->capture, tracker_look_ahead(services->tracker));
 	collector->drained = collector->tidied = clocks_now(services->clocks);
+	if (!capture_load(services->capture, error))
+		return FALSE;
+	/* An interpreter's frames are lost unless the kernel knows of it at the first sample. */
+	tracker_start(services->tracker);
 	if (!capture_start(services->capture, error))
 		return FALSE;
 	watch(collector, capture_cgroup_fd(services->capture), WOKEN_BY_CGROUP);
-	tracker_start(services->tracker);
 	collector->emitter = emitter_new(services);
 	collector->queue = queue_new(services, collector->emitter);
 	watch(collector, queue_parked_fd(collector->queue), WOKEN_BY_PARKED);

@@ -29,6 +29,11 @@ void capture_add_walkers(Capture *capture, guint32 runtimes)
 	script.walkers |= runtimes;
 }
 
+gboolean capture_load(Capture *capture, GError **error)
+{
+	return TRUE;
+}
+
 gboolean capture_start(Capture *capture, GError **error)
 {
 	return TRUE;

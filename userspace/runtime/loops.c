@@ -1,5 +1,8 @@
 #include "runtime/loops.h"
 
+/* No frame holds this address, so a call with it comes after them all. */
+#define NO_ANCHOR 1
+
 static gboolean is_call_site(const LoopFinder *finder, guint64 address)
 {
 	for (guint i = 0; i < MIN(finder->call_site_count, LOOP_CALL_SITES); i++)
@@ -27,4 +30,25 @@ guint loop_finder_mark(LoopFinder *finder, AddressRange code, StackFrame *native
 		count += natives[i].is_loop;
 	}
 	return count;
+}
+
+/*
+ * Nothing ties a run to its native frame but their order. They are paired from the root if both
+ * reach it, as the innermost run is linked before its loop is called, or unlinked before it ends.
+ */
+void loops_anchor_calls(GArray *calls, guint runs, const GArray *loops, gboolean is_whole)
+{
+	gint64 shift = is_whole ? (gint64)loops->len - runs : 0;
+
+	if (is_whole && !loops->len)
+		g_array_set_size(calls, 0);
+	for (guint i = 0; i < calls->len; i++) {
+		ScriptCall *call = &g_array_index(calls, ScriptCall, i);
+		guint64 loop = MAX((gint64)call->anchor + shift, 0);
+
+		if (is_whole)
+			loop = MIN(loop, loops->len - 1);
+		call->anchor = loop < loops->len ? g_array_index(loops, guint64, loop) : 0;
+		call->anchor = call->anchor ?: NO_ANCHOR;
+	}
 }

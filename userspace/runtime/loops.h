@@ -17,3 +17,9 @@ typedef struct {
 
 /* Learns from the frames that have `is_loop`, sets it in others of `code`, and counts them all. */
 guint loop_finder_mark(LoopFinder *finder, AddressRange code, StackFrame *natives, guint length);
+
+/*
+ * Each of the ScriptCalls has the number of its run as its anchor, from 0 at the leaf, and gets the
+ * stack pointer of that run's frame among `loops`.
+ */
+void loops_anchor_calls(GArray *calls, guint runs, const GArray *loops, gboolean is_whole);

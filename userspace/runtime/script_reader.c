@@ -4,8 +4,6 @@
 #define FRAME_SPAN (2 + SCRIPT_TEXTS)
 /* Beside its places, which go by their lines, a function has an entry for its names. */
 #define ENTRY_NAMES G_MAXUINT64
-/* No frame holds this address, so a call with it comes after them all. */
-#define NO_ANCHOR 1
 
 void script_reader_init(ScriptReader *reader, const RuntimeSubject *subject, Symbol loop)
 {
@@ -174,27 +172,6 @@ static GArray *list_loops(ScriptReader *reader, const RuntimeSample *sample, gbo
 	return loops;
 }
 
-/*
- * Nothing ties a run to its native frame but their order. They are paired from the root if both
- * reach it, as the innermost run is linked before its loop is called, or unlinked before it ends.
- */
-static void anchor_calls(ScriptCalls *list, const GArray *loops, gboolean is_whole)
-{
-	gint64 shift = is_whole ? (gint64)loops->len - list->runs : 0;
-
-	if (is_whole && !loops->len)
-		g_array_set_size(list->calls, 0);
-	for (guint i = 0; i < list->calls->len; i++) {
-		ScriptCall *call = &g_array_index(list->calls, ScriptCall, i);
-		guint64 loop = MAX((gint64)call->anchor + shift, 0);
-
-		if (is_whole)
-			loop = MIN(loop, loops->len - 1);
-		call->anchor = loop < loops->len ? g_array_index(loops, guint64, loop) : 0;
-		call->anchor = call->anchor ?: NO_ANCHOR;
-	}
-}
-
 void script_reader_read(ScriptReader *reader, const RuntimeSample *sample, RuntimeStack *stack)
 {
 	g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(ScriptCall));
@@ -207,7 +184,7 @@ void script_reader_read(ScriptReader *reader, const RuntimeSample *sample, Runti
 	g_autoptr(GArray) loops = list_loops(reader, sample, is_whole && list.runs);
 
 	stack->lacks_frames |= !sample->side && loops->len;
-	anchor_calls(&list, loops, is_whole);
+	loops_anchor_calls(calls, list.runs, loops, is_whole);
 	for (guint i = 0; i < calls->len; i++) {
 		ScriptCall *call = &g_array_index(calls, ScriptCall, i);
 

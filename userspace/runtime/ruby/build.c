@@ -1,6 +1,7 @@
 #include "runtime/ruby/build.h"
 
 #include "base/error.h"
+#include "runtime/build.h"
 #include "runtime/memory.h"
 #include "runtime/tls.h"
 #include "unwind/x86_decode.h"
@@ -65,22 +66,6 @@ typedef struct {
 	gsize size;
 	guint8 code[MAX_FUNCTION_SIZE];
 } BuildInquiry;
-
-/* Those that are missing stay zero. */
-static Attach find_symbols(Object *object, Symbol *symbols)
-{
-	Attach progress = ATTACH_DONE;
-
-	for (guint i = 0; i < SYMBOL_COUNT; i++) {
-		Answer answer = object_export(object, symbol_names[i], &symbols[i]);
-
-		if (answer == ANSWER_PENDING || answer == ANSWER_FAILED)
-			progress = answer == ANSWER_PENDING ? ATTACH_WAITING : ATTACH_LATER;
-		if (answer != ANSWER_READY)
-			symbols[i] = (Symbol){0};
-	}
-	return progress;
-}
 
 static void take_up(BuildInquiry *inquiry, guint64 address, guint64 size)
 {
@@ -247,15 +232,17 @@ static Attach refuse(const RuntimeSubject *subject, const char *version, GError 
 	return ATTACH_FAILED;
 }
 
-Attach ruby_build_read(const RuntimeSubject *subject, RubyBuild *build, GError **error)
+Attach ruby_build_read(const RuntimeSubject *subject, void *result, GError **error)
 {
+	RubyBuild *build = result;
 	g_autofree BuildInquiry *inquiry = g_new0(BuildInquiry, 1);
 	struct ruby_layout *walker = &build->walker;
 	Memory memory = memory_of(subject->process);
 	char version[MEMORY_STRING_SIZE];
 
 	inquiry->subject = subject;
-	inquiry->progress = find_symbols(subject->object, inquiry->symbols);
+	inquiry->progress =
+		runtime_find_symbols(subject->object, symbol_names, SYMBOL_COUNT, inquiry->symbols);
 	if (inquiry->progress != ATTACH_DONE)
 		return inquiry->progress;
 	if (!inquiry->symbols[VERSION].address)

@@ -21,4 +21,5 @@ typedef struct {
 
 /* Sets what follows from a version such as "3.1.2". FALSE if that is not known. */
 gboolean ruby_build_init(RubyBuild *build, const char *version);
-Attach ruby_build_read(const RuntimeSubject *subject, RubyBuild *build, GError **error);
+/* A BuildReader, whose result is a RubyBuild. */
+Attach ruby_build_read(const RuntimeSubject *subject, void *result, GError **error);

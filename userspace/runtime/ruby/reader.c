@@ -1,5 +1,6 @@
 #include "runtime/ruby/reader.h"
 
+#include "runtime/loops.h"
 #include "runtime/ruby/code.h"
 
 void *ruby_shared_new(void)
@@ -25,20 +26,17 @@ void ruby_shared_free(void *data)
 	g_free(shared);
 }
 
-static ScriptCall call_of(const RubyReader *reader, const __u64 *words,
-			  const struct ruby_names *names)
+static Place *place_of(const RubyReader *reader, const __u64 *words, const struct ruby_names *names)
 {
 	RubyFrame frame = {
 		.position = *words, .is_method = !!(*words & RUBY_IS_METHOD), .names = names};
 
 	memcpy(&frame.sampled, words + 1, sizeof(frame.sampled));
-	return (ScriptCall){ruby_place_of(reader->names, &reader->heap, &frame)
-				    ?: reader->shared->unknown,
-			    !!(*words & RUBY_STARTS_LOOP)};
+	return ruby_place_of(reader->names, &reader->heap, &frame) ?: reader->shared->unknown;
 }
 
-/* Leaves an anchor of 1 in each call that starts a loop. FALSE if the walk fell short. */
-static gboolean list_calls(const RubyReader *reader, const __u64 *side, guint count)
+/* A run of calls ends with one that starts a loop. FALSE if the walk fell short. */
+static gboolean list_calls(const RubyReader *reader, const __u64 *side, guint count, guint *runs)
 {
 	GArray *calls = g_array_set_size(reader->shared->calls, 0);
 	const struct ruby_names *names = NULL;
@@ -51,9 +49,10 @@ static gboolean list_calls(const RubyReader *reader, const __u64 *side, guint co
 		if (kind == RUBY_COLLECTOR)
 			g_array_append_vals(calls, &(ScriptCall){reader->shared->collector, 0}, 1);
 		if (kind == RUBY_FRAME && span == 1 + RUBY_FRAME_WORDS) {
-			ScriptCall call = call_of(reader, side + i, names);
+			ScriptCall call = {place_of(reader, side + i, names), *runs};
 
 			g_array_append_val(calls, call);
+			*runs += !!(side[i] & RUBY_STARTS_LOOP);
 		}
 		names = kind == RUBY_NAMES && span == 1 + RUBY_NAMES_WORDS
 				? (const struct ruby_names *)(side + i + 1)
@@ -62,10 +61,10 @@ static gboolean list_calls(const RubyReader *reader, const __u64 *side, guint co
 	return FALSE;
 }
 
-/* Marks the frames of rb_vm_exec(), names the JIT's, and counts the former. */
-static guint mark_frames(const RubyReader *reader, const RuntimeSample *sample)
+/* Names the JIT's frames, and marks those of rb_vm_exec(), whose stack pointers it returns. */
+static GArray *mark_frames(const RubyReader *reader, const RuntimeSample *sample)
 {
-	guint loops = 0;
+	GArray *loops = g_array_new(FALSE, FALSE, sizeof(guint64));
 
 	for (guint i = 0; i < sample->frame_count; i++) {
 		StackFrame *frame = &sample->frames[i];
@@ -77,50 +76,23 @@ static guint mark_frames(const RubyReader *reader, const RuntimeSample *sample)
 					      .plumbing = PLUMBING_YES};
 		frame->is_loop = address_range_holds(reader->heap.build.loop,
 						     frame->address - reader->heap.bias);
-		loops += frame->is_loop;
+		if (!frame->is_loop)
+			continue;
+		g_array_append_val(loops, frame->sp);
+		/* What it calls is the loop proper, which a stripped file has no name for. */
+		if (i)
+			frame[-1].is_loop = TRUE;
 	}
 	return loops;
 }
 
-/* Gives `anchor` to the calls from `next` to one that starts a loop. Returns the one after. */
-static guint anchor_run(GArray *calls, guint next, guint64 anchor)
+/* The stack pointer of the interpreter's outermost frame, or 0. */
+static guint64 outermost(const RuntimeSample *sample, AddressRange code)
 {
-	for (gboolean is_last = FALSE; !is_last && next < calls->len; next++) {
-		is_last = g_array_index(calls, ScriptCall, next).anchor;
-		g_array_index(calls, ScriptCall, next).anchor = anchor;
-	}
-	return next;
-}
-
-/*
- * Nothing ties a frame to the native stack, but those that start a loop and the calls of
- * rb_vm_exec() go in pairs. The innermost frame is pushed before its call, and popped before that
- * returns, so they are counted from the root where both stacks reach it.
- */
-static void anchor_calls(GArray *calls, const RuntimeSample *sample, AddressRange code, guint loops,
-			 gboolean is_whole)
-{
-	guint runs = 0, next = 0;
-	guint64 outermost = 0;
-
-	for (guint i = 0; i < calls->len; i++)
-		runs += g_array_index(calls, ScriptCall, i).anchor;
-	for (guint i = 0; i < sample->frame_count; i++) {
-		const StackFrame *frame = &sample->frames[i];
-
-		if (frame->size && address_range_holds(code, frame->address))
-			outermost = frame->sp;
-		if (!frame->is_loop)
-			continue;
-		loops--;
-		if (!is_whole)
-			next = anchor_run(calls, next, frame->sp);
-		for (; is_whole && runs > loops; runs--)
-			next = anchor_run(calls, next, frame->sp);
-	}
-	/* An enumerator's fiber starts with a method in C, and no loop. 1 is in no frame. */
-	while (next < calls->len)
-		next = anchor_run(calls, next, is_whole && outermost ? outermost : 1);
+	for (guint i = sample->frame_count; i-- > 0;)
+		if (sample->frames[i].size && address_range_holds(code, sample->frames[i].address))
+			return sample->frames[i].sp;
+	return 0;
 }
 
 void ruby_reader_read(const RubyReader *reader, const RuntimeSample *sample, RuntimeStack *stack)
@@ -128,18 +100,21 @@ void ruby_reader_read(const RubyReader *reader, const RuntimeSample *sample, Run
 	const struct ruby_layout *layout = &reader->heap.build.walker;
 	AddressRange code = {reader->heap.bias + layout->code, layout->code_size};
 	GArray *calls = reader->shared->calls;
-	gboolean is_complete = list_calls(reader, sample->side, sample->side_count);
-	guint loops = mark_frames(reader, sample);
-
+	g_autoptr(GArray) loops = mark_frames(reader, sample);
+	guint runs = 0;
 	/* Without any, the native frames are all there is to show. */
-	if (!sample->side) {
-		stack->lacks_frames |= loops > 0;
-		is_complete = TRUE;
+	gboolean is_complete =
+		list_calls(reader, sample->side, sample->side_count, &runs) || !sample->side;
+	gboolean is_whole = stack->is_whole && is_complete;
+
+	stack->lacks_frames |= !sample->side && loops->len;
+	/* An enumerator's fiber starts with a method in C, and no loop. */
+	if (is_whole && calls->len &&
+	    g_array_index(calls, ScriptCall, calls->len - 1).anchor == runs) {
+		g_array_append_vals(loops, &(guint64){outermost(sample, code)}, 1);
+		runs++;
 	}
-	anchor_calls(calls, sample, code, loops, stack->is_whole && is_complete);
-	/* What rb_vm_exec() calls is the loop proper, which a stripped file has no name for. */
-	for (guint i = 1; i < sample->frame_count; i++)
-		sample->frames[i - 1].is_loop |= sample->frames[i].is_loop;
+	loops_anchor_calls(calls, runs, loops, is_whole);
 	for (guint i = 0; i < calls->len; i++)
 		stack->unnamed +=
 			g_array_index(calls, ScriptCall, i).place == reader->shared->unknown;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "runtime/build.h"
 #include "runtime/ruby/reader.h"
 
 static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
@@ -13,27 +14,20 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 		return ATTACH_FAILED;
 	}
 
-	/* A short-lived process of a known build is never read. No code lies at 0. */
-	NameKey key = {0, object_id(subject->object)};
-	RubyBuild *build = name_cache_find(subject->names, key), fresh;
+	RubyBuild build;
+	Attach result = runtime_find_build(subject, ruby_build_read, &build, sizeof(build), error);
 
-	if (!build) {
-		Attach result = ruby_build_read(subject, &fresh, error);
+	if (result != ATTACH_DONE)
+		return result;
 
-		if (result != ATTACH_DONE)
-			return result;
-		build = name_cache_add(subject->names, key, g_memdup2(&fresh, sizeof(fresh)),
-				       sizeof(fresh), g_free);
-	}
-
-	RubyReader reader = {{*build, memory_of(subject->process), subject->bias},
+	RubyReader reader = {{build, memory_of(subject->process), subject->bias},
 			     runtime_common(subject, "ruby", ruby_shared_new, ruby_shared_free),
 			     subject->names};
 
 	*state = g_memdup2(&reader, sizeof(reader));
 	entry->flags = RUNTIME_WANTS_SP | RUNTIME_WALKS_SIDE | RUNTIME_RELOCATABLE |
 		       RUNTIME_CLAIMS_GENERATED;
-	memcpy(entry->layout, &build->walker, sizeof(build->walker));
+	memcpy(entry->layout, &build.walker, sizeof(build.walker));
 	return ATTACH_DONE;
 }
 

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import SMOLDER, WORKLOADS, need_bpf, need_tool, run
+from harness import SMOLDER, need_bpf, need_tool, run
 
 FILL = """
 import sqlite3
@@ -19,7 +19,16 @@ for i in range(250000):
     table.execute("insert into t values (?, ?, ?)", (i, f"name {i}", "x" * (i % 200)))
 """
 COMMANDS = {
-    "g++ on templates": ["g++", "-O1", "-c", "-o/dev/null", WORKLOADS / "processes/templates.cc"],
+    "g++ on `<regex>`": [
+        "g++",
+        "-O1",
+        "-S",
+        "-o/dev/null",
+        "-include",
+        "regex",
+        "-xc++",
+        "/dev/null",
+    ],
     "Python filling SQLite": ["/usr/bin/python3", "-c", FILL],
 }
 EVENTS = ("heap", "rss")

@@ -162,8 +162,12 @@ static GArray *list_loops(ScriptReader *reader, const RuntimeSample *sample, gbo
 	GArray *loops = g_array_new(FALSE, FALSE, sizeof(guint64));
 	StackFrame *frames = sample->frames;
 
-	for (guint i = 0; i < sample->frame_count; i++)
-		frames[i].is_loop = address_range_holds(reader->loop, frames[i].address);
+	for (guint i = 0; i < sample->frame_count; i++) {
+		frames[i].is_loop = address_range_holds(reader->compiled, frames[i].address);
+		if (frames[i].is_loop)
+			frames[i].plumbing = PLUMBING_YES;
+		frames[i].is_loop |= address_range_holds(reader->loop, frames[i].address);
+	}
 	needs_one &= !loop_finder_mark(&reader->loops, reader->code, frames, sample->frame_count);
 	for (guint i = 0; i < sample->frame_count && !(needs_one && loops->len); i++)
 		if (needs_one ? address_range_holds(reader->code, frames[i].address)

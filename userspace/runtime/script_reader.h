@@ -14,6 +14,7 @@ typedef struct {
 	NameCache *names;
 	Memory memory;
 	AddressRange code, loop; /* the interpreter's machine code, and its loop */
+	AddressRange compiled;	 /* a JIT's code that runs in place of the loop, if there is any */
 	LoopFinder loops;
 } ScriptReader;
 

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from harness import SMOLDER, need_bpf, run, smolder
 
-ALWAYS = ["cpu-clock", "page-faults", "off-cpu, wall", "uprobe, usdt", "tracepoint"]
+ALWAYS = [
+    "cpu-clock",
+    "page-faults",
+    "off-cpu, wall",
+    "uprobe, usdt",
+    "tracepoint",
+    "runtime walkers",
+]
 HOST = [
     "kernel",
     "BTF",

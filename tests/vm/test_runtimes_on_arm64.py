@@ -53,3 +53,11 @@ def test_python_threads_keep_their_own_frames(guest):
     packing = {(*root, "squeeze", "deflate"), (*root, "squash", "deflate")}
     assert set(chains(samples, "python", "deflate", "deflate")) == packing
     assert set(chains(samples, "python", "spin")) == {(*root, "half", "spin")}
+
+
+def test_perl_has_its_subroutines(guest):
+    script = "sub leaf { $n++ for 1..20000 } sub branch { leaf() until (times)[0] > 2 } branch()"
+    samples = sample(guest, ["perl-base", "libcrypt1"], "perl", "-e", script)
+    found = chains(samples, "perl", "main::leaf")
+    assert set(found) == {("-e", "main::branch", "main::leaf")}, found
+    assert found.total() >= FEW

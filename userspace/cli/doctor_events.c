@@ -20,18 +20,20 @@ typedef struct {
 	const char *name;
 	const char *event; /* NULL for a uprobe */
 	gboolean is_hardware;
+	gboolean loads_every_walker;
 } Trial;
 
 static const Trial trials[] = {
-	{"cpu-clock", "cpu-clock", FALSE},
-	{"page-faults", "page-faults", FALSE},
-	{"cycles", "cycles", TRUE},
-	{"instructions", "instructions", TRUE},
-	{"cache-misses", "cache-misses", TRUE},
-	{"branch-misses", "branch-misses", TRUE},
-	{"off-cpu, wall", "off-cpu", FALSE},
-	{"uprobe, usdt", NULL, FALSE},
-	{"tracepoint", "tracepoint:task:task_rename", FALSE},
+	{"cpu-clock", "cpu-clock", FALSE, FALSE},
+	{"page-faults", "page-faults", FALSE, FALSE},
+	{"cycles", "cycles", TRUE, FALSE},
+	{"instructions", "instructions", TRUE, FALSE},
+	{"cache-misses", "cache-misses", TRUE, FALSE},
+	{"branch-misses", "branch-misses", TRUE, FALSE},
+	{"off-cpu, wall", "off-cpu", FALSE, FALSE},
+	{"uprobe, usdt", NULL, FALSE, FALSE},
+	{"tracepoint", "tracepoint:task:task_rename", FALSE, FALSE},
+	{"runtime walkers", "cpu-clock", FALSE, TRUE},
 };
 
 static gint64 own_cpu_time(void)
@@ -107,6 +109,7 @@ static gboolean try_event(GArray *findings, const Trial *trial, CheckResult on_f
 	CollectorConfig config = {
 		.target = {TARGET_PIDS, &(pid_t){getpid()}, 1},
 		.sampling = {.events = (char *[]){event, NULL}, .hz = TRIAL_HZ},
+		.loads_every_walker = trial->loads_every_walker,
 		.notice = keep_silence,
 		.context = &notice,
 	};
@@ -136,6 +139,8 @@ static gboolean try_event(GArray *findings, const Trial *trial, CheckResult on_f
 		findings_add(findings, GROUP, trial->name, VERDICT_OK,
 			     "gives samples, at precise level %u", precise)
 			->precise = (int)precise;
+	else if (trial->loads_every_walker)
+		findings_add(findings, GROUP, trial->name, VERDICT_OK, "all load together");
 	else
 		findings_add(findings, GROUP, trial->name, VERDICT_OK, "gives samples%s",
 			     stats->whole ? " with whole stacks" : "");

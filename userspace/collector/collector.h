@@ -33,9 +33,10 @@ typedef struct {
 	Target target;
 	Sampling sampling;
 	CollectorUse use;
-	gboolean keeps_addresses; /* in frames, which then differ by more than their names */
-	gsize max_memory;	  /* 0 for the default */
-	char **labels;		  /* keys and values in turn, for every sample; may be NULL */
+	gboolean keeps_addresses;    /* in frames, which then differ by more than their names */
+	gboolean loads_every_walker; /* at the start, and not when a process needs it */
+	gsize max_memory;	     /* 0 for the default */
+	char **labels;		     /* keys and values in turn, for every sample; may be NULL */
 	ProcessRule *admit;
 	ProcessRule *exclude; /* asked too if it has a service.name of its own, with that name */
 	gboolean admit_needs_cgroups; /* so a process whose cgroups are in doubt is left out */

@@ -135,7 +135,9 @@ static gboolean start(Collector *collector, GError **error)
 	    !watch(collector, clocks_fd(services->clocks), WOKEN_BY_CLOCK))
 		return error_failed(error, "cannot make an event loop: %s", g_strerror(errno));
 	watch(collector, jit_frames_fd(services->jit), WOKEN_BY_JIT);
-	capture_add_walkers(services->capture, tracker_look_ahead(services->tracker));
+	capture_add_walkers(services->capture, services->config->loads_every_walker
+						       ? (1U << RUNTIME_KIND_COUNT) - 2
+						       : tracker_look_ahead(services->tracker));
 	collector->drained = collector->tidied = clocks_now(services->clocks);
 	if (!capture_load(services->capture, error))
 		return FALSE;

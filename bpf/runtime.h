@@ -12,6 +12,13 @@
 #include "bpf/scratch.h"
 #include "walkers.h"
 
+/* Takes the place of the walkers that a load leaves out: see userspace/capture/pruning.h. */
+WALK_FUNCTION int absent_walker(__u32 slot)
+{
+	(void)slot;
+	return WALK_NO_RULES;
+}
+
 #define CALL_IF_IN_HAND(function, its_kind) \
 	if (WALK_HAS(its_kind) && walk->runtime.kind == (its_kind)) \
 		return function(slot);

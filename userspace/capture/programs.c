@@ -12,6 +12,7 @@
 #include "bpf/memory_types.h"
 #include "bpf/shared.h"
 #include "capture/kernel_types.h"
+#include "capture/pruning.h"
 #include "smolder.skel.h"
 
 #define MIB (1U << 20)
@@ -164,12 +165,22 @@ static int open_kernel_types(void)
 	return skeleton ? kernel_types_open(bpf_object__btf(skeleton->obj)) : -1;
 }
 
-static Skeleton *open_skeleton(const Programs *programs)
+/* As smolder_bpf__open_opts(), which cannot be given another object. */
+static Skeleton *open_skeleton(const Programs *programs, guint32 walkers)
 {
+	g_autoptr(Skeleton) skeleton = g_new0(Skeleton, 1);
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", programs->kernel_types);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
 
-	return programs->kernel_types < 0 ? NULL : smolder_bpf__open_opts(&options);
+	if (programs->kernel_types < 0 || smolder_bpf__create_skeleton(skeleton))
+		return NULL;
+
+	struct bpf_object_skeleton *parts = skeleton->skeleton;
+	/* libbpf keeps copies of what it needs. */
+	g_autofree void *object = pruning_copy(parts->data, parts->data_sz, walkers);
+
+	parts->data = object;
+	return bpf_object__open_skeleton(parts, &options) ? NULL : g_steal_pointer(&skeleton);
 }
 
 /* The one loaded program that takes samples. Its stub is what gets attached: see bpf/source.h. */
@@ -204,7 +215,7 @@ static Skeleton *load(Programs *programs, const ProgramSet *program_set, guint s
 	if (programs->kernel_types < 0)
 		programs->kernel_types = open_kernel_types();
 
-	g_autoptr(Skeleton) skeleton = open_skeleton(programs);
+	g_autoptr(Skeleton) skeleton = open_skeleton(programs, programs->walkers);
 	struct bpf_program *program;
 
 	if (!skeleton) {
@@ -229,7 +240,7 @@ static void reload(void *loaded, void *context)
 	Programs *programs = context;
 	Skeleton *old = loaded;
 	guint32 walkers = g_atomic_int_get(&programs->walkers);
-	g_autoptr(Skeleton) skeleton = walkers ? open_skeleton(programs) : NULL;
+	g_autoptr(Skeleton) skeleton = walkers ? open_skeleton(programs, walkers) : NULL;
 	g_autoptr(GError) error = NULL;
 	struct bpf_program *program;
 	struct bpf_map *map, *old_map = NULL;

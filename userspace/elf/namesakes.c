@@ -57,7 +57,11 @@ static const char *name_at(const SymbolNamesakes *namesakes, guint32 index)
 /* Overloads can differ in the qualifiers that open a C++ name: const, &&, static. */
 static const char *past_qualifiers(const char *name)
 {
-	return g_str_has_prefix(name, "_Z") ? name + 2 + strspn(name + 2, "NKVROLZ") : name;
+	if (name[0] != '_' || name[1] != 'Z')
+		return name;
+	for (name += 2; g_ascii_isupper(*name) && strchr("NKVROLZ", *name);)
+		name++;
+	return name;
 }
 
 /* How much of a name all its namesakes have too: for C++, the plain identifiers at its start. */
@@ -67,7 +71,7 @@ static gsize shared_length(const char *name)
 
 	if (start == name)
 		return stem_length(name);
-	at += g_str_has_prefix(at, "St") ? 2 : 0;
+	at += at[0] == 'S' && at[1] == 't' ? 2 : 0;
 	for (guint most = memchr(name, 'N', start - name) ? 3 : 1; most && g_ascii_isdigit(*at);
 	     most--) {
 		char *text;

@@ -70,7 +70,7 @@ def compiler_proper(command):
 def main():
     need_bpf()
     rounds = int(sys.argv[1]) if sys.argv[1:] else 9
-    print("| Workload | Plain | Plain again | heap (aim: 2%) | rss (aim: 1%) | heaptrack |")
+    print("| Workload | Plain | Plain again | heap | rss | heaptrack |")
     print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for name, command in COMMANDS.items():

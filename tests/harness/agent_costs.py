@@ -69,7 +69,12 @@ def watched(*flags):
         tempfile.TemporaryDirectory(prefix="smolder-bench-") as name,
         Cgroup() as home,
         Cgroup() as cgroup,
-        Agent(cgroup, Path(name, "data"), *flags, prefix=home.wrap([])) as agent,
+        Agent(
+            cgroup,
+            Path(name, "data"),
+            *flags,
+            prefix=home.wrap(["env", f"SMOLDER_CACHE_DIR={name}"]),
+        ) as agent,
     ):
         # For servers that refuse to run as root.
         Path(name).chmod(0o755)

@@ -212,6 +212,8 @@ const Runtime hotspot_runtime = {
 	.marker = "gHotSpotVMStructs",
 	.kind = RUNTIME_HOTSPOT,
 	.language = {"java", "Java", "jvm", 118, 45},
+	/* Only the kernel can tell an interpreted method from one that later takes its address. */
+	.is_urgent = TRUE,
 	.attach = attach,
 	.detach = detach,
 	.update = update,

@@ -6,6 +6,7 @@
 #include "agent/usage.h"
 #include "base/units.h"
 
+#define WORTH_TRIMMING (1U << 20)
 #define CHECK_INTERVAL (2 * SECOND)
 /* Workers keep to their rooms by themselves, and reading their sizes takes a file for each. */
 #define WORKERS_INTERVAL (10 * SECOND)
@@ -35,6 +36,7 @@ struct Budget {
 	Shed next_step;
 	gboolean is_exceeded, has_warned;
 	guint64 sheds[SHED_COUNT];
+	gsize unused; /* the least free memory in the heap since it was last trimmed */
 };
 
 gsize budget_limit(const Budget *budget)
@@ -129,12 +131,24 @@ static guint64 take_step(Budget *budget, guint64 total)
 	return REST_INTERVAL;
 }
 
+/* A burst of processes leaves holes in the heap, and free() gives back only what is at its end. */
+static void trim_holes(Budget *budget)
+{
+	gsize unused = mallinfo2().fordblks;
+
+	if (unused > budget->unused + WORTH_TRIMMING)
+		malloc_trim(0);
+	else
+		unused = MIN(unused, budget->unused);
+	budget->unused = unused;
+}
+
 void budget_enforce(Budget *budget, guint64 now)
 {
 	budget->now = now;
 	if (now < budget->next_check || budget->requests)
 		return;
-
+	trim_holes(budget);
 	if (now >= budget->next_workers) {
 		budget->workers = usage_workers_resident();
 		budget->next_workers = now + WORKERS_INTERVAL;

@@ -5,6 +5,11 @@ import pytest
 pytestmark = pytest.mark.guests("x86_64-*")
 RATE = ["-F", "199"]
 ZEROS = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=1000"]
+# The module has a fiftieth of this time, or some twenty samples.
+READ = """import os, time
+end = time.process_time() + 6
+while time.process_time() < end:
+    for _ in range(1000): os.pread(0, 99, 0)"""
 
 
 def test_a_module_that_is_loaded_while_recording_is_named(guest):
@@ -12,12 +17,12 @@ def test_a_module_that_is_loaded_while_recording_is_named(guest):
     guest.sh("rmmod binfmt_misc")
     script = (
         f"{' '.join(ZEROS)}; sleep 2; for file in {guest.shared}/modules*/*; do insmod $file; done;"
-        "mkdir misc; mount -t binfmt_misc - misc;"
-        "i=0; while [ $((i += 1)) -lt 20000 ]; do read line < misc/status; done"
+        f"mkdir misc; mount -t binfmt_misc - misc; /usr/bin/python3 -S -c '{READ}' < misc/status"
     )
     stacks = guest.record("unshare", "-m", "sh", "-c", script, flags=RATE)
     assert stacks.containing("vfs_read_[k]", "read_zero_[k]")
     assert stacks.containing("vfs_read_[k]", "bm_status_read_[k]")
+    assert not stacks.containing("vfs_read_[k]", "[kernel]_[k]")
 
 
 def test_hidden_kernel_addresses_cost_no_names_or_are_explained(guest):

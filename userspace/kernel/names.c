@@ -29,6 +29,7 @@ struct KernelNames {
 	KernelLookup *lookup;
 	Kallsyms *table; /* without `lookup` */
 	gboolean table_tried;
+	guint64 table_checked;
 	GHashTable *lasting;  /* an address in the kernel itself to its name */
 	GHashTable *fleeting; /* any other address to its KernelName */
 	GStringChunk *strings;
@@ -169,14 +170,19 @@ static void expire(KernelNames *names, guint64 time)
 		g_hash_table_remove_all(names->fleeting);
 		g_string_chunk_clear(names->strings);
 	}
+	/* A sample from after the last look may be in a module that the table lacks. */
+	if (names->table && time >= names->table_checked) {
+		names->table_checked = g_get_monotonic_time() * MICROSECOND;
+		if (kallsyms_is_stale(names->table, MODULES)) {
+			g_clear_pointer(&names->table, kallsyms_free);
+			names->table_tried = FALSE;
+			names->checked = 0;
+		}
+	}
 	if (time < names->checked + MODULE_TRUST)
 		return;
 	names->checked = time;
 	g_hash_table_remove_all(names->fleeting);
-	if (names->table && kallsyms_is_stale(names->table, MODULES)) {
-		g_clear_pointer(&names->table, kallsyms_free);
-		names->table_tried = FALSE;
-	}
 }
 
 /* "%ps" gives these no module, and the kernel has functions of its own that start alike. */

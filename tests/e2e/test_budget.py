@@ -29,11 +29,11 @@ def budgeted_bytes(agent):
 
 
 @contextlib.contextmanager
-def memory_readings(agent):
+def memory_readings(agent, interval=0.05):
     readings, ended = [], threading.Event()
 
     def read():
-        while not ended.wait(0.05):
+        while not ended.wait(interval):
             readings.append(budgeted_bytes(agent))
 
     reader = threading.Thread(target=read)
@@ -148,7 +148,8 @@ def test_old_rules_make_room_and_stacks_stay_whole(start_agent, spawn, churn, cg
     spawn([workload("service.c"), 5], cgroup=cgroup)
     churn.binaries(1200, 0.002, keep=True)
     assert agent.wait_for_metric("strain_total", cause="rules_evicted").total("rule_chunks") <= 976
-    since = f"{time.time():.3f}"
+    # Rounded up, this would lie in the future.
+    since = f"{time.time() - 0.002:.3f}"
     wait_for(lambda: agent.stacks(from_=since).containing("main", "steady_work"), interval=0.5)
     assert_nothing_was_lost(agent)
 
@@ -170,7 +171,8 @@ def test_a_query_that_is_too_large_is_refused_and_sampling_goes_on(start_agent, 
     name = "n" * 200
     spawn([workload("processes/recurse.c", f"-Ddescend={name}"), 900, 60], cgroup=cgroup)
     agent.wait_for_metric("samples_whole_total", 1000)
-    with memory_readings(agent) as readings:
+    # The refusal can come within 50 ms.
+    with memory_readings(agent, interval=0) as readings:
         answer = agent.get("/api/v1/profile", format="jsonl", from_="-4m", status=503)
     assert "smolder query" in answer.text
     assert max(readings) <= 7 * 32e6

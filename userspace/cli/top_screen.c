@@ -37,7 +37,7 @@ static char *describe_sum(const TopView *view)
 	const Event *event = profile_event(view->history->filling, view->event);
 	gint64 duration = top_history_duration(view->history);
 	g_autofree char *span = duration_format(
-		duration < SECOND * 9 / 10 ? duration : (duration + SECOND / 2) / SECOND * SECOND);
+		duration < SECOND / 2 ? duration : (duration + SECOND / 2) / SECOND * SECOND);
 	double rate = (double)view->sum / (double)MAX(duration, 1);
 
 	if (!duration)

@@ -11,18 +11,8 @@ typedef struct {
 	guint32 version, side_count;
 	__u64 side[8], words[8];
 	PythonDebugOffsets published;
-	guint8 memory[2048];
+	guint8 memory[RUNTIME_FUZZING_MEMORY];
 } Input;
-
-static gboolean read_input(const void *context, guint64 address, void *buffer, gsize size)
-{
-	const Input *input = context;
-
-	if (!address || address > sizeof(input->memory) || size > sizeof(input->memory) - address)
-		return FALSE;
-	memcpy(buffer, input->memory + address, size);
-	return TRUE;
-}
 
 static gboolean is_asleep(G_GNUC_UNUSED const RuntimeSample *sample)
 {
@@ -32,8 +22,9 @@ static gboolean is_asleep(G_GNUC_UNUSED const RuntimeSample *sample)
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
 	Input input = {0};
-	PythonReader reader = {
-		.memory = {read_input, &input, NULL}, .code = {1, 255}, .loop = {1, 15}};
+	PythonReader reader = {.memory = {runtime_fuzzing_read, input.memory, NULL},
+			       .code = {1, 255},
+			       .loop = {1, 15}};
 
 	memcpy(&input, data, MIN(size, sizeof(input)));
 	for (guint minor = 9; minor <= 11; minor++)

@@ -10,18 +10,8 @@ typedef struct {
 	char version[4];
 	guint32 side_count;
 	__u64 side[40], words[8];
-	guint8 memory[2048];
+	guint8 memory[RUNTIME_FUZZING_MEMORY];
 } Input;
-
-static gboolean read_input(const void *context, guint64 address, void *buffer, gsize size)
-{
-	const Input *input = context;
-
-	if (!address || address > sizeof(input->memory) || size > sizeof(input->memory) - address)
-		return FALSE;
-	memcpy(buffer, input->memory + address, size);
-	return TRUE;
-}
 
 static guint64 hash_of(const RubyHeap *heap, guint64 string)
 {
@@ -50,7 +40,7 @@ static void identify(const RubyHeap *heap, __u64 *words)
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
 	Input input = {0};
-	RubyReader reader = {.heap.memory = {read_input, &input, NULL}};
+	RubyReader reader = {.heap.memory = {runtime_fuzzing_read, input.memory, NULL}};
 	RubyBuild *build = &reader.heap.build;
 
 	memcpy(&input, data, MIN(size, sizeof(input)));

@@ -3,6 +3,18 @@
 
 #include "runtime/stack.h"
 
+#define RUNTIME_FUZZING_MEMORY 2048
+
+/* Reads a process whose whole memory is the RUNTIME_FUZZING_MEMORY bytes at `memory`. */
+static inline gboolean runtime_fuzzing_read(const void *memory, guint64 address, void *buffer,
+					    gsize size)
+{
+	if (!address || address > RUNTIME_FUZZING_MEMORY || size > RUNTIME_FUZZING_MEMORY - address)
+		return FALSE;
+	memcpy(buffer, (const guint8 *)memory + address, size);
+	return TRUE;
+}
+
 /* Gives `sample` these words, as if all runtime frames among them were of one kind. */
 static inline void runtime_fuzzing_start(RuntimeStack *stack, RuntimeSample *sample,
 					 enum runtime_kind kind, const __u64 *words, guint count)

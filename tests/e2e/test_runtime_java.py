@@ -4,16 +4,21 @@ import itertools
 import json
 import re
 import shlex
+import signal
 from collections import Counter, defaultdict
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
 from harness import (
+    SMOLDER,
     WORKLOADS,
     Stacks,
     assert_share,
+    need_bpf,
     need_tool,
+    parse_jsonl,
     record,
     record_samples,
     run,
@@ -329,19 +334,24 @@ def test_names_beyond_ascii():
     assert stacks.containing("demo.Names.main", "demo.Names.größe\U00010400")
 
 
-def churn(version, *flags):
+def churn(version, *flags, rounds=40):
     small = ["-XX:+UseSerialGC", "-Xmx16m", "-XX:ReservedCodeCacheSize=4m"]
-    return java(version, *small, *flags, "demo.Churn", "40")
+    return java(version, *small, *flags, "demo.Churn", str(rounds))
 
 
-def assert_guests_keep_their_numbers(samples):
-    seen = Counter(
+def guests_seen(samples):
+    """Pairs of a thread's number and one in a frame's name."""
+    return Counter(
         (sample["thread"], number)
         for sample in samples
         for frame in sample["stack"]
         if sample["thread"].isdigit() and frame["name"].startswith("demo.Churn$Guest")
         for number in re.findall(r"\d+", frame["name"])
     )
+
+
+def assert_guests_keep_their_numbers(samples):
+    seen = guests_seen(samples)
     assert len(seen) >= 30
     assert not [pair for pair in seen if pair[0] != pair[1]]
 
@@ -349,6 +359,25 @@ def assert_guests_keep_their_numbers(samples):
 @pytest.mark.parametrize("flags", ["-Xint -Dsteps=3000", "-Xbatch -Dsteps=15000"])
 def test_names_stay_right_when_classes_are_unloaded_and_code_is_reused(version, flags):
     assert_guests_keep_their_numbers(record_samples(*churn(version, *flags.split()), flags=FAST))
+
+
+@pytest.mark.parametrize("flags", ["-Xint -Dsteps=3000", "-Xbatch -Dsteps=15000"])
+def test_so_they_do_when_userspace_steps_them_many_classes_later(
+    version, flags, spawn, cgroup, tmp_path
+):
+    need_bpf()
+    output = tmp_path / "late.jsonl"
+    recorder = spawn([SMOLDER, "record", "--cgroup", cgroup, "-F", 199, "-o", output])
+    recorder.wait_for_output("recording")
+    # The kernel then knows nothing of the JVM, and sends a copy of each stack.
+    recorder.send_signal(signal.SIGSTOP)
+    jvm = spawn(churn(version, *flags.split(), "-Dstay=true", rounds=12), cgroup=cgroup, stdin=PIPE)
+    jvm.wait_for_output("done")
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.stop() == 0
+    samples = parse_jsonl(output.read_text())
+    assert len({sample["thread"] for sample in samples if sample["thread"].isdigit()}) >= 6
+    assert not [pair for pair in guests_seen(samples) if pair[0] != pair[1]]
 
 
 @pytest.mark.runtimes

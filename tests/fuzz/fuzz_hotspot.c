@@ -32,14 +32,17 @@ static gboolean read_page(const void *context, guint64 address, void *buffer, gs
 
 static void read_words(const Input *input, const Memory *memory)
 {
-	JvmReader *reader = jvm_reader_new(&input->layout, memory, 1024);
-	RuntimeSample sample = {0};
+	static Clocks *clocks;
+	const guint64 counters[REUSE_SYMBOLS] = {8, 0, 16};
+	JvmReader *reader = jvm_reader_new(&input->layout, memory, counters, 1024);
+	RuntimeSample sample = {.clocks = clocks = clocks ?: clocks_new()};
 	g_auto(RuntimeStack) stack;
 
 	runtime_stack_init(&stack);
 	for (guint i = 0; i < 2; i++) {
 		runtime_fuzzing_start(&stack, &sample, RUNTIME_HOTSPOT, input->words,
 				      G_N_ELEMENTS(input->words));
+		sample.late_words = i ? input->words : NULL;
 		jvm_reader_read(reader, &sample, &stack);
 	}
 	jvm_reader_free(reader);

@@ -66,7 +66,8 @@ static gboolean read_runtimes(const Services *services, const SampleHead *head,
 	runtime_stack_start(stack, walked->words, walked->count, walked->cut == CUT_NONE);
 	for (guint i = 0; walked->count && i < runtimes->count; i++) {
 		ProcessRuntime *runtime = runtimes->each[i];
-		SleepQuestion question = {{.time = head->time,
+		SleepQuestion question = {{.clocks = services->clocks,
+					   .time = head->time,
 					   .tid = head->tid,
 					   .thread = head->thread,
 					   .is_asleep = head->wait.task ? is_asleep : NULL},
@@ -80,6 +81,8 @@ static gboolean read_runtimes(const Services *services, const SampleHead *head,
 		if (capture_traits(services->capture, head->source).is_of_allocators &&
 		    head->counters[2] == RANGE_OBJECT)
 			question.sample.new_object_class = head->counters[0];
+		if (walked->kernel_count < walked->count)
+			question.sample.late_words = walked->words + walked->kernel_count;
 		find_side_words(walked->raw, runtime, &question.sample);
 		has_news |= process_runtime_read(runtime, &question.sample, stack);
 	}

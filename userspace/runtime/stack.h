@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "bpf/shared.h"
 #include "profile/place.h"
 
@@ -31,6 +32,9 @@ typedef struct RuntimeSample {
 	guint frame_count;
 	const __u64 *side; /* this runtime's frames that are not on the stack; NULL if not walked */
 	guint side_count;
+	/* Frames whose `words` start here or later were stepped by userspace. NULL if none was. */
+	const __u64 *late_words;
+	const Clocks *clocks;
 	guint64 time;
 	guint32 tid;
 	const char *thread;	  /* its name in the kernel, or NULL */

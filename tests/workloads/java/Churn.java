@@ -5,7 +5,7 @@ import java.nio.charset.StandardCharsets;
 /**
  * Loads, runs and unloads ROUNDS classes that differ only in their number, each on a thread of that
  * number. So the JVM gives one class's metadata and code addresses to the next. With -Dcalm=SECONDS,
- * it first ticks over for that long.
+ * it first ticks over for that long. With -Dstay=true, it keeps the last class until its input ends.
  */
 public class Churn {
     public static class Guest000 implements Runnable {
@@ -45,8 +45,12 @@ public class Churn {
             Thread.sleep(50);
         }
         for (int round = 0; round < Integer.parseInt(arguments[0]); round++) {
-            host(model, Integer.toString(100 + round));
             System.gc();
+            host(model, Integer.toString(100 + round));
+        }
+        if (Boolean.getBoolean("stay")) {
+            System.out.println("done");
+            System.in.read();
         }
     }
 }

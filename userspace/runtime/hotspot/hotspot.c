@@ -27,7 +27,7 @@
 typedef struct {
 	Memory memory;
 	guint64 table_symbols[TABLE_SYMBOLS], chunk_symbols[CHUNK_SYMBOLS], stub_list;
-	guint64 thread_symbols[THREAD_SYMBOLS], start_flag;
+	guint64 thread_symbols[THREAD_SYMBOLS], reuse_symbols[REUSE_SYMBOLS], start_flag;
 	guint tries;
 	guint64 first_sample, last_sample;
 	JvmLayout layout;
@@ -57,22 +57,28 @@ static Answer find_symbols(const RuntimeSubject *subject,
 
 static Attach find_all_symbols(Jvm *jvm, const RuntimeSubject *subject, GError **error)
 {
-	Answer tables = find_symbols(subject, object_export, jvm_table_symbols, TABLE_SYMBOLS,
-				     jvm->table_symbols);
-	Answer chunks = find_symbols(subject, object_symbol, jvm_chunk_symbols, CHUNK_SYMBOLS,
-				     jvm->chunk_symbols);
-	Answer threads = find_symbols(subject, object_symbol, jvm_thread_symbols, THREAD_SYMBOLS,
-				      jvm->thread_symbols);
-	Answer stubs = find_symbols(subject, object_symbol, &(const char *){JVM_STUB_LIST_SYMBOL},
-				    1, &jvm->stub_list);
+	const Answer answers[] = {
+		find_symbols(subject, object_export, jvm_table_symbols, TABLE_SYMBOLS,
+			     jvm->table_symbols),
+		find_symbols(subject, object_symbol, jvm_chunk_symbols, CHUNK_SYMBOLS,
+			     jvm->chunk_symbols),
+		find_symbols(subject, object_symbol, jvm_thread_symbols, THREAD_SYMBOLS,
+			     jvm->thread_symbols),
+		find_symbols(subject, object_symbol, jvm_reuse_symbols, REUSE_SYMBOLS,
+			     jvm->reuse_symbols),
+		find_symbols(subject, object_symbol, &(const char *){JVM_STUB_LIST_SYMBOL}, 1,
+			     &jvm->stub_list),
+	};
+	gboolean has_failed = FALSE;
 
-	if (tables == ANSWER_PENDING || chunks == ANSWER_PENDING || threads == ANSWER_PENDING ||
-	    stubs == ANSWER_PENDING)
-		return ATTACH_WAITING;
-	if (tables == ANSWER_FAILED || chunks == ANSWER_FAILED || threads == ANSWER_FAILED ||
-	    stubs == ANSWER_FAILED)
+	for (guint i = 0; i < G_N_ELEMENTS(answers); i++) {
+		if (answers[i] == ANSWER_PENDING)
+			return ATTACH_WAITING;
+		has_failed |= answers[i] == ANSWER_FAILED;
+	}
+	if (has_failed)
 		return ATTACH_LATER;
-	if (tables == ANSWER_READY)
+	if (answers[0] == ANSWER_READY)
 		return ATTACH_DONE;
 	(void)error_failed(error, "%s lacks some of HotSpot's tables, so its frames have no names",
 			   object_path(subject->object));
@@ -141,7 +147,8 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	if (result != ATTACH_DONE)
 		return result;
 	jvm->layout.stub_list = jvm->stub_list;
-	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory, subject->names->budget);
+	jvm->reader = jvm_reader_new(&jvm->layout, &jvm->memory, jvm->reuse_symbols,
+				     subject->names->budget);
 	jvm->classes = jvm_classes_new();
 	jvm->threads = jvm_threads_new(&jvm->layout, &jvm->memory, jvm->thread_symbols,
 				       jvm->chunk_symbols);

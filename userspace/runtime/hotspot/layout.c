@@ -178,6 +178,8 @@ Attach jvm_layout_read(JvmLayout *layout, JvmTables *tables, const Memory *memor
 	find_method_fields(layout, tables);
 	find_code_fields(layout, tables);
 	find_debug_fields(layout, tables);
+	layout->heap = NEED("Universe::_collectedHeap");
+	layout->heap_collections = NEED("CollectedHeap::_total_collections");
 	layout->walker.call_stub_return =
 		memory_peek(memory, NEED("StubRoutines::_call_stub_return_address"), 8);
 

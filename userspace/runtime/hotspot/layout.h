@@ -20,6 +20,7 @@ typedef struct {
 	struct hotspot_layout walker;
 	guint version;
 	guint64 heap_base, heap_shift; /* the addresses of those, for compressed references */
+	guint64 heap;		       /* the address of the pointer to the collector's object */
 	guint64 code_start, code_end;
 	guint64 stub_list; /* the address of StubCodeDesc::_list, or 0 */
 	JvmDebugForm debug_form;
@@ -27,7 +28,7 @@ typedef struct {
 	/* The rest are offsets of fields, and a size. */
 	guint16 symbol_length, symbol_body;
 	guint16 const_flags, const_code_size, const_total_size, const_signature, source_index;
-	guint16 class_methods;
+	guint16 class_methods, heap_collections;
 	guint16 threads_length, threads_array, thread_os, os_thread_id;
 	guint16 thread_object; /* 0 if threads cannot be named */
 	guint16 blob_code, blob_data, blob_mutable_data, blob_relocation_size;

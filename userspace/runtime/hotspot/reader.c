@@ -11,6 +11,7 @@
 
 /* The frames of one word, in runs that are plumbing or not, the innermost first. */
 typedef struct {
+	guint64 since; /* what it names was there at this time */
 	guint length;
 	struct {
 		Place *place;
@@ -27,6 +28,7 @@ struct JvmReader {
 	 */
 	Snapshot snapshot;
 	JvmStubs stubs;
+	JvmReuse reuse;
 	/* By a frame's two words. */
 	NameCache sites;
 	/* The latest at each address; and by nmethod, compile id and index, with 0 for its own. */
@@ -35,13 +37,15 @@ struct JvmReader {
 	guint64 last_loss;
 };
 
-JvmReader *jvm_reader_new(const JvmLayout *layout, const Memory *memory, gsize budget)
+JvmReader *jvm_reader_new(const JvmLayout *layout, const Memory *memory,
+			  const guint64 reuse_symbols[REUSE_SYMBOLS], gsize budget)
 {
 	JvmReader *reader = g_new0(JvmReader, 1);
 
 	reader->layout = *layout;
 	reader->memory = *memory;
 	snapshot_init(&reader->snapshot, &reader->memory);
+	reader->reuse = jvm_reuse_new(layout, memory, reuse_symbols);
 	jvm_stubs_init(&reader->stubs, layout->stub_list);
 	name_cache_init(&reader->sites, budget / 3 * 2);
 	name_cache_init(&reader->methods, budget / 3);
@@ -97,7 +101,7 @@ static void site_free(void *data)
 	g_free(site);
 }
 
-static const JvmSite *add_site(JvmReader *reader, NameKey key, const Chain *chain)
+static JvmSite *add_site(JvmReader *reader, NameKey key, const Chain *chain)
 {
 	guint runs = 1;
 
@@ -257,7 +261,7 @@ static gboolean read_compiled(JvmReader *reader, guint64 kind, guint64 blob, gui
 	return is_read && has_lasted;
 }
 
-static const JvmSite *read_stub(JvmReader *reader, NameKey key, Chain *chain)
+static JvmSite *read_stub(JvmReader *reader, NameKey key, Chain *chain)
 {
 	guint64 name = jvm_stubs_find(&reader->stubs, &reader->memory, HOTSPOT_ADDRESS(key.first));
 	char text[MEMORY_STRING_SIZE] = "call_stub";
@@ -269,7 +273,7 @@ static const JvmSite *read_stub(JvmReader *reader, NameKey key, Chain *chain)
 	return add_site(reader, key, chain);
 }
 
-static const JvmSite *read_site(JvmReader *reader, NameKey key)
+static JvmSite *read_site(JvmReader *reader, NameKey key)
 {
 	guint64 kind = HOTSPOT_KIND(key.first), address = HOTSPOT_ADDRESS(key.first);
 	Chain chain;
@@ -314,7 +318,19 @@ static void add_unread(JvmReader *reader, NameKey key, RuntimeStack *stack)
 	runtime_stack_add_place(stack, place, own->is_plumbing ? PLUMBING_YES : PLUMBING_NO);
 }
 
-static void add_frame(JvmReader *reader, NameKey key, guint64 time, RuntimeStack *stack)
+/* Whether what userspace found at an address, at `site`, was there at the time of the sample too.
+ */
+static gboolean was_there(const JvmReader *reader, NameKey key, const JvmSite *site, guint64 time)
+{
+	guint64 kind = HOTSPOT_KIND(key.first);
+	const JvmFreeCount *frees =
+		kind == HOTSPOT_INTERPRETED ? &reader->reuse.methods : &reader->reuse.code;
+
+	return kind == HOTSPOT_STUB || time >= MIN(site->since, frees->since);
+}
+
+static void add_frame(JvmReader *reader, NameKey key, const RuntimeSample *sample, gboolean is_late,
+		      RuntimeStack *stack)
 {
 	if (HOTSPOT_KIND(key.first) == HOTSPOT_FROZEN) {
 		runtime_stack_add_place(stack, reader->frozen, PLUMBING_NO);
@@ -322,12 +338,19 @@ static void add_frame(JvmReader *reader, NameKey key, guint64 time, RuntimeStack
 		return;
 	}
 
-	const JvmSite *site = name_cache_find(&reader->sites, key) ?: read_site(reader, key);
+	JvmSite *site = name_cache_find(&reader->sites, key);
 
+	if (!site && (site = read_site(reader, key)))
+		site->since = is_late ? clocks_now(sample->clocks) : sample->time;
+	if (!site && HOTSPOT_KIND(key.first) != HOTSPOT_UNKNOWN)
+		reader->last_loss = sample->time;
+	if (is_late && !(site && was_there(reader, key, site, sample->time))) {
+		stack->unnamed++;
+		runtime_stack_add_place(stack, reader->unknown, PLUMBING_NO);
+		return;
+	}
 	if (!site)
 		add_unread(reader, key, stack);
-	if (!site && HOTSPOT_KIND(key.first) != HOTSPOT_UNKNOWN)
-		reader->last_loss = time;
 	for (guint i = 0; site && i < site->length; i++)
 		runtime_stack_add_place(stack, site->runs[i].place, site->runs[i].plumbing);
 }
@@ -336,6 +359,8 @@ void jvm_reader_read(JvmReader *reader, const RuntimeSample *sample, RuntimeStac
 {
 	gboolean is_after_java = FALSE;
 
+	jvm_reuse_check(&reader->reuse, &reader->memory, sample->clocks,
+			sample->late_words != NULL);
 	for (guint i = 0; i < sample->frame_count; i++) {
 		const StackFrame *frame = &sample->frames[i];
 
@@ -349,8 +374,8 @@ void jvm_reader_read(JvmReader *reader, const RuntimeSample *sample, RuntimeStac
 
 		if (kind == HOTSPOT_CALLING && is_after_java)
 			word = CALLING_JAVA << HOTSPOT_KIND_SHIFT | HOTSPOT_ADDRESS(word);
-		add_frame(reader, (NameKey){WORD_VALUE(word), frame->words[1]}, sample->time,
-			  stack);
+		add_frame(reader, (NameKey){WORD_VALUE(word), frame->words[1]}, sample,
+			  sample->late_words && frame->words >= sample->late_words, stack);
 		is_after_java = kind != HOTSPOT_STUB;
 		name_cache_trim(&reader->sites);
 		name_cache_trim(&reader->methods);

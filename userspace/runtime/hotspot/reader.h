@@ -1,12 +1,13 @@
 /* Turns the walker's words into names. What it has seen lately needs no read of the JVM. */
 #pragma once
 
-#include "runtime/hotspot/layout.h"
+#include "runtime/hotspot/reuse.h"
 
 typedef struct JvmReader JvmReader;
 
 /* Copies `layout` and `memory`. `budget` is the bytes that its names may take. */
-JvmReader *jvm_reader_new(const JvmLayout *layout, const Memory *memory, gsize budget);
+JvmReader *jvm_reader_new(const JvmLayout *layout, const Memory *memory,
+			  const guint64 reuse_symbols[REUSE_SYMBOLS], gsize budget);
 void jvm_reader_free(JvmReader *reader);
 
 /* The bytes that its names take, and forgetting the colder of them. */

@@ -90,7 +90,8 @@ static __always_inline int end_wait(__u64 task)
 
 /*
  * A kernel does not always run the tracepoints' programs when a thread wakes. If one has run since
- * its wait began, it has not left its CPU again, so its CPU time tells when the wait ended.
+ * its wait began, it has not left its CPU again, so its CPU time tells when the wait ended. That
+ * time is charged at ticks, so a thread that exits soon after it woke may have none yet.
  */
 WALK_FUNCTION int end_missed_wait(__u64 task)
 {
@@ -103,7 +104,7 @@ WALK_FUNCTION int end_missed_wait(__u64 task)
 	__u64 began_with = *(volatile __u64 *)&wait->runtime;
 	__u64 ran = cpu_time_of(task) - began_with, now = bpf_ktime_get_ns();
 
-	if (ran && since == *(volatile __u64 *)&wait->since)
+	if ((ran || task == bpf_get_current_task()) && since == *(volatile __u64 *)&wait->since)
 		close_wait(wait, task, since, ran < now - since ? now - ran : since);
 	return 0;
 }

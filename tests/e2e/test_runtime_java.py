@@ -361,7 +361,7 @@ def test_names_stay_right_when_classes_are_unloaded_and_code_is_reused(version, 
     assert_guests_keep_their_numbers(record_samples(*churn(version, *flags.split()), flags=FAST))
 
 
-@pytest.mark.parametrize("flags", ["-Xint -Dsteps=3000", "-Xbatch -Dsteps=15000"])
+@pytest.mark.parametrize("flags", ["-Xint -Dsteps=10000", "-Xbatch -Dsteps=100000"])
 def test_so_they_do_when_userspace_steps_them_many_classes_later(
     version, flags, spawn, cgroup, tmp_path
 ):

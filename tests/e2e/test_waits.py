@@ -53,6 +53,12 @@ def test_no_wait_is_lost_while_the_ring_has_room(program):
     assert "wait_end" not in stacks.log
 
 
+def test_nor_is_the_last_wait_of_a_thread_that_exits_as_it_wakes(program):
+    stacks = record(program, "nappers", 4000, flags=["-e", "off-cpu"])
+    assert stacks.containing("short_nap").total() >= 0.9 * 4000 * 2000, stacks
+    assert "wait_end" not in stacks.log
+
+
 def crowded(program, spawn):
     """A command line that must share its CPU with a busy process."""
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), program]

@@ -4,6 +4,7 @@
  *   sleep ROUNDS        sleeps for 3 units in long_nap() and 1 in short_nap(), and prints the times
  *   mixed ROUNDS        the same, with 2 ms of CPU time in spin() between the naps
  *   idle THREADS        leaves threads in forever(), says "ready", and joins them there
+ *   nappers THREADS     starts threads, 8 at a time, that take one short_nap() and exit
  *   chatter             sleeps very briefly and very often, says "ready", and at SIGUSR1 goes idle
  *   lock THREADS N      N times, holds a lock for 20 ms in hold_lock() while threads want_lock()
  *   listen              says "ready", and waits in read_input() until its input ends
@@ -297,6 +298,12 @@ static int send_packets(long count)
 	return 0;
 }
 
+static void *nap_once(void *unused)
+{
+	short_nap();
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
 	char *program = argv[0];
@@ -316,6 +323,9 @@ int main(int argc, char **argv)
 		nap(number, *mode == 'm' ? 0.002 : 0);
 	} else if (!strcmp(mode, "idle")) {
 		in_threads(number, forever, 0);
+	} else if (!strcmp(mode, "nappers")) {
+		for (long i = 0; i < number; i += 8)
+			in_threads(8, nap_once, 0);
 	} else if (!strcmp(mode, "chatter")) {
 		chatter();
 		forever(NULL);

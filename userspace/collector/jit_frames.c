@@ -362,6 +362,11 @@ void jit_frames_walked(JitFrames *jit, const SampleHead *head, const __u64 *word
 	}
 }
 
+gboolean jit_frames_is_unnamed(const JitFrames *jit, const Place *place)
+{
+	return place == jit->unnamed;
+}
+
 Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency)
 {
 	const Generator *generator = generator_for(jit, head->process);

@@ -45,6 +45,7 @@ Answer jit_frames_rule(JitFrames *jit, const SampleHead *head, struct walk *walk
 		       FileRules files, struct unwind_rule *rule);
 /* A new reference, or NULL while it is pending. Code with no name gets a place that says so. */
 Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency);
+gboolean jit_frames_is_unnamed(const JitFrames *jit, const Place *place);
 
 /* Sees the words of each walk, to tell the user of a runtime whose functions they lack. */
 void jit_frames_walked(JitFrames *jit, const SampleHead *head, const __u64 *words, guint count);

@@ -71,6 +71,9 @@ gboolean symbolize_generated(const Services *services, const SampleHead *head, R
 		item->place = jit_frames_place(services->jit, head, item->address, urgency);
 		item->kind = item->place ? ITEM_PLACE : ITEM_GENERATED;
 		is_named &= item->place != NULL;
+		if (item->plumbing == PLUMBING_IF_UNNAMED &&
+		    jit_frames_is_unnamed(services->jit, item->place))
+			item->plumbing = PLUMBING_YES;
 	}
 	return is_named;
 }

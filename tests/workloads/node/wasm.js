@@ -48,5 +48,7 @@ function main(milliseconds) {
     for (let i = 0; i < 20; i++) for (const run of runs) run(500 + 20 * i);
 }
 
+// After 1,000 calls, V8 compiles a wrapper in place of the builtin that leads into a module.
+for (let i = 0; i < 2000; i++) runs[0](1);
 console.log("ready");
 main(Number(process.argv[2]));

@@ -166,13 +166,25 @@ static Place *find_wasm(const StackReading *reading, guint64 address, guint32 pr
 		       : NULL;
 }
 
-/* Unnamed code that calls WebAssembly is a wrapper, which is plumbing. */
+static void hide_callee_if_unnamed(const StackReading *reading)
+{
+	GArray *frames = reading->stack->frames;
+	StackFrame *callee =
+		frames->len ? &g_array_index(frames, StackFrame, frames->len - 1) : NULL;
+
+	if (callee && callee->address && region_of(reading, callee->address) == V8_GENERATED)
+		callee->plumbing = PLUMBING_IF_UNNAMED;
+}
+
+/* Unnamed code that calls WebAssembly, or is called by it, is a wrapper, which is plumbing. */
 static void add_untyped(StackReading *reading, guint64 address, const struct v8_frame *frame)
 {
 	gboolean has_frame;
 	guint length;
 	Place *wasm = find_wasm(reading, address, frame->print, &has_frame);
 
+	if (wasm)
+		hide_callee_if_unnamed(reading);
 	if (wasm)
 		runtime_stack_add_place(reading->stack, wasm,
 					place_frames(wasm, &length)->kind == FRAME_JIT

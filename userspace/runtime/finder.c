@@ -361,9 +361,15 @@ void process_runtimes_entries(const ProcessRuntimes *runtimes,
 gboolean process_runtime_read(ProcessRuntime *runtime, RuntimeSample *sample, RuntimeStack *stack)
 {
 	const Runtime *reader = runtime->runtime;
+	const Process *process = runtime->subject.process;
 
+	if (runtime->has_read_stalled && !process->ended && !process_is_stalled(process)) {
+		reader->shed(runtime->state, sample->time, TRUE);
+		runtime->has_read_stalled = FALSE;
+	}
 	runtime_stack_pass(stack, sample);
 	reader->read(runtime->state, sample, stack);
+	runtime->has_read_stalled |= reader->shed && process_is_stalled(process);
 	if (reader->size)
 		count_size(runtime, reader->size(runtime->state));
 	keep_to_budget(runtime->finder, sample->time);

@@ -37,6 +37,7 @@ typedef struct {
 	guint64 first_try, next_try;
 	GList link;
 	gsize size;
+	gboolean has_read_stalled; /* so its caches may hold what failed reads left */
 } ProcessRuntime;
 
 /* It starts as zeroes. */

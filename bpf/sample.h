@@ -183,10 +183,12 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 		walk_notice(&scratch->walk, record->time >> 20);
 	if (entry && !entry->excluded && entry->stamp.exec_pages == record->stamp.exec_pages) {
 		record->generation = entry->generation;
-		stop = walk_all_frames(slot, &scratch->walk);
+		stop = walk_all_frames(slot);
 	} else {
 		stop = WALK_NO_PROCESS;
 	}
+	if (WALK_IS_MISS(stop))
+		runtimes_call(slot, &scratch->walk, RUNTIME_NOTES_REST);
 	record->user_words = scratch->length - record->kernel_words - record->side_words;
 	perf_map_stamp(slot, entry, stop);
 	return stop;

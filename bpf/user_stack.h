@@ -57,15 +57,13 @@ WALK_FUNCTION int walk_some_frames(__u32 slot)
 	return stop;
 }
 
-static __always_inline int walk_all_frames(__u32 slot, struct walk *walk)
+static __always_inline int walk_all_frames(__u32 slot)
 {
 	int stop = WALK_GOING;
 
 #pragma clang loop unroll(disable)
 	for (__u32 i = 0; i < FRAMES_PER_LOOP && stop == WALK_GOING; i++)
 		stop = walk_some_frames(slot);
-	if (WALK_IS_MISS(stop))
-		runtimes_call(slot, walk, RUNTIME_NOTES_REST);
 	return stop == WALK_GOING ? WALK_TOO_DEEP : stop;
 }
 

@@ -128,6 +128,16 @@ def test_a_process_that_is_already_running(program, spawn):
     assert_split(samples)
 
 
+def test_short_lived_closures_are_named_from_the_first_sample(program, spawn):
+    spin = "function spin(n) { let a; for (let i = 0; i < n; i++) a = [a && a.length]; return a }"
+    script = f"{spin}\nconsole.log('ready'); for (;;) (function brief() {{ spin(2000) }})()"
+    process = spawn([program, "--no-opt", "--no-maglev", "--max-semi-space-size=1", "-e", script])
+    stacks = stacks_of(under(record_running(process)[0], "spin"))
+    # Until the kernel has its rules, the C library hides the chain of frame pointers.
+    stacks = stacks.where(lambda stack: stack[-1].startswith(("spin", "Builtins_")))
+    assert_most(stacks.containing("brief", "spin"), stacks, 0.995)
+
+
 def test_a_process_in_a_container(program, tmp_path):
     """It has its own pids, and its Node is at a path where the host has nothing."""
     home = Path(program).resolve().parents[1]

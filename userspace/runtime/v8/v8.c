@@ -105,6 +105,7 @@ const Runtime v8_runtime = {
 	.marker = V8_MARKER,
 	.kind = RUNTIME_V8,
 	.language = {"javascript", "JavaScript", "v8js", 52, 80},
+	.is_urgent = TRUE,
 	.attach = attach,
 	.detach = detach,
 	.step = v8_step,

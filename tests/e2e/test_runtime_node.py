@@ -198,7 +198,8 @@ def test_webassembly_is_passed_through(shapes):
     ["--liftoff-only", "--no-liftoff", pytest.param("--wasm-tier-up", marks=pytest.mark.runtimes)],
 )
 def test_webassembly_functions_are_named(program, tier, spawn):
-    samples, _ = record_running(spawn([program, tier, WORKLOADS / "node/wasm.js", 600_000]), 0.25)
+    samples, log = record_running(spawn([program, tier, WORKLOADS / "node/wasm.js", 600_000]), 0.25)
+    assert "--perf-basic-prof" not in log
     stacks = stacks_of(under(samples, "outer") + under(samples, "run"))
     expected = Stacks()
     for outer, *callees in [

@@ -367,7 +367,8 @@ gboolean jit_frames_is_unnamed(const JitFrames *jit, const Place *place)
 	return place == jit->unnamed;
 }
 
-Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency)
+Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address,
+			gboolean needs_name, Urgency urgency)
 {
 	const Generator *generator = generator_for(jit, head->process);
 	JitQuery query = query_of(jit, head, address, urgency);
@@ -376,6 +377,8 @@ Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address,
 
 	if (jit_process_find(generator->code, &query, &code, &cause) == ANSWER_PENDING)
 		return NULL;
+	if (!code && !needs_name)
+		return place_ref(jit->unnamed);
 	if ((cause != JIT_UNNAMED || !writes_names(generator)) &&
 	    !(generator->program && object_is_packed(generator->program)))
 		advise(jit,

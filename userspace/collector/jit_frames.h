@@ -43,8 +43,12 @@ gboolean jit_frames_needs_userspace(Process *process);
  */
 Answer jit_frames_rule(JitFrames *jit, const SampleHead *head, struct walk *walk, Urgency urgency,
 		       FileRules files, struct unwind_rule *rule);
-/* A new reference, or NULL while it is pending. Code with no name gets a place that says so. */
-Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address, Urgency urgency);
+/*
+ * A new reference, or NULL while it is pending. Code with no name gets a place that says so, and is
+ * counted if it `needs_name`.
+ */
+Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address,
+			gboolean needs_name, Urgency urgency);
 gboolean jit_frames_is_unnamed(const JitFrames *jit, const Place *place);
 
 /* Sees the words of each walk, to tell the user of a runtime whose functions they lack. */

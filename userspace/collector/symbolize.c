@@ -68,11 +68,14 @@ gboolean symbolize_generated(const Services *services, const SampleHead *head, R
 	for (StackItem *item = stack->items; item < stack->items + stack->length; item++) {
 		if (item->kind != ITEM_GENERATED)
 			continue;
-		item->place = jit_frames_place(services->jit, head, item->address, urgency);
+
+		gboolean needs_name = item->plumbing != PLUMBING_IF_UNNAMED;
+
+		item->place =
+			jit_frames_place(services->jit, head, item->address, needs_name, urgency);
 		item->kind = item->place ? ITEM_PLACE : ITEM_GENERATED;
 		is_named &= item->place != NULL;
-		if (item->plumbing == PLUMBING_IF_UNNAMED &&
-		    jit_frames_is_unnamed(services->jit, item->place))
+		if (!needs_name && jit_frames_is_unnamed(services->jit, item->place))
 			item->plumbing = PLUMBING_YES;
 	}
 	return is_named;

@@ -14,7 +14,8 @@
 	X(otel, RUNTIME_OTEL, FRAME_OTEL) \
 	X(php, RUNTIME_PHP, FRAME_PHP) \
 	X(perl, RUNTIME_PERL, FRAME_PERL) \
-	X(ruby, RUNTIME_RUBY, FRAME_RUBY)
+	X(ruby, RUNTIME_RUBY, FRAME_RUBY) \
+	X(erlang, RUNTIME_ERLANG, FRAME_ERLANG)
 
 #define RUNTIME_KIND(name, kind, frame_kind) kind,
 

@@ -101,7 +101,7 @@ WALK_FUNCTION int copy_own_stack(__u32 slot, __u64 sp, __u32 limit)
 		copy_extent(slot, 1, PAGE_OF(end) - (COPY_PAGES / 2ULL - 1) * COPY_PAGE,
 			    COPY_PAGES / 2);
 	/* A fiber may lead back to the thread's stack, which then holds little but its start. */
-	else if (end - sp > FRAME_POINTER_REACH && limit == COPY_PAGES)
+	else if (wanted > limit && limit == COPY_PAGES)
 		copy_extent(slot, 1, PAGE_OF(end) - (OTHER_STACK_PAGES - 1ULL) * COPY_PAGE,
 			    OTHER_STACK_PAGES);
 	return wanted > limit && limit < COPY_PAGES;

@@ -19,7 +19,7 @@ class Script:
 
     def line_of(self, comment):
         lines = self.path.read_text().splitlines()
-        marks = (f"# {comment}", f"// {comment}")
+        marks = (f"# {comment}", f"// {comment}", f"% {comment}")
         return next(number for number, line in enumerate(lines, 1) if line.endswith(marks))
 
     def sample(self, interpreter, *arguments):
@@ -37,6 +37,10 @@ class Script:
         command = [*interpreter, folder / self.path.name, *arguments]
         outer = spawn([*unshare, "sh", "-c", script, "sh", *command])
         outer.wait_for_output("ready")
+        return self.sample_child(outer)
+
+    def sample_child(self, outer):
+        """Of the one child of a process, for as long as it takes to get enough."""
         pid = run(["cat", f"/proc/{outer.pid}/task/{outer.pid}/children"]).stdout.strip()
         seconds = iter([1, 4, 16])
 

@@ -28,3 +28,11 @@ Attach runtime_find_build(const RuntimeSubject *subject, BuildReader read, void 
 		name_cache_add(subject->names, key, g_memdup2(build, size), size, g_free);
 	return result;
 }
+
+void runtime_revise_build(const RuntimeSubject *subject, const void *build, gsize size)
+{
+	void *known = name_cache_find(subject->names, (NameKey){0, object_id(subject->object)});
+
+	if (known)
+		memcpy(known, build, size);
+}

@@ -14,3 +14,5 @@ typedef Attach (*BuildReader)(const RuntimeSubject *subject, void *build, GError
  */
 Attach runtime_find_build(const RuntimeSubject *subject, BuildReader read, void *build, gsize size,
 			  GError **error);
+/* Keeps what a process has added to that, for the next one. */
+void runtime_revise_build(const RuntimeSubject *subject, const void *build, gsize size);

@@ -86,9 +86,13 @@ guint32 runtime_finder_guess(const RuntimeFinder *finder, const char *text)
 {
 	guint32 found = 0;
 
-	for (guint kind = RUNTIME_NONE + 1; kind < RUNTIME_KIND_COUNT; kind++)
-		if (text && strstr(text, runtime_of(kind)->name))
+	for (guint kind = RUNTIME_NONE + 1; kind < RUNTIME_KIND_COUNT; kind++) {
+		const Runtime *runtime = runtime_of(kind);
+
+		if (text && (strstr(text, runtime->name) ||
+			     (runtime->program && strstr(text, runtime->program))))
 			found |= 1U << kind;
+	}
 	return found & finder->wanted;
 }
 

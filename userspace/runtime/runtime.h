@@ -34,7 +34,8 @@ typedef enum {
 } Attach;
 
 typedef struct {
-	const char *name; /* as --runtimes spells it, and as its programs' names contain it */
+	const char *name;    /* as --runtimes spells it, and as its programs' names contain it */
+	const char *program; /* another word by which its programs are known, or NULL */
 	/*
 	 * A symbol that the runtime's own file exports, and no other. If it is a function, a stack
 	 * that passes through it is not whole without the runtime's frames.

@@ -1,0 +1,50 @@
+"""Erlang's versions, and the call trees of workloads/erlang/shapes.erl."""
+
+import os
+import subprocess
+
+from .cache import cached
+from .needs import need_tool
+from .paths import BUILD, WORKLOADS
+from .processes import Process, run
+from .product import record_released
+from .scripts import Script
+
+SPIN = "shapes:spin/2"
+ROOT = ("shapes:-main/1-fun-0-/2", "shapes:repeat/2")
+SHAPES = Script(
+    "erlang",
+    WORKLOADS / "erlang/shapes.erl",
+    (*ROOT, "shapes:shares/0"),
+    [(f"shapes:{name}/0", SPIN) for name in ("half", "größe", "五分之一")],
+)
+# Schedulers that spin while they wait would take a share of their own.
+CALM = ["+sbwt", "none", "+sbwtdcpu", "none", "+sbwtdio", "none"]
+
+
+def shapes(*arguments):
+    """erl's arguments for a shape. Debian's compiler is the oldest, so all versions load this."""
+
+    def compile_into(folder):
+        run([need_tool("erlc", "erlang-base"), SHAPES.path], cwd=folder)
+
+    key = [SHAPES.path, SHAPES.path.read_bytes()]
+    folder = cached(BUILD / "workloads", "erlang-shapes", key, compile_into)
+    return ["-noshell", "-pa", folder, "-run", "shapes", "main", *arguments]
+
+
+def unpacked_erl(tree, *loader):
+    """What the erl script of Debian's packages would run, had they been installed."""
+    root = tree / "usr/lib/erlang"
+    (programs,) = root.glob("erts-*/bin")
+    calm = [word.replace("+", "-") for word in CALM]
+    paths = ["-root", root, "-bindir", programs, "-progname", "erl", "--", "-home", "/", "--"]
+    return ["env", f"BINDIR={programs}", *loader, programs / "beam.smp", *calm, "--", *paths]
+
+
+def sample_shape(erl, *arguments):
+    """Its samples from when the node has started."""
+    command = [*erl, *shapes(*arguments)]
+    with Process(command, stdin=subprocess.PIPE, env={**os.environ, "HOLD": "1"}) as held:
+        held.wait_for_output("held")
+        return record_released(held)

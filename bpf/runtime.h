@@ -55,9 +55,15 @@ static __always_inline void runtimes_call(__u32 slot, struct walk *walk, __u32 f
 	if (!WALK_HAS_ANY || !(walk->flags & flag))
 		return;
 #pragma clang loop unroll(disable)
-	for (__u32 i = 0; i < PROCESS_RUNTIMES && walk->runtimes[i].kind; i++) {
+	for (__u32 i = 0; i < PROCESS_RUNTIMES; i++) {
+		__u64 at = i;
+
+		/* A verifier that cannot bound it by the loop checks the whole program again. */
+		PIN(at);
+		if (at >= PROCESS_RUNTIMES || !walk->runtimes[at].kind)
+			break;
 		walk->in_hand = 0;
-		if (!(walk->runtimes[i].flags & flag) || walk_take_up(slot, i + 1))
+		if (!(walk->runtimes[at].flags & flag) || walk_take_up(slot, i + 1))
 			continue;
 		if (flag == RUNTIME_WALKS_SIDE)
 			runtime_walk_side(slot, walk);

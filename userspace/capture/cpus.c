@@ -1,6 +1,8 @@
 #include "capture/cpus.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
 
@@ -44,16 +46,21 @@ static guint64 read_signature(void)
 	return signature;
 }
 
+CpuWatch cpus_watch(void)
+{
+	return (CpuWatch){.counter = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC)};
+}
+
 gboolean cpus_have_changed(CpuWatch *watch)
 {
-	g_autofree char *text = NULL;
-	guint64 events = g_file_get_contents("/sys/kernel/uevent_seqnum", &text, NULL, NULL)
+	char text[24] = "";
+	guint64 events = pread(watch->counter, text, sizeof(text) - 1, 0) > 0
 				 ? g_ascii_strtoull(text, NULL, 10)
 				 : 0;
 	guint64 signature = events && events == watch->device_events ? 0 : read_signature();
 	gboolean has_changed = signature && signature != watch->signature;
 
 	if (signature)
-		*watch = (CpuWatch){events, signature};
+		*watch = (CpuWatch){watch->counter, events, signature};
 	return has_changed;
 }

@@ -10,9 +10,13 @@ GArray *cpus_list(const char *which);
 GArray *cpus_parse(const char *text);
 
 typedef struct {
+	int counter;	       /* the descriptor of the kernel's count of device events */
 	guint64 device_events; /* how many the kernel had sent at the last look */
 	guint64 signature;
 } CpuWatch;
+
+/* The caller closes its `counter`. */
+CpuWatch cpus_watch(void);
 
 /* Whether a CPU has gone off or come on since the last call, even if it is back by now. */
 gboolean cpus_have_changed(CpuWatch *watch);

@@ -89,6 +89,7 @@ Scope *scope_new(const Target *target, GError **error)
 	g_autoptr(Scope) scope = g_new0(Scope, 1);
 
 	scope->siblings = -1;
+	scope->cpus = cpus_watch();
 	scope->kind = target->kind;
 	scope->pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	for (guint i = 0; i < target->pid_count; i++)
@@ -109,6 +110,7 @@ void scope_free(Scope *scope)
 	if (!scope)
 		return;
 	fd_close(&scope->siblings);
+	fd_close(&scope->cpus.counter);
 	g_array_unref(scope->pids);
 	g_free(scope->cgroup);
 	g_free(scope);
@@ -152,12 +154,13 @@ gboolean scope_take_news(Scope *scope)
 gboolean scope_has_changed(Scope *scope)
 {
 	struct stat status;
-	ino_t inode = scope->cgroup && !stat(scope->cgroup, &status) ? status.st_ino : 0;
+	/* A family that has outlived its cgroup has left it, and shows as strays. */
+	gboolean is_named = scope->cgroup && !scope_follows_tasks(scope);
+	ino_t inode = is_named && !stat(scope->cgroup, &status) ? status.st_ino : 0;
 	gboolean has_changed = inode != scope->cgroup_inode;
 
 	scope->cgroup_inode = inode;
-	/* A family that has outlived its cgroup has left it, and shows as strays. */
-	return cpus_have_changed(&scope->cpus) || (has_changed && !scope_follows_tasks(scope));
+	return cpus_have_changed(&scope->cpus) || has_changed;
 }
 
 int scope_open_one(struct perf_event_attr attr, pid_t pid, int cpu, unsigned long flags)

@@ -96,10 +96,12 @@ static gboolean turn(Run *run, guint64 deadline)
 
 static gboolean have_pids_ended(const Target *target)
 {
+	if (target->kind != TARGET_PIDS)
+		return FALSE;
 	for (guint i = 0; i < target->pid_count; i++)
 		if (procfs_is_alive(target->pids[i]))
 			return FALSE;
-	return target->kind == TARGET_PIDS;
+	return TRUE;
 }
 
 static gboolean has_command_ended(const Run *run)

@@ -6,7 +6,8 @@
 
 typedef struct {
 	gint64 tick;
-	guint follow_ups; /* how often between two ticks a worker's answers are acted on */
+	gint64 names_tick; /* a multiple of it: how often samples are named in a batch */
+	guint follow_ups;  /* how often between two ticks a worker's answers are acted on */
 	/* Each from when the sample left the ring. */
 	struct {
 		guint64 runtime, rules, debug_names, any_names;

@@ -11,6 +11,7 @@
 typedef struct {
 	guint32 symbol;
 	guint32 file; /* the STT_FILE symbol that it comes after, or 0 */
+	guint32 hash; /* which all its namesakes have too */
 } FiledSymbol;
 
 /* Demangling a whole table takes too long. Its names are hashed, and a bucket is sorted when used.
@@ -59,7 +60,8 @@ static const char *past_qualifiers(const char *name)
 {
 	if (name[0] != '_' || name[1] != 'Z')
 		return name;
-	for (name += 2; g_ascii_isupper(*name) && strchr("NKVROLZ", *name);)
+	for (name += 2; *name == 'N' || *name == 'K' || *name == 'V' || *name == 'R' ||
+			*name == 'O' || *name == 'L' || *name == 'Z';)
 		name++;
 	return name;
 }
@@ -84,20 +86,20 @@ static gsize shared_length(const char *name)
 	return at - start;
 }
 
-static guint32 bucket_of(const SymbolNamesakes *namesakes, const char *name)
+static guint32 hash_of(const char *name)
 {
 	const char *start = past_qualifiers(name);
 	guint32 hash = 0;
 
 	for (gsize i = shared_length(name); i-- > 0;)
 		hash = hash * 33 + (guint8)start[i];
-	return hash % namesakes->bucket_count;
+	return hash;
 }
 
 static void index_table(SymbolNamesakes *namesakes)
 {
-	guint32 length = MIN(namesakes->table.length, G_MAXINT32), total = 0, file = 0;
-	g_autofree guint32 *buckets = g_new(guint32, length);
+	guint32 length = MIN(namesakes->table.length, G_MAXINT32), count = 0, file = 0;
+	g_autofree FiledSymbol *functions = g_new(FiledSymbol, length);
 
 	namesakes->bucket_count = length / 4 + 1;
 	namesakes->ends = g_new0(guint32, namesakes->bucket_count);
@@ -105,33 +107,33 @@ static void index_table(SymbolNamesakes *namesakes)
 	for (guint32 i = 0; i < length; i++) {
 		GElf_Sym symbol = symbol_table_at(&namesakes->table, i);
 
-		buckets[i] = G_MAXUINT32;
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+			file = i;
 		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF)
 			continue;
-		buckets[i] = bucket_of(namesakes, name_at(namesakes, i));
-		namesakes->ends[buckets[i]]++;
+		functions[count] = (FiledSymbol){
+			i, file, hash_of(symbol_table_name(&namesakes->table, &symbol))};
+		namesakes->ends[functions[count++].hash % namesakes->bucket_count]++;
 	}
-	for (guint32 i = 0; i < namesakes->bucket_count; i++) {
+	for (guint32 i = 0, total = 0; i < namesakes->bucket_count; i++) {
 		total += namesakes->ends[i];
 		namesakes->ends[i] = total - namesakes->ends[i];
 	}
-	namesakes->members = g_new0(FiledSymbol, total + 1);
-	for (guint32 i = 0; i < length; i++) {
-		if (GELF_ST_TYPE(symbol_table_at(&namesakes->table, i).st_info) == STT_FILE)
-			file = i;
-		if (buckets[i] != G_MAXUINT32)
-			namesakes->members[namesakes->ends[buckets[i]]++] = (FiledSymbol){i, file};
-	}
+	namesakes->members = g_new0(FiledSymbol, count + 1);
+	for (const FiledSymbol *at = functions; at < functions + count; at++)
+		namesakes->members[namesakes->ends[at->hash % namesakes->bucket_count]++] = *at;
 }
 
 /* Whatever follows a stem begins with a dot, an @ or a number, so those with one stem are a run. */
 static int compare_members(const void *a, const void *b, void *namesakes)
 {
-	guint32 left = ((const FiledSymbol *)a)->symbol, right = ((const FiledSymbol *)b)->symbol;
+	const FiledSymbol *left = a, *right = b;
 
-	return strcmp(past_qualifiers(name_at(namesakes, left)),
-		      past_qualifiers(name_at(namesakes, right)))
-		       ?: ORDER(left, right);
+	if (left->hash != right->hash || left->symbol == right->symbol)
+		return ORDER(left->hash, right->hash);
+	return strcmp(past_qualifiers(name_at(namesakes, left->symbol)),
+		      past_qualifiers(name_at(namesakes, right->symbol)))
+		       ?: ORDER(left->symbol, right->symbol);
 }
 
 /* The sorted bucket of a symbol, and the symbol's place in it. */
@@ -144,7 +146,8 @@ static gboolean find_neighbours(SymbolNamesakes *namesakes, guint32 symbol, Neig
 	if (!namesakes->members)
 		index_table(namesakes);
 
-	guint32 bucket = bucket_of(namesakes, name_at(namesakes, symbol));
+	FiledSymbol own = {symbol, 0, hash_of(name_at(namesakes, symbol))};
+	guint32 bucket = own.hash % namesakes->bucket_count;
 	FiledSymbol *low = namesakes->members + (bucket ? namesakes->ends[bucket - 1] : 0);
 	FiledSymbol *high = namesakes->members + namesakes->ends[bucket];
 
@@ -154,7 +157,7 @@ static gboolean find_neighbours(SymbolNamesakes *namesakes, guint32 symbol, Neig
 	*found = (Neighbours){low, NULL, high};
 	while (low < high && !found->own) {
 		FiledSymbol *middle = low + (high - low) / 2;
-		int order = compare_members(&(FiledSymbol){symbol, 0}, middle, namesakes);
+		int order = compare_members(&own, middle, namesakes);
 
 		if (!order)
 			found->own = middle;
@@ -179,6 +182,9 @@ static gboolean has_overload(const SymbolNamesakes *namesakes, Neighbours around
 
 	for (gssize i = around.own - around.first + step;
 	     i >= 0 && i < around.end - around.first && variants < MAX_VARIANTS; i += step) {
+		if (around.first[i].hash != around.own->hash)
+			return FALSE;
+
 		const char *other = name_at(namesakes, around.first[i].symbol);
 
 		if (have_one_stem(other, last))
@@ -305,7 +311,7 @@ char *namesakes_spell(SymbolNamesakes *namesakes, guint32 symbol)
 	gboolean is_cpp = past_qualifiers(name) != name;
 	Neighbours around;
 
-	if ((!is_cpp && bearer_of(namesakes, &(FiledSymbol){symbol, 0}).is_global) ||
+	if ((!is_cpp && bearer_of(namesakes, &(FiledSymbol){.symbol = symbol}).is_global) ||
 	    !find_neighbours(namesakes, symbol, &around))
 		return g_steal_pointer(&readable);
 	if (is_cpp && (has_overload(namesakes, around, readable, -1) ||

@@ -13,6 +13,8 @@
 #define DESCRIPTORS_PER_SEARCH (DESCRIPTORS_PER_LOOP * DESCRIPTORS_PER_LOOP)
 #define FREE_DESCRIPTORS 32
 #define REST_PER_DESCRIPTOR 1000000ULL
+/* Most JITs start their map within this time, and their first samples need its length. */
+#define RESTLESS_AGE 1000000000ULL
 #define MAX_REST_FOR_AGE 1000000000ULL
 
 /* The suffix keeps these apart from other headers' views of the same structs. */
@@ -189,7 +191,9 @@ WALK_FUNCTION __u32 perf_map_try_many(__u32 slot, __u64 table, __u32 first, __u3
 /* The longer a process has gone without a map, and the more files it has, the rarer the search. */
 static __always_inline __u64 perf_map_rest(__u64 age, __u32 open)
 {
-	__u64 rest = age / 8 < MAX_REST_FOR_AGE ? age / 8 : MAX_REST_FOR_AGE;
+	__u64 rest = age < RESTLESS_AGE		  ? 0
+		     : age / 8 < MAX_REST_FOR_AGE ? age / 8
+						  : MAX_REST_FOR_AGE;
 	__u64 for_files =
 		open > FREE_DESCRIPTORS ? (open - FREE_DESCRIPTORS) * REST_PER_DESCRIPTOR : 0;
 

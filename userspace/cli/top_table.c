@@ -98,34 +98,49 @@ static TopRow row_of_task(const Profile *profile, const Sample *sample, gboolean
 			.pid = sample->pid, .tid = sample->tid};
 }
 
-/* The newest samples come first, so a task that was renamed has its present name. */
+/* Where a row's name is from. */
+typedef struct {
+	guint row, interval;
+	gint64 weight;
+} TaskNaming;
+
+/*
+ * A task that was renamed has the name of its heaviest stack in the newest interval. Within an
+ * interval, samples are in no order.
+ */
 static void list_tasks(GArray *rows, const TopHistory *history, const TopQuestion *question,
 		       gint64 *sum)
 {
-	g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) namings = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	gboolean is_thread = question->listing == TOP_THREADS;
 
 	for (guint i = 0; i < history->count; i++) {
 		const Profile *part = history->closed[i];
 
-		for (guint32 j = profile_sample_count(part); j--;) {
+		for (guint32 j = 0; j < profile_sample_count(part); j++) {
 			const Sample *sample = profile_sample(part, j);
-			void *id = GUINT_TO_POINTER(is_thread ? sample->tid : sample->pid), *index;
+			void *id = GUINT_TO_POINTER(is_thread ? sample->tid : sample->pid);
+			TaskNaming *naming = g_hash_table_lookup(namings, id);
 
 			if (sample->event != question->event ||
 			    (question->pid && sample->pid != question->pid))
 				continue;
-			if (!g_hash_table_lookup_extended(indexes, id, NULL, &index)) {
-				TopRow row = row_of_task(part, sample, is_thread);
-
-				index = GUINT_TO_POINTER(rows->len);
-				g_hash_table_insert(indexes, id, index);
-				g_array_append_val(rows, row);
+			if (!naming) {
+				naming = g_memdup2(&(TaskNaming){rows->len, i, G_MININT64},
+						   sizeof(*naming));
+				g_hash_table_insert(namings, id, naming);
+				g_array_append_vals(rows, &(TopRow){0}, 1);
 			}
 
-			TopRow *row = &g_array_index(rows, TopRow, GPOINTER_TO_UINT(index));
+			TopRow *row = &g_array_index(rows, TopRow, naming->row);
+			gint64 total = row->total + sample->weight;
 
-			row->self = row->total += sample->weight;
+			if (naming->interval == i && sample->weight > naming->weight) {
+				naming->weight = sample->weight;
+				row_clear(row);
+				*row = row_of_task(part, sample, is_thread);
+			}
+			row->self = row->total = total;
 			*sum += sample->weight;
 		}
 	}

@@ -9,6 +9,7 @@ import pytest
 from harness import WORKLOADS, free_port, need_tool, record_released, tools, wait_for, workload
 from harness.agent import start_agent  # noqa: F401
 from harness.gos import go, go_program, go_versions  # noqa: F401
+from harness.pushing import stored_samples
 
 SOURCES = WORKLOADS / "labels"
 KINDS = ("checkout", "search")
@@ -90,6 +91,22 @@ def test_the_agent_finds_a_request_by_its_id_and_a_service_by_its_own_name(
     assert not stacks.containing("checkout")
     assert not stacks.containing("outside")
     assert "trace_id" not in agent.get("/metrics").text
+
+
+@pytest.mark.parametrize("language", ["go", "c"])
+def test_the_agent_has_a_running_program_s_labels_from_its_first_sample(
+    language, start_agent, spawn, cgroup
+):
+    if language == "go":
+        command = [go_program(need_tool("go", "golang-go"), SOURCES / "requests.go")]
+    else:
+        command = [workload("labels/requests.c"), workload("labels/context.c", "-shared", "-fPIC")]
+    server = held(spawn, *command, cgroup=cgroup)
+    agent = start_agent("-F", "999")
+    server.stdin.close()
+    assert server.wait() == 0
+    assert agent.stop() == 0
+    assert_requests_are_told_apart(stored_samples(agent.data_dir))
 
 
 def test_a_rule_excludes_a_service_by_its_own_name(start_agent, spawn, cgroup):

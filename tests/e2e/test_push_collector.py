@@ -140,13 +140,11 @@ def test_a_request_s_trace_is_linked_to_its_own_function_only(
 ):
     flag, export = collector
     program = workload("labels/requests.c", "labels/context.c", "-rdynamic")
+    server = spawn([program], stdin=subprocess.PIPE, cgroup=cgroup)
+    server.wait_for_output("ready")
     agent = start_agent("-F", "999", flag)
-
-    def serve():
-        assert spawn([program], stdin=subprocess.DEVNULL, cgroup=cgroup).wait() == 0
-        return agent.stacks(match="trace_id=~0.*")
-
-    wait_for(lambda: serve().containing("search").total() > 60, "requests with their ids")
+    server.stdin.close()
+    assert server.wait() == 0
     assert agent.stop() == 0
     stored = stored_samples(agent.data_dir)
     # A second agent sends whatever the first had no time for.
@@ -163,6 +161,5 @@ def test_a_request_s_trace_is_linked_to_its_own_function_only(
             traces[function].add(trace)
     assert traces["outside"] == {None}
     for kind, function in enumerate(["checkout", "search"]):
-        # A sample has no id if it was taken before the agent had read the process.
-        assert traces[function] <= {None, *(f"{kind:02x}{n:030x}" for n in range(1, 51))}
+        assert traces[function] <= {f"{kind:02x}{n:030x}" for n in range(1, 51)}
         assert len(traces[function]) > 10

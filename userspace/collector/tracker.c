@@ -12,6 +12,7 @@
 /* Further processes of the same programs are recognised in the kernel. */
 #define MAX_LOOKED_AHEAD 32
 #define LOOK_AHEAD_TIME SECOND
+#define GO_LEAST_HANDLERS 48
 #define CONTEXT_PAUSE SECOND
 
 struct Tracker {
@@ -207,11 +208,16 @@ Process *tracker_admit(Tracker *tracker, const struct sample_record *record)
 static RuntimeSearch search(Tracker *tracker, Process *process, SearchDepth depth)
 {
 	const Services *services = tracker->services;
-	RuntimeSearch found = runtime_finder_search(
-		services->runtimes, process, &process->state->runtimes, depth, tracker->synced);
+	ProcessRuntimes *runtimes = &process->state->runtimes;
+	RuntimeSearch found = runtime_finder_search(services->runtimes, process, runtimes, depth,
+						    tracker->synced);
 
-	if (found.has_news)
-		tracker_publish(tracker, process);
+	if (!found.has_news)
+		return found;
+	/* The kernel cannot find these by itself, so after a lull its labels would be missed. */
+	process->is_kept |= process_runtimes_has(runtimes, RUNTIME_GO) == ANSWER_READY ||
+			    process_runtimes_has(runtimes, RUNTIME_OTEL) == ANSWER_READY;
+	tracker_publish(tracker, process);
 	return found;
 }
 
@@ -270,6 +276,24 @@ static void start_worker(Objects *objects)
 	object_unref(vdso);
 }
 
+/* Go's runtime has a handler for nearly every signal, which hardly any other program has. */
+static gboolean looks_like_go(pid_t pid)
+{
+	g_autofree char *status = procfs_read(pid, "status");
+	const char *caught = status ? strstr(status, "\nSigCgt:") : NULL;
+
+	return caught && __builtin_popcountll(g_ascii_strtoull(strchr(caught, ':') + 1, NULL,
+							       16)) >= GO_LEAST_HANDLERS;
+}
+
+/* A program's name says nothing of this. It is a hint, and its files will tell. */
+static gboolean may_have_labels(const Services *services, pid_t pid)
+{
+	return (runtime_finder_wants(services->runtimes, RUNTIME_GO) && looks_like_go(pid)) ||
+	       (runtime_finder_wants(services->runtimes, RUNTIME_OTEL) &&
+		process_context_find(services->guard, pid, pid));
+}
+
 guint32 tracker_look_ahead(Tracker *tracker)
 {
 	const Services *services = tracker->services;
@@ -282,7 +306,7 @@ guint32 tracker_look_ahead(Tracker *tracker)
 			       services->config->use == COLLECTOR_RECORDING;
 	guint64 now = tracker->synced = clocks_now(services->clocks);
 
-	for (guint i = 0, count = 0; i < pids->len; i++) {
+	for (guint i = 0, count = 0, labelled = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
 		g_autofree char *program = procfs_executable(pid);
 		guint32 guess = runtime_finder_guess(services->runtimes,
@@ -290,7 +314,10 @@ guint32 tracker_look_ahead(Tracker *tracker)
 
 		likely |= guess;
 		if (is_chosen || (is_recorded && i < MAX_READ_AHEAD) ||
-		    (has_urgent(guess) && count++ < MAX_LOOKED_AHEAD))
+		    (has_urgent(guess) && count++ < MAX_LOOKED_AHEAD) ||
+		    (program && labelled < MAX_READ_AHEAD &&
+		     clocks_now(services->clocks) < now + LOOK_AHEAD_TIME / 2 &&
+		     may_have_labels(services, pid) && ++labelled))
 			process_table_scan(tracker->processes,
 					   process_table_find(tracker->processes, pid, now, NULL));
 	}

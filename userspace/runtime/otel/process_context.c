@@ -63,6 +63,11 @@ gboolean process_context_parse(ProcessContext *context, const guint8 *payload, g
 	return TRUE;
 }
 
+guint64 process_context_find(StallGuard *guard, pid_t pid, pid_t tid)
+{
+	return procfs_find_mapping(guard, pid, tid, ":" SIGNATURE);
+}
+
 static gboolean read_header(const ProcessContext *context, const Process *process,
 			    ContextHeader *header)
 {
@@ -82,8 +87,8 @@ void process_context_refresh(ProcessContext *context, const Process *process, gu
 	context->first_look = context->first_look ?: now;
 	context->next_look = now + pause;
 	if (!read_header(context, process, &header)) {
-		context->address = procfs_find_mapping(process->guard, process->pid,
-						       process->thread, ":" SIGNATURE);
+		context->address =
+			process_context_find(process->guard, process->pid, process->thread);
 		if (!read_header(context, process, &header)) {
 			context->next_look += 3 * (now - context->first_look);
 			return;

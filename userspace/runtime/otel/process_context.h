@@ -15,6 +15,9 @@ typedef struct {
 
 void process_context_clear(ProcessContext *context);
 
+/* The address of a process's mapping, or 0. */
+guint64 process_context_find(StallGuard *guard, pid_t pid, pid_t tid);
+
 /*
  * Reads it again if that is due. The mapping gives no event, so it is looked for at ever longer
  * intervals, the first of which is `pause`.

@@ -3,6 +3,9 @@
 import gzip
 import itertools
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -128,11 +131,40 @@ def test_frequent_events_cost_few_samples_and_keep_their_total(tmp_path):
     assert sum(sample["weight"] for sample in samples) == pytest.approx(200000, rel=0.3)
 
 
+def scrape(agent, tmp_path):
+    (tmp_path / "scrape.pb.gz").write_bytes(agent.get("/debug/pprof/profile", seconds=1).body)
+    folded = smolder("view", tmp_path / "scrape.pb.gz", "-o", "-", "--format", "folded").stdout
+    return parse_folded(folded)
+
+
 def test_a_scrape_holds_its_own_part_of_a_long_wait(spawn, cgroup, tmp_path):
     sleeper = spawn(["sleep", 1000], cgroup=cgroup)
     wait_for(lambda: "sleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text())
     with Agent(cgroup, tmp_path / "data", "-e", "off-cpu") as agent:
         agent.wait_for_metric("samples_delivered_total")
-        (tmp_path / "scrape.pb.gz").write_bytes(agent.get("/debug/pprof/profile", seconds=1).body)
-    folded = smolder("view", tmp_path / "scrape.pb.gz", "-o", "-", "--format", "folded").stdout
-    assert parse_folded(folded).total() == pytest.approx(1_000_000, abs=100)
+        assert scrape(agent, tmp_path).total() == pytest.approx(1_000_000, abs=100)
+
+
+def test_a_scrape_has_a_wait_without_a_waker_and_history_gets_the_waker(spawn, cgroup, tmp_path):
+    reader = spawn(["cat"], stdin=subprocess.PIPE, cgroup=cgroup)
+    wait_for(lambda: "pipe_read" in Path(f"/proc/{reader.pid}/wchan").read_text())
+    with Agent(cgroup, tmp_path / "data", "-e", "wakeup") as agent:
+        started = time.time()
+        scraped = scrape(agent, tmp_path)
+        reader.stdin.close()
+        assert reader.wait() == 0
+        waited = time.time() - started
+        assert agent.stop() == 0
+    assert scraped.ending("[still waiting]").total() == pytest.approx(1_000_000, abs=100)
+    assert scraped.total() == pytest.approx(1_000_000, abs=100)
+    stored = agent.stored()
+    assert stored.ending("[woken by another process]").total() >= 1_000_000, stored
+    assert waited > 9 or not stored.ending("[still waiting]"), stored
+
+
+def test_a_scrape_counts_a_wait_once_though_it_is_woken_just_after(spawn, cgroup, tmp_path):
+    """Each thread's wait that is open at the end is over within the time that the answer takes."""
+    spawn([sys.executable, "-S", "-c", "import time\nwhile True: time.sleep(0.03)"], cgroup=cgroup)
+    with Agent(cgroup, tmp_path / "data", "-e", "wakeup") as agent:
+        agent.wait_for_metric("samples_delivered_total")
+        assert 0 < scrape(agent, tmp_path).total() <= 1_000_100

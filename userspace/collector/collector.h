@@ -60,6 +60,14 @@ void collector_drain(Collector *collector);
 /* Likewise, and ends a stretch of every wait that goes on, as the edge of a range needs. */
 void collector_charge_waits(Collector *collector);
 
+/*
+ * A wait for a waker is not charged by that. This gives each a sample of its time so far, which
+ * goes only to the profile for previews, and is charged again when it ends. Returns their time.
+ */
+guint64 collector_preview_waits(Collector *collector);
+/* NULL drops them. */
+void collector_set_previews(Collector *collector, Profile *previews);
+
 /* Sends further samples to another profile, to which the events are added at once. */
 void collector_set_output(Collector *collector, Profile *output);
 

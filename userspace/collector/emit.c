@@ -22,6 +22,7 @@ typedef struct {
 struct Emitter {
 	const Services *services;
 	Output *outputs[MAX_SOURCES];
+	Output *previews;
 	guint64 ended[MAX_SOURCES]; /* an earlier sample is of an earlier boost */
 	guint64 serial;
 	EmitCounts counts;
@@ -46,26 +47,40 @@ void emitter_free(Emitter *emitter)
 {
 	for (guint i = 0; emitter && i < MAX_SOURCES; i++)
 		g_clear_pointer(&emitter->outputs[i], output_free);
+	if (emitter)
+		emitter_set_previews(emitter, NULL);
 	g_free(emitter);
+}
+
+static Output *output_new(Emitter *emitter, Profile *profile)
+{
+	Output *output = g_new0(Output, 1);
+
+	output->profile = profile;
+	output->symbolizer = symbolizer_new(emitter->services, profile, ++emitter->serial);
+	interner_init(&output->threads, sizeof(ThreadLabels), G_STRUCT_OFFSET(ThreadLabels, id));
+	return output;
 }
 
 void emitter_set_output(Emitter *emitter, guint source, Profile *profile)
 {
 	g_clear_pointer(&emitter->outputs[source], output_free);
-	if (!profile) {
+	if (profile)
+		emitter->outputs[source] = output_new(emitter, profile);
+	else
 		emitter->ended[source] = source ? clocks_now(emitter->services->clocks) : 0;
-		return;
-	}
+}
 
-	Output *output = emitter->outputs[source] = g_new0(Output, 1);
-
-	output->profile = profile;
-	output->symbolizer = symbolizer_new(emitter->services, profile, ++emitter->serial);
-	interner_init(&output->threads, sizeof(ThreadLabels), G_STRUCT_OFFSET(ThreadLabels, id));
+void emitter_set_previews(Emitter *emitter, Profile *profile)
+{
+	g_clear_pointer(&emitter->previews, output_free);
+	emitter->previews = profile ? output_new(emitter, profile) : NULL;
 }
 
 static Output *output_for(const Emitter *emitter, const SampleHead *head)
 {
+	if (head->is_preview)
+		return emitter->previews;
 	if (!capture_is_boost(emitter->services->capture, head->source))
 		return emitter->outputs[0];
 	return head->time < emitter->ended[head->source] ? NULL : emitter->outputs[head->source];
@@ -165,7 +180,7 @@ void emit(Emitter *emitter, const SampleHead *head, const NamedStack *named)
 		sample.labels =
 			profile_add_label(output->profile, sample.labels, LABEL_OOM_KILLED, "true");
 	profile_add_sample(output->profile, &sample, head->counters);
-	if (!capture_is_boost(capture, head->source))
+	if (!head->is_preview && !capture_is_boost(capture, head->source))
 		count(&emitter->counts, head, named);
 }
 

@@ -11,6 +11,8 @@ void emitter_free(Emitter *emitter);
 
 /* Where a boost's samples go, or with source 0 those of all configured sources. NULL drops them. */
 void emitter_set_output(Emitter *emitter, guint source, Profile *profile);
+/* Likewise for those with SampleHead.is_preview. */
+void emitter_set_previews(Emitter *emitter, Profile *profile);
 /* That of a sample's profile, or NULL if the sample is no longer wanted. */
 Symbolizer *emitter_symbolizer(const Emitter *emitter, const SampleHead *head);
 

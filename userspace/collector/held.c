@@ -187,8 +187,8 @@ static HeldStack *find_open(const Held *held, guint source, guint64 task, guint6
 	return entry && entry->head.wait.since == since ? entry : NULL;
 }
 
-/* A closed entry that takes over an open one's time up to `until`. */
-static HeldStack *split_off(HeldStack *entry, guint64 until)
+/* A closed entry with an open one's time up to `until`. */
+static HeldStack *copy_until(HeldStack *entry, guint64 until)
 {
 	HeldStack *part = g_new(HeldStack, 1);
 
@@ -198,8 +198,16 @@ static HeldStack *split_off(HeldStack *entry, guint64 until)
 	if (!entry->is_given)
 		entry->parts = g_slist_prepend(entry->parts, part);
 	part->head.is_repeat = TRUE;
-	part->head.sequel.kind = SEQUEL_WAKER;
 	count_until(part, until);
+	return part;
+}
+
+/* The same, but that it takes the time over, for a waker. */
+static HeldStack *split_off(HeldStack *entry, guint64 until)
+{
+	HeldStack *part = copy_until(entry, until);
+
+	part->head.sequel.kind = SEQUEL_WAKER;
 	entry->head.wait.from = until;
 	return part;
 }
@@ -342,6 +350,27 @@ void held_sweep(Held *held, gboolean takes_all)
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		if (held->open[id])
 			sweep_source(held, held->open[id], takes_all);
+}
+
+void held_preview(Held *held, guint64 now)
+{
+	GHashTableIter iterator;
+	HeldStack *entry;
+
+	for (guint id = 0; id < MAX_SOURCES; id++) {
+		if (!held->open[id] || !capture_traits(held->services->capture, id).has_wakers)
+			continue;
+		g_hash_table_iter_init(&iterator, held->open[id]);
+		while (g_hash_table_iter_next(&iterator, NULL, (void **)&entry)) {
+			if (has_waker(entry) || !is_still_waiting(held, entry))
+				continue;
+
+			HeldStack *part = copy_until(entry, now);
+
+			part->head.is_preview = TRUE;
+			review(held, part);
+		}
+	}
 }
 
 void held_stop(Held *held, guint64 time)

@@ -29,6 +29,8 @@ void held_end_wait(Held *held, const struct wait_end_record *record);
  * second without, after draining the ring.
  */
 void held_sweep(Held *held, gboolean takes_all);
+/* Makes a preview, up to `now`, of each wait that is uncharged because it has no waker yet. */
+void held_preview(Held *held, guint64 now);
 /* Ends them all. */
 void held_stop(Held *held, guint64 time);
 

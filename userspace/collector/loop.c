@@ -343,6 +343,19 @@ void collector_charge_waits(Collector *collector)
 	queue_charge_waits(collector->queue);
 }
 
+guint64 collector_preview_waits(Collector *collector)
+{
+	guint64 now = clocks_now(collector->services.clocks);
+
+	queue_preview_waits(collector->queue, now);
+	return now;
+}
+
+void collector_set_previews(Collector *collector, Profile *previews)
+{
+	emitter_set_previews(collector->emitter, previews);
+}
+
 void collector_set_output(Collector *collector, Profile *output)
 {
 	for (guint source = 0; source < capture_source_count(collector->services.capture); source++)

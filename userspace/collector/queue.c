@@ -433,6 +433,12 @@ void queue_charge_waits(Queue *queue)
 	keep_to_bound(queue);
 }
 
+void queue_preview_waits(Queue *queue, guint64 now)
+{
+	held_preview(queue->held, now);
+	keep_to_bound(queue);
+}
+
 void queue_stop(Queue *queue, guint64 time)
 {
 	queue->stopped = time;

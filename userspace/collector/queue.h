@@ -39,6 +39,7 @@ void queue_look_at_parked(Queue *queue);
 void queue_finish_sweep(Queue *queue);
 /* Delivers the time so far of every wait that goes on. */
 void queue_charge_waits(Queue *queue);
+void queue_preview_waits(Queue *queue, guint64 now);
 /* Sampling stopped at `time`, and the ring has been drained. */
 void queue_stop(Queue *queue, guint64 time);
 

@@ -46,6 +46,7 @@ typedef struct {
 	Sequel sequel;
 	gboolean has_user_stack, was_walked_in_kernel;
 	gboolean is_oom_killed; /* it is of the last live set of such a process */
+	gboolean is_preview;	/* of a wait so far, which will be charged in earnest later */
 	gboolean has_hooks;	/* its kernel stack begins in the code that called our program */
 	gboolean is_repeat; /* a further charge to a held stack, which did not come through the ring
 			     */

@@ -21,6 +21,7 @@ struct Scrapes {
 	Live *live;
 	Jobs *jobs; /* of their own, so that no query of history holds them up */
 	GQueue open;
+	Profile *previews; /* of waits that have no waker yet; NULL unless a scrape is ending */
 };
 
 typedef struct {
@@ -32,8 +33,10 @@ typedef struct {
 	Matchers *matchers;
 	char *event;
 	guint threads;
-	gboolean has_waits; /* those that outlast it have been charged up to its end */
-	guint boost;	    /* the collector's id, or 0 */
+	guint64 previewed; /* when the waits that outlast it were, or 0 before its end */
+	guint64 due;	   /* it is complete once the samples up to then have come */
+	GHashTable *woken; /* since then, a tid to the wall time up to which its wakers are known */
+	guint boost;	   /* the collector's id, or 0 */
 	guint64 boosted_samples;
 	Profile *snapshots; /* the last of each gauge */
 	Profile *samples;   /* not yet matched: a slow expression must not hold up sampling */
@@ -43,6 +46,7 @@ static void scrape_free(Scrape *scrape)
 {
 	matchers_free(scrape->matchers);
 	g_free(scrape->event);
+	g_clear_pointer(&scrape->woken, g_hash_table_unref);
 	profile_free(scrape->samples);
 	profile_free(scrape->snapshots);
 	g_free(scrape);
@@ -71,6 +75,35 @@ static void copy_window(const Scrape *scrape, Profile *target, const Profile *so
 	}
 }
 
+static void note_woken(Scrape *scrape, const Profile *window, const Sample *sample)
+{
+	if (!g_str_equal(profile_event(window, sample->event)->type, "wakeup"))
+		return;
+
+	void *tid = GUINT_TO_POINTER(sample->tid);
+	const gint64 *known = g_hash_table_lookup(scrape->woken, tid);
+
+	if (!known || *known < sample->wall)
+		g_hash_table_insert(scrape->woken, tid, g_memdup2(&sample->wall, sizeof(gint64)));
+}
+
+/* A wait may have been woken since its preview, and is then in the scrape already. */
+static void take_previews(Scrape *scrape, const Profile *previews)
+{
+	g_autoptr(Merge) merge = merge_new(scrape->samples, previews, NULL);
+
+	for (guint32 i = 0; i < profile_sample_count(previews); i++) {
+		Sample sample = *profile_sample(previews, i);
+		const gint64 *woken =
+			g_hash_table_lookup(scrape->woken, GUINT_TO_POINTER(sample.tid));
+		Selection rest = {.from = MAX(scrape->span.start, woken ? *woken : 0),
+				  .to = scrape->span.start + scrape->span.duration};
+
+		if (sample.time == scrape->previewed && selection_clip(&rest, &sample))
+			merge_sample(merge, &sample);
+	}
+}
+
 static void take_window(Scrape *scrape, const Profile *window)
 {
 	g_autoptr(Profile) snapshots = g_steal_pointer(&scrape->snapshots);
@@ -81,6 +114,8 @@ static void take_window(Scrape *scrape, const Profile *window)
 
 		if (profile_event(window, sample->event)->is_gauge)
 			merge_sample(merge, sample);
+		if (scrape->woken)
+			note_woken(scrape, window, sample);
 	}
 	scrape->snapshots = profile_new(PROFILE_TIMED);
 	profile_merge(scrape->snapshots, snapshots, NULL);
@@ -103,11 +138,21 @@ static GBytes *encode(void *data, const gint *cancel G_GNUC_UNUSED, GError **err
 						     .span = &scrape->span});
 }
 
+static void drop_unwanted_previews(Scrapes *scrapes)
+{
+	for (const GList *link = scrapes->open.head; link; link = link->next)
+		if (((const Scrape *)link->data)->previewed)
+			return;
+	collector_set_previews(live_collector(scrapes->live), NULL);
+	g_clear_pointer(&scrapes->previews, profile_free);
+}
+
 static void stop(Scrape *scrape)
 {
 	if (scrape->boost)
 		collector_end_boost(live_collector(scrape->scrapes->live), scrape->boost);
 	g_queue_remove(&scrape->scrapes->open, scrape);
+	drop_unwanted_previews(scrape->scrapes);
 	event_free(scrape->timer);
 }
 
@@ -153,25 +198,41 @@ static void on_window(void *data, const Profile *window)
 	}
 }
 
+static void ask_for_open_waits(Scrape *scrape)
+{
+	Scrapes *scrapes = scrape->scrapes;
+	Collector *collector = live_collector(scrapes->live);
+
+	if (!scrapes->previews) {
+		scrapes->previews = profile_new(PROFILE_TIMED);
+		collector_set_previews(collector, scrapes->previews);
+	}
+	collector_charge_waits(collector);
+	scrape->woken = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	scrape->previewed = collector_preview_waits(collector);
+	scrape->due = clocks_now(collector_clocks(collector));
+}
+
 static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data)
 {
 	Scrape *scrape = data;
 	Collector *collector = live_collector(scrape->scrapes->live);
 
-	if (!scrape->has_waits && clocks_now(collector_clocks(collector)) >= scrape->end) {
-		scrape->has_waits = TRUE;
-		collector_charge_waits(collector);
-	}
+	if (!scrape->boost && !scrape->previewed &&
+	    clocks_now(collector_clocks(collector)) >= scrape->end)
+		ask_for_open_waits(scrape);
 
 	const Profile *window = live_window(scrape->scrapes->live);
 
-	if (collector_settled(collector) < scrape->end &&
+	if (collector_settled(collector) < scrape->due &&
 	    clocks_now(collector_clocks(collector)) < scrape->end + MAX_DELAY) {
 		evtimer_add(scrape->timer, &recheck_time);
 		return;
 	}
 	if (!scrape->boost)
 		take_window(scrape, window);
+	if (scrape->previewed)
+		take_previews(scrape, scrape->scrapes->previews);
 	stop(scrape);
 
 	g_autoptr(GPtrArray) headers = g_ptr_array_new();
@@ -230,7 +291,7 @@ static gboolean start(Scrapes *scrapes, Exchange *exchange, GError **error)
 	if (hz && !start_boost(scrape, hz, seconds, error))
 		return FALSE;
 	scrape->start = clocks_now(clocks);
-	scrape->end = scrape->start + seconds * SECOND;
+	scrape->due = scrape->end = scrape->start + seconds * SECOND;
 	scrape->span = (ProfileSpan){clocks_wall(clocks, scrape->start), seconds * SECOND};
 	scrape->timer = evtimer_new(scrapes->base, on_timer, scrape);
 	evtimer_add(scrape->timer, &((struct timeval){seconds, 0}));
@@ -271,7 +332,7 @@ Scrapes *scrapes_new(struct event_base *base, Live *live, GError **error)
 
 	Scrapes *scrapes = g_new(Scrapes, 1);
 
-	*scrapes = (Scrapes){base, live, jobs, G_QUEUE_INIT};
+	*scrapes = (Scrapes){base, live, jobs, G_QUEUE_INIT, NULL};
 	live_observe(live, on_window, scrapes);
 	return scrapes;
 }

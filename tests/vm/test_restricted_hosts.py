@@ -5,7 +5,7 @@ import re
 import pytest
 from recording import FEW, RATE, assert_call_tree
 
-from harness import ROOT
+from harness import ROOT, parse_jsonl, wait_for
 from harness.guests import Guest
 
 pytestmark = pytest.mark.guests("x86_64-*")
@@ -75,3 +75,20 @@ def test_the_pods_capabilities_lift_a_runtimes_limit_on_locked_memory(guest):
 
     guest.run([*pod, guest.smolder, "record", "-o", "/dev/null", "--", "true"])
     assert "CAP_SYS_RESOURCE" in refusal(guest, *pod[:-1], "--bounding-set=-sys_resource")
+
+
+def test_the_whole_host_from_a_cgroup_namespace_has_the_host_s_paths(guest):
+    """As in a container that shares the host's pids."""
+    program = guest.workload("call_tree.c")
+    guest.sh("cd /sys/fs/cgroup; mkdir -p box system.slice/shop.service")
+    enter = 'echo $$ >"/sys/fs/cgroup/$0/cgroup.procs"; exec "$@"'
+    remount = 'umount /sys/fs/cgroup; mount -t cgroup2 - /sys/fs/cgroup; exec "$@"'
+    container = ["sh", "-ec", enter, "box", "unshare", "-Cm", "sh", "-ec", remount, "sh"]
+    record = [guest.smolder, "record", "-a", "-d", "1s", *RATE, "-o", "-", "--format", "jsonl"]
+    with guest.start(["sh", "-ec", enter, "system.slice/shop.service", program, 1000]) as job:
+        wait_for(lambda: "call_tree" in guest.sh(f"cat /proc/{job.pid}/comm"), "it to start")
+        result = guest.run([*container, *record])
+    labels = [sample["labels"] for sample in parse_jsonl(result.stdout)]
+    shop = {(each["service"], each["cgroup"]) for each in labels if each["process"] == "call_tree"}
+    assert shop == {("shop", "/system.slice/shop.service")}, result.stderr
+    assert not [each for each in labels if ".." in each.get("cgroup", "")]

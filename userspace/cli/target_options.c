@@ -8,6 +8,7 @@
 #include "capture/event_spec.h"
 #include "capture/process_list.h"
 #include "cli/cli.h"
+#include "labels/namespace.h"
 
 #define COMMAND_HZ 999
 #define OTHER_HZ 99
@@ -95,6 +96,16 @@ static gboolean parse_pids(TargetOptions *options, GError **error)
 	return options->pids->len || error_usage(error, "-p was given no pid");
 }
 
+/* A command's or a pid's cgroup is looked up under the container's mount, so they must stay. */
+static void see_all_cgroups(const Target *target)
+{
+	g_autoptr(GError) cause = NULL;
+
+	if ((target->kind == TARGET_HOST || target->kind == TARGET_CGROUP) &&
+	    !cgroup_namespace_leave(&cause))
+		cli_say("warning: some labels will be wrong or missing: %s", cause->message);
+}
+
 gboolean target_options_resolve(TargetOptions *options, Target *target, GError **error)
 {
 	gboolean has_command = options->command && options->command[0];
@@ -119,6 +130,7 @@ gboolean target_options_resolve(TargetOptions *options, Target *target, GError *
 					    : TARGET_HOST;
 	target->cgroup = options->cgroup;
 	set_pids(options, target);
+	see_all_cgroups(target);
 	return TRUE;
 }
 

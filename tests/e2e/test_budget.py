@@ -166,22 +166,32 @@ def test_more_processes_than_the_kernels_table_holds(start_agent, spawn, cgroup,
     assert_nothing_was_lost(agent)
 
 
+def answer_on(client):
+    answer = http.client.HTTPResponse(client)
+    answer.begin()
+    return answer
+
+
 def test_a_query_that_is_too_large_is_refused_and_sampling_goes_on(start_agent, spawn, cgroup):
     agent = start_agent("-F", "999", "--max-memory", "32MB")
     name = "n" * 200
     spawn([workload("processes/recurse.c", f"-Ddescend={name}"), 900, 60], cgroup=cgroup)
     agent.wait_for_metric("samples_whole_total", 1000)
     # The refusal can come within 50 ms.
-    with memory_readings(agent, interval=0) as readings:
-        answer = agent.get("/api/v1/profile", format="jsonl", from_="-4m", status=503)
-    assert "smolder query" in answer.text
+    with (
+        memory_readings(agent, interval=0) as readings,
+        agent.ask_and_stall("/api/v1/profile?format=jsonl&from=-4m", version="1.0") as client,
+    ):
+        answer = answer_on(client)
+        assert answer.status == 503
+        assert b"smolder query" in answer.read()
     assert max(readings) <= 7 * 32e6
     wait_for(lambda: is_within(agent, 32e6), "the memory to go back")
     assert agent.stacks().containing(name, name)
 
 
-def test_clients_that_stop_reading_hold_a_bounded_amount(start_agent, spawn, cgroup):
-    agent = start_agent("-F", "999", "--max-memory", "32MB")
+def record_50_mb(agent, spawn, cgroup):
+    """Returns the path of an answer of about that size."""
     deep = workload("processes/recurse.c", f"-Ddescend={'n' * 200}")
     with spawn([deep, 900, 60], cgroup=cgroup):
         agent.wait_for_metric("samples_whole_total", 300)
@@ -190,14 +200,44 @@ def test_clients_that_stop_reading_hold_a_bounded_amount(start_agent, spawn, cgr
     steps = agent.api("timeline", from_="-2m", step="10ms")
     periods = itertools.accumulate(steps["series"][0]["values"])
     enough = next(i for i, weight in enumerate(periods) if weight >= 170e6)
-    path = f"/api/v1/profile?format=jsonl&from=-4m&to={steps['from_ms'] + 10 * enough}"
+    return f"/api/v1/profile?format=jsonl&from=-4m&to={steps['from_ms'] + 10 * enough}"
+
+
+def stall_ten(agent, stack, path, version="1.1"):
+    clients = []
+    for _ in range(10):
+        clients.append(stack.enter_context(agent.ask_and_stall(path, version)))
+        assert clients[-1].recv(12, socket.MSG_PEEK) == f"HTTP/{version} 200".encode()
+    return clients
+
+
+def test_ten_clients_that_stop_reading_hold_less_than_one_answer(start_agent, spawn, cgroup):
+    agent = start_agent("-F", "999", "--max-memory", "32MB")
+    path = record_50_mb(agent, spawn, cgroup)
+    before = budgeted_bytes(agent)
     with contextlib.ExitStack() as stack:
-        clients = []
-        for _ in range(8):
-            clients.append(stack.enter_context(agent.ask_and_stall(path)))
-            assert clients[-1].recv(12, socket.MSG_PEEK) == b"HTTP/1.1 200"
+        clients = stall_ten(agent, stack, path)
+        assert budgeted_bytes(agent) - before < 32e6
+        with agent.ask_and_stall(path, "1.0") as client:
+            whole = answer_on(client).read()
+        assert len(whole) > 32e6
+        # The first line says when the range began.
+        assert answer_on(clients[0]).read().partition(b"\n")[2] == whole.partition(b"\n")[2]
+        assert not agent.metrics().total("http_connections_dropped_total")
+    wait_for(lambda: not threads_named(agent, "query"), "their writers to end")
+    with agent.ask_and_stall(path) as client:
+        assert answer_on(client).status == 200
+        assert agent.stop() == 0
+
+
+def threads_named(agent, name):
+    return run(["ps", "-T", "-o", "comm=", "-p", agent.pid]).stdout.split().count(name)
+
+
+def test_answers_that_cannot_be_streamed_hold_a_bounded_amount(start_agent, spawn, cgroup):
+    agent = start_agent("-F", "999", "--max-memory", "32MB")
+    with contextlib.ExitStack() as stack:
+        clients = stall_ten(agent, stack, record_50_mb(agent, spawn, cgroup), "1.0")
         assert agent.metrics().total("http_connections_dropped_total", cause="unread") >= 2
         assert budgeted_bytes(agent) <= 7 * 32e6
-        newest = http.client.HTTPResponse(clients[-1])
-        newest.begin()
-        assert len(newest.read()) > 32e6
+        assert len(answer_on(clients[-1]).read()) > 32e6

@@ -97,11 +97,11 @@ class Agent(Process):
         assert status in (None, response.status), f"{path}: {response.status} {response.body[:500]}"
         return response
 
-    def ask_and_stall(self, path):
+    def ask_and_stall(self, path, version="1.1"):
         """A socket on which `path` has been asked for, and of which nothing is read."""
         connection = socket.create_connection(("127.0.0.1", self.port), timeout=60)
         headers = f"Host: localhost\r\nAuthorization: Bearer {self.token}"
-        connection.sendall(f"GET {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
+        connection.sendall(f"GET {path} HTTP/{version}\r\n{headers}\r\n\r\n".encode())
         return connection
 
     def api(self, route, **parameters):

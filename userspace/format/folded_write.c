@@ -49,6 +49,7 @@ GBytes *folded_write(const Report *report)
 	g_autofree gint64 *base = call_tree_self(tree, choice.base_shown);
 	g_autofree gsize *path_length = g_new0(gsize, tree->node_count); /* by depth */
 	g_autoptr(GString) path = g_string_new(NULL);
+	gsize tables = tree->node_count * (sizeof(TreeNode) + 2 * sizeof(gint64) + sizeof(gsize));
 	GString *out = g_string_new(NULL);
 
 	for (guint32 i = 1; i < tree->node_count; i++) {
@@ -60,7 +61,8 @@ GBytes *folded_write(const Report *report)
 		escape_plain(path, function->name);
 		g_strdelimit(path->str + start, ";", ':');
 		g_string_append(path, function->suffix);
-		if (!report_fits(report, out->len + path->len)) {
+		if (!report_go_on(report, out, tables) ||
+		    !report_fits(report, out->len + path->len)) {
 			g_string_free(out, TRUE);
 			return NULL;
 		}

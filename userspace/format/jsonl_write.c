@@ -6,6 +6,8 @@
 #include "format/escape.h"
 #include "runtime/languages.h"
 
+#define USUAL_FRAME_BYTES ((gsize)256)
+
 static int compare_times(const void *a, const void *b, void *profile)
 {
 	guint64 left = profile_sample(profile, *(const guint32 *)a)->time;
@@ -158,15 +160,20 @@ GBytes *jsonl_write(const Report *report)
 	guint32 count = profile_sample_count(profile);
 	g_autofree guint32 *order = g_new(guint32, count + 1);
 	g_autoptr(GPtrArray) encoded = g_ptr_array_new_with_free_func(g_free);
+	gsize tables = count * sizeof(*order) + profile_frame_count(profile) * USUAL_FRAME_BYTES;
 	GString *out = g_string_new(NULL);
 
 	g_ptr_array_set_size(encoded, (int)profile_frame_count(profile));
 	for (guint32 i = 0; i < count; i++)
 		order[i] = i;
 	g_qsort_with_data(order, (int)count, sizeof(*order), compare_times, (Profile *)profile);
-	for (guint32 i = 0; i < count && report_fits(report, out->len); i++) {
+	for (guint32 i = 0; i < count; i++) {
 		const Sample *sample = profile_sample(profile, order[i]);
 
+		if (!report_go_on(report, out, tables)) {
+			g_string_free(out, TRUE);
+			return NULL;
+		}
 		append_sample(out, profile, sample);
 		if (!i)
 			append_recording(out, profile);

@@ -4,6 +4,7 @@
 #include "profile/profile.h"
 
 #define REPORT_BY_LINE "line"
+#define REPORT_PIECE (256U << 10)
 
 /* How a base is scaled before it is compared. Saved diffs hold these numbers. */
 typedef enum {
@@ -12,6 +13,12 @@ typedef enum {
 	NORMALIZE_TIME,
 	NORMALIZE_TOTAL,
 } Normalize;
+
+/*
+ * Takes the text that a writer has so far, and empties `out`. The writer holds about `held` bytes
+ * meanwhile. FALSE if no more is wanted.
+ */
+typedef gboolean ReportDrain(void *context, GString *out, gsize held);
 
 typedef struct {
 	const Profile *profile;
@@ -23,6 +30,9 @@ typedef struct {
 	const char *by;
 	Normalize normalize;
 	struct SourceText *sources; /* where the page may take source text from, or NULL */
+	/* If set, a format that repeats whole stacks returns only what it has not given to this. */
+	ReportDrain *drain;
+	void *drain_context;
 } Report;
 
 /* What a file holds beside its profile, if it is a diff that we wrote. Starts as zeroes. */
@@ -40,6 +50,16 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SavedDiff, saved_diff_clear)
 static inline gboolean report_fits(const Report *report, gsize bytes)
 {
 	return !report->max_bytes || bytes <= report->max_bytes;
+}
+
+/* Between two lines. `tables` is the size of the writer's own. FALSE if it should give NULL. */
+static inline gboolean report_go_on(const Report *report, GString *out, gsize tables)
+{
+	if (!report->drain || out->len < REPORT_PIECE)
+		return report_fits(report, out->len);
+	return report->drain(report->drain_context, out,
+			     tables + out->allocated_len + profile_size(report->profile) +
+				     (report->base ? profile_size(report->base) : 0));
 }
 
 /* Takes over a writer's text. A short profile can repeat a long name any number of times. */

@@ -41,7 +41,8 @@ typedef struct {
 	const Format *format; /* NULL for the viewer's data */
 	StackFilter *filter;
 	Normalize normalize;
-	gsize room; /* for the answer */
+	gsize room;	    /* for the answer */
+	Handover *handover; /* or NULL */
 } Query;
 
 static void query_free(Query *query)
@@ -344,12 +345,16 @@ static GBytes *make_profile(void *data, const gint *cancel, GError **error)
 		return NULL;
 	if (base)
 		profiles_line_up(&profile, &base);
+	/* The client may be slow. */
+	history_clear(&query->request.history);
 
 	Report report = {.profile = profile,
 			 .base = base,
 			 .max_bytes = query->room,
 			 .by = stack_filter_by(query->filter),
-			 .normalize = query->normalize};
+			 .normalize = query->normalize,
+			 .drain = query->handover ? handover_give : NULL,
+			 .drain_context = query->handover};
 	g_autoptr(GBytes) body =
 		query->format ? query->format->write(&report) : html_viewer_data(&report);
 
@@ -401,8 +406,12 @@ static void serve_query(Api *api, gsize route, Exchange *exchange)
 		return;
 	}
 
-	Work work = {routes[route].make, query, (GDestroyNotify)query_free,
-		     query->format ? query->format->media_type : HTTP_JSON, query->headers};
+	Work work = {routes[route].make,
+		     query,
+		     (GDestroyNotify)query_free,
+		     query->format ? query->format->media_type : HTTP_JSON,
+		     query->headers,
+		     &query->handover};
 
 	query = NULL;
 	jobs_add(api->jobs, exchange, &work);

@@ -4,6 +4,7 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/http.h>
+#include <event2/http_struct.h>
 #include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
 #include <poll.h>
@@ -49,12 +50,19 @@ struct Exchange {
 	struct evhttp_connection *connection; /* NULL until adopt() */
 	struct event *timer;
 	gboolean used;
-	gsize answer_size; /* of the last one, which is held whole until its end is sent */
+	gboolean is_in_pieces; /* the answer has begun, and has yet to be ended */
+	gsize answer_size;     /* the memory that the last one holds until its end is sent */
 	struct evhttp_request *request; /* NULL between requests */
 	struct evkeyvalq parameters;
 	void (*gone)(void *context);
+	void (*sent)(void *context); /* while a piece is on its way */
 	void *context;
 };
+
+static gboolean awaits_answer(const Exchange *exchange)
+{
+	return exchange->request && !exchange->is_in_pieces;
+}
 
 static void exchange_free(Exchange *exchange)
 {
@@ -62,6 +70,9 @@ static void exchange_free(Exchange *exchange)
 
 	if (exchange->gone)
 		exchange->gone(exchange->context);
+	/* When a write fails, libevent leaves an unfinished answer's request to us. */
+	if (exchange->is_in_pieces && !evhttp_request_get_connection(exchange->request))
+		evhttp_request_free(exchange->request);
 	g_queue_remove(&http->connections, exchange);
 	evhttp_clear_headers(&exchange->parameters);
 	event_free(exchange->timer);
@@ -81,7 +92,7 @@ static void make_room(Http *http)
 	for (GList *link = http->connections.head; link; link = link->next) {
 		Exchange *oldest = link->data;
 
-		if (oldest->connection && !oldest->request) {
+		if (oldest->connection && !awaits_answer(oldest)) {
 			http->dropped[DROP_CROWDED]++;
 			evhttp_connection_free(oldest->connection);
 			return;
@@ -113,7 +124,7 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 
 	if (!exchange->connection) {
 		adopt(exchange);
-	} else if (exchange->request && poll(&peer, 1, 0) <= 0) {
+	} else if (awaits_answer(exchange) && poll(&peer, 1, 0) <= 0) {
 		evtimer_add(exchange->timer, &hangup_check_time);
 	} else {
 		exchange->http->dropped[DROP_SLOW] += !exchange->used;
@@ -244,9 +255,10 @@ Counters http_dropped(const Http *http)
 
 static gsize unread_bytes(const Exchange *exchange)
 {
-	return !exchange->request && evbuffer_get_length(bufferevent_get_output(exchange->stream))
-		       ? exchange->answer_size
-		       : 0;
+	gboolean is_unsent = evbuffer_get_length(bufferevent_get_output(exchange->stream)) > 0;
+
+	return exchange->is_in_pieces || (!exchange->request && is_unsent) ? exchange->answer_size
+									   : 0;
 }
 
 gsize http_unread_bytes(const Http *http)
@@ -323,27 +335,93 @@ static void release_body(const void *data G_GNUC_UNUSED, size_t size G_GNUC_UNUS
 	g_bytes_unref(body);
 }
 
-void exchange_reply(Exchange *exchange, guint status, const char *type, GBytes *body)
+static void add_bytes(struct evbuffer *buffer, GBytes *bytes)
 {
-	struct evhttp_request *request = exchange->request;
 	gsize size;
-	const void *data = g_bytes_get_data(body, &size);
+	const void *data = g_bytes_get_data(bytes, &size);
 
+	if (size)
+		evbuffer_add_reference(buffer, data, size, release_body, g_bytes_ref(bytes));
+}
+
+static void describe_answer(Exchange *exchange, guint status, const char *type)
+{
 	exchange_add_header(exchange, "Content-Type", type);
 	exchange_add_header(exchange, "X-Content-Type-Options", "nosniff");
 	exchange_add_header(exchange, "Cache-Control", "no-store");
 	if (exchange->http->spare < 0)
 		exchange_add_header(exchange, "Connection", "close");
-	if (size && evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
-		evbuffer_add_reference(evhttp_request_get_output_buffer(request), data, size,
-				       release_body, g_bytes_ref(body));
 	exchange->http->responses[status]++;
-	exchange->answer_size = size;
-	exchange->request = NULL;
-	exchange->gone = NULL;
+}
+
+/* Returns the request, to be answered. `unsent` bytes are then all that the answer holds. */
+static struct evhttp_request *take_request(Exchange *exchange, gsize unsent)
+{
+	exchange->answer_size = unsent;
+	exchange->is_in_pieces = FALSE;
+	exchange->gone = exchange->sent = NULL;
 	evhttp_clear_headers(&exchange->parameters);
 	evtimer_add(exchange->timer, &next_request_time);
-	evhttp_send_reply(request, (int)status, NULL, NULL);
+	return g_steal_pointer(&exchange->request);
+}
+
+void exchange_reply(Exchange *exchange, guint status, const char *type, GBytes *body)
+{
+	describe_answer(exchange, status, type);
+	if (evhttp_request_get_command(exchange->request) != EVHTTP_REQ_HEAD)
+		add_bytes(evhttp_request_get_output_buffer(exchange->request), body);
+	evhttp_send_reply(take_request(exchange, g_bytes_get_size(body)), (int)status, NULL, NULL);
+}
+
+gboolean exchange_takes_pieces(const Exchange *exchange)
+{
+	return evhttp_request_get_command(exchange->request) == EVHTTP_REQ_GET &&
+	       exchange->request->major == 1 && exchange->request->minor >= 1;
+}
+
+void exchange_begin(Exchange *exchange, const char *type, gsize held)
+{
+	describe_answer(exchange, 200, type);
+	exchange->is_in_pieces = TRUE;
+	exchange->answer_size = held;
+	evhttp_send_reply_start(exchange->request, 200, NULL);
+}
+
+static void on_sent(struct evhttp_connection *connection G_GNUC_UNUSED, void *data)
+{
+	Exchange *exchange = data;
+	void (*sent)(void *context) = exchange->sent;
+
+	exchange->sent = NULL;
+	if (sent)
+		sent(exchange->context);
+}
+
+void exchange_send(Exchange *exchange, GBytes *piece, void (*sent)(void *context))
+{
+	struct evbuffer *buffer = evbuffer_new();
+
+	add_bytes(buffer, piece);
+	exchange->sent = sent;
+	evtimer_add(exchange->timer, &next_request_time);
+	evhttp_send_reply_chunk_with_cb(exchange->request, buffer, on_sent, exchange);
+	evbuffer_free(buffer);
+}
+
+gboolean exchange_is_sending(const Exchange *exchange)
+{
+	return exchange->sent != NULL;
+}
+
+void exchange_end(Exchange *exchange, GBytes *last)
+{
+	if (!last) {
+		exchange->gone = NULL;
+		evhttp_connection_free(exchange->connection);
+		return;
+	}
+	exchange_send(exchange, last, NULL);
+	evhttp_send_reply_end(take_request(exchange, g_bytes_get_size(last)));
 }
 
 void exchange_say(Exchange *exchange, guint status, const char *format, ...)

@@ -48,3 +48,13 @@ void exchange_fail(Exchange *exchange, const GError *error);
 
 /* The answer will come later. If the client leaves first, `gone` is called. */
 void exchange_defer(Exchange *exchange, void (*gone)(void *context), void *context);
+
+/* Whether a deferred answer may come in pieces: only then can the client tell a cut one. */
+gboolean exchange_takes_pieces(const Exchange *exchange);
+/* Starts such an answer, with status 200. Until it ends, it counts as `held` unread bytes. */
+void exchange_begin(Exchange *exchange, const char *type, gsize held);
+/* Once the socket has all of the piece, `sent` is called with the context of exchange_defer(). */
+void exchange_send(Exchange *exchange, GBytes *piece, void (*sent)(void *context));
+gboolean exchange_is_sending(const Exchange *exchange);
+/* With NULL for the last piece, the answer is cut off. */
+void exchange_end(Exchange *exchange, GBytes *last);

@@ -15,6 +15,7 @@ struct Jobs {
 	Budget *budget;
 	guint width;
 	GQueue waiting, running;
+	GQueue sending; /* they go at their clients' pace, and so leave their places to others */
 	Fd wake;
 	struct event *woken, *memory_check;
 	guint64 idle_memory, room; /* before the jobs that run now, and what they may add */
@@ -26,6 +27,8 @@ typedef struct {
 	Work work;
 	GThread *thread;
 	gint cancel, done;
+	Handover *handover;
+	gboolean is_sending;
 	GBytes *body;
 	GError *error;
 } Job;
@@ -36,10 +39,12 @@ static void job_free(void *data)
 
 	if (job->thread) {
 		g_thread_join(job->thread);
-		budget_end_request(job->jobs->budget);
+		if (!job->is_sending)
+			budget_end_request(job->jobs->budget);
 	} else {
 		job->work.free(job->work.data);
 	}
+	handover_free(job->handover);
 	g_clear_pointer(&job->body, g_bytes_unref);
 	g_clear_error(&job->error);
 	g_clear_pointer(&job->work.headers, g_ptr_array_unref);
@@ -59,16 +64,20 @@ static void *run(void *data)
 	return NULL;
 }
 
-static void finish(Job *job)
+/* `held` is the memory that the answer takes until it has been read. */
+static void prepare_answer(const Job *job, gsize held)
 {
-	const GPtrArray *headers = job->exchange && job->body ? job->work.headers : NULL;
+	const GPtrArray *headers = job->work.headers;
 
 	for (guint i = 0; headers && i < headers->len; i += 2)
 		exchange_add_header(job->exchange, headers->pdata[i], headers->pdata[i + 1]);
+	exchange_make_room(job->exchange, job->jobs->room - MIN(job->jobs->room, held));
+}
+
+static void finish(Job *job)
+{
 	if (job->exchange && job->body)
-		exchange_make_room(job->exchange,
-				   job->jobs->room -
-					   MIN(job->jobs->room, g_bytes_get_size(job->body)));
+		prepare_answer(job, g_bytes_get_size(job->body));
 	if (job->exchange && job->body)
 		exchange_reply(job->exchange, 200, job->work.type, job->body);
 	else if (job->exchange && (job->cancel || !job->error))
@@ -117,6 +126,44 @@ static void start_waiting(Jobs *jobs)
 	}
 }
 
+static void send_more(void *data)
+{
+	Job *job = data;
+	gsize held;
+
+	if (job->exchange && exchange_is_sending(job->exchange))
+		return;
+
+	g_autoptr(GBytes) piece = handover_take(job->handover, &held);
+
+	if (piece && job->exchange)
+		exchange_send(job->exchange, piece, send_more);
+	if (!g_atomic_int_get(&job->done))
+		return;
+	if (job->exchange)
+		exchange_end(job->exchange, job->body);
+	g_queue_remove(&job->jobs->sending, job);
+	job_free(job);
+}
+
+/* FALSE if it has no piece yet. */
+static gboolean start_sending(Job *job)
+{
+	gsize held;
+	g_autoptr(GBytes) piece = job->exchange ? handover_take(job->handover, &held) : NULL;
+
+	if (!piece)
+		return FALSE;
+	held += g_bytes_get_size(piece);
+	prepare_answer(job, held);
+	exchange_begin(job->exchange, job->work.type, held);
+	exchange_send(job->exchange, piece, send_more);
+	job->is_sending = TRUE;
+	budget_end_request(job->jobs->budget);
+	g_queue_push_tail(&job->jobs->sending, job);
+	return TRUE;
+}
+
 static void on_wake(evutil_socket_t fd, short what G_GNUC_UNUSED, void *data)
 {
 	Jobs *jobs = data;
@@ -130,7 +177,13 @@ static void on_wake(evutil_socket_t fd, short what G_GNUC_UNUSED, void *data)
 		if (g_atomic_int_get(&job->done)) {
 			g_queue_delete_link(&jobs->running, link);
 			finish(job);
+		} else if (start_sending(job)) {
+			g_queue_delete_link(&jobs->running, link);
 		}
+	}
+	for (GList *link = jobs->sending.head, *next; link; link = next) {
+		next = link->next;
+		send_more(link->data);
 	}
 	start_waiting(jobs);
 }
@@ -141,6 +194,7 @@ static void on_gone(void *data)
 
 	job->exchange = NULL;
 	g_atomic_int_set(&job->cancel, TRUE);
+	handover_close(job->handover);
 	if (g_queue_remove(&job->jobs->waiting, job))
 		job_free(job);
 }
@@ -170,6 +224,7 @@ void jobs_free(Jobs *jobs)
 	if (!jobs)
 		return;
 	g_queue_clear_full(&jobs->running, job_free);
+	g_queue_clear_full(&jobs->sending, job_free);
 	event_free(jobs->woken);
 	event_free(jobs->memory_check);
 	fd_close(&jobs->wake);
@@ -192,6 +247,9 @@ void jobs_add(Jobs *jobs, Exchange *exchange, const Work *work)
 	job->jobs = jobs;
 	job->exchange = exchange;
 	job->work = *work;
+	job->handover = handover_new(jobs->wake);
+	if (work->handover && exchange_takes_pieces(exchange))
+		*work->handover = job->handover;
 	if (work->headers)
 		g_ptr_array_ref(work->headers);
 	exchange_defer(exchange, on_gone, job);

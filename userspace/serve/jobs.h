@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/budget.h"
+#include "serve/handover.h"
 #include "serve/http.h"
 
 typedef struct Jobs Jobs;
@@ -19,6 +20,11 @@ typedef struct {
 	/* Of a good answer: names and values in turn. make() may add to them. Shared; may be NULL.
 	 */
 	GPtrArray *headers;
+	/*
+	 * If set, and the client can take an answer in pieces, this gets what make() may give them
+	 * to. The headers must be complete by the first, and the body is the rest.
+	 */
+	Handover **handover;
 } Work;
 
 /* At most `width` jobs run at once. */

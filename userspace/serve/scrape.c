@@ -241,7 +241,7 @@ static void on_timer(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
 	g_ptr_array_add(headers, "attachment; filename=\"profile\"");
 	jobs_add(scrape->scrapes->jobs, scrape->exchange,
 		 &(Work){encode, scrape, (GDestroyNotify)scrape_free, "application/octet-stream",
-			 headers});
+			 headers, NULL});
 }
 
 static gboolean read_seconds(const Exchange *exchange, guint *seconds, GError **error)

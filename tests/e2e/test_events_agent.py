@@ -78,7 +78,10 @@ def test_otlp_has_a_profile_of_each_type(run):
             strings = [text.decode() for text in message.child(2).fields[5]]
             for resource in message.children(1):
                 for profile in resource.child(2).children(2):
-                    yield strings[profile.child(1).get(1)], strings[profile.child(1).get(2)]
+                    kind = strings[profile.child(1).get(1)]
+                    # Pyroscope refuses any other profile that has no period type.
+                    assert bool(profile.fields[5]) == (kind != "off_cpu")
+                    yield kind, strings[profile.child(1).get(2)]
 
     wait_for(lambda: set(types()) >= TYPES - {("cpu", "nanoseconds")}, "each type")
 

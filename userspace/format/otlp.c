@@ -210,8 +210,8 @@ static void fill_values(const Encoder *encoder, Otlp__Profile *message, const Ot
 		g_strcanon(type, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
 		message->sample_type = make_type(encoder, type, "count");
 	}
-	/* Waits have no period, and a count without one has been taken every time. */
-	if (event->period || !g_str_equal(event->unit, "nanoseconds")) {
+	/* Pyroscope names a profile by its period's type, but knows off_cpu by the lack of one. */
+	if (!g_str_equal(event->type, "off_cpu")) {
 		message->period_type = make_type(encoder, event->type, event->unit);
 		message->period = MAX(event->period, 1);
 	}

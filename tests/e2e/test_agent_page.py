@@ -10,6 +10,7 @@ import pytest
 
 from harness import Cgroup, Process, free_port, parse_folded, smolder, wait_for, workload
 from harness.agent import Agent
+from harness.agent_page import part, paste, share, show_range
 from harness.browser import browser, drag_between, drawn_boxes, page_errors  # noqa: F401
 
 MARKUP = "<img src=x>"
@@ -40,33 +41,6 @@ def page(browser, agent):
     yield browser
     # The document itself comes with a 401, and the tests ask for some 400s.
     assert [error for error in page_errors(browser) if "status of 40" not in error] == []
-
-
-def part(page, name):
-    return page.find_element("id", name)
-
-
-def share(page, function):
-    boxes = drawn_boxes(page)
-    total = max((box["value"] for box in boxes), default=0)
-    return sum(box["value"] for box in boxes if box["name"] == function) / (total or 1)
-
-
-def paste(page, text):
-    script = """
-        const clipboardData = new DataTransfer();
-        clipboardData.setData("text/plain", arguments[1]);
-        arguments[0].dispatchEvent(new ClipboardEvent("paste", {clipboardData}));"""
-    page.execute_script(script, part(page, "when"), text)
-
-
-def show_range(page, start, end, more=""):
-    """As a link would, without loading the page again."""
-    caption = part(page, "range").text
-    page.execute_script("location.hash = arguments[0]", f"range={start:.3f}-{end:.3f}{more}")
-    wait_for(lambda: "Drag on" not in part(page, "hint").text, "the link to be read")
-    wait_for(lambda: part(page, "range").text != caption, "the caption")
-    wait_for(lambda: part(page, "download").is_enabled(), "the range")
 
 
 def pointer_to(page, chart, moment):
@@ -119,7 +93,7 @@ def test_a_pasted_log_line_gives_exactly_its_range(page, agent):
     page.find_element("css selector", "#understood button").click()
     wait_for(lambda: "(2 s)" in part(page, "range").text, "the other reading")
     paste(page, f"00-{TRACE}-00f067aa0ba902b7-01")
-    wait_for(lambda: f"match=trace_id%3D{TRACE}" in page.current_url, "the filter")
+    wait_for(lambda: f"has the trace id {TRACE}" in part(page, "problem").text, "the search")
     part(page, "when").clear()
     part(page, "when").send_keys("teatime\n")
     wait_for(lambda: "teatime" in part(page, "problem").text, "the complaint")

@@ -6,8 +6,19 @@ import subprocess
 
 import pytest
 
-from harness import WORKLOADS, free_port, need_tool, record_released, tools, wait_for, workload
+from harness import (
+    WORKLOADS,
+    free_port,
+    need_tool,
+    parse_jsonl,
+    record_released,
+    tools,
+    wait_for,
+    workload,
+)
 from harness.agent import start_agent  # noqa: F401
+from harness.agent_page import part, paste
+from harness.browser import browser, drawn_boxes  # noqa: F401
 from harness.gos import go, go_program, go_versions  # noqa: F401
 from harness.pushing import stored_samples
 
@@ -118,8 +129,7 @@ def test_a_rule_excludes_a_service_by_its_own_name(start_agent, spawn, cgroup):
     assert not agent.stacks().containing("serve")
 
 
-@pytest.mark.extra
-def test_a_real_sdk_s_traces_hold_their_own_function_only(spawn):
+def held_under_sdk(spawn, **options):
     settings = {
         "DD_SERVICE": "shop",
         "DD_TRACE_OTEL_CTX_ENABLED": "true",
@@ -129,11 +139,64 @@ def test_a_real_sdk_s_traces_hold_their_own_function_only(spawn):
         "DD_CRASHTRACKING_ENABLED": "false",
     }
     python = tools.pypi("ddtrace==4.16.1") / "bin/python"
-    server = held(spawn, python, SOURCES / "traced.py", env={**os.environ, **settings})
+    return held(spawn, python, SOURCES / "traced.py", env={**os.environ, **settings}, **options)
+
+
+@pytest.mark.extra
+def test_a_real_sdk_s_traces_hold_their_own_function_only(spawn):
+    server = held_under_sdk(spawn)
     samples = record_released(server)
-    kinds = dict(re.findall(r"^([0-9a-f]{32}) (\w+)$", server.output(), re.M))
+    kinds = dict(re.findall(r"^([0-9a-f]{32}) (\w+) ", server.output(), re.M))
     for kind in KINDS:
         mine = running(samples, kind)
         assert len(mine) > 100
         assert {kinds[each["attributes"]["trace_id"]] for each in mine} == {kind}
         assert {each["labels"]["service"] for each in mine} == {"shop"}
+
+
+def assert_a_paste_shows_the_request(browser, agent, text, trace_id, kind):
+    """The graph has the trace's samples, no more and no fewer, in its own function."""
+    (series,) = agent.api("timeline", match=f"trace_id={trace_id}")["series"]
+    paste(browser, text)
+
+    def shown():
+        boxes = drawn_boxes(browser)
+        names = {box["name"].rpartition(".")[2] for box in boxes}
+        return max((box["value"] for box in boxes), default=0), names & {*KINDS}
+
+    wait_for(lambda: trace_id in part(browser, "chips").text, "the filter")
+    wait_for(lambda: shown() == (series["total"], {kind}), f"the samples of {trace_id}")
+
+
+def serve_and_open_page(server, agent, browser):
+    """Returns a sampled trace id for each kind. The page is left on a time before them all."""
+    server.stdin.close()
+    assert server.wait() == 0
+    taken = agent.metrics().total("samples_taken_total")
+    agent.wait_for_metric("samples_delivered_total", taken)
+    samples = parse_jsonl(agent.get("/api/v1/profile", format="jsonl", from_="-4m").text)
+    browser.get(f"{agent.url}/#token={agent.token}&view=1700000000-1700000300")
+    wait_for(lambda: part(browser, "host").text, "the page")
+    return [running(samples, kind)[-1]["attributes"]["trace_id"] for kind in KINDS]
+
+
+def test_a_go_program_s_trace_id_and_traceparent_are_pasted_into_the_page(
+    browser, start_agent, spawn, cgroup
+):
+    program = go_program(need_tool("go", "golang-go"), SOURCES / "requests.go")
+    server, agent = held(spawn, program, cgroup=cgroup), start_agent("-F", "999")
+    first, second = serve_and_open_page(server, agent, browser)
+    assert_a_paste_shows_the_request(browser, agent, first, first, "checkout")
+    header = f"traceparent: 00-{second}-00000000000000ff-01"
+    assert_a_paste_shows_the_request(browser, agent, header, second, "search")
+
+
+@pytest.mark.extra
+def test_a_real_sdk_s_trace_id_and_traceparent_are_pasted_into_the_page(
+    browser, start_agent, spawn, cgroup
+):
+    server, agent = held_under_sdk(spawn, cgroup=cgroup), start_agent("-F", "999")
+    first, second = serve_and_open_page(server, agent, browser)
+    header = re.search(rf"^{second} search (\S+)$", server.output(), re.M)[1]
+    assert_a_paste_shows_the_request(browser, agent, first, first, "checkout")
+    assert_a_paste_shows_the_request(browser, agent, header, second, "search")

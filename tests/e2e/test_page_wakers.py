@@ -1,9 +1,14 @@
 """From a wait's frame to the stacks that ended it, in Chromium."""
 
+import subprocess
+import time
+from pathlib import Path
+
 import pytest
 
 from harness import need_bpf, smolder, wait_for, workload
 from harness.agent import start_agent  # noqa: F401
+from harness.agent_page import part, share, show_range
 from harness.browser import browser, drawn_boxes, point_at  # noqa: F401
 
 EVENTS = ["-e", "off-cpu,wakeup"]
@@ -44,3 +49,23 @@ def test_on_the_agent_s_page(program, browser, start_agent, spawn, cgroup):
     wait_for(lambda: agent.stacks(event="wakeup").containing("want_lock"), "the waits")
     browser.get(f"{agent.url}/#token={agent.token}")
     assert_one_key_leads_to_the_holder(browser)
+
+
+def test_a_range_whose_waits_are_under_way_fills_in_by_itself(browser, start_agent, spawn, cgroup):
+    def total():
+        return max((box["value"] for box in drawn_boxes(browser)), default=0)
+
+    reader = spawn(["cat"], stdin=subprocess.PIPE, cgroup=cgroup)
+    wait_for(lambda: "pipe_read" in Path(f"/proc/{reader.pid}/wchan").read_text())
+    agent = start_agent(*EVENTS)
+    start = round(time.time() + 0.01, 2)
+    browser.get(f"{agent.url}/#token={agent.token}")
+    wait_for(lambda: part(browser, "range").text, "the page")
+    # By then the range would be complete, were it not for the wait.
+    wait_for(lambda: time.time() > start + 2.6)
+    show_range(browser, start, start + 0.5, "&event=wakeup")
+    # On a very slow machine, the agent has given up on a waker by now.
+    assert not total() or time.time() > start + 9
+    reader.stdin.close()
+    wait_for(lambda: total() == pytest.approx(0.5e9, rel=1e-3), "the range's part of the wait")
+    assert share(browser, "[woken by another process]") == 1 or time.time() > start + 9

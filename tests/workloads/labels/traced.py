@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 
+from ddtrace.propagation.http import HTTPPropagator
 from ddtrace.trace import tracer
 
 
@@ -26,7 +27,9 @@ def serve(work):
     for _ in range(20):
         with tracer.trace(work.__name__) as span:
             work()
-        sys.stdout.write(f"{span.trace_id:032x} {work.__name__}\n")
+            headers = {}
+            HTTPPropagator.inject(span.context, headers)
+        sys.stdout.write(f"{span.trace_id:032x} {work.__name__} {headers['traceparent']}\n")
 
 
 print("ready", flush=True)

@@ -3,7 +3,7 @@
 import { requestJson } from "./client.js";
 import { parseLength } from "./clock.js";
 import { newButton, part } from "./parts.js";
-import { rangeAround, unixSeconds } from "./state.js";
+import { middleOf, rangeAround, unixSeconds } from "./state.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Range } from "./state.js" */
@@ -19,6 +19,9 @@ import { rangeAround, unixSeconds } from "./state.js";
 
 // Even if each character is escaped, the request stays within what the agent takes.
 const LONGEST_LINE = 4000;
+const RECENT = 9e5;
+// Around a trace's samples: it may still go on, and other events have samples at other times.
+const TRACE_MARGIN = 5000;
 
 export class LogField {
   /** @type {Range | undefined} what the explanation below the field is about */
@@ -52,7 +55,50 @@ export class LogField {
     /** @type {{readings: Reading[], trace_id: string | null}} */
     const { readings, trace_id: id } = await requestJson("log", { line, zone: this.app.state.zone });
     if (readings.length) await this.#choose(readings, readings[0], id);
-    else this.app.change({ match: this.#matchers(id), range: undefined });
+    else if (id) await this.#find(id);
+  }
+
+  /**
+   * A trace id by itself has no time, and its request may be anywhere in the history.
+   * @param {string} id
+   */
+  async #find(id) {
+    const { app } = this;
+    await app.watch.ask();
+    const { now_ms: now, started_ms, store } = app.status;
+    const all = { from: store.from_ms ?? started_ms, to: now + 1 };
+    // The recent past is the likeliest, and much quicker to search.
+    const recent = { from: Math.max(all.from, now - RECENT), to: all.to };
+    let range = await this.#extent(recent, id);
+    if (all.from < recent.from && !(range && range.from > recent.from)) range = await this.#extent(all, id);
+    if (!range) throw new Error(`No sample of ${app.event.name} in the history has the trace id ${id}.`);
+    const view = this.#viewOf(range, middleOf(range));
+    app.change({ range, view, heat: 0, match: this.#matchers(id) });
+  }
+
+  /**
+   * @param {Range} range
+   * @param {string} id
+   * @returns {Promise<Range | undefined>} the part of it that holds the trace's samples
+   */
+  async #extent({ from, to }, id) {
+    const query = { from: unixSeconds(from), to: unixSeconds(to), match: `trace_id=${id}` };
+    const { from_ms, step_ms, series } = await requestJson("timeline", { ...query, event: this.app.event.name });
+    /** @type {boolean[]} */
+    const steps = series[0]?.values.map(Boolean) ?? [];
+    if (!steps.includes(true)) return undefined;
+    const [first, last] = [steps.indexOf(true), steps.lastIndexOf(true)];
+    return { from: from_ms + first * step_ms - TRACE_MARGIN, to: from_ms + (last + 1) * step_ms + TRACE_MARGIN };
+  }
+
+  /**
+   * @param {Range} range
+   * @param {number} time
+   * @returns {Range} for the timeline: the present one, if that holds the range
+   */
+  #viewOf({ from, to }, time) {
+    const { view } = this.app;
+    return from >= view.from && to <= view.to ? view : rangeAround(time, Math.max((to - from) * 4, 3e5));
   }
 
   /** @param {string | null} id replaces any trace id that is among the filters */
@@ -89,8 +135,6 @@ export class LogField {
     const { app } = this;
     const range = this.#rangeOf(chosen);
     const isSampled = id !== null && (await this.#isSampled(range, id));
-    const inView = range.from >= app.view.from && range.to <= app.view.to;
-    const wider = rangeAround(chosen.time_ms, Math.max((range.to - range.from) * 4, 3e5));
     const offers = readings
       .filter((reading) => reading !== chosen)
       .map((reading) =>
@@ -107,6 +151,6 @@ export class LogField {
     part("understood").hidden = false;
     this.#explained = range;
     const match = this.#matchers(isSampled ? id : null);
-    app.change({ range, view: inView ? app.view : wider, heat: 0, match });
+    app.change({ range, view: this.#viewOf(range, chosen.time_ms), heat: 0, match });
   }
 }

@@ -30,11 +30,12 @@ def go(request):
     return run([tools.recent_go(), "env", "GOROOT"], env=settings).stdout.strip() + "/bin/go"
 
 
-def go_program(go, *sources, mode=None):
-    """A stripped program. With a build `mode`, it may use cgo."""
+def go_program(go, *sources, mode=None, arch=""):
+    """A stripped program. With a build `mode`, it may use cgo. `arch` is Go's name for a CPU."""
     environment = {
         **ENVIRONMENT,
         "CGO_ENABLED": "1" if mode else "0",
+        "GOARCH": arch,
         "GOENV": "off",
         "GOFLAGS": "",
     }
@@ -44,5 +45,6 @@ def go_program(go, *sources, mode=None):
         flags = [f"-buildmode={mode or 'exe'}", "-ldflags=-s -w", "-o", folder / name]
         run([go, "build", *flags, *sources], cwd=folder, env=environment, timeout=600)
 
-    key = [run([go, "version"], env=environment).stdout, mode, [s.read_bytes() for s in sources]]
+    version = run([go, "version"], env=environment).stdout
+    key = [version, mode, arch, [s.read_bytes() for s in sources]]
     return cached(BUILD / "workloads", name, key, build) / name

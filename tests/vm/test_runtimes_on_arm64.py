@@ -1,11 +1,13 @@
-"""Debian's stock interpreters on arm64, with no flag."""
+"""Debian's stock interpreters, and Go, on arm64, with no flag."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 
 import pytest
 from recording import FEW, RATE
 
-from harness import WORKLOADS, debian
+from harness import WORKLOADS, debian, need_tool, wait_for
+from harness.gos import go_program
 from harness.stacks import parse_jsonl
 
 pytestmark = pytest.mark.guests("aarch64-*")
@@ -61,3 +63,37 @@ def test_perl_has_its_subroutines(guest):
     found = chains(samples, "perl", "main::leaf")
     assert set(found) == {("-e", "main::branch", "main::leaf")}, found
     assert found.total() >= FEW
+
+
+def test_parked_goroutines_have_their_stacks_reasons_and_labels(guest):
+    program = go_program(need_tool("go", "golang-go"), WORKLOADS / "parked.go", arch="arm64")
+    # It ends with its input, and a FIFO that it also holds for writing has no end.
+    with guest.start(
+        ["sh", "-ec", 'mkfifo parked.in; exec "$0" busy <>parked.in', program]
+    ) as busy:
+        wait_for(lambda: "ready" in busy.read("stdout"), "it to start")
+        queued = wait_for(lambda: goroutines(guest, busy.pid, "wall")["busy"], timeout=300)
+    with guest.start(["sh", "-ec", 'exec "$0" 1 <>parked.in', program]) as job:
+        wait_for(lambda: "ready" in job.read("stdout"), "it to start")
+        parked = goroutines(guest, job.pid, "off-cpu")
+    assert set(queued) == {("runtime.goexit", "main.spin", "[runnable]")}
+    assert set(parked["channel"]) == {
+        ("runtime.goexit", "main.onChannel", "[parked: chan receive]")
+    }
+    assert set(parked["sleep"]) == {("runtime.goexit", "main.asleep", "[parked: sleep]")}
+    assert {stack[:2] for stack in parked["mutex"]} == {("runtime.goexit", "main.onMutex")}
+    shares = [parked[kind].total() / parked["sleep"].total() for kind in ("mutex", "channel")]
+    assert shares == pytest.approx([5, 3])
+
+
+def goroutines(guest, pid, event):
+    """For each label, the weight of each root, program's own function and ending."""
+    flags = ["-e", event, "-p", pid, "-d", "1s", *RATE, "-o", "-", "--format", "jsonl"]
+    found = defaultdict(Counter)
+    for each in parse_jsonl(guest.run([guest.smolder, "record", *flags]).stdout):
+        names = [frame["name"] for frame in each["stack"]]
+        own = [name for name in names if re.fullmatch(r"main\.\w+", name)]
+        if each["thread"] == "goroutines":
+            kind = each.get("attributes", {}).get("kind")
+            found[kind][names[0], *own, names[-1]] += each["weight"]
+    return found

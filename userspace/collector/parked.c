@@ -3,6 +3,7 @@
 #include <sys/timerfd.h>
 
 #include "base/fd.h"
+#include "bpf/arch.h"
 #include "collector/tracker.h"
 #include "process/procfs.h"
 #include "process/table.h"
@@ -100,7 +101,7 @@ static void set_timer(const Parked *parked)
 static void say_unreadable(const Parked *parked, Object *object, const GoProgram *program)
 {
 	g_autofree char *message = g_strdup_printf(
-		"%s is built with Go 1.%u, and its goroutines' waits are not sampled: those of ordinary builds with 1.%d to 1.%d are, on x86-64",
+		"%s is built with Go 1.%u, and its goroutines' waits are not sampled: those of ordinary builds with 1.%d to 1.%d are, on x86-64 and arm64",
 		object_path(object), program->minor, GO_OLDEST, GO_NEWEST);
 
 	notices_say(parked->services->notices, message);
@@ -200,8 +201,12 @@ static RawStack *raw_stack_of(const Goroutine *goroutine)
 
 	raw->size = size;
 	raw->record.stop = goroutine->stack_size ? WALK_NO_RULES : WALK_UNREADABLE;
-	rest->leaf = rest->missed = (struct frame){goroutine->pc, goroutine->sp, goroutine->fp,
-						   .exact = goroutine->is_new};
+	rest->leaf = (struct frame){goroutine->pc, goroutine->sp, goroutine->fp,
+				    .exact = goroutine->is_new || goroutine->link};
+#if REGISTER_LR >= 0
+	rest->leaf.regs[REGISTER_LR] = goroutine->link;
+#endif
+	rest->missed = rest->leaf;
 	rest->extents[0] = (struct stack_extent){goroutine->sp - skipped, pages, 0};
 	if (goroutine->stack_size)
 		memcpy((guint8 *)(rest + 1) + skipped, goroutine->stack, goroutine->stack_size);

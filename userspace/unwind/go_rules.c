@@ -60,6 +60,17 @@ static Row switched_row(const GoSubject *subject, Row row, gint32 depth)
 	return row;
 }
 
+/* Before it feigns a call, the signal handler pushes the link register in a frame of least size. */
+static void undo_feigned_call(const Cpu *cpu, Row *row)
+{
+	Value *link = &row->columns[cpu->return_column];
+
+	row->columns[COLUMN_PC] = link->kind ? *link : value_in_register(cpu->return_column, 0);
+	row->return_column = COLUMN_PC;
+	*link = value_at_cfa(0);
+	row->columns[cpu->sp] = (Value){.kind = VALUE_CFA, .operand = cpu == &cpu_arm64 ? 16 : 32};
+}
+
 /* A frame has the link register at its bottom and, on arm64, the frame pointer just below that. */
 static void describe_with_link(const GoSubject *subject)
 {
@@ -71,8 +82,11 @@ static void describe_with_link(const GoSubject *subject)
 		Row row = go_row(subject, runs.value);
 		Span span = runs.span;
 
-		if (runs.value > 0) {
+		if (runs.value > 0)
 			row.columns[cpu->return_column] = value_at_cfa(-runs.value);
+		if (row.kind == ROW_INTERRUPT)
+			undo_feigned_call(cpu, &row);
+		if (runs.value > 0) {
 			/* The instruction after the one that makes the frame saves it. */
 			if (!has_frame) {
 				row_emit(subject->sink, (Span){span.start, span.start + 4}, &row,

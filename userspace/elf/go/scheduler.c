@@ -17,21 +17,56 @@ static gboolean is_among(const guint64 *addresses, guint count, guint64 address)
 	return FALSE;
 }
 
-/* runtime.allgadd appends to the list, which is the one slice whose three words it loads. */
-static guint64 decode_list(const Image *image, Span function)
+/* These two list the fixed addresses from which some code loads words, and return how many. */
+static guint find_x86_64_loads(Cursor code, guint64 end, guint64 loads[MAX_LOADS])
 {
-	Cursor all = image_at(image, function.start),
-	       code = cursor_slice(&all, span_size(function));
-	guint64 loads[MAX_LOADS];
 	guint count = 0;
 
 	for (; cursor_left(&code) >= LOAD_SIZE && count < MAX_LOADS; cursor_slice(&code, 1)) {
 		Cursor next = code;
 
 		if ((cursor_uint(&next, 3) & 0xc7fffb) == 0x058b48) /* mov DISTANCE(%rip),REG */
-			loads[count++] = function.end - cursor_left(&code) + LOAD_SIZE +
-					 (gint32)cursor_u32(&next);
+			loads[count++] =
+				end - cursor_left(&code) + LOAD_SIZE + (gint32)cursor_u32(&next);
 	}
+	return count;
+}
+
+static guint find_arm64_loads(Cursor code, guint64 end, guint64 loads[MAX_LOADS])
+{
+	guint64 x27 = 0; /* the assembler's scratch register */
+	guint count = 0;
+
+	while (cursor_left(&code) >= 4 && count + 1 < MAX_LOADS) {
+		guint64 page = (end - cursor_left(&code)) & ~0xfffULL;
+		guint32 word = cursor_u32(&code), number = word >> 10 & 0xfff;
+
+		if ((word & 0x9f00001f) == 0x9000001b) { /* adrp x27, PAGE */
+			guint32 pages = (word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3);
+
+			x27 = page + (gint64)(gint32)(pages << 11) * 2;
+		} else if ((word & 0xffc003ff) == 0x9100037b) { /* add x27, x27, #N */
+			x27 += number;
+		} else if ((word & 0xffc003e0) == 0xf9400360) { /* ldr REG, [x27, #N] */
+			loads[count++] = x27 + 8ULL * number;
+		} else if ((word & 0xffff83e0) == 0xa9400360) { /* ldp REG, REG, [x27] */
+			loads[count++] = x27;
+			loads[count++] = x27 + 8;
+		}
+	}
+	return count;
+}
+
+/* runtime.allgadd appends to the list, which is the one slice whose three words it loads. */
+static guint64 decode_list(const Image *image, Span function)
+{
+	Cursor all = image_at(image, function.start),
+	       code = cursor_slice(&all, span_size(function));
+	guint64 loads[MAX_LOADS];
+	guint count = image->machine == EM_X86_64    ? find_x86_64_loads(code, function.end, loads)
+		      : image->machine == EM_AARCH64 ? find_arm64_loads(code, function.end, loads)
+						     : 0;
+
 	for (guint i = 0; i < count; i++)
 		if (is_among(loads, count, loads[i] + 8) && is_among(loads, count, loads[i] + 16))
 			return loads[i];
@@ -47,7 +82,7 @@ void go_scheduler_note(GoScheduler *scheduler, const Image *image, const GoFunct
 		scheduler->runtime_end = span->end;
 	if (g_str_equal(function->name, "runtime.main"))
 		scheduler->main = span->start;
-	if (image->machine == EM_X86_64 && g_str_equal(function->name, "runtime.allgadd"))
+	if (g_str_equal(function->name, "runtime.allgadd"))
 		scheduler->list = decode_list(image, *span);
 	for (guint i = 0; i < GO_IDLE_FUNCTIONS; i++) {
 		const Segment *segment = g_str_equal(function->name, idle_names[i])

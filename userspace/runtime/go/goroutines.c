@@ -173,6 +173,7 @@ static void give(GoCensus *census, const GoPick *pick, const guint8 *stack, gsiz
 		.pc = word_at(record, GO_G_PC),
 		.sp = word_at(record, GO_G_SP),
 		.fp = word_at(record, go_g_fp(minor)),
+		.link = word_at(record, go_g_link(minor)),
 		.is_new = word_at(record, GO_G_PC) == word_at(record, go_g_function(minor)),
 		.labels = word_at(record, go_g_labels(minor)),
 		.stack = stack,

@@ -20,6 +20,7 @@ typedef struct {
 	gboolean is_runnable;
 	char reason[GO_REASON_SIZE]; /* in the runtime's words; "" if it has none */
 	guint64 pc, sp, fp;
+	guint64 link;	 /* the link register, if the function at `pc` has no frame yet; or 0 */
 	gboolean is_new; /* it has never run, so `pc` is no return address */
 	guint64 labels;	 /* for go_read_labels(), or 0 */
 	/* Its stack from `sp` up. Empty if it ran during every attempt to read it. */

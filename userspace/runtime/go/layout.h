@@ -20,6 +20,11 @@ static inline guint go_g_fp(guint minor)
 	return minor < 25 ? 104 : 96;
 }
 
+static inline guint go_g_link(guint minor)
+{
+	return go_g_fp(minor) - 8;
+}
+
 static inline guint go_g_status(guint minor)
 {
 	return minor == 23 || minor == 24 ? 152 : 144;

@@ -154,14 +154,26 @@ static Cause inflate_to_memory(const Packing *packing, guint8 **bytes)
 	return unpack(packing, *bytes) ? CAUSE_NONE : CAUSE_MALFORMED;
 }
 
+gboolean section_replace_bytes(Elf_Scn *section, const void *bytes, gsize size)
+{
+	/* libdw reads the first in elfutils 0.192, and the second in 0.188. */
+	Elf_Data *raw = elf_rawdata(section, NULL), *converted = elf_getdata(section, NULL);
+
+	if (!raw || !converted)
+		return FALSE;
+	raw->d_buf = converted->d_buf = (void *)bytes;
+	raw->d_size = converted->d_size = size;
+	raw->d_type = converted->d_type = ELF_T_BYTE;
+	return TRUE;
+}
+
 static Cause inflate_section(Image *image, Elf_Scn *section, const Packing *packing,
 			     Inflation *inflation)
 {
-	Elf_Data *data = elf_getdata(section, NULL);
 	InflatedSection block = {NULL, packing->size + 1};
 
-	if (!data || packing->size > inflation->room)
-		return data ? CAUSE_TOO_LARGE : CAUSE_MALFORMED;
+	if (packing->size > inflation->room)
+		return CAUSE_TOO_LARGE;
 	inflation->room -= packing->size;
 
 	Cause cause = inflation->scratch < 0
@@ -173,10 +185,8 @@ static Cause inflate_section(Image *image, Elf_Scn *section, const Packing *pack
 			g_slist_prepend(inflation->blocks, g_memdup2(&block, sizeof(block)));
 	if (cause != CAUSE_NONE)
 		return cause;
-	data->d_buf = block.bytes;
-	data->d_size = packing->size;
-	data->d_type = ELF_T_BYTE;
-	return CAUSE_NONE;
+	return section_replace_bytes(section, block.bytes, packing->size) ? CAUSE_NONE
+									  : CAUSE_MALFORMED;
 }
 
 void inflation_clear(Inflation *inflation)

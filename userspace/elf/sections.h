@@ -23,3 +23,6 @@ Cause sections_prepare(Image *image, Inflation *inflation);
 guint64 sections_inflated_size(const Image *image);
 /* The bytes of the last section with this name, once they are prepared. */
 Cursor sections_bytes(const Image *image, const char *name);
+
+/* Has libdw read these bytes as the section's. They must outlast its use. */
+gboolean section_replace_bytes(Elf_Scn *section, const void *bytes, gsize size);

@@ -90,14 +90,10 @@ static gboolean open_unit(SplitUnit *split, guint64 id)
 {
 	fill_shell(&split->shell);
 	split->elf = elf_memory((char *)&split->shell, sizeof(split->shell));
-	for (SplitPart part = 0; part < SPLIT_PARTS; part++) {
-		Elf_Data *data = elf_getdata(elf_getscn(split->elf, 2 + part), NULL);
-
-		if (!data)
+	for (SplitPart part = 0; part < SPLIT_PARTS; part++)
+		if (!section_replace_bytes(elf_getscn(split->elf, 2 + part), split->parts[part].at,
+					   cursor_left(&split->parts[part])))
 			return FALSE;
-		data->d_buf = (void *)split->parts[part].at;
-		data->d_size = cursor_left(&split->parts[part]);
-	}
 	split->dwarf = dwarf_begin_elf(split->elf, DWARF_C_READ, NULL);
 	for (Dwarf_CU *unit = NULL;
 	     split->dwarf && !dwarf_get_units(split->dwarf, unit, &unit, NULL, NULL, NULL, NULL);) {

@@ -70,10 +70,9 @@ static void emit_realigned(const Image *image, Span span, const Row *row, const 
 	row_emit(sink, (Span){popped, span.end}, &after, expressions);
 }
 
-static gboolean loads_from_frame(X86Instruction instruction, guint reg)
+static gboolean loads_from_frame(X86Instruction instruction)
 {
-	return instruction.operation == X86_LOAD && instruction.reg == reg &&
-	       instruction.base == X86_RBP;
+	return instruction.operation == X86_LOAD && instruction.base == X86_RBP;
 }
 
 /*
@@ -89,10 +88,12 @@ static gboolean find_install(const Image *image, Span span, Span *call, gint32 *
 	for (guint64 address = span.start; address < span.end && !code.failed;) {
 		X86Instruction instruction = x86_decode(code);
 
-		if (loads_from_frame(instruction, X86_RDI)) {
+		if (loads_from_frame(instruction) && instruction.reg == X86_RDI) {
 			cfa = instruction.number;
-		} else if (loads_from_frame(instruction, X86_RSI)) {
-			handler = instruction.number;
+		} else if (loads_from_frame(instruction)) {
+			handler =
+				instruction
+					.number; /* GCC 14's takes it by way of another register */
 		} else if (instruction.operation == X86_CALL) {
 			if (call->end && cfa < 0 && cfa > G_MININT16 && handler == cfa + 8) {
 				*context = (gint32)cfa - CONTEXT_CFA;

@@ -62,6 +62,13 @@ def test_signal_handlers_lead_to_the_interrupted_goroutine(program):
     assert stacks.containing("runtime.sigtramp").containing(*MAIN, "main.signals"), stacks
 
 
+def test_vfork_leads_to_its_caller(program):
+    stacks = record(program, "spawn", 0.05, flags=["-e", "tracepoint:sched_process_fork"])
+    forking = stacks.containing("syscall.rawVforkSyscall")
+    assert forking.containing(*MAIN, "main.spawn") == forking
+    assert forking.total() > stacks.total() / 2, stacks
+
+
 def test_c_called_from_go(program):
     stacks = record_shape(program, "intoC")
     in_c = stacks.where(lambda stack: "runtime.asmcgocall" in stack[:-1])

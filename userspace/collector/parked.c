@@ -192,7 +192,8 @@ gboolean parked_is_idle_thread(const Parked *parked, const SampleHead *head,
 /* What the kernel would have sent of a stack that it could not walk at all. */
 static RawStack *raw_stack_of(const Goroutine *goroutine)
 {
-	gsize skipped = goroutine->sp % COPY_PAGE;
+	/* On arm64, the walk also reads the word below. */
+	gsize skipped = (goroutine->sp - 8) % COPY_PAGE + 8;
 	guint pages = (skipped + goroutine->stack_size + COPY_PAGE - 1) / COPY_PAGE;
 	gsize size =
 		sizeof(struct sample_record) + sizeof(struct stack_rest) + (gsize)pages * COPY_PAGE;

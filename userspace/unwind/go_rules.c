@@ -82,6 +82,8 @@ static void describe_with_link(const GoSubject *subject)
 		Row row = go_row(subject, runs.value);
 		Span span = runs.span;
 
+		if (runs.value < 0)
+			row.cfa.kind = VALUE_UNDEFINED;
 		if (runs.value > 0)
 			row.columns[cpu->return_column] = value_at_cfa(-runs.value);
 		if (row.kind == ROW_INTERRUPT)

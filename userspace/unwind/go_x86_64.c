@@ -2,6 +2,8 @@
 #include "unwind/go_rules.h"
 #include "unwind/x86_decode.h"
 
+#define VFORK_RETURN_REGISTER 12
+
 /* Where the prologue has got that far; G_MAXUINT64 in a function that has none. */
 typedef struct {
 	guint64 fp_saved, fp_set;
@@ -45,6 +47,9 @@ static Row row_at(const GoSubject *subject, const Prologue *prologue, guint64 ad
 
 	if (depth > 0 && address >= prologue->fp_saved)
 		row.columns[X86_RBP] = value_at_cfa(-16);
+	/* Around vfork, whose child would overwrite it on the stack. */
+	if (depth < 0)
+		row.columns[row.return_column] = value_in_register(VFORK_RETURN_REGISTER, 0);
 	return row;
 }
 

@@ -75,8 +75,13 @@ func signals() {
 	}
 }
 
+func spawn() {
+	syscall.ForkExec("/no/such/program", nil, nil)
+}
+
 var shapes = map[string]func(){
 	"calls": calls, "clock": clock, "allocate": allocate, "growStacks": growStacks, "signals": signals,
+	"spawn": spawn,
 }
 
 func cpuSeconds() float64 {

@@ -8,6 +8,8 @@
 #define FUNCDATA_INLINE_TREE_1_13 4
 /* The largest frame is that of runtime.call1073741824. */
 #define DEPTH_MAX (3 << 29)
+/* asyncPreempt and rawVforkSyscall pop more than they have pushed. */
+#define DEPTH_MIN (-32)
 /* No release has had `gofunc`, from which the offsets of inline trees count, before this word. */
 #define FIRST_WORD_OF_FUNCTION_DATA 38
 #define PROBED_CALLS 16
@@ -208,7 +210,8 @@ gboolean go_table_get(const GoTable *table, guint32 index, GoFunction *function)
 		.depths = runs_of(module, &record, record.depths),
 	};
 	for (GoRuns runs = function->depths; go_runs_next(&runs);) {
-		if (runs.value < 0 || runs.value > DEPTH_MAX || runs.span.end > record.span.end)
+		if (runs.value < DEPTH_MIN || runs.value > DEPTH_MAX ||
+		    runs.span.end > record.span.end)
 			return FALSE;
 		function->span.end = runs.span.end;
 	}
@@ -324,7 +327,7 @@ guint go_table_frames(const GoTable *table, guint64 address, SourceFrame frames[
 
 	if (!read_record(module, go_table_find(table, address), &record) ||
 	    !span_has(record.span, address) ||
-	    value_at(module, &record, record.depths, address) < 0 ||
+	    value_at(module, &record, record.depths, address) == -1 ||
 	    !*string_at(module->names, record.name))
 		return 0;
 	/* The line might be that of a function which was inlined here. */

@@ -32,7 +32,7 @@ def test_a_stock_program_becomes_a_flame_graph_and_a_pprof_file(tmp_path):
     data = tmp_path / "data"
     data.write_bytes(SMOLDER.read_bytes()[:1500000])
     result = smolder(
-        "record", "-o", "x.html", "-o", "x.pb.gz", "--", need_tool("xz"), "-9", "-k", data
+        "record", "-o", "x.html", "-o", "x.pb.gz", "--", need_tool("xz"), "-9kT1", data
     )
     count, whole = re.search(r"(\d+) samples in .*?, ([\d.]+)% whole", result.stderr).groups()
     assert float(whole) >= 99.5

@@ -27,6 +27,13 @@ def program(request):
     return node(request.param)
 
 
+def need_symbol_table(program):
+    """Debian's has V8 in a stripped library, so its builtins and WebAssembly have no names."""
+    library = re.search(r"libnode\S* => (\S+)", run(["ldd", program]).stdout)
+    if ".symtab" not in run(["readelf", "-SW", library[1] if library else program]).stdout:
+        pytest.skip("this Node is stripped")
+
+
 def scripted(sample):
     return [frame for frame in sample["stack"] if frame["kind"] == "javascript"]
 
@@ -159,7 +166,8 @@ def test_stacks_are_whole_and_named(shapes):
     assert_most(stacks.where(lambda stack: "[unknown]" not in stack), stacks, 0.98)
 
 
-def test_a_builtin_that_calls_back_stays_in_the_stack(shapes):
+def test_a_builtin_that_calls_back_stays_in_the_stack(program, shapes):
+    need_symbol_table(program)
     stacks = stacks_of(under(shapes, "compare"))
     assert_most(stacks.containing("Builtins_SortCompareUserFn", "compare"), stacks, 0.9)
     assert_most(stacks.containing("Builtins_ArrayPrototypeSort"), stacks, 0.98)
@@ -198,6 +206,7 @@ def test_webassembly_is_passed_through(shapes):
     ["--liftoff-only", "--no-liftoff", pytest.param("--wasm-tier-up", marks=pytest.mark.runtimes)],
 )
 def test_webassembly_functions_are_named(program, tier, spawn):
+    need_symbol_table(program)
     samples, log = record_running(spawn([program, tier, WORKLOADS / "node/wasm.js", 600_000]), 0.25)
     assert "--perf-basic-prof" not in log
     stacks = stacks_of(under(samples, "outer") + under(samples, "run"))
@@ -282,6 +291,7 @@ def test_workers_with_the_same_ids_keep_their_own_names(shapes):
 
 
 def test_plumbing_can_be_shown():
+    need_symbol_table(node("system"))
     samples = record_samples(node("system"), SPLIT, 800, flags=[*FAST, "--show-plumbing"])
     stacks = stacks_of(under(samples, "round"))
     assert_most(stacks.containing("Builtins_JSEntry", "Builtins_JSEntryTrampoline"), stacks, 0.98)

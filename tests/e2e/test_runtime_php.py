@@ -24,6 +24,7 @@ from harness.stacks import parse_jsonl
 
 ROOT = ("shapes.php", r"Shop\repeat")
 SPIN = r"Shop\spin"
+RUNNER = "php_execute_script"  # in 8.4 it has become php_execute_script_ex
 SHAPES = Script(
     "php",
     WORKLOADS / "php/shapes.php",
@@ -137,7 +138,7 @@ def test_late_attach_in_a_container(php, spawn, tmp_path):
 
 
 def test_brief_processes_have_their_frames():
-    SHAPES.assert_brief(interpreter("debian"), "php_execute_script", "split", 20)
+    SHAPES.assert_brief(interpreter("debian"), RUNNER, "split", 20)
 
 
 def request(path, **parameters):
@@ -175,7 +176,7 @@ def test_workers_of_fpm_have_their_frames(mode, spawn, tmp_path):
         request(listener, **script, SHAPE="split", ROUNDS=rounds)
     assert recorder.stop() == 0, recorder.output()
     samples = parse_jsonl(output.read_text())
-    running = [s for s in samples if any(f["name"] == "php_execute_script" for f in s["stack"])]
+    running = [s for s in samples if any(f["name"].startswith(RUNNER) for f in s["stack"])]
     framed = [each for each in running if SHAPES.chain(each)]
     assert len({each["pid"] for each in framed}) >= 4
     assert len(framed) >= 0.8 * len(running)  # the rest compile the script

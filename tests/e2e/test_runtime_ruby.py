@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import WORKLOADS, debian, need_tool, record, record_samples, tools, workload
+from harness import WORKLOADS, debian, need_tool, record, record_samples, run, tools, workload
 from harness.scripts import Script
 
 SHAPES = Script(
@@ -39,6 +39,8 @@ def interpreter(build):
     version, *options = build.split()
     if version == "debian":
         command = [need_tool("ruby")]
+        if "--yjit" in options and "+YJIT" not in run([*command, "--yjit", "-v"]).stdout:
+            pytest.skip("this Ruby was built without YJIT")
     elif version == "debian-13":
         root, loader = debian.newer("trixie", "ruby3.3")
         libraries = [root / "usr/lib/ruby/3.3.0", root / "usr/lib/x86_64-linux-gnu/ruby/3.3.0"]

@@ -175,7 +175,8 @@ def test_kernel_frames_lie_on_the_user_stack():
     for stack in reading:
         kernel = [frame.endswith("_[k]") for frame in stack]
         assert kernel == sorted(kernel)
-        assert "read" in stack[kernel.index(True) - 1]
+        # From glibc 2.41, read() makes its system call through a helper.
+        assert "read" in [name for name in stack[: kernel.index(True)] if "syscall" not in name][-1]
     assert reading == reading.containing(*MAIN, "in_kernel")
 
 

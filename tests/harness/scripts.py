@@ -96,7 +96,7 @@ class Script:
         loop = 'for i in $(seq 25); do "$@"; done'
         samples = record_samples("sh", "-c", loop, "sh", *interpreter, self.path, *arguments)
         first = next(each["pid"] for each in samples if self.frames([each]))
-        running = [s for s in samples if runner in (frame["name"] for frame in s["stack"])]
+        running = [s for s in samples if any(f["name"].startswith(runner) for f in s["stack"])]
         stacks = self.chains(each for each in running if each["pid"] != first)
         spinning = stacks.containing(self.split_leaves[0][-1])
         assert spinning.total() >= max(50, 0.7 * stacks.total()), stacks

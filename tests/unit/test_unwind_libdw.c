@@ -246,7 +246,7 @@ static void test_library(gconstpointer pattern)
 
 static void test_very_large_library(void)
 {
-	compare("/usr/lib/*-linux-gnu/libLLVM-*.so.1", FALSE, 500000);
+	compare("/usr/lib/*-linux-gnu/libLLVM*.so.1*", FALSE, 500000);
 }
 
 int main(int argc, char **argv)

@@ -9,8 +9,8 @@ typedef struct Handover Handover;
 Handover *handover_new(int wake);
 void handover_free(Handover *handover);
 
-/* For the writer, as a ReportDrain. It sleeps until the piece is taken, or nobody will take it. */
-gboolean handover_give(void *handover, GString *piece, gsize held);
+/* A ReportDrain on a Handover. It sleeps until the piece is taken, or nobody will take it. */
+gboolean handover_give(void *data, GString *piece, gsize held);
 
 /* The piece that waits, or NULL. `held` is what its writer goes on holding. */
 GBytes *handover_take(Handover *handover, gsize *held);

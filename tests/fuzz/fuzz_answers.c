@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 	entry_heap_init(&heap);
 	wanted_get(&need);
 
-	Entry *entry = entry_new(&heap, &(Entry){.kind = cursor_u8(&input) % (QUESTION_USDT + 1)});
+	Entry *entry = entry_new(&heap, &(Entry){.kind = cursor_u8(&input) % ENTRY_BLOCK});
 	g_autoptr(GByteArray) question = g_byte_array_new();
 
 	while (cursor_left(&input) && entry->state < ENTRY_ANSWERED) {

@@ -27,8 +27,10 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 	put_question(questions, QUESTION_TLS, 0, "last");
 	put_question(questions, QUESTION_GO, 0, "");
 	put_question(questions, QUESTION_USDT, 0, "shop:sale");
-	for (gsize offset = 0; offset < size; offset += size / 200 + 1)
+	for (gsize offset = 0; offset < size; offset += size / 200 + 1) {
 		put_question(questions, QUESTION_FRAMES, offset, "");
+		put_question(questions, QUESTION_RETURNS, offset, "");
+	}
 	binary_wanted(binary);
 	image_shared_link(image, &shared_id);
 	binary->mini = mini_debug_open(image, &binary->loss);

@@ -83,11 +83,16 @@ Entry *entry_new(EntryHeap *heap, const Entry *question)
 	return entry;
 }
 
+static gboolean holds_sites(const Entry *entry)
+{
+	return entry->kind == QUESTION_USDT || entry->kind == QUESTION_RETURNS;
+}
+
 /* Takes `data` over, in place of the answer so far. */
 static void set_data(EntryHeap *heap, Entry *entry, void *data, gsize size, guint length)
 {
 	for (guint i = 0; i < entry->length; i++) {
-		if (entry->kind == QUESTION_USDT) {
+		if (holds_sites(entry)) {
 			string_drop(heap, ((UsdtSite *)entry->data)[i].arguments);
 		} else if (entry->kind == ENTRY_BLOCK) {
 			string_drop(heap, ((BlockPart *)entry->data)[i].frame.name);
@@ -274,7 +279,7 @@ static gboolean take_other(EntryHeap *heap, Entry *entry, Cursor *answer)
 
 	if (entry->kind == QUESTION_RULES)
 		return take_rules(heap, entry, answer);
-	if (entry->kind == QUESTION_USDT)
+	if (holds_sites(entry))
 		return take_sites(heap, entry, answer);
 	if (entry->kind == QUESTION_CFI_ROW)
 		data = cfi_row_new(answer->at, size);

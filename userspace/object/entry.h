@@ -22,7 +22,7 @@ typedef enum {
 } EntryState;
 
 /* No question, but the answers about frames that hold for stretches of one block. */
-#define ENTRY_BLOCK (QUESTION_USDT + 1)
+#define ENTRY_BLOCK (QUESTION_RETURNS + 1)
 
 typedef struct {
 	guint64 key;

@@ -142,3 +142,5 @@ Answer object_go(Object *object, GoProgram *program);
 /* The places of one USDT probe. */
 Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,
 		   guint *length);
+/* Each instruction at which a call of the function at `offset` can end: see worker/returns.h. */
+Answer object_returns(Object *object, guint64 offset, const UsdtSite **sites, guint *length);

@@ -308,15 +308,24 @@ Answer object_go(Object *object, GoProgram *program)
 	return value_of(ask(object, QUESTION_GO, 0, NULL), program, sizeof(*program));
 }
 
-Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,
-		   guint *length)
+static Answer sites_of(const Entry *entry, const UsdtSite **sites, guint *length)
 {
-	g_autofree char *probe = g_strdup_printf("%.1000s:%.1000s", provider, name);
-	const Entry *entry = ask(object, QUESTION_USDT, 0, probe);
-
 	if (entry->data) {
 		*sites = entry->data;
 		*length = entry->length;
 	}
 	return answer_of(entry);
+}
+
+Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,
+		   guint *length)
+{
+	g_autofree char *probe = g_strdup_printf("%.1000s:%.1000s", provider, name);
+
+	return sites_of(ask(object, QUESTION_USDT, 0, probe), sites, length);
+}
+
+Answer object_returns(Object *object, guint64 offset, const UsdtSite **sites, guint *length)
+{
+	return sites_of(ask(object, QUESTION_RETURNS, offset, NULL), sites, length);
 }

@@ -11,6 +11,7 @@
 #include "elf/tls.h"
 #include "elf/usdt.h"
 #include "unwind/x86_probe_point.h"
+#include "worker/returns.h"
 
 #define REPLY_BYTES (256 << 10)
 /* So that other files get their turn, and a worker that is slow is not taken for hung. */
@@ -218,17 +219,27 @@ static void answer_symbol(const Image *image, const Question *question, GHashTab
 	message_put(reply, &answer, sizeof(answer));
 }
 
+static void put_site(GByteArray *reply, const UsdtSite *site)
+{
+	message_put_u64(reply, site->offset);
+	message_put_u64(reply, site->semaphore);
+	put_text(reply, site->arguments);
+}
+
 static void answer_usdt(const Image *image, const char *probe, GByteArray *reply)
 {
 	g_autoptr(GArray) sites = usdt_sites(image, probe);
 
-	for (guint i = 0; i < sites->len; i++) {
-		const UsdtSite *site = &g_array_index(sites, UsdtSite, i);
+	for (guint i = 0; i < sites->len; i++)
+		put_site(reply, &g_array_index(sites, UsdtSite, i));
+}
 
-		message_put_u64(reply, site->offset);
-		message_put_u64(reply, site->semaphore);
-		put_text(reply, site->arguments);
-	}
+static void answer_returns(Binary *binary, guint64 offset, GByteArray *reply)
+{
+	g_autoptr(GArray) returns = returns_of(binary, offset);
+
+	for (guint i = 0; returns->len <= USDT_SITES_MAX && i < returns->len; i++)
+		put_site(reply, &(UsdtSite){g_array_index(returns, guint64, i), 0, ""});
 }
 
 /* Of whole pages of code, as they are mapped: with zeros after the file's end. */
@@ -283,6 +294,9 @@ static void answer(Binary *binary, const Question *question, GHashTable *symbols
 		break;
 	case QUESTION_USDT:
 		answer_usdt(binary->image, question->text, reply);
+		break;
+	case QUESTION_RETURNS:
+		answer_returns(binary, question->key, reply);
 		break;
 	}
 }

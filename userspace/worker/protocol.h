@@ -72,6 +72,7 @@ typedef enum {
 	QUESTION_USDT,	   /* text: provider:name. u64 offset, u64 semaphore, arguments, ... */
 	QUESTION_TLS,	   /* text: a name. TlsSymbol */
 	QUESTION_GO,	   /* GoProgram */
+	QUESTION_RETURNS,  /* key: a function's offset. Sites, as of a probe */
 } QuestionKind;
 
 typedef enum {

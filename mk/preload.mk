@@ -12,5 +12,6 @@ $(PRELOAD_OBJECTS): $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) -D_GNU_SOURCE -Iuserspace $(PRELOAD_CFLAGS) -c -o $@ $<
 
-$(BUILD)/libsmolder-heap.so: $(PRELOAD_OBJECTS)
-	$(CC) $(ALL_LDFLAGS) -shared -nostdlib -o $@ $^ -Wl,--no-as-needed -l:libdl.so.2
+$(BUILD)/libsmolder-heap.so: $(PRELOAD_OBJECTS) userspace/preload/exports.ld
+	$(CC) $(ALL_LDFLAGS) -fuse-ld=bfd -shared -nostdlib -o $@ $(PRELOAD_OBJECTS) \
+		-Wl,-T,userspace/preload/exports.ld -Wl,--no-as-needed -l:libdl.so.2

@@ -1,54 +1,9 @@
 /* Stands in front of the malloc family and mmap, and passes each call on to whoever had it. */
-#include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
 #include <stdarg.h>
-#include <stdlib.h>
-#include <sys/mman.h>
 
+#include "preload/next.h"
 #include "preload/sampler.h"
-
-#define INTERPOSED(X) \
-	X(malloc) \
-	X(free) \
-	X(calloc) \
-	X(realloc) \
-	X(posix_memalign) \
-	X(aligned_alloc) \
-	X(memalign) \
-	X(valloc) \
-	X(mmap) \
-	X(munmap) \
-	X(mremap)
-
-#define MEMBER(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
-#define LOOK_UP(name) next.name = dlsym(RTLD_NEXT, #name);
-
-static struct {
-	INTERPOSED(MEMBER)
-} next;
-
-static __thread volatile int is_looking_up __attribute__((tls_model("initial-exec")));
-
-/* Other libraries' constructors run before ours. Before glibc 2.34, dlsym calls calloc, and copes
- * with NULL. */
-__attribute__((noinline, cold)) static int look_up(void)
-{
-	if (is_looking_up)
-		return 0;
-	is_looking_up = 1;
-	INTERPOSED(LOOK_UP)
-	is_looking_up = 0;
-	return 1;
-}
-
-/* So that no signal handler is the first to need them. */
-__attribute__((constructor)) static void look_up_early(void)
-{
-	look_up();
-}
-
-#define HAS(name) (__builtin_expect(next.name != NULL, 1) || look_up())
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 EXPORT void *malloc(size_t size)
@@ -56,10 +11,19 @@ EXPORT void *malloc(size_t size)
 	return HAS(malloc) ? SAMPLED(next.malloc(size), size) : NULL;
 }
 
-EXPORT void free(void *block)
+__attribute__((noinline)) static void free_slowly(void *block)
 {
 	sampler_freeing(block);
 	if (HAS(free))
+		next.free(block);
+}
+
+/* Nearly every call needs no stack frame. */
+EXPORT void free(void *block)
+{
+	if (sampler_may_hold(block) || !next.free)
+		free_slowly(block);
+	else
 		next.free(block);
 }
 
@@ -72,6 +36,13 @@ EXPORT void *realloc(void *block, size_t size)
 {
 	sampler_freeing(block);
 	return HAS(realloc) ? SAMPLED(next.realloc(block, size), size) : NULL;
+}
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+	sampler_freeing(block);
+	return HAS(reallocarray) ? SAMPLED(next.reallocarray(block, count, size), count * size)
+				 : NULL;
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)

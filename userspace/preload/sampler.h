@@ -32,9 +32,18 @@ extern __thread ThreadSampler thread_sampler __attribute__((tls_model("initial-e
 /* How many sampled blocks have each hash. Nearly every free ends with a look at this. */
 extern uint8_t bucket_counts[1 << BUCKET_BITS];
 
+/* Blocks that lie close together share a cache line of counts, as a random hash would miss. */
 ALWAYS_INLINE size_t bucket_of(const void *block)
 {
-	return (uintptr_t)block * 0x9e3779b97f4a7c15ULL >> (64 - BUCKET_BITS);
+	uintptr_t page = (uintptr_t)block >> 12;
+
+	return (page ^ page >> BUCKET_BITS) % (1 << BUCKET_BITS);
+}
+
+ALWAYS_INLINE int sampler_may_hold(const void *block)
+{
+	return __builtin_expect(__atomic_load_n(&bucket_counts[bucket_of(block)], __ATOMIC_RELAXED),
+				0);
 }
 
 void sampler_pick(void *block, size_t size);
@@ -65,11 +74,21 @@ ALWAYS_INLINE void *sampler_leave(size_t left, void *block, size_t size)
 	return block;
 }
 
+/* Counts a small block and returns 1, unless that needs SAMPLED(). */
+ALWAYS_INLINE int sampler_passes_over(size_t size)
+{
+	ptrdiff_t left = (ptrdiff_t)thread_sampler.left - (ptrdiff_t)size;
+
+	if (__builtin_expect(left <= 0, 0))
+		return 0;
+	thread_sampler.left = left;
+	return 1;
+}
+
 /* It comes before the block is given back, since another thread may get its address at once. */
 ALWAYS_INLINE void sampler_freeing(void *block)
 {
-	if (__builtin_expect(__atomic_load_n(&bucket_counts[bucket_of(block)], __ATOMIC_RELAXED),
-			     0))
+	if (sampler_may_hold(block))
 		sampler_drop(block);
 }
 

@@ -57,6 +57,14 @@ struct stray_record {
 };
 
 /* What one source remembers on one CPU. */
+/* Addresses of one huge page in which a CPU has just had a fault. */
+struct recent_region {
+	__u64 first_page, jiffies;
+	__u32 host_pid, pid;
+};
+
+#define RECENT_REGIONS 8
+
 struct source_state {
 	__u64 epoch, threshold, kept; /* see pace() */
 	__u64 hits;
@@ -64,6 +72,7 @@ struct source_state {
 	struct reading readings[MAX_COUNTERS];
 	struct timer_state timer;
 	struct family_state family;
+	struct recent_region recent[RECENT_REGIONS];
 };
 
 #define MAX_PID (4U << 20)

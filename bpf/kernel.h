@@ -22,9 +22,27 @@ struct file {
 	struct inode *f_inode;
 };
 
+struct percpu_counter {
+	__s64 count;
+};
+
+#define MM_ANONPAGES 1
+
 struct mm_struct {
 	struct file *exe_file;
 	unsigned long exec_vm, start_code, start_stack;
+	struct percpu_counter rss_stat[MM_ANONPAGES + 1];
+};
+
+/* Before Linux 6.2. */
+struct mm_rss_stat {
+	struct {
+		__s64 counter;
+	} count[MM_ANONPAGES + 1];
+};
+
+struct mm_struct___counted {
+	struct mm_rss_stat rss_stat;
 };
 
 struct ns_common {

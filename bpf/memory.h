@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
-/* Samples ranges of memory by their bytes, at allocators and at page faults, and reports their end.
- */
+/* Samples ranges of memory by their bytes, at allocators, and reports their end. */
 #pragma once
 
 #include "bpf/counters.h"
@@ -23,7 +22,6 @@
 MAP(own_sites, BPF_MAP_TYPE_HASH, struct process_address, struct memory_site, 0);
 MAP(own_calls, BPF_MAP_TYPE_LRU_HASH, __u64, struct allocator_call, 0);
 MAP(own_blocks, BPF_MAP_TYPE_LRU_HASH, struct process_address, __u32, 0);
-MAP(own_regions, BPF_MAP_TYPE_LRU_HASH, struct process_address, struct region_faults, 0);
 
 static __always_inline __u64 current_ids(void)
 {
@@ -100,12 +98,43 @@ static __always_inline struct allocator_call *current_call(void)
 /* No allocator grants more, and a request for it is a mistake of the program's. */
 #define LARGEST_BLOCK (1ULL << 40)
 
-/* Returns the bytes that a call asks for, or 0 if an allocator itself is calling. */
-WALK_FUNCTION __u64 enter_call(__u32 role, __u64 size, __u64 second, __u64 flags)
+/* An exception leaves new without a return. The stack then shows that the call is over. */
+static __always_inline int is_within_new(const struct allocator_call *call, __u64 sp, __u64 pc)
+{
+	__u64 caller = 0;
+
+	if (sp > call->new_sp || (sp == call->new_sp && pc == call->new_pc))
+		return 0;
+	bpf_probe_read_user(&caller, sizeof(caller), (void *)call->new_sp);
+	return caller == call->new_caller;
+}
+
+/* Whether it is the program that calls, and not an allocator. */
+WALK_FUNCTION int enter_call(__u32 role, __u64 sp, __u64 pc)
 {
 	struct allocator_call *call = current_call();
 
-	if (!call || call->depth++)
+	if (!call)
+		return 0;
+
+	int is_nested = call->depth || is_within_new(call, sp, pc);
+
+	call->depth += role != SITE_NEW;
+	if (is_nested)
+		return 0;
+	call->new_sp = role == SITE_NEW ? sp : 0;
+	call->new_pc = pc;
+	if (role == SITE_NEW)
+		bpf_probe_read_user(&call->new_caller, sizeof(call->new_caller), (void *)sp);
+	return 1;
+}
+
+/* Returns the bytes that the program's call asks for. */
+WALK_FUNCTION __u64 note_request(__u32 role, __u64 size, __u64 second, __u64 flags)
+{
+	struct allocator_call *call = current_call();
+
+	if (!call)
 		return 0;
 	call->is_sampled = 0;
 	call->result_at = role == SITE_POSIX_MEMALIGN ? second : 0;
@@ -116,6 +145,39 @@ WALK_FUNCTION __u64 enter_call(__u32 role, __u64 size, __u64 second, __u64 flags
 	if (role == SITE_CALLOC)
 		size *= second;
 	return size < LARGEST_BLOCK ? size : 0;
+}
+
+/* Says where the block went that a sampled call has made. */
+static __always_inline int place_block(struct allocator_call *call, __u64 result)
+{
+	struct process_address block = {0, result};
+
+	if (!call->is_sampled || !settings.keeps_ranges)
+		return 0;
+	call->is_sampled = 0;
+	if (call->result_at && (__u32)block.address)
+		block.address = 0;
+	else if (call->result_at)
+		bpf_probe_read_user(&block.address, sizeof(block.address), (void *)call->result_at);
+	if (block.address == ~0ULL) /* MAP_FAILED */
+		block.address = 0;
+
+	__u64 ids = current_ids();
+
+	block.pid = ids >> 32;
+	if (block.address)
+		bpf_map_update_elem(&own_blocks, &block, &(__u32){0}, BPF_ANY);
+	return report_change(CHANGE_PLACED, ids, block.address, 0);
+}
+
+WALK_FUNCTION int leave_new(__u64 sp, __u64 result)
+{
+	struct allocator_call *call = current_call();
+
+	if (!call || call->new_sp != sp)
+		return 0;
+	call->new_sp = 0;
+	return place_block(call, result);
 }
 
 static __always_inline const struct memory_site *find_site(const __u64 *registers)
@@ -154,10 +216,17 @@ static __always_inline __u64 visit_site(const struct memory_site *site, const __
 	case SITE_FREE_CALL:
 		report_if_sampled(first);
 		return 0;
+	case SITE_NEW_RETURN:
+		leave_new(registers[PERF_CONTEXT_SP], registers[RESULT_WORD]);
+		return 0;
 	default:
+		if (!enter_call(site->role, registers[PERF_CONTEXT_SP], registers[PC_WORD]))
+			return 0;
+		if (site->role == SITE_REALLOC && site->arguments[2].word >= 0)
+			first *= third;
 		range->kind = site->role == SITE_MMAP ? RANGE_UNPLACED_MAPPING : RANGE_UNPLACED;
-		range->size = enter_call(site->role, first, second,
-					 third & (MAP_ANONYMOUS | site->reserves_flag));
+		range->size = note_request(site->role, first, second,
+					   third & (MAP_ANONYMOUS | site->reserves_flag));
 		return pick_by_size(range->size);
 	}
 }
@@ -190,9 +259,9 @@ SAMPLER("uprobe", on_allocator, __u64 *registers)
 	if (scratch) {
 		scratch->record.kernel_words = 0;
 
-		struct allocator_call *call =
-			sample_send(scratch, slot) && site->role >= SITE_MALLOC ? current_call()
-										: NULL;
+		struct allocator_call *call = sample_send(scratch, slot) && site->role >= SITE_NEW
+						      ? current_call()
+						      : NULL;
 
 		if (call)
 			call->is_sampled = 1;
@@ -204,67 +273,11 @@ SEC("uretprobe")
 int on_allocated(const __u64 *registers)
 {
 	struct allocator_call *call = is_in_scope() ? current_call() : NULL;
-	struct process_address block = {0, registers[RESULT_WORD]};
 
 	if (!call || !call->depth)
 		return 0;
 	count_hit();
-	if (--call->depth || !call->is_sampled || !settings.keeps_ranges)
-		return 0;
-	if (call->result_at && (__u32)block.address)
-		block.address = 0;
-	else if (call->result_at)
-		bpf_probe_read_user(&block.address, sizeof(block.address), (void *)call->result_at);
-	if (block.address == ~0ULL) /* MAP_FAILED */
-		block.address = 0;
-
-	__u64 ids = current_ids();
-
-	block.pid = ids >> 32;
-	if (block.address)
-		bpf_map_update_elem(&own_blocks, &block, &(__u32){0}, BPF_ANY);
-	return report_change(CHANGE_PLACED, ids, block.address, 0);
-}
-
-/*
- * A huge page comes with one fault, so each fault that may be the first in its region is a sample:
- * one after a pause, or at the page where the faults began last time.
- */
-WALK_FUNCTION int may_begin_region(__u32 pid, __u64 address)
-{
-	struct process_address key = {pid, address >> huge_page_shift(settings.page_shift)};
-	struct region_faults *last = bpf_map_lookup_elem(&own_regions, &key);
-	struct region_faults now = {address >> settings.page_shift, bpf_ktime_get_ns()};
-
-	if (last && last->first_page != now.first_page &&
-	    now.last_time < last->last_time + NANOSECONDS) {
-		last->last_time = now.last_time;
-		return 0;
-	}
-	bpf_map_update_elem(&own_regions, &key, &now, BPF_ANY);
-	return 1;
-}
-
-SAMPLER("perf_event", on_page_fault, struct perf_context *context)
-{
-	__u32 slot = bpf_get_smp_processor_id(), pid = current_ids() >> 32;
-	struct sampled_range range = {context->address, 1ULL << settings.page_shift, RANGE_PAGE};
-
-	if (!pid || !is_followed(bpf_get_current_task()))
-		return 0;
-	count_hit();
-	if (may_begin_region(pid, range.address))
-		range.kind = RANGE_REGION;
-	else if (!is_sampled_page(pid, range.address, settings.page_shift))
-		return 0;
-
-	struct scratch *scratch = begin_range(context, slot, MEMORY_INTERVAL, &range);
-
-	if (scratch) {
-		mend_kernel_chain(slot, context->registers[KERNEL_CHAIN_REGISTER]);
-		sample_send(scratch, slot);
-	}
-	return 0;
+	return --call->depth || call->new_sp ? 0 : place_block(call, registers[RESULT_WORD]);
 }
 
 /* Its argument is a task, or in older kernels a thread's id. */

@@ -18,7 +18,7 @@ enum range_kind {
 	RANGE_REGION, /* a page whose fault may have brought in a huge page */
 };
 
-/* What a sample of memory has in the place of its counters. */
+/* What a sample of memory has in the place of its counters. Of a fault, `size` is RssAnon. */
 struct sampled_range {
 	__u64 address, size, kind;
 };
@@ -47,10 +47,12 @@ enum site_role {
 	SITE_FREED,	 /* address */
 	SITE_UNMAPPED,	 /* address, size */
 	SITE_FREE_CALL,	 /* address; of any block, sampled or not */
+	SITE_NEW_RETURN, /* a `ret` at which C++'s new can end */
+	SITE_NEW,	 /* size */
 	/* The entries of functions whose returns are probed too. */
 	SITE_MALLOC,	     /* size */
 	SITE_CALLOC,	     /* size, count */
-	SITE_REALLOC,	     /* size, address */
+	SITE_REALLOC,	     /* size, address, and perhaps a count */
 	SITE_POSIX_MEMALIGN, /* size, where the address goes */
 	SITE_MMAP,	     /* size, protection, flags */
 };
@@ -80,16 +82,19 @@ struct region_faults {
 struct allocator_call {
 	__u32 depth, is_sampled;
 	__u64 result_at;
+	__u64 new_sp, new_pc,
+		new_caller; /* of C++'s new at its entry; `new_sp` is 0 in any other */
 };
 
 /* A page table's entries are 8 bytes, and a huge page takes the place of one table. */
-static inline __u32 huge_page_shift(__u32 page_shift)
+static inline __attribute__((always_inline)) __u32 huge_page_shift(__u32 page_shift)
 {
 	return 2 * page_shift - 3;
 }
 
 /* One page is sampled in each MEMORY_INTERVAL of a process's addresses. */
-static inline int is_sampled_page(__u32 pid, __u64 address, __u32 page_shift)
+static inline __attribute__((always_inline)) int is_sampled_page(__u32 pid, __u64 address,
+								 __u32 page_shift)
 {
 	__u64 bits =
 		((address >> MEMORY_INTERVAL_SHIFT) + ((__u64)pid << 40)) * 0x9e3779b97f4a7c15ULL;

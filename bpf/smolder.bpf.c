@@ -2,6 +2,7 @@
 /* The programs. Userspace loads this object once for each source, with that source's programs. */
 #include "bpf/counters.h"
 #include "bpf/memory.h"
+#include "bpf/page_faults.h"
 #include "bpf/probes.h"
 #include "bpf/waits.h"
 

@@ -7,77 +7,10 @@
 #include "base/error.h"
 #include "base/heap_library.h"
 #include "base/machine.h"
-#include "bpf/memory_types.h"
+#include "capture/allocator_points.h"
 #include "capture/probe_arguments.h"
 #include "capture/probe_sites.h"
 #include "process/procfs.h"
-
-#define PROVIDER "otel_memory"
-
-typedef struct {
-	const char *name;
-	enum site_role role;
-	/* Which of the probe's or function's arguments the role takes, as digits. */
-	const char *arguments;
-} ProbePoint;
-
-typedef struct {
-	AllocatorMethod shown;
-	EventKind kind;
-	const char *marker; /* a file without this probe or function is passed over */
-	ProbePoint points[12];
-} ProbeMethod;
-
-static const ProbeMethod by_probes = {
-	{.description = "the " PROVIDER " probes of a sampler in the process"},
-	EVENT_KIND_USDT,
-	"alloc",
-	{{"alloc", SITE_SAMPLED, "012"},
-	 {"free", SITE_FREED, "0"},
-	 {"mmap", SITE_MAPPED, "01"},
-	 {"munmap", SITE_UNMAPPED, "01"}},
-};
-
-/* C++'s new is seen as it calls malloc. An exception cannot pass a function whose return is probed.
- */
-static const ProbeMethod by_calls = {
-	{.description = "uprobes on every call of the allocator"},
-	EVENT_KIND_UPROBE,
-	"malloc",
-	{{"malloc", SITE_MALLOC, "0"},
-	 {"free", SITE_FREE_CALL, "0"},
-	 {"calloc", SITE_CALLOC, "01"},
-	 {"realloc", SITE_REALLOC, "10"},
-	 {"posix_memalign", SITE_POSIX_MEMALIGN, "20"},
-	 {"aligned_alloc", SITE_MALLOC, "1"},
-	 {"memalign", SITE_MALLOC, "1"},
-	 {"valloc", SITE_MALLOC, "0"},
-	 {"mmap", SITE_MMAP, "123"},
-	 {"munmap", SITE_UNMAPPED, "01"}},
-};
-
-#define NEW_TLAB "_ZN11AllocTracer27send_allocation_in_new_tlabEP5Klass"
-#define OUTSIDE_TLAB "_ZN11AllocTracer28send_allocation_outside_tlabEP5Klass"
-
-/* An object that needs a new buffer stands for all of that buffer. The types vary by version. */
-static const ProbeMethod by_tlabs = {
-	{.description = "HotSpot's hooks for its allocation buffers", .sees_java = TRUE},
-	EVENT_KIND_UPROBE,
-	"JNI_CreateJavaVM",
-	{{NEW_TLAB "PP12HeapWordImplmmP10JavaThread", SITE_NEW_OBJECT, "02"},
-	 {NEW_TLAB "PP12HeapWordImplmmP6Thread", SITE_NEW_OBJECT, "02"},
-	 {NEW_TLAB "P8HeapWordmmP6Thread", SITE_NEW_OBJECT, "02"},
-	 {OUTSIDE_TLAB "PP12HeapWordImplmP10JavaThread", SITE_NEW_OBJECT, "02"},
-	 {OUTSIDE_TLAB "PP12HeapWordImplmP6Thread", SITE_NEW_OBJECT, "02"},
-	 {OUTSIDE_TLAB "P8HeapWordmP6Thread", SITE_NEW_OBJECT, "02"}},
-};
-
-/* The collector reads it: see collector/go_heaps.h. */
-static const ProbeMethod by_buckets = {
-	{.description = "Go's own heap profile", .has_no_probes = TRUE},
-	EVENT_KIND_UPROBE,
-	.marker = "runtime.mallocgc",
-};
 
 static const AllocatorMethod preloaded = {.description = "the preloaded sampler"};
 
@@ -99,6 +32,7 @@ typedef struct {
 	Objects *objects;
 	Hooks *hooks;
 	guint count; /* of the sites so far */
+	gboolean misses_new;
 } Attacher;
 
 static gboolean describe_site(const ProbePoint *point, const ProbeSite *found,
@@ -143,8 +77,9 @@ static gboolean attach_site(Attacher *attacher, const ProbedCode *code, int file
 	if (code->pid && (key.address < code->start || key.address >= code->end))
 		return TRUE;
 	if (!describe_site(point, found, &site))
-		return error_failed(error, "cannot read \"%s\", the arguments of %s:%s: use -e rss",
-				    found->arguments, PROVIDER, point->name);
+		return error_failed(error,
+				    "cannot read \"%s\", the arguments of the probe %s: use -e rss",
+				    found->arguments, point->name);
 	if (!bpf_map_lookup_elem(sites, &key, &other)) {
 		if (code->pid) /* one function has two names */
 			return TRUE;
@@ -165,38 +100,87 @@ static gboolean attach_site(Attacher *attacher, const ProbedCode *code, int file
 		       attacher->request->event, point->name, code->path, g_strerror(errno));
 }
 
-static ProbeSites *find_point(const Attacher *attacher, const ProbedCode *code,
-			      const ProbeMethod *method, const char *name)
+static ProbeSites *find_point(const Attacher *attacher, const ProbedCode *code, EventKind kind,
+			      const ProbeFamily *family, const char *name)
 {
-	EventSpec spec = {.kind = method->kind,
+	g_autofree char *function = g_strconcat(family->scope, name, NULL);
+	EventSpec spec = {.kind = kind,
 			  .name = (char *)name,
 			  .file = code->path,
-			  .group = PROVIDER,
-			  .point = (char *)name};
+			  .group = (char *)family->scope,
+			  .point = kind == EVENT_KIND_USDT ? (char *)name : function};
 
 	return probe_sites_search(attacher->objects, &spec, NULL);
 }
 
+static gboolean has_point(const Attacher *attacher, const ProbedCode *code, EventKind kind,
+			  const ProbeFamily *family, const char *name)
+{
+	g_autoptr(ProbeSites) found = find_point(attacher, code, kind, family, name);
+
+	return found != NULL;
+}
+
+static gboolean attach_sites(Attacher *attacher, const ProbedCode *code, int file,
+			     const ProbePoint *point, const GArray *sites, GError **error)
+{
+	for (guint i = 0; i < sites->len; i++)
+		if (!attach_site(attacher, code, file, point, &g_array_index(sites, ProbeSite, i),
+				 error))
+			return FALSE;
+	return TRUE;
+}
+
+/* An exception cannot pass a function whose return is probed, so new's own `ret`s are. */
+static gboolean attach_point(Attacher *attacher, const ProbedCode *code, const ProbePoint *point,
+			     const ProbeSites *found, GError **error)
+{
+	if (point->role == SITE_NEW) {
+		g_autoptr(GArray) returns = probe_sites_returns(attacher->objects, found);
+
+		attacher->misses_new |= !returns;
+		if (!returns)
+			return TRUE;
+		if (!attach_sites(attacher, code, found->file,
+				  &(ProbePoint){point->name, SITE_NEW_RETURN, ""}, returns, error))
+			return FALSE;
+	}
+	return attach_sites(attacher, code, found->file, point, found->sites, error);
+}
+
 /* Ends are probed before beginnings, or a block that is freed in between would look like a leak. */
+static gboolean attach_family(Attacher *attacher, const ProbedCode *code, EventKind kind,
+			      const ProbeFamily *family, GError **error)
+{
+	for (guint pass = !attacher->request->wants_frees; pass < 2; pass++) {
+		for (const ProbePoint *point = family->points; point->name; point++) {
+			gboolean is_end =
+				point->role >= SITE_FREED && point->role <= SITE_FREE_CALL;
+			g_autoptr(ProbeSites) found =
+				is_end == !pass
+					? find_point(attacher, code, kind, family, point->name)
+					: NULL;
+
+			if (found && !attach_point(attacher, code, point, found, error))
+				return FALSE;
+		}
+	}
+	return TRUE;
+}
+
 static gboolean attach_file(Attacher *attacher, const ProbedCode *code, const ProbeMethod *method,
 			    GError **error)
 {
-	g_autoptr(ProbeSites) first = find_point(attacher, code, method, method->marker);
+	/* A sampler can be built to report no frees, and all would then look leaked. */
+	gboolean needs_free = method == &by_probes && attacher->request->wants_frees;
 
-	attacher->count += first && method->shown.has_no_probes;
-	for (guint pass = 0; first && pass < 2; pass++) {
-		for (const ProbePoint *point = method->points; point->name; point++) {
-			gboolean is_end = point->role >= SITE_FREED && point->role < SITE_MALLOC;
-			g_autoptr(ProbeSites) found =
-				is_end == !pass && (!is_end || attacher->request->wants_frees)
-					? find_point(attacher, code, method, point->name)
-					: NULL;
-
-			for (guint i = 0; found && i < found->sites->len; i++)
-				if (!attach_site(attacher, code, found->file, point,
-						 &g_array_index(found->sites, ProbeSite, i), error))
-					return FALSE;
-		}
+	for (const ProbeFamily *family = method->families; family->marker; family++) {
+		if (!has_point(attacher, code, method->kind, family,
+			       needs_free ? "free" : family->marker))
+			continue;
+		attacher->count += method->shown.has_no_probes;
+		if (!attach_family(attacher, code, method->kind, family, error))
+			return FALSE;
 	}
 	return TRUE;
 }
@@ -259,8 +243,8 @@ static const AllocatorMethod *attach_processes(Attacher *attacher, const GArray 
 	if (!used)
 		(void)error_failed(
 			error,
-			"%s sees no allocator in process %d, which has no symbol for malloc or for Go's heap, and no %s probes: use -e rss",
-			attacher->request->event, g_array_index(pids, pid_t, 0), PROVIDER);
+			"%s sees no allocator in process %d, which has no symbol for malloc or for Go's heap, and no otel_memory probes: use -e rss",
+			attacher->request->event, g_array_index(pids, pid_t, 0));
 	return used ? &used->shown : NULL;
 }
 
@@ -287,29 +271,38 @@ static gboolean attach_program(Attacher *attacher, pid_t pid, const ProbeMethod 
 	return TRUE;
 }
 
-const AllocatorMethod *allocators_attach(const AllocatorRequest *request, const Scope *scope,
-					 Hooks *hooks, GError **error)
+static const AllocatorMethod *attach_target(Attacher *attacher, const Scope *scope, GError **error)
 {
-	g_autoptr(Objects) objects = probe_sites_new_objects(error);
-	Attacher attacher = {request, objects, hooks, 0};
 	const ProbeMethod *used = NULL;
 
-	if (!objects)
-		return NULL;
 	if (scope_kind(scope) == TARGET_PIDS)
-		return attach_processes(&attacher, scope_pids(scope), error);
-	if (request->program &&
-	    !attach_program(&attacher, g_array_index(scope_pids(scope), pid_t, 0), &used, error))
+		return attach_processes(attacher, scope_pids(scope), error);
+	if (attacher->request->program &&
+	    !attach_program(attacher, g_array_index(scope_pids(scope), pid_t, 0), &used, error))
 		return NULL;
-	if (attacher.count)
+	if (attacher->count)
 		return &used->shown;
 
 	g_autofree char *library = heap_library_find(error);
 
-	if (!library || !attach_file(&attacher, &(ProbedCode){.path = library}, &by_probes, error))
+	if (!library || !attach_file(attacher, &(ProbedCode){.path = library}, &by_probes, error))
 		return NULL;
-	if (!attacher.count)
+	if (!attacher->count)
 		(void)error_failed(error, "cannot read the probes of %s: %s", library,
-				   objects_problem(objects) ?: "install smolder again");
-	return attacher.count ? &preloaded : NULL;
+				   objects_problem(attacher->objects) ?: "install smolder again");
+	return attacher->count ? &preloaded : NULL;
+}
+
+gboolean allocators_attach(const AllocatorRequest *request, const Scope *scope, Hooks *hooks,
+			   AllocatorMethod *method, GError **error)
+{
+	g_autoptr(Objects) objects = probe_sites_new_objects(error);
+	Attacher attacher = {request, objects, .hooks = hooks};
+	const AllocatorMethod *used = objects ? attach_target(&attacher, scope, error) : NULL;
+
+	if (!used)
+		return FALSE;
+	*method = *used;
+	method->misses_new = attacher.misses_new;
+	return TRUE;
 }

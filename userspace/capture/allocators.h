@@ -14,8 +14,9 @@ typedef struct {
 /* Where the samples come from. */
 typedef struct {
 	const char *description;
-	gboolean sees_java, has_no_probes;
+	gboolean sees_java, has_no_probes, probes_calls;
+	gboolean misses_new; /* an allocator has a C++ new that could not be probed */
 } AllocatorMethod;
 
-const AllocatorMethod *allocators_attach(const AllocatorRequest *request, const Scope *scope,
-					 Hooks *hooks, GError **error);
+gboolean allocators_attach(const AllocatorRequest *request, const Scope *scope, Hooks *hooks,
+			   AllocatorMethod *method, GError **error);

@@ -400,6 +400,7 @@ void capture_stop(Capture *capture)
 	for (guint id = 0; id < capture->sources.count; id++) {
 		g_autofree char *description = source_describe(capture->sources.each[id]);
 
+		source_detach(capture->sources.each[id]);
 		review_source(capture, id);
 		if (description)
 			say(capture, "%s", description);

@@ -60,7 +60,7 @@ typedef struct {
 	gboolean is_gauge;    /* its samples go in live sets */
 	gboolean is_resident; /* its samples are pages, which no record reports the end of */
 	gboolean is_of_allocators;
-	gboolean sees_java; /* known once it has started */
+	gboolean sees_java, misses_new; /* known once it has started */
 } SourceTraits;
 
 SourceTraits capture_traits(const Capture *capture, guint source);

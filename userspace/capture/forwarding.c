@@ -41,7 +41,8 @@ SourceTraits capture_traits(const Capture *capture, guint source)
 		.is_gauge = source_event(found)->is_gauge,
 		.is_resident = source_kind(found) == EVENT_KIND_RSS,
 		.is_of_allocators = event_kind_is_of_allocators(source_kind(found)),
-		.sees_java = source_sees_java(found),
+		.sees_java = source_allocator_method(found)->sees_java,
+		.misses_new = source_allocator_method(found)->misses_new,
 		.is_waker = source_takes_wakers(found),
 	};
 }

@@ -7,11 +7,32 @@
 #include "base/error.h"
 #include "base/fd.h"
 
+/* The kernel waits about 0.1 s for each uprobe that goes, and half of that can overlap. */
+#define FEW_LINKS 8
+#define DETACHING_THREADS 64
+
+static void destroy_link(void *link, G_GNUC_UNUSED void *context)
+{
+	bpf_link__destroy(link);
+}
+
 void hooks_detach(Hooks *hooks)
 {
-	for (guint i = hooks->links ? hooks->links->len : 0; i--;)
-		bpf_link__destroy(hooks->links->pdata[i]);
-	g_clear_pointer(&hooks->links, g_ptr_array_unref);
+	g_autoptr(GPtrArray) links = g_steal_pointer(&hooks->links);
+	GThreadPool *pool =
+		links && links->len > FEW_LINKS
+			? g_thread_pool_new(destroy_link, NULL,
+					    (int)MIN(links->len, DETACHING_THREADS), TRUE, NULL)
+			: NULL;
+
+	for (guint i = links ? links->len : 0; i--;) {
+		if (pool)
+			g_thread_pool_push(pool, links->pdata[i], NULL);
+		else
+			bpf_link__destroy(links->pdata[i]);
+	}
+	if (pool)
+		g_thread_pool_free(pool, FALSE, TRUE);
 }
 
 struct bpf_program *hooks_program(const Hooks *hooks, const char *name)

@@ -1,8 +1,10 @@
 #include "capture/memory.h"
 
+#include <bpf/bpf.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "bpf/memory_types.h"
 #include "capture/probe.h"
 
 /* The kernel's work for one hit, in nanoseconds, which a program cannot time. */
@@ -30,20 +32,28 @@ void memory_plan(const EventSpec *spec, const Scope *scope, ProgramSet *program_
 gboolean memory_start(MemorySource *memory, const EventSpec *spec, const Scope *scope, Hooks *hooks,
 		      GError **error)
 {
-	static const AllocatorMethod faults = {.description = "page faults"};
 	AllocatorRequest request = {spec->name, spec->kind == EVENT_KIND_HEAP, !memory->continuous,
 				    memory->program};
 
 	if (spec->kind != EVENT_KIND_RSS && !probe_confine(scope, hooks, error))
 		return FALSE;
-	if (memory->origin)
+	if (memory->origin.description)
 		return TRUE;
 	if (spec->kind != EVENT_KIND_ALLOC && !hooks_attach(hooks, "on_oom_kill", error))
 		return FALSE;
-	memory->origin = spec->kind == EVENT_KIND_RSS
-				 ? &faults
-				 : allocators_attach(&request, scope, hooks, error);
-	return memory->origin != NULL;
+	if (spec->kind != EVENT_KIND_RSS)
+		return allocators_attach(&request, scope, hooks, &memory->origin, error);
+	memory->origin.description = "page faults";
+	return TRUE;
+}
+
+void memory_stop(const Hooks *hooks)
+{
+	int sites = hooks_map(hooks, "own_sites");
+	struct process_address site;
+
+	while (!bpf_map_get_next_key(sites, NULL, &site) && !bpf_map_delete_elem(sites, &site))
+		continue;
 }
 
 char *memory_describe(const MemorySource *memory, const EventSpec *spec, const Hooks *hooks,
@@ -52,16 +62,17 @@ char *memory_describe(const MemorySource *memory, const EventSpec *spec, const H
 	g_autofree struct source_state *states = hooks_read_states(hooks);
 	guint64 hits = 0;
 
-	if (memory->origin->has_no_probes)
+	if (memory->origin.has_no_probes)
 		return g_strdup_printf("%s came from %s, at no cost to the target", spec->name,
-				       memory->origin->description);
+				       memory->origin.description);
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
 		hits += states[cpu].hits;
 
 	guint64 cost = sampling + hits * (spec->kind == EVENT_KIND_RSS ? FAULT_COST : PROBE_COST);
 
 	return g_strdup_printf("%s came from %s: %" G_GUINT64_FORMAT
-			       " hits cost the target about %.1f ms of CPU time",
-			       spec->name, memory->origin->description, hits,
+			       " hits cost the target %s %.1f ms of CPU time",
+			       spec->name, memory->origin.description, hits,
+			       memory->origin.probes_calls ? "at least" : "about",
 			       (double)cost / MILLISECOND);
 }

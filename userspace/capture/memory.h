@@ -10,13 +10,15 @@
 typedef struct {
 	const char *program; /* a command's; may be NULL */
 	gboolean continuous;
-	const AllocatorMethod *origin; /* where the samples come from, once it has started */
+	AllocatorMethod origin; /* where the samples come from; it has a description once started */
 } MemorySource;
 
 void memory_plan(const EventSpec *spec, const Scope *scope, ProgramSet *program_set);
 /* Attaches all but the perf event of `rss`. */
 gboolean memory_start(MemorySource *memory, const EventSpec *spec, const Scope *scope, Hooks *hooks,
 		      GError **error);
+/* Makes every probe on an allocator do nothing, as detaching them all can take seconds. */
+void memory_stop(const Hooks *hooks);
 /* A new message that names the source and its cost. `sampling` is the nanoseconds spent on stacks.
  */
 char *memory_describe(const MemorySource *memory, const EventSpec *spec, const Hooks *hooks,

@@ -168,6 +168,31 @@ ProbeSites *probe_sites_find(const EventSpec *spec, GError **error)
 	return objects ? probe_sites_search(objects, spec, error) : NULL;
 }
 
+GArray *probe_sites_returns(Objects *objects, const ProbeSites *function)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", function->file);
+	guint64 offset = g_array_index(function->sites, ProbeSite, 0).offset;
+	struct stat status;
+	const UsdtSite *found;
+	guint count = 0;
+
+	if (fstat(function->file, &status))
+		return NULL;
+
+	Object *object = open_object(objects, function->file, &status, path);
+
+	while (is_awaited(objects, object_returns(object, offset, &found, &count)))
+		continue;
+
+	GArray *sites =
+		count && count <= MAX_SITES ? g_array_new(FALSE, FALSE, sizeof(ProbeSite)) : NULL;
+
+	for (guint i = 0; sites && i < count; i++)
+		g_array_append_vals(sites, &(ProbeSite){.offset = found[i].offset}, 1);
+	object_unref(object);
+	return sites;
+}
+
 void probe_sites_free(ProbeSites *sites)
 {
 	if (!sites)

@@ -19,5 +19,7 @@ ProbeSites *probe_sites_find(const EventSpec *spec, GError **error);
 /* Likewise, for many searches with one worker. */
 Objects *probe_sites_new_objects(GError **error);
 ProbeSites *probe_sites_search(Objects *objects, const EventSpec *spec, GError **error);
+/* Where calls of a function that was found end: a new array of ProbeSite, or NULL if unsure. */
+GArray *probe_sites_returns(Objects *objects, const ProbeSites *function);
 void probe_sites_free(ProbeSites *sites);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProbeSites, probe_sites_free)

@@ -261,6 +261,14 @@ void source_stop(Source *source)
 		sampler_stop(source->sampler);
 	if (source->waits)
 		waits_stop(source->waits);
+	if (source->probe.object && event_kind_is_of_allocators(source->spec->kind))
+		memory_stop(&source->probe);
+	else
+		hooks_detach(&source->probe);
+}
+
+void source_detach(Source *source)
+{
 	hooks_detach(&source->probe);
 }
 
@@ -284,9 +292,9 @@ gboolean source_takes_wakers(const Source *source)
 	return source->woken != NULL;
 }
 
-gboolean source_sees_java(const Source *source)
+const AllocatorMethod *source_allocator_method(const Source *source)
 {
-	return source->memory.origin && source->memory.origin->sees_java;
+	return &source->memory.origin;
 }
 
 Waits *source_waits(const Source *source)
@@ -320,7 +328,7 @@ void source_add_tally(const Source *source, struct tally *sum)
 {
 	int cpus = libbpf_num_possible_cpus();
 	g_autofree struct tally *each = g_new0(struct tally, cpus);
-	guint64 missed = source->probe.object && !source->memory.origin
+	guint64 missed = source->probe.object && !source->memory.origin.description
 				 ? probe_missed(source->spec, &source->probe)
 				 : 0;
 
@@ -346,7 +354,7 @@ char *source_describe(const Source *source)
 {
 	struct tally tally = {0};
 
-	if (!source->memory.origin)
+	if (!source->memory.origin.description)
 		return NULL;
 	source_add_tally(source, &tally);
 	return memory_describe(&source->memory, source->spec, &source->probe, tally.nanoseconds);
@@ -367,7 +375,7 @@ char *source_explain_silence(Source *source)
 	const char *reason = "as the target did not cause it: record for longer, or lower -c";
 
 	if (spec->kind == EVENT_KIND_CLOCK || spec->kind == EVENT_KIND_WALL || source->woken ||
-	    (source->memory.origin && source->memory.origin->has_no_probes) ||
+	    source->memory.origin.has_no_probes ||
 	    (source->waits && waits_has_found(source->waits)))
 		return NULL;
 	if (spec->kind == EVENT_KIND_HARDWARE)

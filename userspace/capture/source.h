@@ -1,6 +1,7 @@
 /* One stream of samples: an event, on the whole scope, with its BPF programs attached. */
 #pragma once
 
+#include "capture/allocators.h"
 #include "capture/event_spec.h"
 #include "capture/sampling.h"
 #include "capture/waits.h"
@@ -29,12 +30,14 @@ gboolean source_load(Source *source, guint id, Programs *programs, Scope *scope,
 /* Starts sampling, or starts again on a scope that has changed. Records will carry `id`. */
 gboolean source_start(Source *source, guint id, Programs *programs, Scope *scope, GError **error);
 void source_stop(Source *source);
+/* The slow rest of stopping, for when no source takes samples any more. */
+void source_detach(Source *source);
 
 const Event *source_event(const Source *source);
 EventKind source_kind(const Source *source);
 /* The most samples that it takes in a second on one CPU, or 0 if there is no bound. */
 guint source_rate(const Source *source);
-gboolean source_sees_java(const Source *source);
+const AllocatorMethod *source_allocator_method(const Source *source);
 gboolean source_takes_wakers(const Source *source);
 /* NULL unless its samples are the beginnings of waits. */
 Waits *source_waits(const Source *source);

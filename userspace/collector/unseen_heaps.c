@@ -10,6 +10,8 @@ typedef enum {
 	IN_A_COMMAND,	     /* the program itself, whose symbols come before the sampler's */
 	WITHOUT_THE_SAMPLER, /* any file of a process that has no sampler */
 	WITHOUT_JAVA_HOOKS,
+	WITHOUT_NEW, /* uprobes could not be set on C++'s new */
+	WITH_THE_SAMPLER,
 } SignScope;
 
 /* The first that a file has speaks for it. */
@@ -29,9 +31,10 @@ static const struct {
 	 WITHOUT_THE_SAMPLER,
 	 "is CPython, whose objects of up to 512 bytes are not seen under -p unless it runs with PYTHONMALLOC=malloc"},
 	{{"malloc"}, IN_A_COMMAND, "has a malloc of its own, which only -p sees"},
-	{{"malloc", "_Znwm"}, IN_ANY_FILE, "serves C++'s new without malloc, so that is not seen"},
-	{{"_rjem_malloc"}, IN_ANY_FILE, "has jemalloc under other names, which is not seen"},
-	{{"mi_malloc_aligned"}, IN_ANY_FILE, "has mimalloc, which is seen only as malloc"},
+	{{"malloc", "_Znwm"}, WITHOUT_NEW, "has a C++ new that is seen only where it calls malloc"},
+	{{"_rjem_malloc"}, WITH_THE_SAMPLER, "has jemalloc built in, which only -p sees"},
+	{{"je_malloc"}, WITH_THE_SAMPLER, "has jemalloc built in, which only -p sees"},
+	{{"mi_malloc_aligned"}, IN_A_COMMAND, "has mimalloc built in, which only -p sees"},
 };
 
 typedef struct {
@@ -132,13 +135,23 @@ static Answer has_sign(Object *object, const char *const symbols[2])
 	return answer;
 }
 
-static gboolean sees_java(const Capture *capture)
+static gboolean applies(const UnseenHeaps *unseen, const Suspect *suspect, SignScope scope)
 {
-	for (guint id = 0; id < capture_source_count(capture); id++)
-		if (capture_traits(capture, id).is_of_allocators &&
-		    !capture_traits(capture, id).sees_java)
-			return FALSE;
-	return TRUE;
+	const Capture *capture = unseen->services->capture;
+	gboolean misses_java = FALSE, misses_new = FALSE;
+
+	for (guint id = 0; id < capture_source_count(capture); id++) {
+		SourceTraits traits = capture_traits(capture, id);
+
+		misses_java |= traits.is_of_allocators && !traits.sees_java;
+		misses_new |= traits.misses_new;
+	}
+	return ((const gboolean[]){[IN_ANY_FILE] = TRUE,
+				   [IN_A_COMMAND] = suspect->is_command,
+				   [WITHOUT_THE_SAMPLER] = !unseen->has_sampler,
+				   [WITH_THE_SAMPLER] = unseen->has_sampler,
+				   [WITHOUT_JAVA_HOOKS] = misses_java,
+				   [WITHOUT_NEW] = misses_new})[scope];
 }
 
 /* FALSE if answers are still to come. All the questions go out together. */
@@ -147,18 +160,14 @@ static gboolean examine(UnseenHeaps *unseen, const Suspect *suspect)
 	gboolean is_pending = FALSE;
 
 	for (gsize i = 0; i < G_N_ELEMENTS(signs); i++) {
-		if ((signs[i].scope == IN_A_COMMAND && !suspect->is_command) ||
-		    (signs[i].scope == WITHOUT_THE_SAMPLER && unseen->has_sampler))
+		if (!applies(unseen, suspect, signs[i].scope))
 			continue;
 
 		Answer answer = has_sign(suspect->object, signs[i].symbols);
 
 		is_pending |= answer == ANSWER_PENDING;
 		if (answer == ANSWER_READY && !is_pending) {
-			if (signs[i].scope != WITHOUT_JAVA_HOOKS ||
-			    !sees_java(unseen->services->capture))
-				unseen_heaps_tell(unseen, object_path(suspect->object),
-						  signs[i].meaning);
+			unseen_heaps_tell(unseen, object_path(suspect->object), signs[i].meaning);
 			break;
 		}
 	}

@@ -7,6 +7,7 @@
 #include "cli/unnamed.h"
 #include "format/escape.h"
 #include "format/hottest.h"
+#include "format/measure.h"
 
 #define HOTTEST_SHOWN 10
 #define NAME_COLUMNS 80
@@ -79,6 +80,20 @@ static void print_hottest(const Report *report, guint32 event)
 	fputc('\n', stderr);
 }
 
+static void print_level(const Profile *profile, guint32 event)
+{
+	gint64 sum = 0;
+
+	if (!profile_event(profile, event)->is_gauge)
+		return;
+	g_array_unref(hottest_functions(profile, event, &sum));
+
+	g_autoptr(GString) size = g_string_new("");
+
+	measure_append(size, profile_event(profile, event)->unit, sum);
+	cli_say("%s is %s in all", profile_event(profile, event)->name, size->str);
+}
+
 static void print_causes(const char *what, Counters counters)
 {
 	for (guint i = 0; i < counters.length; i++)
@@ -99,18 +114,29 @@ void summary_print(const Report *report, const CollectorStats *stats)
 			cli_say("%s was sampled at precise level %u",
 				profile_event(profile, event)->name,
 				profile_event(profile, event)->precise);
+	for (guint32 event = 0; event < profile_event_count(profile); event++)
+		print_level(profile, event);
 	if (!stats->taken) {
 		cli_say("0 samples in %s", duration);
 		print_causes("strain", stats->overload);
 		return;
 	}
-	cli_say("%" G_GUINT64_FORMAT " samples in %s, %.1f%% whole stacks, %" G_GUINT64_FORMAT
-		" lost",
-		stats->delivered, duration, share(stats->whole, stats->with_user_stack),
-		stats->taken - stats->delivered - stats->idle);
-	cli_say("%.1f%% walked in the kernel, %.1f µs of BPF time a sample",
-		share(stats->walked_in_kernel, stats->with_user_stack),
-		(double)stats->bpf_nanoseconds / MICROSECOND / (double)MAX(stats->bpf_samples, 1));
+
+	/* Such as the kernel's threads, and memory that was not seen touched, have no user stack.
+	 */
+	g_autofree char *whole =
+		stats->with_user_stack
+			? g_strdup_printf("%.1f%% whole stacks",
+					  share(stats->whole, stats->with_user_stack))
+			: g_strdup("none with a user stack");
+
+	cli_say("%" G_GUINT64_FORMAT " samples in %s, %s, %" G_GUINT64_FORMAT " lost",
+		stats->delivered, duration, whole, stats->taken - stats->delivered - stats->idle);
+	if (stats->with_user_stack)
+		cli_say("%.1f%% walked in the kernel, %.1f µs of BPF time a sample",
+			share(stats->walked_in_kernel, stats->with_user_stack),
+			(double)stats->bpf_nanoseconds / MICROSECOND /
+				(double)MAX(stats->bpf_samples, 1));
 	print_causes("lost", stats->lost);
 	print_causes("truncated", stats->truncated);
 	print_causes("unnamed", stats->unnamed);

@@ -50,7 +50,7 @@
 	X(OVERLOAD_LIVE_SET, "live_set_full", \
 	  "samples of memory that made room, so that others weigh more in their place") \
 	X(OVERLOAD_UNREAD_PAGES, "pages_unread", \
-	  "processes that are missing from rss, as they ended before their pages were read") \
+	  "processes that are missing from rss, as their pages could not be read") \
 	X(OVERLOAD_UNSEEN_HEAP, "heap_unseen", \
 	  "programs that allocate where alloc and heap cannot see it") \
 	X(OVERLOAD_RULES, "rules_evicted", "chunks of unwind rules that made room for others") \

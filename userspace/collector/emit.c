@@ -133,21 +133,23 @@ static LabelsId add_attributes(Profile *profile, char **pairs)
 	return labels ? profile_add_labels(profile, (const Label *)labels->data, labels->len) : 0;
 }
 
-static void count(EmitCounts *counts, const SampleHead *head, const NamedStack *named)
+/* One sample of a gauge's snapshot stands for all that were taken with its stack. */
+static void count(EmitCounts *counts, const SampleHead *head, const NamedStack *named,
+		  guint64 samples)
 {
-	counts->delivered++;
-	counts->repeated += head->is_repeat;
+	counts->delivered += samples;
+	counts->repeated += head->is_repeat * samples;
 	counts->unnamed[UNNAMED_LATE] += named->late_names;
 	counts->unnamed[UNNAMED_LABELS] += named->source->cut_attributes;
 	counts->unnamed[UNNAMED_RUNTIME] += named->unnamed;
 	if (!head->has_user_stack)
 		return;
-	counts->with_user_stack++;
-	counts->walked_in_kernel += head->was_walked_in_kernel;
+	counts->with_user_stack += samples;
+	counts->walked_in_kernel += head->was_walked_in_kernel * samples;
 	if (named->cut == CUT_NONE)
-		counts->whole++;
+		counts->whole += samples;
 	else
-		counts->truncated[named->cut]++;
+		counts->truncated[named->cut] += samples;
 }
 
 void emit(Emitter *emitter, const SampleHead *head, const NamedStack *named)
@@ -181,7 +183,7 @@ void emit(Emitter *emitter, const SampleHead *head, const NamedStack *named)
 			profile_add_label(output->profile, sample.labels, LABEL_OOM_KILLED, "true");
 	profile_add_sample(output->profile, &sample, head->counters);
 	if (!head->is_preview && !capture_is_boost(capture, head->source))
-		count(&emitter->counts, head, named);
+		count(&emitter->counts, head, named, event->is_gauge ? MAX(head->count, 1) : 1);
 }
 
 const EmitCounts *emitter_counts(const Emitter *emitter)

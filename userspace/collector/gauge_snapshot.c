@@ -58,11 +58,7 @@ static void add_remainder(GaugeSnapshot *snapshot, const SnapshotSubject *subjec
 void gauge_snapshot_add(GaugeSnapshot *snapshot, const LiveSet *set, const SnapshotSubject *subject)
 {
 	g_autoptr(GPtrArray) ranges = live_set_ranges(set);
-	guint64 sum = 0, added = 0;
-
-	for (guint i = 0; i < ranges->len; i++)
-		sum += ((const LiveRange *)ranges->pdata[i])->counted;
-
+	guint64 sum = live_set_total(set), added = 0;
 	/* An estimate can lie above the truth. */
 	double scale =
 		subject->total && sum > *subject->total ? (double)*subject->total / (double)sum : 1;
@@ -114,6 +110,7 @@ static gboolean row_equal(const void *a, const void *b)
 
 	return one->head.labels == other->head.labels && one->head.process == other->head.process &&
 	       one->head.tid == other->head.tid &&
+	       one->head.was_walked_in_kernel == other->head.was_walked_in_kernel &&
 	       g_str_equal(one->head.thread, other->head.thread) &&
 	       one->head.sequel.kind == other->head.sequel.kind &&
 	       are_stacks_alike(one->stack, other->stack);

@@ -2,13 +2,14 @@
 
 #include "collector/gauge_snapshot.h"
 #include "collector/intake.h"
+#include "collector/peak.h"
 #include "collector/residence.h"
 #include "collector/tracker.h"
 #include "process/table.h"
 
 /* Just under a window's length, as ticks come a second apart. */
 #define SNAPSHOT_PAUSE (9500 * MILLISECOND)
-/* A process can end at any moment, so pages are read at each tick, for at most 1/200 of the time.
+/* A process can end at any moment, so pages are read at ticks, for at most 1/200 of the time.
  */
 #define READING_SHARE 200
 
@@ -18,7 +19,10 @@ typedef struct {
 	LiveSet *set;
 	GHashTable *unplaced; /* by thread, the LiveRange whose address is still to come */
 	guint64 total;	      /* under `rss`, the kernel's at the last reading */
-	guint64 read_at;
+	guint64 largest;      /* under `heap`, at any tick */
+	guint64 first_time, read_at;
+	guint64 at_faults[2]; /* the kernel's running count at the last fault, and the one before */
+	Peak peak;
 	gboolean is_oom_killed;
 } Holder;
 
@@ -33,9 +37,10 @@ struct Gauges {
 	Gauge each[MAX_SOURCES];
 	GQueue snapshots;
 	gsize bytes;
+	gsize crowded_at;     /* past so many bytes, making room does not wait for a tick */
 	guint64 least_weight; /* 0 while there is room */
 	guint64 snapshot_due, reading_due;
-	gboolean is_stopped;
+	guint64 stopped_at;
 	GaugeCounts counts;
 };
 
@@ -50,6 +55,7 @@ static void holder_free(void *data)
 	Holder *holder = data;
 
 	live_set_free(holder->set);
+	peak_clear(&holder->peak);
 	g_hash_table_unref(holder->unplaced);
 	sample_head_clear(&holder->head);
 	g_free(holder);
@@ -62,6 +68,7 @@ static Holder *holder_of(Gauges *gauges, const SampleHead *head)
 
 	if (!holder) {
 		holder = g_new0(Holder, 1);
+		holder->first_time = head->time;
 		holder->set = live_set_new();
 		holder->unplaced = g_hash_table_new_full(NULL, NULL, NULL, unplaced_free);
 		g_hash_table_insert(gauge->holders, head->process, holder);
@@ -125,6 +132,13 @@ static GList *holders_of(const Gauge *gauge)
 	return gauge->holders ? g_hash_table_get_values(gauge->holders) : NULL;
 }
 
+/* A recording of a command or of -p also shows the processes that have ended. */
+static gboolean keeps_ended(const Gauges *gauges)
+{
+	return !gauges->services->policy.bounds_rates &&
+	       target_is_family(&gauges->services->config->target);
+}
+
 /* Half of the lightest ranges go, and the others weigh double, so that sums stay right. */
 static void make_room(Gauges *gauges)
 {
@@ -132,10 +146,16 @@ static void make_room(Gauges *gauges)
 	for (guint id = 0; id < MAX_SOURCES; id++) {
 		g_autoptr(GList) holders = holders_of(&gauges->each[id]);
 
-		for (const GList *link = holders; link; link = link->next)
-			gauges->counts.thinned +=
-				live_set_thin(((Holder *)link->data)->set, gauges->least_weight);
+		for (const GList *link = holders; link; link = link->next) {
+			const Holder *holder = link->data;
+
+			gauges->counts.thinned += live_set_thin(holder->set, gauges->least_weight);
+			if (holder->peak.set)
+				live_set_thin(holder->peak.set, gauges->least_weight);
+		}
 	}
+	/* Samples in flight and snapshots let go of theirs only later. */
+	gauges->crowded_at = gauges->bytes + gauges->services->policy.memory.live_sets / 2;
 	notices_say(
 		gauges->services->notices,
 		"the live set of sampled memory is full, so fewer samples are kept and each weighs more: totals stay right, and small ones get less exact");
@@ -152,19 +172,34 @@ static void add_range(Gauges *gauges, Holder *holder, LiveRange *range)
 	gauges->counts.thinned++;
 }
 
+static void add_fault(const Gauges *gauges, Holder *holder, LiveRange *fault)
+{
+	guint64 total = fault->size;
+
+	fault->came_with_growth = total > MIN(holder->at_faults[0], holder->at_faults[1]);
+	holder->at_faults[1] = holder->at_faults[0];
+	holder->at_faults[0] = total;
+	if (keeps_ended(gauges))
+		peak_note_fault(&holder->peak, holder->set, holder->read_at, total,
+				holder->head.time);
+	residence_add_fault(holder->set, fault, gauges->least_weight);
+}
+
 Origin *gauges_add(Gauges *gauges, const SampleHead *head)
 {
 	Holder *holder = holder_of(gauges, head);
 	struct sampled_range sampled;
 
+	if (gauges->bytes > MAX(gauges->crowded_at, gauges->services->policy.memory.live_sets))
+		make_room(gauges);
 	memcpy(&sampled, head->counters, sizeof(sampled));
 
-	LiveRange range = {sampled.address, sampled.size, sampled.kind, head->weight,
+	LiveRange range = {sampled.address, sampled.size, sampled.kind, .weight = head->weight,
 			   .origin = origin_new(head, &gauges->bytes)};
 
 	gauges->counts.kept++;
 	if (range.kind >= RANGE_PAGE) {
-		residence_add_fault(holder->set, &range, gauges->least_weight);
+		add_fault(gauges, holder, &range);
 	} else if (range.kind >= RANGE_UNPLACED) {
 		origin_ref(range.origin);
 		g_hash_table_insert(holder->unplaced, GUINT_TO_POINTER(head->tid),
@@ -187,25 +222,63 @@ static void place(Gauges *gauges, Holder *holder, const struct memory_change_rec
 	g_hash_table_remove(holder->unplaced, GUINT_TO_POINTER(record->tid));
 }
 
-static void read_pages(Gauge *gauge, guint64 now, gboolean skips_idle)
+/* A reading contends with the process for its page tables, so they get rarer as it gets older. */
+static gboolean is_worth_reading(const Holder *holder, guint64 now)
+{
+	return holder->head.time > holder->read_at &&
+	       now >= holder->read_at + MIN((now - holder->first_time) / 3, SECOND / 2);
+}
+
+static void read_pages(const Gauges *gauges, Gauge *gauge, guint64 now, gboolean reads_all)
 {
 	g_autoptr(GList) holders = gauge->is_resident ? holders_of(gauge) : NULL;
 
 	for (const GList *link = holders; link; link = link->next) {
 		Holder *holder = link->data;
 
-		if (!holder->is_oom_killed &&
-		    (!skips_idle || holder->head.time > holder->read_at) &&
-		    residence_read(holder->set, holder->head.process, now, &holder->total))
-			holder->read_at = now;
+		if (holder->is_oom_killed || (!reads_all && !is_worth_reading(holder, now)))
+			continue;
+		if (keeps_ended(gauges))
+			peak_update(&holder->peak, holder->set, holder->read_at);
+		if (!residence_read(holder->set, holder->head.process, now, &holder->total))
+			continue;
+		holder->read_at = now;
+		if (keeps_ended(gauges))
+			peak_note_reading(&holder->peak, holder->set, holder->total);
 	}
 }
 
-/* A recording of a command or of -p shows each process as it was at its end. */
-static gboolean keeps_ended(const Gauges *gauges)
+static void note_largest(const Gauges *gauges, Gauge *gauge)
 {
-	return !gauges->services->policy.bounds_rates &&
-	       target_is_family(&gauges->services->config->target);
+	g_autoptr(GList) holders =
+		!gauge->is_resident && keeps_ended(gauges) ? holders_of(gauge) : NULL;
+
+	for (const GList *link = holders; link; link = link->next) {
+		Holder *holder = link->data;
+		guint64 total = holder->head.process->ended ? 0 : live_set_total(holder->set);
+
+		holder->largest = MAX(holder->largest, total);
+	}
+}
+
+static void add_holder(const Gauges *gauges, const Gauge *gauge, const Holder *holder,
+		       GaugeSnapshot *snapshot)
+{
+	gboolean shows_peak =
+		holder->peak.set && !holder->is_oom_killed && holder->read_at < gauges->stopped_at;
+	const guint64 *total = shows_peak ? &holder->peak.total : &holder->total;
+
+	gauge_snapshot_add(snapshot, shows_peak ? holder->peak.set : holder->set,
+			   &(SnapshotSubject){&holder->head, gauge->is_resident ? total : NULL,
+					      holder->is_oom_killed});
+	if (shows_peak)
+		notices_say(gauges->services->notices,
+			    "rss shows a process that has exited as it was at its largest");
+	else if (holder->head.process->ended &&
+		 holder->largest > 10 * (live_set_total(holder->set) + MEMORY_INTERVAL))
+		notices_say(
+			gauges->services->notices,
+			"heap shows a process at its exit, and one had freed most of its memory by then: to see what it held, end the recording first with -d, or use -e rss");
 }
 
 static void take_snapshot(Gauges *gauges, guint source, guint64 time)
@@ -216,19 +289,16 @@ static void take_snapshot(Gauges *gauges, guint source, guint64 time)
 	g_autoptr(GList) holders = holders_of(gauge);
 	gboolean is_empty = TRUE;
 
-	read_pages(gauge, time, FALSE);
+	read_pages(gauges, gauge, time, TRUE);
 	for (const GList *link = holders; link; link = link->next) {
 		Holder *holder = link->data;
 		Process *process = holder->head.process;
 
 		if (holder->is_oom_killed || keeps_ended(gauges) || !process->ended) {
-			gauge_snapshot_add(
-				snapshot, holder->set,
-				&(SnapshotSubject){&holder->head,
-						   gauge->is_resident ? &holder->total : NULL,
-						   holder->is_oom_killed});
-			gauges->counts.unread += gauges->is_stopped && gauge->is_resident &&
-						 !holder->read_at && !holder->is_oom_killed;
+			add_holder(gauges, gauge, holder, snapshot);
+			gauges->counts.unread += gauges->stopped_at && gauge->is_resident &&
+						 !holder->read_at && !holder->is_oom_killed &&
+						 !holder->peak.set;
 			is_empty = FALSE;
 		}
 		if (holder->is_oom_killed)
@@ -267,7 +337,7 @@ static void note_oom_kill(Gauges *gauges, const struct memory_change_record *rec
 		guint64 assumed =
 			gauge->is_resident ? residence_assume(holder->set, holder->read_at) : 0;
 
-		holder->total = MAX(holder->total, assumed);
+		holder->total = MAX(holder->total, holder->at_faults[0] ?: assumed);
 		if (gauges->services->policy.bounds_rates)
 			take_snapshot(gauges, record->source, record->time);
 		return;
@@ -309,21 +379,25 @@ void gauges_tick(Gauges *gauges)
 	guint64 now = clocks_now(services->clocks);
 	gboolean is_continuous = services->policy.bounds_rates;
 
-	if (gauges->is_stopped)
+	if (gauges->stopped_at)
 		return;
 	for (guint id = 0; id < MAX_SOURCES; id++) {
 		if (!gauges->each[id].holders)
 			continue;
 		g_hash_table_foreach_remove(gauges->each[id].holders, is_over, gauges);
-		if (is_continuous && now >= gauges->snapshot_due)
+		if (is_continuous && now >= gauges->snapshot_due) {
 			take_snapshot(gauges, id, now);
-		else if (now >= gauges->reading_due)
-			read_pages(&gauges->each[id], now, is_continuous);
+		} else if (now >= gauges->reading_due) {
+			read_pages(gauges, &gauges->each[id], now, FALSE);
+			note_largest(gauges, &gauges->each[id]);
+		}
 	}
 	if (now >= gauges->snapshot_due)
 		gauges->snapshot_due = now + SNAPSHOT_PAUSE;
 	if (now >= gauges->reading_due)
 		gauges->reading_due = now + READING_SHARE * (clocks_now(services->clocks) - now);
+	gauges->crowded_at =
+		MIN(gauges->crowded_at, gauges->bytes + services->policy.memory.live_sets / 2);
 	/* A snapshot holds on to origins until it is delivered. */
 	if (gauges->bytes > services->policy.memory.live_sets && !gauges->snapshots.length)
 		make_room(gauges);
@@ -334,7 +408,7 @@ void gauges_tick(Gauges *gauges)
 
 void gauges_stop(Gauges *gauges, guint64 time)
 {
-	gauges->is_stopped = TRUE;
+	gauges->stopped_at = time;
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		if (gauges->each[id].holders)
 			take_snapshot(gauges, id, time);
@@ -347,7 +421,7 @@ ResolvedStack *gauges_take_charge(Gauges *gauges, SampleHead *head)
 	     gauge_snapshot_free(g_queue_pop_head(&gauges->snapshots))) {
 		ResolvedStack *stack = gauge_snapshot_take(first, head);
 
-		gauges->counts.delivered += stack != NULL;
+		gauges->counts.delivered += stack ? MAX(head->count, 1) : 0;
 		if (stack)
 			return stack;
 	}

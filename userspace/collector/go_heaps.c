@@ -1,5 +1,7 @@
 #include "collector/go_heaps.h"
 
+#include <poll.h>
+
 #include "bpf/memory_types.h"
 #include "collector/intake.h"
 #include "collector/process_state.h"
@@ -8,6 +10,8 @@
 
 /* A process can end at any moment, so it is read at each tick, for at most 1/50 of the time. */
 #define READING_SHARE 50
+/* The last reading waits for a file's symbols, a tenth of a second at a time. */
+#define LAST_TRIES 50
 #define FIRST_WITH_DEEP_STACKS 23
 
 /* What has been given of one bucket. */
@@ -114,6 +118,20 @@ static Answer locate(const GoHeaps *heaps, GoHeap *heap)
 	return ANSWER_READY;
 }
 
+static Answer locate_at_last(const GoHeaps *heaps, GoHeap *heap)
+{
+	Objects *objects = heaps->services->objects;
+	Answer answer = locate(heaps, heap);
+
+	for (guint i = 0; answer == ANSWER_PENDING && i < LAST_TRIES; i++) {
+		objects_flush(objects);
+		if (poll(&(struct pollfd){objects_fd(objects), POLLIN, 0}, 1, 100) > 0)
+			objects_dispatch(objects);
+		answer = locate(heaps, heap);
+	}
+	return answer;
+}
+
 static ResolvedStack *stack_of(const GoHeap *heap, const GoHeapBucket *bucket)
 {
 	ResolvedStack *stack = resolved_stack_new(bucket->depth);
@@ -165,7 +183,8 @@ static void tell(const GoHeaps *heaps, const GoHeap *heap, const char *meaning)
 static gboolean read_heap(const GoHeaps *heaps, GoHeap *heap, gboolean is_last, GoSampleTaker *take,
 			  void *context)
 {
-	Answer answer = heap->given ? ANSWER_READY : locate(heaps, heap);
+	Answer answer =
+		heap->given ? ANSWER_READY : (is_last ? locate_at_last : locate)(heaps, heap);
 	SampleHead head;
 
 	if (answer != ANSWER_READY)

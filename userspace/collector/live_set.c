@@ -146,6 +146,30 @@ GPtrArray *live_set_ranges(const LiveSet *set)
 	return list;
 }
 
+static gboolean add_counted(void *range, G_GNUC_UNUSED void *value, void *sum)
+{
+	*(guint64 *)sum += ((const LiveRange *)range)->counted;
+	return FALSE;
+}
+
+guint64 live_set_total(const LiveSet *set)
+{
+	guint64 sum = 0;
+
+	g_tree_foreach(set->ranges, add_counted, &sum);
+	return sum;
+}
+
+LiveSet *live_set_copy(const LiveSet *set)
+{
+	g_autoptr(GPtrArray) ranges = live_set_ranges(set);
+	LiveSet *copy = live_set_new();
+
+	for (guint i = 0; i < ranges->len; i++)
+		insert(copy, ranges->pdata[i]);
+	return copy;
+}
+
 gboolean live_range_survives(LiveRange *range, guint64 least)
 {
 	if (range->weight >= least)

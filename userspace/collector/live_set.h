@@ -25,6 +25,7 @@ void origin_give(Origin *origin, ResolvedStack *stack);
 typedef struct {
 	guint64 address, size;
 	enum range_kind kind;
+	gboolean came_with_growth; /* of a page: a file's, or one only read, does not */
 	guint64 weight;
 	guint64 counted; /* how much of its weight a snapshot shows; a page's is 0 until it is read
 			  */
@@ -34,6 +35,7 @@ typedef struct {
 typedef struct LiveSet LiveSet;
 
 LiveSet *live_set_new(void);
+LiveSet *live_set_copy(const LiveSet *set);
 void live_set_free(LiveSet *set);
 
 /* Copies the range, with a reference to its origin. It replaces any of its kind that it overlaps.
@@ -44,6 +46,8 @@ void live_set_remove(LiveSet *set, enum range_kind kind, guint64 address);
 /* Takes these addresses out of the mappings, which lose weight in proportion. */
 void live_set_unmap(LiveSet *set, guint64 address, guint64 size);
 
+/* What its ranges count for. */
+guint64 live_set_total(const LiveSet *set);
 /* A new array of its LiveRanges, by kind and then by address. They last until they are removed. */
 GPtrArray *live_set_ranges(const LiveSet *set);
 

@@ -179,19 +179,16 @@ static gboolean are_neighbours(const GPtrArray *ranges, guint second)
 guint64 residence_assume(LiveSet *set, guint64 read_at)
 {
 	g_autoptr(GPtrArray) ranges = live_set_ranges(set);
-	guint64 sum = 0;
 
 	for (guint i = 0, next_page = 0; i < ranges->len; i++) {
 		LiveRange *range = ranges->pdata[i];
 
-		if (range->origin->head.time <= read_at)
+		if (range->origin->head.time <= read_at || !range->came_with_growth)
 			continue;
 		if (range->kind == RANGE_PAGE)
 			range->counted = range->weight;
 		else if (are_neighbours(ranges, i) && are_neighbours(ranges, i + 1))
 			count_huge_page(range, ranges, &next_page);
 	}
-	for (guint i = 0; i < ranges->len; i++)
-		sum += ((const LiveRange *)ranges->pdata[i])->counted;
-	return sum;
+	return live_set_total(set);
 }

@@ -13,7 +13,8 @@ void residence_add_fault(LiveSet *set, const LiveRange *fault, guint64 least_wei
  */
 gboolean residence_read(LiveSet *set, const Process *process, guint64 now, guint64 *total);
 /*
- * For a process whose memory is going: takes the pages that it touched after `read_at` to be there,
- * and the regions in a row of others to be full. Returns what the whole set then counts for.
+ * For a process whose memory is going: takes the pages that it touched after `read_at`, while it
+ * grew, to be there, and the regions in a row of others to be full. Returns what the whole set then
+ * counts for.
  */
 guint64 residence_assume(LiveSet *set, guint64 read_at);

@@ -33,6 +33,30 @@ static const char *const native_names[] = {
 	"select",      "send",	     "sendmsg",	  "sendto",	     "sleep",
 	"syscall",     "usleep",     "wait4",	  "waitpid",	     "write",
 	NULL};
+/* Allocators, and the samplers in front of them. */
+static const char *const allocator_libraries[] = {"libjemalloc", "libtcmalloc", "libmimalloc",
+						  NULL};
+static const char *const allocator_prefixes[] = {"operator new",
+						 "posix_memalign",
+						 "aligned_alloc",
+						 "memalign",
+						 "reallocarray",
+						 "je_",
+						 "_rjem_",
+						 "tc_new",
+						 "tc_malloc",
+						 "tcmalloc::",
+						 "mi_malloc",
+						 "mi_zalloc",
+						 "mi_calloc",
+						 "mi_realloc",
+						 "mi_new",
+						 "<mimalloc::",
+						 "<tikv_jemallocator::",
+						 "dd_probe_alloc",
+						 "dd_allocation_",
+						 "<libdd_profiling_heap",
+						 NULL};
 static const char *const java_prefixes[] = {"java.", "javax.", "jdk.", "sun.", NULL};
 
 static gboolean has_any_prefix(const char *text, const char *const *prefixes)
@@ -67,6 +91,8 @@ static gboolean is_programs_own(const TreeFunction *function)
 	case FRAME_NATIVE:
 		return !function->is_runtime && !is_python_library(function->place) &&
 		       !has_any_prefix(function->name, native_prefixes) &&
+		       !has_any_prefix(function->name, allocator_prefixes) &&
+		       !has_any_prefix(path_name(function->place), allocator_libraries) &&
 		       !g_strv_contains(native_names, function->name);
 	case FRAME_PYTHON:
 		return !is_python_library(function->place);

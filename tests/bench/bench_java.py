@@ -12,21 +12,11 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
-from harness import SMOLDER, need_bpf, need_tool, parse_folded, run, tools
+from harness import SMOLDER, need_bpf, parse_folded
 from harness.costs import cost_of
-from harness.jdks import NEWEST, jdk
+from harness.jdks import NEWEST, async_profiler, jdk
 
-PEER = "tools.profiler:async-profiler:4.1"
 ROOT = "com.sun.tools.javac.Main.main"
-
-
-def peer_library():
-    def fill(folder):
-        copy = ["dependency:copy", f"-Dartifact={PEER}", f"-DoutputDirectory={folder}"]
-        run([need_tool("mvn", "maven"), "-q", "-B", *copy], cwd=folder, timeout=1800)
-        zipfile.ZipFile(next(folder.glob("*.jar"))).extractall(folder)
-
-    return tools.install("async-profiler", PEER, fill) / "linux-x64/libasyncProfiler.so"
 
 
 def javac_command(folder, part):
@@ -69,7 +59,7 @@ def main(folder, part):
     need_bpf()
     javac, ours, theirs = javac_command(folder, part), folder / "a.folded", folder / "b.folded"
     options = f"start,event=cpu,interval=1001001,collapsed,file={theirs}"
-    javac.insert(1, f"-J-agentpath:{peer_library()}={options}")
+    javac.insert(1, f"-J-agentpath:{async_profiler()}={options}")
     before = children_seconds()
     cost = cost_of([SMOLDER, "record", "-o", ours, "--"], javac)
     seconds = children_seconds() - before - cost.seconds

@@ -11,11 +11,12 @@ import time
 
 import pytest
 
-from harness import run, wait_for, workload
+from harness import Process, run, wait_for, workload
 from harness.agent import start_agent  # noqa: F401
 from harness.churn import Churn, twin
 from harness.costs import memory_bytes
 from harness.holdings import holdings
+from harness.memory import LIBRARY, MIB, program, release
 
 
 @pytest.fixture
@@ -54,6 +55,20 @@ def at_rest(agent):
     wait_for(lambda: not agent.metrics().total("processes"), "no processes", interval=0.5)
     time.sleep(3.5)
     return holdings(agent.pid)
+
+
+def test_the_live_sets_of_many_processes_stay_within_it_and_keep_their_total(start_agent, cgroup):
+    """A hundred processes hold twice the budget in samples, while a thousand come and go."""
+    agent = start_agent("-e", "heap,rss", "--max-memory", "64MiB")
+    argv = ["env", f"LD_PRELOAD={LIBRARY}", program(), "crowd", 512 * MIB]
+    with Process(argv, stdin=subprocess.PIPE, cgroup=cgroup) as crowd:
+        with memory_readings(agent) as readings:
+            release(crowd)
+            agent.wait_for_output("the live set of sampled memory is full")
+        assert max(readings) <= 64 * MIB
+        assert agent.stop() == 0
+    kept = agent.stored("--match", "event=heap").total()
+    assert kept == pytest.approx(100 * 512 * MIB, rel=0.15)
 
 
 def test_processes_binaries_and_containers_leave_nothing_behind(start_agent, churn):

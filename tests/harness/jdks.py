@@ -1,12 +1,14 @@
 """The JDKs that Java's tests run on, and the programs in tests/workloads/java/."""
 
+import platform
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from . import debian, tools
 from .cache import cached
-from .needs import need_tool
+from .needs import missing, need_tool
 from .paths import BUILD, WORKLOADS
 from .processes import run
 from .workloads import workload
@@ -47,3 +49,18 @@ def jni_library():
     include = jdk() / "include"
     flags = ["-shared", "-fPIC", f"-I{include}", f"-I{include}/linux"]
     return workload("java/shapes.c", *flags, name="libshapes.so")
+
+
+def async_profiler():
+    """Its agent library, from its makers' jar."""
+    artifact = "tools.profiler:async-profiler:4.1"
+    machine = {"x86_64": "x64", "aarch64": "arm64"}.get(platform.machine())
+
+    def fill(folder):
+        copy = ["dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"]
+        run([need_tool("mvn", "maven"), "-q", "-B", *copy], cwd=folder, timeout=1800)
+        zipfile.ZipFile(next(folder.glob("*.jar"))).extractall(folder)
+
+    if not machine:
+        missing("async-profiler has no build for this CPU")
+    return tools.install("async-profiler", artifact, fill) / f"linux-{machine}/libasyncProfiler.so"

@@ -56,7 +56,8 @@ OWNER by_calloc(void)
 OWNER by_realloc(void)
 {
 	sink = (char *)realloc(sink = NULL, MIB);
-	sink = (char *)realloc(sink, 8 * MIB);
+	sink = (char *)realloc(sink, 2 * MIB);
+	sink = (char *)reallocarray(sink, 8, MIB);
 }
 
 OWNER by_alignment(void)
@@ -118,6 +119,11 @@ OWNER only_read(void)
 		(void)start[at];
 }
 
+OWNER until_exit(void)
+{
+	munmap(touch(64 * MIB, MADV_NOHUGEPAGE), 64 * MIB);
+}
+
 OWNER fill(void)
 {
 	for (;;)
@@ -162,6 +168,20 @@ static void threads_forks_and_signals(void)
 	signal(SIGPROF, SIG_IGN);
 }
 
+/* Children that each keep `size` bytes of heap, beside others that come and go. */
+static void crowd(size_t size)
+{
+	for (int i = 0; i < 1200; i++, usleep(2000)) {
+		if (fork())
+			continue;
+		for (size_t sum = 0; sum < (i % 12 ? 4 * MIB : size); sum += MIB / 2)
+			leak(MIB / 2);
+		while (i % 12 == 0 && getchar() != EOF)
+			continue;
+		_exit(0);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	size_t size = argc > 2 ? atol(argv[2]) : 0;
@@ -174,9 +194,6 @@ int main(int argc, char **argv)
 		for (int i = 0; i < 10; i++)
 			churn(size);
 	}
-	/* The pause lets the collector keep up. */
-	for (int i = 0; !strcmp(argv[1], "untouched") && i < 16384; i++, usleep(20))
-		leak(MIB / 2);
 	if (!strcmp(argv[1], "calls")) {
 		by_calloc();
 		by_realloc();
@@ -188,6 +205,13 @@ int main(int argc, char **argv)
 		small_pages();
 		huge_pages();
 		only_read();
+	} else if (!strcmp(argv[1], "peak")) {
+		small_pages();
+		until_exit();
+		munmap(sink, 48 * MIB);
+	} else if (!strcmp(argv[1], "crowd")) {
+		signal(SIGCHLD, SIG_IGN);
+		crowd(size);
 	} else if (!strcmp(argv[1], "forks")) {
 		threads_forks_and_signals();
 	} else if (!strcmp(argv[1], "fill")) {

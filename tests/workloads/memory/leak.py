@@ -1,9 +1,9 @@
-"""Leaks 512 MiB in objects that come from pymalloc's arenas, among ten times as much churn."""
+"""leak.py SIZE: leaks 512 MiB among ten times as much churn. It is driven as leak.c is."""
 
 import os
 import sys
 
-TEXT = b"x" * 460
+TEXT = b"x" * int(sys.argv[1])
 SIZE = sys.getsizeof(TEXT + b"y")
 kept = [None] * ((512 << 20) // SIZE)
 
@@ -17,7 +17,11 @@ def churn(text=TEXT, end=b"y"):
         text + end
 
 
+print("ready", flush=True)
+os.read(0, 1)
 for index in range(len(kept)):
     leak(index)
     churn()
+print("done", flush=True)
+sys.stdin.read()
 os._exit(0)  # or Python would free them all

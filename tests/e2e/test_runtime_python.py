@@ -25,6 +25,7 @@ from harness import (
     wait_for,
     workload,
 )
+from harness.memory import MIB, of_command, under
 
 SHAPES = WORKLOADS / "python" / "shapes.py"
 CONDA = {
@@ -354,3 +355,16 @@ def test_on_the_oldest_kernel(guest):
     stacks = guest.record(interpreter("debian"), SHAPES, "split", 4, flags=["-F", "99"])
     spinning = stacks.containing("spin")
     assert_mostly(spinning.containing("<module>", "split", "repeat", "cycle"), spinning)
+
+
+@pytest.mark.parametrize("options", [[], ["-X", "dev"]])
+def test_the_heap_sampler_sees_small_objects_come_and_go(python, options):
+    script = (
+        "import os\n"
+        "def leak(): return [bytes(200) for _ in range(200000)]\n"
+        "def churn(): return len([bytes(200) for _ in range(200000)])\n"
+        "churn(); kept = leak(); churn(); os._exit(0)"
+    )
+    stacks = of_command("heap", python, *options, "-c", script)
+    assert under(stacks, "leak") == pytest.approx(200000 * (233 + 8), rel=0.15), stacks
+    assert under(stacks, "churn") <= MIB, stacks

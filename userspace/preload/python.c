@@ -125,12 +125,13 @@ static void unwrap_free(int domain)
 static void *first_arena_alloc(void *context, size_t size)
 {
 	static PythonAllocator wrapped[DOMAIN_OBJECTS + 1];
+	PythonAllocator objects;
 
+	PyMem_GetAllocator(DOMAIN_OBJECTS, &objects);
+	/* PYTHONMALLOC and -X dev put our wrappers aside. */
+	if (objects.malloc != python_malloc && thread_sampler.left != INSIDE_ALLOCATOR)
+		wrap_domains(wrapped);
 	if (size >= SMALLEST_ARENA) {
-		/* PYTHONMALLOC or -X dev has put our wrappers aside, if this call did not pass
-		 * them. */
-		if (thread_sampler.left != INSIDE_ALLOCATOR)
-			wrap_domains(wrapped);
 		unwrap_free(DOMAIN_MEMORY);
 		unwrap_free(DOMAIN_OBJECTS);
 	}

@@ -27,7 +27,9 @@ class Screen:
 
     def start(self, *arguments, prefix=""):
         command = f"{prefix}{shlex.join(map(str, [SMOLDER, 'top', *arguments]))}"
-        script = f'trap : INT; echo before; {command}; echo "status $?"; stty -a; exec cat'
+        # Python's readline may have exported these, and ncurses then ignores the real size.
+        script = "unset LINES COLUMNS; trap : INT; echo before; "
+        script += f'{command}; echo "status $?"; stty -a; exec cat'
         run([*self.tmux, "new-session", "-d", "-x", 100, "-y", 24, "sh", "-c", script])
 
     def text(self):

@@ -46,6 +46,7 @@ static void find_code_fields(JvmLayout *layout, JvmTables *tables)
 	struct hotspot_layout *walker = &layout->walker;
 
 	walker->block_size = NEED("HeapBlock");
+	layout->block_used = NEED("HeapBlock::Header::_used");
 	walker->nmethod_size = NEED("nmethod");
 	walker->blob_name = NEED("CodeBlob::_name");
 	walker->blob_size = NEED("CodeBlob::_size");

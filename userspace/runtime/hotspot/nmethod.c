@@ -13,10 +13,15 @@ static guint64 field(Cursor *fields, guint64 offset, gsize size)
 gboolean jvm_nmethod_read(const JvmLayout *layout, const Memory *memory, guint64 blob, guint32 id,
 			  JvmNmethod *nmethod)
 {
-	g_autofree guint8 *bytes = g_malloc(layout->walker.nmethod_size);
-	Cursor header = cursor_of(bytes, layout->walker.nmethod_size);
+	gsize before = layout->walker.block_size, size = before + layout->walker.nmethod_size;
+	g_autofree guint8 *bytes = g_malloc(size + 1);
+	Cursor block = cursor_of(bytes, before);
+	Cursor header = cursor_of(bytes + before, layout->walker.nmethod_size);
 
-	if (!memory_read(memory, blob, bytes, layout->walker.nmethod_size) ||
+	/* From Java 20, freed code keeps its id, and the address of a method that may be another.
+	 */
+	if (!memory_read(memory, blob - before, bytes, size) ||
+	    !field(&block, layout->block_used, 1) ||
 	    field(&header, layout->walker.blob_header_size, 2) != layout->walker.nmethod_size ||
 	    field(&header, layout->walker.nmethod_id, 4) != id)
 		return FALSE;
@@ -58,7 +63,7 @@ GArray *jvm_nmethod_marks(const JvmLayout *layout, const Memory *memory, const J
 		return NULL;
 
 	gsize size = nmethod->pc_count * layout->pc_size;
-	g_autofree guint8 *bytes = g_malloc(size);
+	g_autofree guint8 *bytes = g_malloc(size + 1);
 	Cursor table = cursor_of(bytes, size);
 	guint length = 0;
 

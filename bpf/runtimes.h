@@ -15,7 +15,8 @@
 	X(php, RUNTIME_PHP, FRAME_PHP) \
 	X(perl, RUNTIME_PERL, FRAME_PERL) \
 	X(ruby, RUNTIME_RUBY, FRAME_RUBY) \
-	X(erlang, RUNTIME_ERLANG, FRAME_ERLANG)
+	X(erlang, RUNTIME_ERLANG, FRAME_ERLANG) \
+	X(dotnet, RUNTIME_DOTNET, FRAME_DOTNET)
 
 #define RUNTIME_KIND(name, kind, frame_kind) kind,
 

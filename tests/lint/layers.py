@@ -23,7 +23,7 @@ LAYERS = [
     ["object"],
     ["worker", "kernel"],
     ["unwind"],
-    ["elf"],
+    ["elf", "assembly"],
     ["profile"],
     ["base"],
     ["web", "jvmti", "preload"],

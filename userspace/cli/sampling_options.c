@@ -16,7 +16,7 @@ GOptionEntry *sampling_options_entries(SamplingOptions *options)
 		{"read", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->read,
 		 "Counters to record with each sample of a cgroup or the host", "EVENT,..."},
 		{"runtimes", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->runtimes,
-		 "The language runtimes to walk: python, java, node, ruby, php, perl, erlang, or none (default: all)",
+		 "The language runtimes to walk: python, java, node, ruby, php, perl, erlang, dotnet, or none (default: all)",
 		 "NAME,..."},
 		{"show-plumbing", 0, 0, G_OPTION_ARG_NONE, &options->show_plumbing,
 		 "Keep the frames of a language runtime's own machinery", NULL},

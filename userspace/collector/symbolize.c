@@ -36,7 +36,7 @@ struct Symbolizer {
 	GArray *site_frames;
 	/* Of the sample in hand. */
 	GArray *frames; /* leaf first */
-	guint late_names;
+	guint late_names, unnamed;
 };
 
 Symbolizer *symbolizer_new(const Services *services, Profile *profile, guint64 serial)
@@ -207,6 +207,7 @@ static gboolean add_item(Symbolizer *symbolizer, const SampleHead *head, const R
 	const FrameId *ids =
 		place_ids(item->place, symbolizer->profile, symbolizer->serial, &length);
 
+	symbolizer->unnamed += place_lacks_name(item->place);
 	g_array_append_vals(symbolizer->frames, ids, length);
 	return TRUE;
 }
@@ -218,7 +219,7 @@ static gboolean add_items(Symbolizer *symbolizer, const SampleHead *head, Resolv
 	if (stack->awaited && !add_item(symbolizer, head, stack, stack->awaited - 1, urgency))
 		return FALSE;
 	g_array_set_size(symbolizer->frames, 0);
-	symbolizer->late_names = stack->awaited = 0;
+	symbolizer->late_names = symbolizer->unnamed = stack->awaited = 0;
 	/* Go on past a missing name, so that all the questions go out together. */
 	for (guint i = 0; i < stack->length; i++)
 		if (!add_item(symbolizer, head, stack, i, urgency))
@@ -309,14 +310,14 @@ gboolean symbolize(Symbolizer *symbolizer, const SampleHead *head, ResolvedStack
 	if (!add_items(symbolizer, head, stack, urgency))
 		return FALSE;
 	*named = (NamedStack){add_stack(symbolizer, head, stack, 0), stack->cut,
-			      symbolizer->late_names, stack->unnamed, stack};
+			      symbolizer->late_names, stack->unnamed + symbolizer->unnamed, stack};
 	if (waker) {
 		if (!add_items(symbolizer, head, waker, urgency))
 			return FALSE;
 		named->id = add_waker(symbolizer, head, named->id);
 		named->cut = named->cut == CUT_NONE ? waker->cut : named->cut;
 		named->late_names += symbolizer->late_names;
-		named->unnamed += waker->unnamed;
+		named->unnamed += waker->unnamed + symbolizer->unnamed;
 	} else if (head->sequel.kind) {
 		g_autofree char *marker = sequel_marker(&head->sequel, FALSE);
 

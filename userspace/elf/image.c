@@ -156,6 +156,20 @@ Image *image_map(int fd, Cause *cause)
 	return image_new(bytes, size, TRUE);
 }
 
+Image *image_map_bytes(int fd)
+{
+	off_t size = lseek(fd, 0, SEEK_END);
+	guint8 *bytes = size >= (off_t)sizeof(Elf64_Ehdr)
+				? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0)
+				: MAP_FAILED;
+
+	if (bytes == MAP_FAILED)
+		return NULL;
+	return g_memdup2(
+		&(Image){.bytes = bytes, .size = size, .mapped = TRUE, .build_id = g_strdup("")},
+		sizeof(Image));
+}
+
 Image *image_take(guint8 *bytes, gsize size)
 {
 	return image_new(bytes, size, FALSE);

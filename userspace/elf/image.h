@@ -64,6 +64,8 @@ typedef struct {
 
 /* Maps a file, and needs the descriptor no longer. On failure, `cause` says why. */
 Image *image_map(int fd, Cause *cause);
+/* Maps a file of another kind, which gets no `elf` and no segments. NULL if it is tiny. */
+Image *image_map_bytes(int fd);
 /* Takes over bytes from g_malloc(), even if they are not ELF. */
 Image *image_take(guint8 *bytes, gsize size);
 /* This process's vDSO. */

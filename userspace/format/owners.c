@@ -57,6 +57,8 @@ static const char *const allocator_prefixes[] = {"operator new",
 						 "dd_allocation_",
 						 "<libdd_profiling_heap",
 						 NULL};
+static const char *const dotnet_prefixes[] = {
+	"System.", "Microsoft.AspNetCore.", "Microsoft.Extensions.", "Interop::", "Interop+", NULL};
 static const char *const java_prefixes[] = {"java.", "javax.", "jdk.", "sun.", NULL};
 
 static gboolean has_any_prefix(const char *text, const char *const *prefixes)
@@ -100,6 +102,8 @@ static gboolean is_programs_own(const TreeFunction *function)
 		return !is_ruby_library(function->place);
 	case FRAME_JAVA:
 		return !has_any_prefix(function->name, java_prefixes);
+	case FRAME_DOTNET:
+		return !has_any_prefix(function->name, dotnet_prefixes);
 	case FRAME_JAVASCRIPT:
 		return !g_str_has_prefix(function->place, "node:");
 	default:

@@ -161,6 +161,11 @@ guint32 object_id(const Object *object)
 	return object->id;
 }
 
+Objects *object_owner(const Object *object)
+{
+	return object->objects;
+}
+
 const char *object_path(const Object *object)
 {
 	return object->path;

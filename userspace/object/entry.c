@@ -257,6 +257,19 @@ static gboolean take_sites(EntryHeap *heap, Entry *entry, Cursor *answer)
 	return TRUE;
 }
 
+static gboolean take_method(EntryHeap *heap, Entry *entry, Cursor *answer)
+{
+	SourceFrame frame = {.line = cursor_u32(answer)};
+
+	frame.start_line = cursor_u32(answer);
+	frame.name = get_text(answer);
+	frame.file = get_text(answer);
+	if (answer->failed || cursor_left(answer) || !*frame.name)
+		return FALSE;
+	set_frames(heap, entry, &frame, 1);
+	return TRUE;
+}
+
 static gsize size_of_answer(QuestionKind kind)
 {
 	switch (kind) {
@@ -281,6 +294,8 @@ static gboolean take_other(EntryHeap *heap, Entry *entry, Cursor *answer)
 		return take_rules(heap, entry, answer);
 	if (holds_sites(entry))
 		return take_sites(heap, entry, answer);
+	if (entry->kind == QUESTION_METHOD)
+		return take_method(heap, entry, answer);
 	if (entry->kind == QUESTION_CFI_ROW)
 		data = cfi_row_new(answer->at, size);
 	else if (size == size_of_answer(entry->kind))

@@ -14,6 +14,7 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#include "assembly/question.h"
 #include "base/answer.h"
 #include "base/counter.h"
 #include "base/root.h"
@@ -95,6 +96,7 @@ void object_unref(Object *object);
 
 /* Never 0, and never given to a file with other contents. */
 guint32 object_id(const Object *object);
+Objects *object_owner(const Object *object);
 const char *object_path(const Object *object);
 /* In hex. "" if it has none, or before the first answer. */
 const char *object_build_id(const Object *object);
@@ -138,6 +140,11 @@ Answer object_checksum(Object *object, guint64 offset, guint64 size, guint64 *ch
 /* An exported thread-local variable. */
 Answer object_tls(Object *object, const char *name, TlsSymbol *variable);
 Answer object_go(Object *object, GoProgram *program);
+
+/* A method of a .NET assembly, with its lines if there is a portable PDB. */
+Answer object_method(Object *object, const MethodQuestion *question, SourceFrame *frame);
+/* The major version that .NET's runtime has in its file. */
+Answer object_dotnet_version(Object *object, guint64 *version);
 
 /* The places of one USDT probe. */
 Answer object_usdt(Object *object, const char *provider, const char *name, const UsdtSite **sites,

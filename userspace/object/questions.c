@@ -308,6 +308,22 @@ Answer object_go(Object *object, GoProgram *program)
 	return value_of(ask(object, QUESTION_GO, 0, NULL), program, sizeof(*program));
 }
 
+Answer object_method(Object *object, const MethodQuestion *question, SourceFrame *frame)
+{
+	g_autofree char *text = question->method
+					? g_strdup_printf("%x %x %x", question->method,
+							  question->type, question->il_offset)
+					: NULL;
+
+	return value_of(ask(object, QUESTION_METHOD, question->offset, text), frame,
+			sizeof(*frame));
+}
+
+Answer object_dotnet_version(Object *object, guint64 *version)
+{
+	return value_of(ask(object, QUESTION_DOTNET, 0, NULL), version, sizeof(*version));
+}
+
 static Answer sites_of(const Entry *entry, const UsdtSite **sites, guint *length)
 {
 	if (entry->data) {

@@ -95,6 +95,7 @@ typedef struct {
 	pid_t tid;
 	const char *name; /* what the wanted lines hold, or NULL for the executable mappings */
 	GPtrArray *lines;
+	guint64 address; /* if set, only the mapping that holds it is wanted */
 } MapsRead;
 
 static void read_maps(void *job)
@@ -108,9 +109,16 @@ static void read_maps(void *job)
 	while (file && getline(&line, &capacity, file) > 0) {
 		const char *permissions = strchr(line, ' ');
 
-		if (read->name
-			    ? strstr(line, read->name) != NULL
-			    : permissions && strnlen(permissions, 6) == 6 && permissions[3] == 'x')
+		if (read->address) {
+			char *dash;
+
+			if (g_ascii_strtoull(line, &dash, 16) > read->address)
+				break;
+			if (g_ascii_strtoull(dash + 1, NULL, 16) > read->address)
+				g_ptr_array_add(read->lines, g_strdup(line));
+		} else if (read->name ? strstr(line, read->name) != NULL
+				      : permissions && strnlen(permissions, 6) == 6 &&
+						permissions[3] == 'x')
 			g_ptr_array_add(read->lines, g_strdup(line));
 	}
 }
@@ -121,13 +129,13 @@ static void maps_read_free(void *job)
 	g_free(job);
 }
 
-gboolean procfs_scan(StallGuard *guard, pid_t pid, pid_t tid,
+static gboolean scan(StallGuard *guard, pid_t pid, pid_t tid, guint64 address,
 		     void (*report)(void *context, const ProcessEvent *event), void *context)
 {
 	MapsRead *read = g_new(MapsRead, 1);
 	ProcessEvent event = {.kind = PROCESS_MAPPED, .pid = pid, .tid = tid};
 
-	*read = (MapsRead){tid, NULL, g_ptr_array_new_with_free_func(g_free)};
+	*read = (MapsRead){tid, NULL, g_ptr_array_new_with_free_func(g_free), address};
 	if (!stall_guard_run(guard, pid, read_maps, read, maps_read_free))
 		return FALSE;
 
@@ -141,11 +149,23 @@ gboolean procfs_scan(StallGuard *guard, pid_t pid, pid_t tid,
 	return is_read;
 }
 
+gboolean procfs_scan(StallGuard *guard, pid_t pid, pid_t tid,
+		     void (*report)(void *context, const ProcessEvent *event), void *context)
+{
+	return scan(guard, pid, tid, 0, report, context);
+}
+
+void procfs_scan_at(StallGuard *guard, pid_t pid, pid_t tid, guint64 address,
+		    void (*report)(void *context, const ProcessEvent *event), void *context)
+{
+	scan(guard, pid, tid, address, report, context);
+}
+
 guint64 procfs_find_mapping(StallGuard *guard, pid_t pid, pid_t tid, const char *name)
 {
 	MapsRead *read = g_new(MapsRead, 1);
 
-	*read = (MapsRead){tid, g_intern_string(name), g_ptr_array_new_with_free_func(g_free)};
+	*read = (MapsRead){tid, g_intern_string(name), g_ptr_array_new_with_free_func(g_free), 0};
 	if (!stall_guard_run(guard, pid, read_maps, read, maps_read_free))
 		return 0;
 

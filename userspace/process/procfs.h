@@ -32,6 +32,10 @@ GArray *procfs_processes(void);
 gboolean procfs_scan(StallGuard *guard, pid_t pid, pid_t tid,
 		     void (*report)(void *context, const ProcessEvent *event), void *context);
 
+/* Likewise for the one mapping, of any kind, that holds an address. */
+void procfs_scan_at(StallGuard *guard, pid_t pid, pid_t tid, guint64 address,
+		    void (*report)(void *context, const ProcessEvent *event), void *context);
+
 /* The start of the first mapping of any kind whose line holds `name`, or 0. */
 guint64 procfs_find_mapping(StallGuard *guard, pid_t pid, pid_t tid, const char *name);
 

@@ -158,7 +158,8 @@ gboolean space_has(const Space *space, const Mapping *mapping)
 /* Takes generated code for what may be a copy of the file's code that `file` would run on into. */
 static void suspect_copy(Mapping *mapping, const Mapping *file)
 {
-	if (mapping->object || mapping->original || !file->object || file->in_memory)
+	if (mapping->object || mapping->original || mapping->in_memory || !file->object ||
+	    file->in_memory)
 		return;
 	mapping->original = object_ref(file->object);
 	mapping->offset = mapping_offset(file, mapping->start);

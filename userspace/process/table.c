@@ -166,6 +166,9 @@ static void map(ProcessTable *table, ProcessRow *row, const ProcessEvent *event,
 
 	if (g_str_equal(event->path, "[vdso]")) {
 		mapping.object = objects_open_vdso(table->objects);
+	} else if (g_str_has_prefix(event->path, "/memfd:doublemapper")) {
+		/* .NET's JIT writes to it all the time, and it is never ELF. */
+		mapping.in_memory = TRUE;
 	} else if (is_file(event->path)) {
 		ObjectOrigin origin = {
 			.pid = event->tid,
@@ -183,7 +186,8 @@ static void map(ProcessTable *table, ProcessRow *row, const ProcessEvent *event,
 		mapping.offset = event->offset;
 		mapping.in_memory = g_str_has_prefix(event->path, "/memfd:") ||
 				    g_str_has_prefix(event->path, "/dev/shm/") ||
-				    g_str_has_suffix(event->path, ".dll");
+				    g_str_has_suffix(event->path, ".dll") ||
+				    g_str_has_suffix(event->path, ".dll (deleted)");
 	} else {
 		mapping.is_shared = is_shared_memory(event->path);
 	}

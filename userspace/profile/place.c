@@ -1,7 +1,8 @@
 #include "profile/place.h"
 
 struct Place {
-	guint references, length;
+	guint references;
+	guint length : 31, lacks_name : 1;
 	guint64 serial;
 	PlaceReviser *reviser; /* or NULL */
 	PlaceFrame frames[];   /* followed by their ids */
@@ -73,6 +74,22 @@ void place_await(Place *place, const PlaceReviser *reviser)
 	place_is_awaited(place);
 }
 
+void place_await_name(Place *place, const PlaceReviser *reviser)
+{
+	place->lacks_name = TRUE;
+	place_await(place, reviser);
+}
+
+gboolean place_lacks_name(const Place *place)
+{
+	return place->lacks_name;
+}
+
+gboolean place_has_no_name(const Place *place)
+{
+	return place->lacks_name && !place->reviser;
+}
+
 void place_revise(Place *place, guint index, const PlaceFrame *frame)
 {
 	PlaceFrame before = place->frames[index];
@@ -80,6 +97,7 @@ void place_revise(Place *place, guint index, const PlaceFrame *frame)
 	place->frames[index] = frame_copy(*frame);
 	frame_release(&before);
 	place->serial = 0;
+	place->lacks_name = FALSE;
 }
 
 gboolean place_is_awaited(Place *place)

@@ -40,9 +40,14 @@ typedef struct {
 } PlaceReviser;
 
 void place_await(Place *place, const PlaceReviser *reviser);
+/* The same for one whose name is only a stand-in until it has been revised. */
+void place_await_name(Place *place, const PlaceReviser *reviser);
 void place_revise(Place *place, guint index, const PlaceFrame *frame);
 /* Takes the true names if they have come. TRUE if they are still worth waiting for. */
 gboolean place_is_awaited(Place *place);
+/* Whether it has that stand-in now; and whether it will keep it. */
+gboolean place_lacks_name(const Place *place);
+gboolean place_has_no_name(const Place *place);
 
 /* Its frames' ids in a profile. They are remembered by `serial`, which no other profile has. */
 const FrameId *place_ids(Place *place, Profile *profile, guint64 serial, guint *length);

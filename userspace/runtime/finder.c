@@ -216,14 +216,18 @@ gboolean runtime_finder_note_file(RuntimeFinder *finder, ProcessRuntimes *runtim
 	return answer != ANSWER_READY || runtime_of(kind)->is_urgent;
 }
 
-/* V8 maps a small part of its file again elsewhere, from which a wrong bias would follow. */
-static const Mapping *largest_mapping(const Space *space, const Object *object)
+/*
+ * V8 maps a small part of its file again elsewhere, from which a wrong bias would follow. A .NET
+ * program may map larger parts that are not ELF's.
+ */
+static const Mapping *largest_mapping(const Space *space, Object *object)
 {
 	const Mapping *largest = NULL;
 
 	for (const Mapping *at = space_after(space, 0); at; at = space_after(space, at->end))
 		if (at->object == object &&
-		    (!largest || at->end - at->start > largest->end - largest->start))
+		    (!largest || at->end - at->start > largest->end - largest->start) &&
+		    object_address(object, at->offset, &(guint64){0}) != ANSWER_NONE)
 			largest = at;
 	return largest;
 }

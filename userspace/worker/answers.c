@@ -11,6 +11,7 @@
 #include "elf/tls.h"
 #include "elf/usdt.h"
 #include "unwind/x86_probe_point.h"
+#include "worker/dotnet.h"
 #include "worker/returns.h"
 
 #define REPLY_BYTES (256 << 10)
@@ -263,6 +264,8 @@ static void answer(Binary *binary, const Question *question, GHashTable *symbols
 	TlsSymbol variable;
 	GoProgram program;
 
+	if (!binary->image->elf && question->kind != QUESTION_METHOD)
+		return;
 	switch (question->kind) {
 	case QUESTION_RULES:
 		answer_rules(binary, question->key, reply);
@@ -291,6 +294,12 @@ static void answer(Binary *binary, const Question *question, GHashTable *symbols
 	case QUESTION_GO:
 		if (go_program_read(binary->image, &program))
 			message_put(reply, &program, sizeof(program));
+		break;
+	case QUESTION_METHOD:
+		dotnet_answer_method(binary, question->key, question->text, reply);
+		break;
+	case QUESTION_DOTNET:
+		dotnet_answer_version(binary->image, reply);
 		break;
 	case QUESTION_USDT:
 		answer_usdt(binary->image, question->text, reply);

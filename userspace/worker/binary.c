@@ -6,6 +6,7 @@
 #include "elf/links.h"
 #include "elf/mini_debug.h"
 #include "elf/sections.h"
+#include "worker/dotnet.h"
 
 /* A debug link's checksum covers the whole file. */
 #define QUICK_CHECKSUM_BYTES (8 << 20)
@@ -81,6 +82,7 @@ void binary_free(Binary *binary)
 		functions_free(binary->functions[source]);
 	g_clear_pointer(&binary->unwind, unwind_table_free);
 	g_clear_pointer(&binary->go, go_table_free);
+	assemblies_free(binary->assemblies);
 	debug_info_free(binary->info);
 	debug_index_free(binary->index);
 	image_free(binary->image);
@@ -177,7 +179,9 @@ static void supply_debug(Binary *binary, const Descriptors *files)
 
 void binary_supply(Binary *binary, const Descriptors *files)
 {
-	if (binary->need == NEED_SPLIT)
+	if (binary->need == NEED_SPLIT && binary->assemblies)
+		dotnet_supply_pdb(binary, files);
+	else if (binary->need == NEED_SPLIT)
 		supply_split(binary, files);
 	else if (binary->need != NEED_INDEX)
 		supply_debug(binary, files);

@@ -1,6 +1,7 @@
 /* A binary as a reader holds it: the files that belong to it, and what has been built from them. */
 #pragma once
 
+#include "assembly/assemblies.h"
 #include "elf/debug_info.h"
 #include "elf/functions.h"
 #include "elf/go/table.h"
@@ -33,6 +34,7 @@ typedef struct {
 	/* Each is built when first needed. */
 	UnwindTable *unwind;
 	GoTable *go;
+	Assemblies *assemblies;
 	DebugInfo *info;
 	DebugIndex *index; /* which, if there is one, stands in for `info` */
 	Functions *functions[NAMES_COUNT];

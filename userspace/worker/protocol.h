@@ -72,6 +72,9 @@ typedef enum {
 	QUESTION_USDT,	   /* text: provider:name. u64 offset, u64 semaphore, arguments, ... */
 	QUESTION_TLS,	   /* text: a name. TlsSymbol */
 	QUESTION_GO,	   /* GoProgram */
+	QUESTION_METHOD, /* key, and text in hex: a MethodQuestion. u32 line, u32 first line, name,
+			    file */
+	QUESTION_DOTNET, /* the major version of .NET's runtime, as a u64 */
 	QUESTION_RETURNS,  /* key: a function's offset. Sites, as of a probe */
 } QuestionKind;
 
@@ -86,7 +89,7 @@ typedef enum {
 	NEED_INDEX,	 /* the finished index, if there is one */
 	NEED_INDEX_PART, /* a file to build it in, and one for scratch */
 	NEED_INDEX_DONE, /* no file: the one that was built is to take its final name */
-	NEED_SPLIT,	 /* every file that could hold the rest of one split unit */
+	NEED_SPLIT,	 /* every file that could hold the rest of one split unit, or be a PDB */
 } Need;
 
 static inline gboolean need_is_download(Need need)

@@ -8,6 +8,7 @@
 
 #include "worker/answers.h"
 #include "worker/confine.h"
+#include "worker/dotnet.h"
 #include "worker/worker.h"
 
 #define MAX_BINARIES 256
@@ -225,6 +226,8 @@ static GByteArray *handle_ask(Reader *reader, Cursor request, const Descriptors 
 		Image *image =
 			flags & ASK_VDSO ? image_of_vdso() : image_map(files->fds[0], &cause);
 
+		if (!image && cause == CAUSE_NONE && !(flags & ASK_VDSO))
+			image = dotnet_map_assembly(files->fds[0]);
 		if (!image)
 			return reply_failed(cause);
 		loaded = g_new0(Loaded, 1);

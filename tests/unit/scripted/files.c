@@ -184,6 +184,21 @@ Answer object_tls(Object *object, const char *name, TlsSymbol *variable)
 	return ANSWER_NONE;
 }
 
+Answer object_method(Object *object, const MethodQuestion *question, SourceFrame *frame)
+{
+	return ANSWER_NONE;
+}
+
+Answer object_dotnet_version(Object *object, guint64 *version)
+{
+	return ANSWER_NONE;
+}
+
+Objects *object_owner(const Object *object)
+{
+	return NULL;
+}
+
 Answer object_go(Object *object, GoProgram *program)
 {
 	return ANSWER_NONE;

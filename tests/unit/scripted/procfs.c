@@ -50,6 +50,11 @@ void procfs_program_headers(StallGuard *guard, pid_t pid, pid_t tid, guint64 *ad
 	*address = *count = 0;
 }
 
+void procfs_scan_at(StallGuard *guard, pid_t pid, pid_t tid, guint64 address,
+		    void (*report)(void *context, const ProcessEvent *event), void *context)
+{
+}
+
 guint64 procfs_find_mapping(StallGuard *guard, pid_t pid, pid_t tid, const char *name)
 {
 	return 0;

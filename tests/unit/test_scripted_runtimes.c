@@ -49,11 +49,16 @@ static gboolean is_plumbing(G_GNUC_UNUSED const char *function)
 }
 
 #define MADE_UP(own_name, own_kind, frame_kind) \
-	[own_kind] = {#own_name,	   #own_name, \
-		      .kind = (own_kind),  .is_urgent = (own_kind) == RUNTIME_PYTHON, \
-		      .attach = attach,	   .detach = forget, \
-		      .read = read_sample, .is_plumbing = is_plumbing, \
-		      .size = size_of,	   .shed = shed},
+	[own_kind] = {.name = #own_name, \
+		      .marker = #own_name, \
+		      .kind = (own_kind), \
+		      .is_urgent = (own_kind) == RUNTIME_PYTHON, \
+		      .attach = attach, \
+		      .detach = forget, \
+		      .read = read_sample, \
+		      .is_plumbing = is_plumbing, \
+		      .size = size_of, \
+		      .shed = shed},
 
 const Runtime *runtime_of(enum runtime_kind kind)
 {

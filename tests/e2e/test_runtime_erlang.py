@@ -36,8 +36,9 @@ def erl(request, tmp_path):
     if request.param == "stripped-29":
         root = tools.conda(f"erlang={CONDA['29']}") / "lib/erlang"
         return erl_with_copy(root, tmp_path, lambda path: run(["strip", path]))
-    flags = ["+JPperf", "fp"] if request.param == "frame-pointers" else []
-    return [need_tool("erl", "erlang-base"), *CALM, *flags]
+    if request.param == "frame-pointers":
+        return [tools.conda(f"erlang={CONDA['28']}") / "bin/erl", *CALM, "+JPperf", "fp"]
+    return [need_tool("erl", "erlang-base"), *CALM]
 
 
 def names(sample):

@@ -17,6 +17,16 @@ typedef struct {
 	guint8 memory[RUNTIME_FUZZING_MEMORY];
 } Input;
 
+/* The reader takes whole pages. */
+static gboolean read_page(const void *memory, guint64 address, void *buffer, gsize size)
+{
+	if (address || size != MEMORY_PAGE)
+		return runtime_fuzzing_read(memory, address, buffer, size);
+	memset(buffer, 0, size);
+	memcpy(buffer, memory, RUNTIME_FUZZING_MEMORY);
+	return TRUE;
+}
+
 /* No fuzzer would guess an identity, so each module gets the one that the walker would give it. */
 static void identify(const ErlangNode *node, __u64 *words, guint count)
 {
@@ -37,7 +47,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
 	Input input = {0};
 	NameCache names;
-	ErlangNode node = {.memory = {runtime_fuzzing_read, input.memory, NULL}, .names = &names};
+	ErlangNode node = {.memory = {read_page, input.memory, NULL}, .names = &names};
 
 	memcpy(&input, data, MIN(size, sizeof(input)));
 	if (erlang_build_read(&node.memory, PROGRAM, &node.build))

@@ -139,14 +139,14 @@ def kernel(suite, cpu, flavour):
     return tools.install(f"linux-{suite}-{flavour}", cpu, fill)
 
 
-def newer(suite, *packages):
+def newer(suite, *packages, cpu="x86_64"):
     """Packages of a later suite with all that they need: the tree, and a command's first words."""
 
     def fill(root):
-        with _apt(suite, "x86_64") as (apt, archives):
+        with _apt(suite, cpu) as (apt, archives):
             apt("apt-get", "install", "-y", "--download-only", "--no-install-recommends", *packages)
             _unpack(archives, root)
 
-    root = tools.install(f"debian-{suite}-{packages[0]}", packages, fill)
-    libraries = root / "usr/lib/x86_64-linux-gnu"
-    return root, [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries]
+    root = tools.install(f"debian-{suite}-{packages[0]}-{cpu}", packages, fill)
+    libraries = root / f"usr/lib/{cpu}-linux-gnu"
+    return root, [next(libraries.glob("ld-linux-*")), "--library-path", libraries]

@@ -1,6 +1,7 @@
 """Erlang's versions, and the call trees of workloads/erlang/shapes.erl."""
 
 import os
+import shlex
 import subprocess
 
 from .cache import cached
@@ -34,12 +35,22 @@ def shapes(*arguments):
 
 
 def unpacked_erl(tree, *loader):
-    """What the erl script of Debian's packages would run, had they been installed."""
+    """What the erl script of Debian's packages would run, had they been installed.
+
+    `loader` is the words that go before each of its programs.
+    """
     root = tree / "usr/lib/erlang"
     (programs,) = root.glob("erts-*/bin")
+
+    def wrap_helper(folder):
+        command = shlex.join(map(str, [*loader, programs / "erl_child_setup"]))
+        (folder / "erl_child_setup").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        (folder / "erl_child_setup").chmod(0o755)
+
+    helpers = cached(BUILD / "workloads", "erlang-helpers", [tree, loader], wrap_helper)
     calm = [word.replace("+", "-") for word in CALM]
     paths = ["-root", root, "-bindir", programs, "-progname", "erl", "--", "-home", "/", "--"]
-    return ["env", f"BINDIR={programs}", *loader, programs / "beam.smp", *calm, "--", *paths]
+    return ["env", f"BINDIR={helpers}", *loader, programs / "beam.smp", *calm, "--", *paths]
 
 
 def sample_shape(erl, *arguments):

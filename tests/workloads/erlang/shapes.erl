@@ -1,7 +1,8 @@
 %% Call trees whose profiles are known. `-run shapes main SHAPE ROUNDS` runs one of them.
 %% Each caller uses its callee's result, as a tail call would leave no frame.
 -module(shapes).
--export([main/1, shares/0, natives/0, recursion/0, too_deep/0, leftovers/0, reloads/0]).
+-export([main/1, shares/0, natives/0, mixed/0, recursion/0, too_deep/0,
+         leftovers/0, reloads/0]).
 
 main([Shape, Rounds]) ->
     hold(os:getenv("HOLD")),
@@ -53,6 +54,8 @@ read(Count) ->
     {ok, File} = file:open("/dev/zero", [read, raw, binary]),
     [{ok, _} = file:read(File, 1 bsl 20) || _ <- lists:seq(1, Count)],
     ok = file:close(File).
+
+mixed() -> [natives(), shares(), shares(), shares(), leftovers()].
 
 recursion() -> 1 + descend(3000).
 too_deep() -> 1 + descend(100000).

@@ -72,10 +72,10 @@ typedef enum {
 	QUESTION_USDT,	   /* text: provider:name. u64 offset, u64 semaphore, arguments, ... */
 	QUESTION_TLS,	   /* text: a name. TlsSymbol */
 	QUESTION_GO,	   /* GoProgram */
-	QUESTION_METHOD, /* key, and text in hex: a MethodQuestion. u32 line, u32 first line, name,
-			    file */
-	QUESTION_DOTNET, /* the major version of .NET's runtime, as a u64 */
-	QUESTION_RETURNS,  /* key: a function's offset. Sites, as of a probe */
+	QUESTION_METHOD,  /* key, and text in hex: a MethodQuestion. u32 line, u32 first line, name,
+			     file */
+	QUESTION_DOTNET,  /* the major version of .NET's runtime, as a u64 */
+	QUESTION_RETURNS, /* key: a function's offset. Sites, as of a probe */
 } QuestionKind;
 
 typedef enum {

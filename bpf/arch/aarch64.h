@@ -33,6 +33,23 @@ WALK_INLINE __u64 arch_return_address(const struct walk *walk, __u64 address)
 	return arch_code_address(address) & ~walk->frame.regs[REGISTER_HIGH_BITS];
 }
 
+/* bl; blr and its signed kinds */
+WALK_INLINE int arm64_is_call(__u32 word)
+{
+	return word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000;
+}
+
+/* b.cond, cbz and cbnz; tbz and tbnz */
+WALK_INLINE int arm64_is_branch(__u32 word)
+{
+	return word >> 24 == 0x54 || (word & 0x7c000000) == 0x34000000;
+}
+
+WALK_INLINE __s32 arm64_branch_distance(__u32 word)
+{
+	return word & 1 << 25 ? ahead_distance(word, 5, 14) : ahead_distance(word, 5, 19);
+}
+
 WALK_INLINE __u32 ahead_decode(struct walk *walk, __u64 pc, __u32 state, __s32 *jump)
 {
 	__u32 word = ahead_word(walk, pc, state);
@@ -44,17 +61,14 @@ WALK_INLINE __u32 ahead_decode(struct walk *walk, __u64 pc, __u32 state, __s32 *
 	/* A tail call through the PLT: add x16, x16, #n; br x17 */
 	if (word == 0xd61f0220 && (ahead_word(walk, pc - 4, state) & 0xffc003ff) == 0x91000210)
 		return AHEAD_LEAF;
-	/* bl; blr and its signed kinds; ldp x29, x30 */
-	if (word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000 ||
-	    (word & 0xfe407c1f) == 0xa840781d)
+	if (arm64_is_call(word) || (word & 0xfe407c1f) == 0xa840781d) /* ldp x29, x30 */
 		return AHEAD_CALL;
 	if (word >> 26 == 5) {
 		*jump = ahead_distance(word, 0, 26);
 		return 0;
 	}
-	/* b.cond, cbz and cbnz; tbz and tbnz */
-	if (word >> 24 == 0x54 || (word & 0x7c000000) == 0x34000000) {
-		*jump = word & 1 << 25 ? ahead_distance(word, 5, 14) : ahead_distance(word, 5, 19);
+	if (arm64_is_branch(word)) {
+		*jump = arm64_branch_distance(word);
 		return AHEAD_BRANCH;
 	}
 	/* No code; br and eret; brk; whatever else may write x30 */
@@ -73,11 +87,12 @@ WALK_INLINE int arch_sp_is_guess(const struct walk *walk)
 	return !walk->frame.exact && walk->frame.regs[REGISTER_SP] == ~walk->frame.sp;
 }
 
-WALK_INLINE int arch_step_frame_pointer(walk_handle handle, struct walk *walk)
+/* Moves to the caller, which is in the link register or else in the frame record. */
+WALK_INLINE int arm64_step(struct walk *walk, int is_in_link)
 {
 	__u64 pc = walk->frame.regs[REGISTER_LR], sp = walk->frame.sp, fp = walk->frame.fp;
 
-	if (!walk->frame.exact || !(ahead_read(handle, walk->frame.pc, 0) & AHEAD_IN_LINK)) {
+	if (!is_in_link) {
 		if (!fp || fp % 8 || fp + 16 == sp)
 			return WALK_BAD_FRAME;
 		sp = fp + 16;
@@ -90,6 +105,11 @@ WALK_INLINE int arch_step_frame_pointer(walk_handle handle, struct walk *walk)
 	}
 	walk->frame.regs[REGISTER_SP] = ~sp;
 	return walk_return(walk, arch_return_address(walk, pc), sp, fp);
+}
+
+WALK_INLINE int arch_step_frame_pointer(walk_handle handle, struct walk *walk)
+{
+	return arm64_step(walk, walk->frame.exact && ahead_read(handle, walk->frame.pc, 0) & AHEAD_IN_LINK);
 }
 
 /* Puts right a CFA that rests on a guess, by the frame's own record. 0 on success. */

@@ -10,10 +10,14 @@
 
 WALK_UNUSED_HOOK(v8_walk)
 
+#define V8_HAS_WALKER (REGISTER_LR != 32)
+
+#if V8_HAS_WALKER
 #if REGISTER_LR == -1
 #include "bpf/runtime/v8_x86_64.h"
-
-#define V8_HAS_WALKER 1
+#else
+#include "bpf/runtime/v8_aarch64.h"
+#endif
 
 /* How far below the frame pointer things are. Other kinds of frame have a type for a context. */
 #define V8_SLOT_CONTEXT 8
@@ -22,8 +26,6 @@ WALK_UNUSED_HOOK(v8_walk)
 #define V8_SLOT_OFFSET 40
 #define V8_BYTECODE_LENGTH 8
 #define V8_BYTECODE_HEADER 48U /* no version's is smaller, or twice that */
-/* How many words a builtin without a frame may have pushed over its return address. */
-#define V8_PUSHED_WORDS 4U
 #define V8_NOTES_PER_LOOP 16U
 
 #ifdef __bpf__
@@ -55,14 +57,6 @@ enum v8_finding {
 	V8_FOUND_BUILTIN,
 	V8_FOUND_FUNCTION,
 };
-
-/* A word of the process's memory, or 0. */
-WALK_INLINE __u64 v8_word(struct walk *walk, __u64 address)
-{
-	__u64 word;
-
-	return walk_read(walk, &word, sizeof(word), address) ? 0 : word;
-}
 
 /* An object that is being moved has its new address for a map, and keeps its other fields. */
 WALK_INLINE __u32 v8_map_type(struct walk *walk, __u64 map)
@@ -162,20 +156,6 @@ WALK_FUNCTION int v8_emit(walk_handle handle, __u64 address, __u32 kind, __u32 f
 	return walk_emit_runtime(walk, address, walk->runtime_state, V8_FRAME_WORDS);
 }
 
-/* The first of a leaf's top `count` words that could be a return address, less one; or 0. */
-WALK_FUNCTION __u64 v8_find_return(walk_handle handle, __u32 count)
-{
-	struct walk *walk = walk_for(RUNTIME_V8, handle);
-
-	for (__u32 i = 0; walk && i < V8_PUSHED_WORDS && i < count; i++) {
-		__u64 word = walk_stack_word(walk, walk->frame.sp + i * 8ULL);
-
-		if (!WORD_TAG(word) && (__u32)word && v8_ends_in_call(v8_word(walk, word - 8)))
-			return word - 1;
-	}
-	return 0;
-}
-
 /* Notes the interpreter's place in the state's frame, if the frame looks like an interpreter's. */
 WALK_FUNCTION int v8_find_offset(walk_handle handle)
 {
@@ -245,23 +225,23 @@ WALK_INLINE int v8_emit_frame(walk_handle handle, struct walk *walk)
 		return v8_emit(handle, address, V8_FUNCTION, 0);
 	/* Most builtins, and the interpreter's handlers, run on their caller's frame. */
 	return step_emit(walk) ||
-	       v8_emit(handle, v8_find_return(handle, V8_PUSHED_WORDS), V8_FUNCTION, V8_UNSURE);
+	       v8_emit(handle, v8_find_return(handle, walk, V8_PUSHED_WORDS), V8_FUNCTION, V8_UNSURE);
 }
 
 /* Emits a leaf that may have no frame. As v8_emit_frame(), or -1 if the frame is still to come. */
-WALK_INLINE int v8_emit_leaf(walk_handle handle, struct walk *walk)
+WALK_INLINE int v8_emit_leaf(walk_handle handle, struct walk *walk, enum v8_leaf leaf)
 {
-	__u64 sp = walk->frame.sp, fp = walk->frame.fp;
-	int is_unfinished = fp - sp < V8_SLOT_FUNCTION;
+	__u64 fp = walk->frame.fp;
+	int is_unfinished = fp - walk->frame.sp < V8_SLOT_FUNCTION;
 
-	if (is_unfinished || v8_is_frameless(v8_word(walk, walk->frame.pc)))
+	if (is_unfinished || leaf == V8_LEAF_FRAMELESS)
 		return walk->bare ? step_emit(walk)
-				  : v8_emit_guesses(handle, walk, is_unfinished ? fp : sp - 8) ||
+				  : v8_emit_guesses(handle, walk, is_unfinished ? fp : v8_left_frame(walk)) ||
 					    v8_emit(handle, walk->frame.pc, V8_FRAMELESS, 0);
 
-	__u64 caller = walk->bare ? 0 : v8_find_return(handle, 1);
+	__u64 caller = walk->bare || leaf == V8_LEAF_FRAMED ? 0 : v8_find_return(handle, walk, 1);
 
-	if (caller && (v8_emit_guesses(handle, walk, sp - 8) ||
+	if (caller && (v8_emit_guesses(handle, walk, v8_left_frame(walk)) ||
 		       v8_emit(handle, caller, V8_RETURN, V8_UNSURE)))
 		return 1;
 	return -1;
@@ -275,27 +255,29 @@ WALK_FUNCTION int v8_step(walk_handle handle)
 		return WALK_BAD_FRAME;
 
 	int is_full = -1;
+	enum v8_leaf leaf = V8_LEAF_FRAMED;
 
 	if (!walk->frame.depth)
 		V8_STATE(walk)->leaf_is_builtin = walk->bare != BARE_NO;
-	/* Inference takes some builtins for frameless that are jumped to with a frame. */
-	if (walk->frame.exact && walk->bare == BARE_FRAMELESS) {
-		__u64 caller = v8_find_return(handle, 1);
+	if (walk->frame.exact) {
+		__u64 caller = v8_builtin_caller(handle, walk);
 
 		if (caller && step_emit(walk))
 			return WALK_TOO_DEEP;
 		if (caller)
 			return walk_return(walk, caller + 1, walk->frame.sp + 8, walk->frame.fp);
+		leaf = v8_examine_leaf(handle);
 	}
 
 	/* The file may have other code without rules, which need have no frame pointer. */
 	if (walk->frame.fp - walk->frame.sp > FRAME_POINTER_REACH || walk->frame.fp % 8)
 		is_full = step_emit(walk);
-	else if (walk->frame.exact)
-		is_full = v8_emit_leaf(handle, walk);
+	/* Sparkplug's code has a builtin fill in its frame. */
+	else if (walk->frame.exact || (!walk->bare && walk->frame.fp == walk->frame.sp))
+		is_full = v8_emit_leaf(handle, walk, leaf);
 	if (is_full < 0)
 		is_full = v8_emit_frame(handle, walk);
-	return is_full ? WALK_TOO_DEEP : step_frame_pointer(handle, !walk->bare);
+	return is_full ? WALK_TOO_DEEP : v8_step_out(handle, walk, leaf);
 }
 
 /* Notes the function of the next frame in the chain, if it has one. 0 at the chain's end. */
@@ -344,8 +326,6 @@ WALK_FUNCTION int v8_note_rest(walk_handle handle)
 	return 0;
 }
 #else
-#define V8_HAS_WALKER 0
-
 WALK_UNUSED_HOOK(v8_note_rest)
 
 WALK_FUNCTION int v8_step(walk_handle handle)

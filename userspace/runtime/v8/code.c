@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "runtime/v8/instructions.h"
 #include "runtime/v8/wasm.h"
 
 #define STREAM_CODE 8
@@ -292,16 +293,12 @@ V8CodeAnswer v8_code_place(V8Codes *codes, guint32 tid, guint64 address,
 	return V8_CODE_FOUND;
 }
 
-/* Its first instruction pushes the frame pointer, or is Liftoff's, before the call that does. */
 static gboolean starts_with_frame(const CodeCopy *code)
 {
 	Cursor cursor = cursor_of(code->bytes->data, code->bytes->len);
 
 	cursor_seek(&cursor, PRINT_SIZE);
-
-	guint32 start = cursor_u32(&cursor);
-
-	return (guint8)start == 0x55 || (guint16)start == 0xbc41 || (start & 0xffffff) == 0xe43345;
+	return v8_starts_with_frame(cursor);
 }
 
 Place *v8_wasm_place(V8Codes *codes, guint64 address, guint32 print, guint64 time,

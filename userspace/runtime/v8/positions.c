@@ -1,6 +1,7 @@
 #include "runtime/v8/positions.h"
 
 #include "base/cursor.h"
+#include "runtime/v8/instructions.h"
 
 #define LAST_PREFIX 3 /* Wide, ExtraWide, and the debugger's forms of them */
 
@@ -14,7 +15,6 @@ enum {
 };
 
 #define SAFEPOINTS_START 16
-#define BRANCH_SIZE 6 /* of x86-64's jcc rel32, which is how Maglev leaves a failed check */
 
 static GArray *positions_new(void)
 {
@@ -189,12 +189,9 @@ static void mark_calls(GArray *marks, const V8Layout *layout, const GArray *exit
 
 static void mark_checks(GArray *marks, const GArray *exits, const GByteArray *instructions)
 {
-	for (guint32 end = BRANCH_SIZE; end <= instructions->len; end++) {
-		Cursor cursor = cursor_of(instructions->data + end - BRANCH_SIZE, BRANCH_SIZE);
-
-		if ((cursor_u16(&cursor) & 0xf0ff) == 0x800f)
-			add_mark(marks, exits, end, end + cursor_u32(&cursor));
-	}
+	for (guint32 end = 1, target; end <= instructions->len; end++)
+		if (v8_ends_in_branch(instructions, end, &target))
+			add_mark(marks, exits, end, target);
 }
 
 static gint compare_offsets(const void *a, const void *b)

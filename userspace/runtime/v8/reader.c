@@ -1,6 +1,7 @@
 #include "runtime/v8/reader.h"
 
 #include "base/clock.h"
+#include "base/machine.h"
 #include "runtime/v8/code.h"
 
 /* A full cache is dropped whole, as is an old one: what is still in use comes back at once. */
@@ -204,6 +205,9 @@ static Place *frameless_wasm(StackReading *reading, guint64 address, guint32 pri
 	Place *wasm = reading->has_return ? find_wasm(reading, address, print, &has_frame) : NULL;
 
 	if (!wasm || has_frame)
+		return NULL;
+	/* A link register also holds the place of a call that has returned. */
+	if (HOST_MACHINE == EM_AARCH64 && wasm == find_wasm(reading, reading->return_address, reading->return_print, &has_frame))
 		return NULL;
 	reading->follows_wasm = TRUE;
 	return place_ref(wasm);

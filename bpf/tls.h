@@ -4,6 +4,9 @@
 
 #include "bpf/walk.h"
 
+/* An offset from the thread pointer is less than this, and no address or relocation is. */
+#define TLS_MAX_OFFSET (1 << 22)
+
 struct tls_place {
 	__s64 offset; /* from the thread pointer, or in the module's block */
 	__u32 module; /* its index in the thread's table of blocks, or 0 for the former */
@@ -38,5 +41,22 @@ WALK_INLINE __u64 tls_read(struct walk *walk, const struct tls_place *place)
 			return 0;
 	}
 	return tls_peek(walk, base + place->offset);
+}
+
+/*
+ * Likewise by the two words that the loader has filled in, which differ between processes of one
+ * file, as with LD_PRELOAD. They are a module and an offset, or on arm64 a descriptor.
+ */
+WALK_INLINE __u64 tls_read_slot(struct walk *walk, struct tls_place place, __u64 slot)
+{
+#if REGISTER_LR == 30 /* arm64 */
+	/* Its argument is an offset from the thread pointer, or else points to such a pair. */
+	slot = tls_peek(walk, slot + 8);
+	if (slot < TLS_MAX_OFFSET)
+		return slot ? tls_read(walk, &(struct tls_place){.offset = slot}) : 0;
+#endif
+	place.module = tls_peek(walk, slot);
+	place.offset = tls_peek(walk, slot + 8);
+	return place.module ? tls_read(walk, &place) : 0;
 }
 #endif

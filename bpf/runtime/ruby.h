@@ -7,6 +7,8 @@
 
 #if REGISTER_LR < 0 /* x86-64 */
 #include "bpf/runtime/ruby_x86_64.h"
+#elif REGISTER_LR == 30
+#include "bpf/runtime/ruby_aarch64.h"
 #else
 WALK_UNUSED_HOOK(ruby_step)
 #endif

@@ -253,14 +253,7 @@ WALK_FUNCTION int ruby_start(__u32 slot)
 		return 0;
 
 	struct ruby_copies *copies = RUBY_COPIES(walk);
-	struct tls_place place = RUBY_LAYOUT(walk)->context;
-	__u64 pair = walk->runtime.bias + RUBY_LAYOUT(walk)->context_slot;
-
-	/* The module differs between processes of one file, as with LD_PRELOAD. */
-	place.module = script_peek(walk, pair);
-	place.offset = script_peek(walk, pair + 8);
-
-	__u64 context = place.module ? tls_read(walk, &place) : 0;
+	__u64 context = tls_read_slot(walk, RUBY_LAYOUT(walk)->context, walk->runtime.bias + RUBY_LAYOUT(walk)->context_slot);
 
 	if (!context || walk_read(walk, &copies->context, sizeof(copies->context), context) ||
 	    !copies->context.frame)

@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include "bpf/runtime/ruby_types.h"
-#include "bpf/step.h"
+#include "bpf/runtime/ruby_jit.h"
 
 #define RUBY_JIT_SAVED 3
 #define RUBY_JIT_MOST_SAVED 16
@@ -19,8 +18,7 @@ WALK_FUNCTION int ruby_is_return(walk_handle handle, __u64 address)
 	__u8 code[6];
 
 	if (!walk ||
-	    address - walk->runtime.bias - RUBY_LAYOUT(walk)->code >=
-		    RUBY_LAYOUT(walk)->code_size ||
+	    !ruby_is_in_interpreter(walk, address) ||
 	    walk_read(walk, code, sizeof(code), address - sizeof(code)))
 		return 0;
 	return (code[4] == 0xff && code[5] >> 3 == 0x1a) || /* call *%reg */
@@ -46,8 +44,7 @@ WALK_FUNCTION int ruby_step_from(walk_handle handle, __u64 top)
 	} else if (!ruby_is_return(handle, word)) {
 		return WALK_NO_RULES;
 	}
-	if (walk_emit_runtime(walk, RUBY_WORD(RUBY_JIT, 0), (void *)0, 0) ||
-	    walk_emit(walk, TAG_SP << WORD_TAG_SHIFT | WORD_VALUE(walk->frame.sp)))
+	if (ruby_emit_jit(walk))
 		return WALK_TOO_DEEP;
 	return walk_return(walk, word, top + 8, fp);
 }

@@ -10,3 +10,6 @@
 #else
 #define HOST_MACHINE EM_PPC64
 #endif
+
+/* How much larger glibc's pthread_mutex_t is than on x86-64. */
+#define MUTEX_EXCESS (HOST_MACHINE == EM_AARCH64 ? 8 : 0)

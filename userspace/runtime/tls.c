@@ -2,8 +2,6 @@
 
 #include "base/machine.h"
 
-/* An offset from the thread pointer is less than this, and no address or relocation is. */
-#define MAX_OFFSET (1 << 22)
 #define MAX_MODULES 65536
 
 /* Its loader is mapped from the start, and the news of its library may have yet to come. */
@@ -37,7 +35,7 @@ static Attach in_module(const Process *process, guint64 module, gint64 offset,
 static Attach at_offset(gint64 offset, struct tls_place *place)
 {
 	*place = (struct tls_place){.offset = offset};
-	return offset && offset > -MAX_OFFSET && offset < MAX_OFFSET ? ATTACH_DONE : ATTACH_LATER;
+	return offset && offset > -TLS_MAX_OFFSET && offset < TLS_MAX_OFFSET ? ATTACH_DONE : ATTACH_LATER;
 }
 
 Attach tls_locate(const RuntimeSubject *subject, const TlsSymbol *variable, struct tls_place *place)
@@ -60,6 +58,16 @@ Attach tls_locate(const RuntimeSubject *subject, const TlsSymbol *variable, stru
 	return process_read(process, words[1], words, sizeof(words)) && words[1] == variable->offset
 		       ? in_module(process, words[0], words[1], place)
 		       : ATTACH_LATER;
+}
+
+Attach tls_locate_slot(const RuntimeSubject *subject, guint64 slot, struct tls_place *place)
+{
+	guint64 first;
+
+	/* A module's index, or a descriptor's function, is 0 until the loader has come to it. */
+	if (!process_read(subject->process, subject->bias + slot, &first, sizeof(first)))
+		return ATTACH_LATER;
+	return in_module(subject->process, first != 0, 0, place);
 }
 
 Attach tls_locate_export(const RuntimeSubject *subject, const char *name, struct tls_place *place)

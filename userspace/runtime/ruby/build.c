@@ -1,13 +1,17 @@
 #include "runtime/ruby/build.h"
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "runtime/build.h"
 #include "runtime/memory.h"
+#include "runtime/ruby/machine_code.h"
 #include "runtime/tls.h"
-#include "unwind/x86_decode.h"
 
-#define MAX_FUNCTION_SIZE 8192
-#define SYMBOLS_IDS 16
+#if HOST_MACHINE == EM_AARCH64
+#define CPU ruby_arm64
+#else
+#define CPU ruby_x86_64
+#endif
 
 typedef struct {
 	const char *prefix;
@@ -16,11 +20,11 @@ typedef struct {
 } RubyRelease;
 
 static const RubyRelease releases[] = {
-	{"3.1.", 301, 64, 336, 120, 1 << 12, 0, 0},
-	{"3.2.", 302, 64, 336, 112, 1 << 12, 0, 0},
-	{"3.3.", 303, 56, 328, 112, 1 << 12, 152, 128},
-	{"3.4.", 304, 56, 328, 112, 1 << 13, 152, 128},
-	{"4.0.", 400, 56, 256, 112, 1 << 13, 152, 136},
+	{"3.1.", 301, 64, 336 + MUTEX_EXCESS, 120, 1 << 12, 0, 0},
+	{"3.2.", 302, 64, 336 + MUTEX_EXCESS, 112, 1 << 12, 0, 0},
+	{"3.3.", 303, 56, 328 + 2 * MUTEX_EXCESS, 112, 1 << 12, 152, 128},
+	{"3.4.", 304, 56, 328 + 2 * MUTEX_EXCESS, 112, 1 << 13, 152, 128},
+	{"4.0.", 400, 56, 256 + 2 * MUTEX_EXCESS, 112, 1 << 13, 152, 136},
 };
 
 gboolean ruby_build_init(RubyBuild *build, const char *version)
@@ -61,21 +65,20 @@ typedef struct {
 	const RuntimeSubject *subject;
 	Symbol symbols[SYMBOL_COUNT];
 	Attach progress;
-	/* The function in hand. */
-	guint64 address;
-	gsize size;
-	guint8 code[MAX_FUNCTION_SIZE];
+	RubyFunction function; /* the one in hand */
 } BuildInquiry;
 
 static void take_up(BuildInquiry *inquiry, guint64 address, guint64 size)
 {
-	inquiry->address = address;
-	inquiry->size = address ? MIN(size, sizeof(inquiry->code)) : 0;
-	if (inquiry->size &&
+	RubyFunction *function = &inquiry->function;
+
+	function->address = address;
+	function->size = address ? MIN(size, sizeof(function->code)) : 0;
+	if (function->size &&
 	    !process_read(inquiry->subject->process, inquiry->subject->bias + address,
-			  inquiry->code, inquiry->size)) {
+			  function->code, function->size)) {
 		inquiry->progress = ATTACH_LATER;
-		inquiry->size = 0;
+		function->size = 0;
 	}
 }
 
@@ -84,78 +87,37 @@ static void take_up_symbol(BuildInquiry *inquiry, guint index)
 	take_up(inquiry, inquiry->symbols[index].address, inquiry->symbols[index].size);
 }
 
-static X86Instruction decode_at(const BuildInquiry *inquiry, gsize at)
+/* Where the first call or jump out of the function in hand leads, or 0. */
+static guint64 find_exit(const BuildInquiry *inquiry, RubyFlow flow)
 {
-	return x86_decode(cursor_of(inquiry->code + at, inquiry->size - at));
-}
+	const RubyFunction *function = &inquiry->function;
 
-/* The end of the first instruction that is `opcode` and then `size` bytes, its `operand`; or 0. */
-static guint64 find_instruction(const BuildInquiry *inquiry, const char *opcode, guint size,
-				gint32 *operand)
-{
-	gsize length = strlen(opcode);
+	for (gsize at = 0; at < function->size;) {
+		RubyInstruction instruction = CPU.decode(function, at);
 
-	*operand = 0;
-	for (gsize at = 0; at + length + size <= inquiry->size; at += decode_at(inquiry, at).length)
-		if (!memcmp(inquiry->code + at, opcode, length)) {
-			memcpy(operand, inquiry->code + at + length, size);
-			return inquiry->address + at + length + size;
-		}
-	return 0;
-}
-
-static guint32 find_operand(const BuildInquiry *inquiry, const char *opcode, guint size)
-{
-	gint32 operand;
-
-	find_instruction(inquiry, opcode, size, &operand);
-	return operand;
-}
-
-/* The address in an operand that is relative to %rip, or 0. */
-static guint64 find_variable(const BuildInquiry *inquiry, const char *opcode)
-{
-	gint32 distance;
-	guint64 end = find_instruction(inquiry, opcode, 4, &distance);
-
-	return end + distance;
-}
-
-/* Where the first jump out of the function leads, or 0. */
-static guint64 find_tail_call(const BuildInquiry *inquiry)
-{
-	for (gsize at = 0; at < inquiry->size;) {
-		X86Instruction instruction = decode_at(inquiry, at);
-
-		at += instruction.length;
-		if (instruction.operation == X86_JUMP && at + instruction.number >= inquiry->size)
-			return inquiry->address + at + instruction.number;
+		if (instruction.flow == flow && instruction.target >= function->size)
+			return function->address + instruction.target;
+		at = instruction.end;
 	}
 	return 0;
 }
 
 /* The function ends with the first instruction that does not go on, and that no branch passes. */
-static gsize measure_function(const BuildInquiry *inquiry)
+static gsize measure_function(const RubyFunction *function)
 {
 	gsize at = 0, reach = 0;
 
-	while (at < inquiry->size) {
-		X86Instruction instruction = decode_at(inquiry, at);
-		X86Operation operation = instruction.operation;
+	while (at < function->size) {
+		RubyInstruction instruction = CPU.decode(function, at);
+		RubyFlow flow = instruction.flow;
 
-		at += instruction.length;
-		if ((operation == X86_JUMP || operation == X86_BRANCH) &&
-		    at + instruction.number < inquiry->size)
-			reach = MAX(reach, at + instruction.number);
-		if (at <= reach || at >= inquiry->size)
+		at = instruction.end;
+		if ((flow == FLOW_JUMPS || flow == FLOW_BRANCHES) && instruction.target < function->size)
+			reach = MAX(reach, instruction.target);
+		if (at <= reach || at >= function->size)
 			continue;
-
 		/* Padding or a prologue follows a call that never returns. */
-		X86Operation next = decode_at(inquiry, at).operation;
-
-		if (operation >= X86_JUMP ||
-		    (operation == X86_CALL && reach && at < reach + 16 &&
-		     (next == X86_NOP || next == X86_ENDBR || next == X86_PUSH)))
+		if (flow >= FLOW_JUMPS || (flow == FLOW_CALLS && reach && at < reach + 16 && CPU.decode(function, at).flow == FLOW_MAY_START))
 			return at;
 	}
 	return 0;
@@ -179,8 +141,8 @@ static AddressRange find_loop(BuildInquiry *inquiry)
 
 	if (!loop.size) {
 		take_up_symbol(inquiry, EVALUATE);
-		take_up(inquiry, find_tail_call(inquiry), MAX_FUNCTION_SIZE);
-		loop = (Symbol){.address = inquiry->address, .size = measure_function(inquiry)};
+		take_up(inquiry, find_exit(inquiry, FLOW_JUMPS), RUBY_MAX_FUNCTION_SIZE);
+		loop = (Symbol){.address = inquiry->function.address, .size = measure_function(&inquiry->function)};
 	}
 	if (!loop.size)
 		loop = find_hidden(inquiry, symbol_names[LOOP]);
@@ -191,33 +153,33 @@ static AddressRange find_loop(BuildInquiry *inquiry)
 static guint64 find_ids(BuildInquiry *inquiry)
 {
 	take_up_symbol(inquiry, ID_TO_STRING);
-	take_up(inquiry, find_tail_call(inquiry), 256);
+	take_up(inquiry, find_exit(inquiry, FLOW_JUMPS), 256);
 
-	guint64 ids = find_variable(inquiry, "\x48\x8b\x3d"); /* mov N(%rip),%rdi */
+	guint64 ids = CPU.find_ids(&inquiry->function);
 	guint64 symbols = ids ? 0 : find_hidden(inquiry, "ruby_global_symbols").address;
 
-	return symbols ? symbols + SYMBOLS_IDS : ids;
+	return symbols ? symbols + RUBY_SYMBOLS_IDS : ids;
 }
 
-/* A build whose collector can be replaced has other code here, and gets no frame for it. */
-static void find_collector(BuildInquiry *inquiry, struct ruby_layout *walker)
+/* On arm64 from 3.3, a function of its own reads the variable. */
+static guint64 find_context_slot(BuildInquiry *inquiry)
 {
-	take_up_symbol(inquiry, DURING_GC);
-	walker->heap_flags = find_operand(inquiry, "\x0f\xb6\x40", 1); /* movzbl N(%rax),%eax */
-	if (walker->heap_flags && find_operand(inquiry, "\xc0\xe8", 1) == 5) /* shr $5,%al */
-		walker->vm_heap = find_operand(inquiry, "\x48\x8b\x80", 4);  /* mov N(%rax),%rax */
+	take_up_symbol(inquiry, THREAD_CURRENT);
+	if (!CPU.find_tls_slot(&inquiry->function))
+		take_up(inquiry, find_exit(inquiry, FLOW_CALLS), 64);
+	return CPU.find_tls_slot(&inquiry->function);
 }
 
 static void read_code(BuildInquiry *inquiry, RubyBuild *build)
 {
-	take_up_symbol(inquiry, THREAD_CURRENT);
-	/* lea N(%rip),%rdi, padded, is how a call of __tls_get_addr() starts. */
-	build->walker.context_slot = find_variable(inquiry, "\x66\x48\x8d\x3d");
+	build->walker.context_slot = find_context_slot(inquiry);
 	build->loop = find_loop(inquiry);
 	build->walker.ids = find_ids(inquiry);
-	find_collector(inquiry, &build->walker);
+	/* A build whose collector can be replaced has other code here, and gets no frame for it. */
+	take_up_symbol(inquiry, DURING_GC);
+	CPU.find_collector(&inquiry->function, &build->walker);
 	take_up_symbol(inquiry, SHAPE_BY_ID);
-	build->vm_shapes = find_operand(inquiry, "\x48\x03\x82", 4); /* add N(%rdx),%rax */
+	build->vm_shapes = CPU.find_shapes ? CPU.find_shapes(&inquiry->function) : 0;
 	build->vm = inquiry->symbols[VM].address;
 }
 
@@ -264,6 +226,5 @@ Attach ruby_build_read(const RuntimeSubject *subject, void *result, GError **err
 		return ATTACH_LATER;
 	walker->code = code->start - subject->bias;
 	walker->code_size = code->end - code->start;
-	return tls_locate(subject, &(TlsSymbol){walker->context_slot, 0, TLS_MODULE_SLOT},
-			  &walker->context);
+	return tls_locate_slot(subject, walker->context_slot, &walker->context);
 }

@@ -9,7 +9,7 @@
 static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
 		     GError **error)
 {
-	if (HOST_MACHINE != EM_X86_64) {
+	if (HOST_MACHINE == EM_PPC64) {
 		(void)error_failed(error, "Ruby's own frames are not read on this CPU");
 		return ATTACH_FAILED;
 	}

@@ -5,9 +5,6 @@
 
 #define FIELD(name) G_STRUCT_OFFSET(V8Layout, name)
 #define BYTECODE_SIZES "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
-/* How much further on a field is for each pthread_mutex_t before it than on x86-64. */
-#define MUTEX (HOST_MACHINE == EM_AARCH64 ? 8 : 0)
-
 typedef struct {
 	guint32 major, minor;
 	V8Layout unpublished;
@@ -23,14 +20,14 @@ static const Version versions[] = {
 	  .code_flags = 48,
 	  .code_size = 56,
 	  .bytecode_positions = 32,
-	  .wasm = {80 + MUTEX, 320 + MUTEX, 200, 24, 44, 80}}},
+	  .wasm = {80 + MUTEX_EXCESS, 320 + MUTEX_EXCESS, 200, 24, 44, 80}}},
 	{12,
 	 4,
 	 {.code_data = 8,
 	  .code_positions = 16,
 	  .bytecode_positions = 24,
 	  .relocation_jump = 20,
-	  .wasm = {80 + MUTEX, 408 + 2 * MUTEX, 200, 24, 44, 80}}},
+	  .wasm = {80 + MUTEX_EXCESS, 408 + 2 * MUTEX_EXCESS, 200, 24, 44, 80}}},
 	{13,
 	 6,
 	 {.code_data = 8,

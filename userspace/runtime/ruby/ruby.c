@@ -26,7 +26,7 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 
 	*state = g_memdup2(&reader, sizeof(reader));
 	entry->flags = RUNTIME_WANTS_SP | RUNTIME_WALKS_SIDE | RUNTIME_RELOCATABLE |
-		       RUNTIME_CLAIMS_GENERATED;
+		       RUNTIME_CLAIMS_GENERATED | RUNTIME_UNPROTECTS_CODE;
 	memcpy(entry->layout, &build.walker, sizeof(build.walker));
 	return ATTACH_DONE;
 }

@@ -63,6 +63,9 @@ WALK_INLINE __u32 ahead_decode(struct walk *walk, __u64 pc, __u32 state, __s32 *
 		return AHEAD_LEAF;
 	if (arm64_is_call(word) || (word & 0xfe407c1f) == 0xa840781d) /* ldp x29, x30 */
 		return AHEAD_CALL;
+	/* ldr x29, [sp], #n: OpenSSL's assembly restores no more of a record that it has made. */
+	if ((word & 0xffe00fff) == 0xf84007fd)
+		return AHEAD_CALL;
 	if (word >> 26 == 5) {
 		*jump = ahead_distance(word, 0, 26);
 		return 0;

@@ -4,27 +4,9 @@ import re
 
 import pytest
 
-from harness import WORKLOADS, debian, need_tool, record, record_samples, run, tools, workload
-from harness.scripts import Script
+from harness import debian, need_tool, record, record_samples, run, tools, workload
+from harness.rubies import COLLECTOR, SHAPES
 
-SHAPES = Script(
-    "ruby",
-    WORKLOADS / "ruby/shapes.rb",
-    ("<main>", "Object#split", "Object#repeat", "block in Object#split", "Work::Tree#cycle"),
-    [
-        ("Work::Tree#half", "Work.spin"),
-        (
-            "Work::Mixin#third",
-            "Array#each",
-            "block in Work::Mixin#third",
-            "Array#each",
-            "block (2 levels) in Work::Mixin#third",
-            "Work.spin",
-        ),
-        ("Work::Tree#五分之一", "Work.spin"),
-    ],
-)
-COLLECTOR = "[garbage collector]"
 OTHERS = ["debian-13", "3.1.2", "3.2.2", "3.3.6", "3.4.8", "4.0.6"]
 JITS = ["3.3.6 --yjit", "3.4.8 --yjit", "3.4.8 --yjit-perf=fp"]
 JITS += ["4.0.6 --yjit", "4.0.6 --zjit"]

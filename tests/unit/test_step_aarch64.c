@@ -74,6 +74,18 @@ static void test_no_rules_at_every_instruction(void)
 	}
 }
 
+static void test_epilogue_that_restores_only_the_frame_pointer(void)
+{
+	static const guint32 code[] = {0xf84107fd /* ldr x29, [sp], #16 */, 0xd65f03c0 /* ret */};
+	g_autoptr(SavedStack) walk = saved_stack_new((guint64)code, STACK, STACK);
+
+	walk->frame.regs[REGISTER_LR] = 0x2000;
+	saved_stack_put(walk, STACK, STACK + 16);
+	saved_stack_put(walk, STACK + 8, 0x2000);
+	assert_step(walk, RULE_OF_KIND(RULE_NONE), 0x2000, STACK + 16);
+	g_assert_cmphex(walk->frame.fp, ==, STACK + 16);
+}
+
 static void test_signal_in_a_frameless_leaf(void)
 {
 	g_autoptr(SavedStack) walk = saved_stack_new(0x1000, STACK, 0);
@@ -171,6 +183,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/step/arm64/recursion", test_recursion_from_a_frameless_leaf);
 	g_test_add_func("/step/arm64/small-address-space", test_signature_in_a_small_address_space);
 	g_test_add_func("/step/arm64/no-rules", test_no_rules_at_every_instruction);
+	g_test_add_func("/step/arm64/short-epilogue", test_epilogue_that_restores_only_the_frame_pointer);
 	g_test_add_func("/step/arm64/signal-frame", test_signal_in_a_frameless_leaf);
 	g_test_add_func("/step/arm64/handler-without-rules", test_signal_handler_without_rules);
 	g_test_add_func("/step/arm64/unreadable-code", test_unreadable_code_is_not_guessed);

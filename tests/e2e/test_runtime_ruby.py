@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import debian, need_tool, record, record_samples, run, tools, workload
+from harness import debian, need_tool, record, record_samples, run, tools, wait_for, workload
 from harness.rubies import COLLECTOR, SHAPES
 
 OTHERS = ["debian-13", "3.1.2", "3.2.2", "3.3.6", "3.4.8", "4.0.6"]
@@ -55,6 +55,19 @@ def test_a_known_split_has_right_shares_and_whole_chains(build):
     assert len(rooted) >= 0.98 * len(samples)
     compiled = SHAPES.chains(samples, "[jit code]").containing("[jit code]")
     assert bool(compiled.total()) == ("jit" in build), compiled
+
+
+def test_a_jit_that_keeps_compiling_is_walked_in_the_kernel(spawn):
+    process = spawn([*interpreter("debian --yjit"), SHAPES.path, "compiling", 600])
+    process.wait_for_output("ready")
+    seconds = iter([0.5, 2, 8])
+
+    def is_mostly_walked():
+        """The first samples page the rules in, which takes longer on a busy machine."""
+        stacks = record(flags=["-p", process.pid, "-F", "999", "-d", f"{next(seconds)}s"])
+        return float(re.search(r"([\d.]+)% walked in the kernel", stacks.log)[1]) >= 70
+
+    wait_for(is_mostly_walked)
 
 
 def test_frames_have_their_files_and_lines(ruby):

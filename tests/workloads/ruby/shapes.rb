@@ -94,6 +94,17 @@ def long(seconds)
   repeat(seconds) { long_body(0) }
 end
 
+# A JIT never runs out of methods to compile.
+def compiling(seconds)
+  puts "ready"
+  $stdout.flush
+  repeat(seconds) do
+    owner = Class.new
+    owner.class_eval("def fresh(n) = n#{" + n" * 20}")
+    20.times { owner.new.fresh(1) }
+  end
+end
+
 def nap = sleep(0.002)
 def naps(_seconds) = 100.times { nap }
 

@@ -181,7 +181,9 @@ WALK_FUNCTION int sample_walk(__u32 slot)
 	/* The labels of a process that has moved are read from /proc, and it may move on. */
 	if (entry && entry->cgroup != record->cgroup)
 		walk_notice(&scratch->walk, record->time >> 20);
-	if (entry && !entry->excluded && (entry->stamp.exec_pages == record->stamp.exec_pages || scratch->walk.flags & RUNTIME_UNPROTECTS_CODE)) {
+	if (entry && !entry->excluded &&
+	    (entry->stamp.exec_pages == record->stamp.exec_pages ||
+	     scratch->walk.flags & RUNTIME_UNPROTECTS_CODE)) {
 		record->generation = entry->generation;
 		stop = walk_all_frames(slot);
 	} else {

@@ -157,7 +157,8 @@ enum runtime_flags {
 	RUNTIME_WALKS_SIDE = 16, /* its frames are off the stack, and are walked first */
 	RUNTIME_NOTES_REST = 32, /* after a miss, it notes what will have changed before long */
 	RUNTIME_NAMES_ALL_CODE = 64, /* its process needs no perf map */
-	RUNTIME_UNPROTECTS_CODE = 128, /* its JIT keeps making pages writable in place of executable */
+	RUNTIME_UNPROTECTS_CODE =
+		128, /* its JIT keeps making pages writable in place of executable */
 };
 
 #define RUNTIME_CLAIMS 2

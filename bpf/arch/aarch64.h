@@ -112,7 +112,8 @@ WALK_INLINE int arm64_step(struct walk *walk, int is_in_link)
 
 WALK_INLINE int arch_step_frame_pointer(walk_handle handle, struct walk *walk)
 {
-	return arm64_step(walk, walk->frame.exact && ahead_read(handle, walk->frame.pc, 0) & AHEAD_IN_LINK);
+	return arm64_step(walk, walk->frame.exact &&
+					ahead_read(handle, walk->frame.pc, 0) & AHEAD_IN_LINK);
 }
 
 /* Puts right a CFA that rests on a guess, by the frame's own record. 0 on success. */

@@ -15,7 +15,8 @@ WALK_FUNCTION int ruby_step(walk_handle handle)
 		return WALK_BAD_FRAME;
 
 	int is_in_link = walk->frame.exact && ahead_read(handle, walk->frame.pc, 0) & AHEAD_IN_LINK;
-	__u64 caller = is_in_link ? walk->frame.regs[REGISTER_LR] : walk_stack_word(walk, walk->frame.fp + 8);
+	__u64 caller = is_in_link ? walk->frame.regs[REGISTER_LR]
+				  : walk_stack_word(walk, walk->frame.fp + 8);
 
 	/* Other code is an extension's, and userspace works out its frames. */
 	if (!ruby_is_in_interpreter(walk, arch_return_address(walk, caller)))

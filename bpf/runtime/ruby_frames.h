@@ -253,7 +253,8 @@ WALK_FUNCTION int ruby_start(__u32 slot)
 		return 0;
 
 	struct ruby_copies *copies = RUBY_COPIES(walk);
-	__u64 context = tls_read_slot(walk, RUBY_LAYOUT(walk)->context, walk->runtime.bias + RUBY_LAYOUT(walk)->context_slot);
+	__u64 context = tls_read_slot(walk, RUBY_LAYOUT(walk)->context,
+				      walk->runtime.bias + RUBY_LAYOUT(walk)->context_slot);
 
 	if (!context || walk_read(walk, &copies->context, sizeof(copies->context), context) ||
 	    !copies->context.frame)

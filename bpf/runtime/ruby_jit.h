@@ -7,7 +7,8 @@
 
 WALK_INLINE int ruby_is_in_interpreter(const struct walk *walk, __u64 address)
 {
-	return address - walk->runtime.bias - RUBY_LAYOUT(walk)->code < RUBY_LAYOUT(walk)->code_size;
+	return address - walk->runtime.bias - RUBY_LAYOUT(walk)->code <
+	       RUBY_LAYOUT(walk)->code_size;
 }
 
 /* Non-zero if there is no room. */

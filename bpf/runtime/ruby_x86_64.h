@@ -17,8 +17,7 @@ WALK_FUNCTION int ruby_is_return(walk_handle handle, __u64 address)
 	struct walk *walk = walk_for(RUNTIME_RUBY, handle);
 	__u8 code[6];
 
-	if (!walk ||
-	    !ruby_is_in_interpreter(walk, address) ||
+	if (!walk || !ruby_is_in_interpreter(walk, address) ||
 	    walk_read(walk, code, sizeof(code), address - sizeof(code)))
 		return 0;
 	return (code[4] == 0xff && code[5] >> 3 == 0x1a) || /* call *%reg */

@@ -224,8 +224,8 @@ WALK_INLINE int v8_emit_frame(walk_handle handle, struct walk *walk)
 	if (!walk->frame.exact)
 		return v8_emit(handle, address, V8_FUNCTION, 0);
 	/* Most builtins, and the interpreter's handlers, run on their caller's frame. */
-	return step_emit(walk) ||
-	       v8_emit(handle, v8_find_return(handle, walk, V8_PUSHED_WORDS), V8_FUNCTION, V8_UNSURE);
+	return step_emit(walk) || v8_emit(handle, v8_find_return(handle, walk, V8_PUSHED_WORDS),
+					  V8_FUNCTION, V8_UNSURE);
 }
 
 /* Emits a leaf that may have no frame. As v8_emit_frame(), or -1 if the frame is still to come. */
@@ -236,7 +236,8 @@ WALK_INLINE int v8_emit_leaf(walk_handle handle, struct walk *walk, enum v8_leaf
 
 	if (is_unfinished || leaf == V8_LEAF_FRAMELESS)
 		return walk->bare ? step_emit(walk)
-				  : v8_emit_guesses(handle, walk, is_unfinished ? fp : v8_left_frame(walk)) ||
+				  : v8_emit_guesses(handle, walk,
+						    is_unfinished ? fp : v8_left_frame(walk)) ||
 					    v8_emit(handle, walk->frame.pc, V8_FRAMELESS, 0);
 
 	__u64 caller = walk->bare || leaf == V8_LEAF_FRAMED ? 0 : v8_find_return(handle, walk, 1);

@@ -21,7 +21,8 @@ WALK_FUNCTION int v8_examine_leaf(walk_handle handle)
 }
 
 /* Code that has a frame leaves in the register its caller, or the place of its own last call. */
-WALK_INLINE __u64 v8_find_return(V8_UNUSED walk_handle handle, struct walk *walk, V8_UNUSED __u32 words)
+WALK_INLINE __u64 v8_find_return(V8_UNUSED walk_handle handle, struct walk *walk,
+				 V8_UNUSED __u32 words)
 {
 	__u64 link = arch_return_address(walk, walk->frame.regs[REGISTER_LR]);
 

@@ -1,4 +1,5 @@
-/* The functions that give away Ruby's layout are read from a process, which can make them anything. */
+/* The functions that give away Ruby's layout are read from a process, which can make them anything.
+ */
 #include "runtime/ruby/machine_code.h"
 
 static void examine(const RubyCpu *cpu, const RubyFunction *function)

@@ -183,7 +183,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/step/arm64/recursion", test_recursion_from_a_frameless_leaf);
 	g_test_add_func("/step/arm64/small-address-space", test_signature_in_a_small_address_space);
 	g_test_add_func("/step/arm64/no-rules", test_no_rules_at_every_instruction);
-	g_test_add_func("/step/arm64/short-epilogue", test_epilogue_that_restores_only_the_frame_pointer);
+	g_test_add_func("/step/arm64/short-epilogue",
+			test_epilogue_that_restores_only_the_frame_pointer);
 	g_test_add_func("/step/arm64/signal-frame", test_signal_in_a_frameless_leaf);
 	g_test_add_func("/step/arm64/handler-without-rules", test_signal_handler_without_rules);
 	g_test_add_func("/step/arm64/unreadable-code", test_unreadable_code_is_not_guessed);

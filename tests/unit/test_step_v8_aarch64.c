@@ -25,7 +25,12 @@ static const struct {
 	{0xd65f03c0, ENTRY_SP + 16, CALLER_FP}, /* ret */
 };
 
-enum { PUSH_RECORD, PUSH_FUNCTION = 2, CALL, POP_RECORD = 5 };
+enum {
+	PUSH_RECORD,
+	PUSH_FUNCTION = 2,
+	CALL,
+	POP_RECORD = 5
+};
 
 static guint32 code[G_N_ELEMENTS(steps)];
 static guint64 shared_map[3] = {0, 1ULL << 32}, script_map[3] = {0, 2ULL << 32};
@@ -48,7 +53,8 @@ static SavedStack *stand_at(guint index)
 	SavedStack *walk = saved_stack_new((guint64)&code[index], steps[index].sp, steps[index].fp);
 	gboolean has_called = index > CALL && index <= POP_RECORD;
 
-	*(struct v8_walker_layout *)walk->runtime.layout = (struct v8_walker_layout){8, 8, 16, 1, 2, 3, 4};
+	*(struct v8_walker_layout *)walk->runtime.layout =
+		(struct v8_walker_layout){8, 8, 16, 1, 2, 3, 4};
 	walk->frame.regs[REGISTER_LR] = has_called ? (guint64)&code[CALL + 1] : CALLER_PC;
 	walk->frame.regs[V8_REGISTER_FUNCTION] = index <= CALL ? TAGGED(function) : 0;
 	walk->frame.regs[16] = 2;
@@ -104,7 +110,8 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	build_heap();
-	g_test_add_func("/step/v8-arm64/every-instruction", test_function_and_caller_at_every_instruction);
+	g_test_add_func("/step/v8-arm64/every-instruction",
+			test_function_and_caller_at_every_instruction);
 	g_test_add_func("/step/v8-arm64/empty-frame", test_frameless_builtin_under_an_empty_frame);
 	return g_test_run();
 }

@@ -35,7 +35,8 @@ static Attach in_module(const Process *process, guint64 module, gint64 offset,
 static Attach at_offset(gint64 offset, struct tls_place *place)
 {
 	*place = (struct tls_place){.offset = offset};
-	return offset && offset > -TLS_MAX_OFFSET && offset < TLS_MAX_OFFSET ? ATTACH_DONE : ATTACH_LATER;
+	return offset && offset > -TLS_MAX_OFFSET && offset < TLS_MAX_OFFSET ? ATTACH_DONE
+									     : ATTACH_LATER;
 }
 
 Attach tls_locate(const RuntimeSubject *subject, const TlsSymbol *variable, struct tls_place *place)

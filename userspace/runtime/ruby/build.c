@@ -112,12 +112,14 @@ static gsize measure_function(const RubyFunction *function)
 		RubyFlow flow = instruction.flow;
 
 		at = instruction.end;
-		if ((flow == FLOW_JUMPS || flow == FLOW_BRANCHES) && instruction.target < function->size)
+		if ((flow == FLOW_JUMPS || flow == FLOW_BRANCHES) &&
+		    instruction.target < function->size)
 			reach = MAX(reach, instruction.target);
 		if (at <= reach || at >= function->size)
 			continue;
 		/* Padding or a prologue follows a call that never returns. */
-		if (flow >= FLOW_JUMPS || (flow == FLOW_CALLS && reach && at < reach + 16 && CPU.decode(function, at).flow == FLOW_MAY_START))
+		if (flow >= FLOW_JUMPS || (flow == FLOW_CALLS && reach && at < reach + 16 &&
+					   CPU.decode(function, at).flow == FLOW_MAY_START))
 			return at;
 	}
 	return 0;
@@ -142,7 +144,8 @@ static AddressRange find_loop(BuildInquiry *inquiry)
 	if (!loop.size) {
 		take_up_symbol(inquiry, EVALUATE);
 		take_up(inquiry, find_exit(inquiry, FLOW_JUMPS), RUBY_MAX_FUNCTION_SIZE);
-		loop = (Symbol){.address = inquiry->function.address, .size = measure_function(&inquiry->function)};
+		loop = (Symbol){.address = inquiry->function.address,
+				.size = measure_function(&inquiry->function)};
 	}
 	if (!loop.size)
 		loop = find_hidden(inquiry, symbol_names[LOOP]);

@@ -1,8 +1,8 @@
 /* What a CPU's instructions show in the few functions of Ruby's that build.c looks into. */
 #pragma once
 
-#include "bpf/runtime/ruby_types.h"
 #include "base/cursor.h"
+#include "bpf/runtime/ruby_types.h"
 
 #define RUBY_MAX_FUNCTION_SIZE 8192
 
@@ -25,7 +25,8 @@ typedef enum {
 typedef struct {
 	RubyFlow flow;
 	gsize end;    /* where the next instruction is in the function */
-	gsize target; /* likewise of a direct call, branch or jump; it wraps around for earlier code */
+	gsize target; /* likewise of a direct call, branch or jump; it wraps around for earlier code
+		       */
 } RubyInstruction;
 
 /* Each finder gives 0 if the code is not what it knows. */

@@ -56,8 +56,9 @@ static void follow(const RubyFunction *function, gsize at, guint64 addresses[32]
 	guint64 base = addresses[BASE(word)];
 
 	if ((word & 0x9f000000) == 0x90000000) /* adrp */
-		addresses[TARGET(word)] = ((function->address + at) & ~0xfffULL) +
-					  ((guint64)(gint64)ahead_distance(word, 5, 19) + (word >> 29 & 3)) * 4096;
+		addresses[TARGET(word)] =
+			((function->address + at) & ~0xfffULL) +
+			((guint64)(gint64)ahead_distance(word, 5, 19) + (word >> 29 & 3)) * 4096;
 	else if (word >> 22 == 0x244 && base) /* add of a number */
 		addresses[TARGET(word)] = base + NUMBER(word);
 	else if (!is_store && !is_control)
@@ -100,7 +101,8 @@ static void find_collector(const RubyFunction *function, struct ruby_layout *wal
 	for (gsize at = 8; at < function->size; at += 4) {
 		guint32 heap = word_at(function, at - 8), flags = word_at(function, at - 4);
 
-		if ((word_at(function, at) & 0x7fbffc00) != 0x53051400 || load_size(heap) != 8 || !load_size(flags))
+		if ((word_at(function, at) & 0x7fbffc00) != 0x53051400 || load_size(heap) != 8 ||
+		    !load_size(flags))
 			continue;
 		walker->vm_heap = 8 * NUMBER(heap);
 		walker->heap_flags = load_size(flags) * NUMBER(flags);

@@ -13,7 +13,8 @@ static guint64 find_instruction(const RubyFunction *function, const char *opcode
 	gsize length = strlen(opcode);
 
 	*operand = 0;
-	for (gsize at = 0; at + length + size <= function->size; at += decode_at(function, at).length)
+	for (gsize at = 0; at + length + size <= function->size;
+	     at += decode_at(function, at).length)
 		if (!memcmp(function->code + at, opcode, length)) {
 			memcpy(operand, function->code + at + length, size);
 			return function->address + at + length + size;
@@ -44,7 +45,9 @@ static RubyFlow flow_of(X86Operation operation)
 		return operation == X86_JUMP ? FLOW_JUMPS : FLOW_ENDS;
 	if (operation == X86_CALL || operation == X86_BRANCH)
 		return operation == X86_CALL ? FLOW_CALLS : FLOW_BRANCHES;
-	return operation == X86_NOP || operation == X86_ENDBR || operation == X86_PUSH ? FLOW_MAY_START : FLOW_GOES_ON;
+	return operation == X86_NOP || operation == X86_ENDBR || operation == X86_PUSH
+		       ? FLOW_MAY_START
+		       : FLOW_GOES_ON;
 }
 
 static RubyInstruction decode(const RubyFunction *function, gsize at)

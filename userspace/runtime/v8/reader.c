@@ -207,7 +207,8 @@ static Place *frameless_wasm(StackReading *reading, guint64 address, guint32 pri
 	if (!wasm || has_frame)
 		return NULL;
 	/* A link register also holds the place of a call that has returned. */
-	if (HOST_MACHINE == EM_AARCH64 && wasm == find_wasm(reading, reading->return_address, reading->return_print, &has_frame))
+	if (HOST_MACHINE == EM_AARCH64 &&
+	    wasm == find_wasm(reading, reading->return_address, reading->return_print, &has_frame))
 		return NULL;
 	reading->follows_wasm = TRUE;
 	return place_ref(wasm);

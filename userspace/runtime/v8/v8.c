@@ -31,9 +31,10 @@ static Attach attach(const RuntimeSubject *subject, void **state, struct runtime
 	V8Layout layout;
 
 	if (!V8_HAS_WALKER) {
-		g_set_error(error, SMOLDER_ERROR, ERROR_FAILED,
-			    "%s gets native stacks only: V8's frames are known only on x86-64 and arm64",
-			    object_path(subject->object));
+		g_set_error(
+			error, SMOLDER_ERROR, ERROR_FAILED,
+			"%s gets native stacks only: V8's frames are known only on x86-64 and arm64",
+			object_path(subject->object));
 		return ATTACH_FAILED;
 	}
 

@@ -55,6 +55,8 @@ WALK_INLINE int step_return(struct walk *walk, __u64 pc, __u64 cfa, __u64 fp)
 	 */
 	if (REGISTER_LR != 32 && !pc && !walk->frame.is_guessed && !walk->unreadable)
 		return WALK_WHOLE;
+	if (arch_is_fiber_start(walk, arch_return_address(walk, pc), fp) && !walk->unreadable)
+		return WALK_WHOLE;
 	return walk_return(walk, arch_return_address(walk, pc), cfa, fp);
 }
 

@@ -39,6 +39,13 @@ WALK_INLINE int arm64_is_call(__u32 word)
 	return word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000;
 }
 
+/* paciasp; stp x29, x30, [sp, #-n]!; sub sp, sp, #n */
+WALK_INLINE int arm64_starts_prologue(__u32 word)
+{
+	return word == 0xd503233f || (word & 0xffc07fff) == 0xa9807bfd ||
+	       (word & 0xff8003ff) == 0xd10003ff;
+}
+
 /* b.cond, cbz and cbnz; tbz and tbnz */
 WALK_INLINE int arm64_is_branch(__u32 word)
 {
@@ -114,6 +121,14 @@ WALK_INLINE int arch_step_frame_pointer(walk_handle handle, struct walk *walk)
 {
 	return arm64_step(walk, walk->frame.exact &&
 					ahead_read(handle, walk->frame.pc, 0) & AHEAD_IN_LINK);
+}
+
+/* A switch may start a fiber by returning to its first function, which then seems its own caller.
+ */
+WALK_INLINE int arch_is_fiber_start(struct walk *walk, __u64 pc, __u64 fp)
+{
+	return !fp && arm64_starts_prologue(ahead_word(walk, pc, 0)) &&
+	       !arm64_is_call(ahead_word(walk, pc - 4, 0));
 }
 
 /* Puts right a CFA that rests on a guess, by the frame's own record. 0 on success. */

@@ -86,6 +86,22 @@ static void test_epilogue_that_restores_only_the_frame_pointer(void)
 	g_assert_cmphex(walk->frame.fp, ==, STACK + 16);
 }
 
+/* As Ruby's are from 3.3. A call from entry code, which has no frame record either, still counts.
+ */
+static void test_fiber_that_was_returned_into(void)
+{
+	static const guint32 code[] = {0xd503201f /* nop */, 0xd503233f /* paciasp */,
+				       0x94000040 /* bl */, 0xd503233f};
+
+	for (guint i = 1; i <= 3; i += 2) {
+		g_autoptr(SavedStack) walk = saved_stack_new(0x1000, STACK, STACK);
+
+		saved_stack_put(walk, STACK, 0);
+		saved_stack_put(walk, STACK + 8, SIGNED((guint64)&code[i]));
+		assert_stop(walk, FRAME(32), i == 1 ? WALK_WHOLE : WALK_GOING);
+	}
+}
+
 static void test_signal_in_a_frameless_leaf(void)
 {
 	g_autoptr(SavedStack) walk = saved_stack_new(0x1000, STACK, 0);
@@ -185,6 +201,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/step/arm64/no-rules", test_no_rules_at_every_instruction);
 	g_test_add_func("/step/arm64/short-epilogue",
 			test_epilogue_that_restores_only_the_frame_pointer);
+	g_test_add_func("/step/arm64/fiber", test_fiber_that_was_returned_into);
 	g_test_add_func("/step/arm64/signal-frame", test_signal_in_a_frameless_leaf);
 	g_test_add_func("/step/arm64/handler-without-rules", test_signal_handler_without_rules);
 	g_test_add_func("/step/arm64/unreadable-code", test_unreadable_code_is_not_guessed);

@@ -25,9 +25,7 @@ static RubyFlow flow_of(guint32 word)
 		return FLOW_JUMPS;
 	if (!word || word >> 25 == 0x6b || word >> 21 == 0x6a1) /* br and ret; brk */
 		return FLOW_ENDS;
-	/* nop, bti and paciasp; stp x29, x30, [sp, #-n]!; sub sp, sp, #n */
-	if ((word & 0xfffff01f) == 0xd503201f || (word & 0xffc07fff) == 0xa9807bfd ||
-	    (word & 0xff8003ff) == 0xd10003ff)
+	if (arm64_starts_prologue(word) || (word & 0xfffff01f) == 0xd503201f) /* nop and bti */
 		return FLOW_MAY_START;
 	return FLOW_GOES_ON;
 }

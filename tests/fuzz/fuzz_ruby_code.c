@@ -13,8 +13,7 @@ static void examine(const RubyCpu *cpu, const RubyFunction *function)
 	cpu->find_tls_slot(function);
 	cpu->find_ids(function);
 	cpu->find_collector(function, &(struct ruby_layout){0});
-	if (cpu->find_shapes)
-		cpu->find_shapes(function);
+	cpu->find_shapes(function);
 }
 
 int LLVMFuzzerTestOneInput(const guint8 *data, gsize size)

@@ -182,7 +182,7 @@ static void read_code(BuildInquiry *inquiry, RubyBuild *build)
 	take_up_symbol(inquiry, DURING_GC);
 	CPU.find_collector(&inquiry->function, &build->walker);
 	take_up_symbol(inquiry, SHAPE_BY_ID);
-	build->vm_shapes = CPU.find_shapes ? CPU.find_shapes(&inquiry->function) : 0;
+	build->vm_shapes = CPU.find_shapes(&inquiry->function);
 	build->vm = inquiry->symbols[VM].address;
 }
 

@@ -38,7 +38,7 @@ typedef struct {
 	guint64 (*find_ids)(const RubyFunction *function);
 	/* In rb_during_gc(): sets vm_heap and heap_flags. */
 	void (*find_collector)(const RubyFunction *function, struct ruby_layout *walker);
-	/* In rb_shape_get_shape_by_id(): where the VM has its list. May be NULL. */
+	/* In rb_shape_get_shape_by_id(): where the VM has its list. */
 	guint32 (*find_shapes)(const RubyFunction *function);
 } RubyCpu;
 

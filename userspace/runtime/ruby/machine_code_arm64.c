@@ -107,4 +107,15 @@ static void find_collector(const RubyFunction *function, struct ruby_layout *wal
 	}
 }
 
-const RubyCpu ruby_arm64 = {decode, find_tls_slot, find_ids, find_collector, NULL};
+/* It loads the VM, and then the list. */
+static guint32 find_shapes(const RubyFunction *function)
+{
+	guint32 offset = 0;
+
+	for (gsize at = 0; at < function->size; at += 4)
+		if (load_size(word_at(function, at)) == 8)
+			offset = 8 * NUMBER(word_at(function, at));
+	return offset;
+}
+
+const RubyCpu ruby_arm64 = {decode, find_tls_slot, find_ids, find_collector, find_shapes};

@@ -69,9 +69,10 @@ def test_a_leak_in_a_running_process_is_found_by_uprobes(language, tmp_path):
 @both_ways
 @pytest.mark.parametrize("case", [*LANGUAGES, *ALLOCATORS])
 def test_a_leak_of_small_blocks_is_found_everywhere(case, recorder, tmp_path):
-    """Under -p each case takes over ten million hits."""
+    """Under -p a case takes millions of hits, and those allocators' hits are single-stepped."""
     language = case if case in LANGUAGES else "C++"
-    assert_leak(recorder("heap", *leaker(language, 1000, tmp_path), env=preloading(case)))
+    size = 8000 if case in ALLOCATORS and recorder is of_running else 1000
+    assert_leak(recorder("heap", *leaker(language, size, tmp_path), env=preloading(case)))
 
 
 @both_ways

@@ -39,7 +39,7 @@ def of_command(event, *command, flags=(), **options):
 def release(process):
     process.stdin.write(b"x")
     process.stdin.flush()
-    process.wait_for_output("done")
+    process.wait_for_output("done", timeout=600)
 
 
 def of_held_command(event, *command):

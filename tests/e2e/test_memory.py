@@ -152,6 +152,18 @@ def test_rss_shows_a_process_that_lives_on_as_it_is():
     assert under(stacks, "until_exit") == 0, stacks
 
 
+def test_two_levels_are_compared_as_they_are(tmp_path):
+    with Process([program(), "pages"], stdin=subprocess.PIPE) as process:
+        process.wait_for_output("ready")
+        smolder("record", "-e", "rss", "-p", process.pid, "-d", "100ms", "-o", tmp_path / "a.pb.gz")
+        release(process)
+        smolder("record", "-e", "rss", "-p", process.pid, "-d", "300ms", "-o", tmp_path / "b.pb.gz")
+    argv = ["view", tmp_path / "b.pb.gz", "--base", tmp_path / "a.pb.gz", "-o", "-"]
+    table = smolder(*argv, "--format", "text").stdout
+    assert "compared as they are" in table
+    assert re.search(r"\+80\.\d\d MiB .*not seen touched", table), table
+
+
 def test_rss_that_was_there_before_is_one_marked_frame():
     with Process([program(), "pages"], stdin=subprocess.PIPE) as process:
         release(process)

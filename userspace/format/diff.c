@@ -64,13 +64,21 @@ char *diff_describe(const Report *report)
 	gboolean are_whole = profile_bound(report->base) == BOUND_BY_COMMAND &&
 			     profile_bound(report->profile) == BOUND_BY_COMMAND;
 	Normalize normalize = diff_normalize(report);
+	guint levels = 0, events = profile_event_count(report->profile);
+
+	for (guint32 event = 0; event < events; event++)
+		levels += profile_event(report->profile, event)->is_gauge;
+	if (normalize == NORMALIZE_TIME && levels && levels == events)
+		normalize = NORMALIZE_NONE;
+
 	const char *how =
 		normalize == NORMALIZE_TIME    ? "per second, with the old scaled to the new length"
 		: normalize == NORMALIZE_TOTAL ? "by share, with the old scaled to the new total"
 		: are_whole		       ? "as they are, as whole commands"
 					       : "as they are";
+	const char *but = normalize == NORMALIZE_TIME && levels ? ", but gauges as they are" : "";
 
-	return g_strdup_printf("compared %s (old %s, new %s)", how, old, new);
+	return g_strdup_printf("compared %s%s (old %s, new %s)", how, but, old, new);
 }
 
 const Measure *diff_sample_counts(const GArray *measures, const Measure *measure)

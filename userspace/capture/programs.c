@@ -270,8 +270,10 @@ void programs_add_walkers(Programs *programs, guint32 runtimes)
 	if (!(runtimes & ~programs->walkers))
 		return;
 	g_atomic_int_or(&programs->walkers, runtimes);
+	/* A shared pool sets its threads' priority, which GLib complains of once privileges are
+	 * gone. */
 	if (programs->first && !programs->loader)
-		programs->loader = g_thread_pool_new(reload, programs, 1, FALSE, NULL);
+		programs->loader = g_thread_pool_new(reload, programs, 1, TRUE, NULL);
 	for (guint i = 0; i < MAX_SOURCES; i++)
 		if (programs->by_source[i])
 			g_thread_pool_push(programs->loader, programs->by_source[i], NULL);

@@ -21,6 +21,8 @@ typedef struct {
 	guint64 total;	      /* under `rss`, the kernel's at the last reading */
 	guint64 largest;      /* under `heap`, at any tick */
 	guint64 first_time, read_at;
+	guint64 read_up_to; /* the time of the last fault that a reading has checked */
+	gboolean was_put_off;
 	guint64 at_faults[2]; /* the kernel's running count at the last fault, and the one before */
 	Peak peak;
 	gboolean is_oom_killed;
@@ -180,7 +182,7 @@ static void add_fault(const Gauges *gauges, Holder *holder, LiveRange *fault)
 	holder->at_faults[1] = holder->at_faults[0];
 	holder->at_faults[0] = total;
 	if (keeps_ended(gauges))
-		peak_note_fault(&holder->peak, holder->set, holder->read_at, total,
+		peak_note_fault(&holder->peak, holder->set, holder->read_up_to, total,
 				holder->head.time);
 	residence_add_fault(holder->set, fault, gauges->least_weight);
 }
@@ -225,8 +227,28 @@ static void place(Gauges *gauges, Holder *holder, const struct memory_change_rec
 /* A reading contends with the process for its page tables, so they get rarer as it gets older. */
 static gboolean is_worth_reading(const Holder *holder, guint64 now)
 {
-	return holder->head.time > holder->read_at &&
+	return holder->head.time > holder->read_up_to &&
 	       now >= holder->read_at + MIN((now - holder->first_time) / 3, SECOND / 2);
+}
+
+/*
+ * Faults can come between the draining of the ring and a reading. If the process has also shrunk
+ * by then, the reading is put off once, so that its peak is whole before its pages are forgotten.
+ */
+static void read_holder(const Gauges *gauges, Holder *holder, guint64 now, gboolean is_last)
+{
+	guint64 least = is_last || holder->was_put_off ? 0 : peak_unshrunk(&holder->peak);
+
+	if (keeps_ended(gauges))
+		peak_update(&holder->peak, holder->set, holder->read_up_to);
+	holder->was_put_off =
+		!residence_read(holder->set, holder->head.process, now, least, &holder->total);
+	if (holder->was_put_off)
+		return;
+	holder->read_at = now;
+	holder->read_up_to = holder->head.time;
+	if (keeps_ended(gauges))
+		peak_note_reading(&holder->peak, holder->set, holder->total);
 }
 
 static void read_pages(const Gauges *gauges, Gauge *gauge, guint64 now, gboolean reads_all)
@@ -236,15 +258,8 @@ static void read_pages(const Gauges *gauges, Gauge *gauge, guint64 now, gboolean
 	for (const GList *link = holders; link; link = link->next) {
 		Holder *holder = link->data;
 
-		if (holder->is_oom_killed || (!reads_all && !is_worth_reading(holder, now)))
-			continue;
-		if (keeps_ended(gauges))
-			peak_update(&holder->peak, holder->set, holder->read_at);
-		if (!residence_read(holder->set, holder->head.process, now, &holder->total))
-			continue;
-		holder->read_at = now;
-		if (keeps_ended(gauges))
-			peak_note_reading(&holder->peak, holder->set, holder->total);
+		if (!holder->is_oom_killed && (reads_all || is_worth_reading(holder, now)))
+			read_holder(gauges, holder, now, reads_all);
 	}
 }
 
@@ -335,7 +350,7 @@ static void note_oom_kill(Gauges *gauges, const struct memory_change_record *rec
 		holder->is_oom_killed = TRUE;
 
 		guint64 assumed =
-			gauge->is_resident ? residence_assume(holder->set, holder->read_at) : 0;
+			gauge->is_resident ? residence_assume(holder->set, holder->read_up_to) : 0;
 
 		holder->total = MAX(holder->total, holder->at_faults[0] ?: assumed);
 		if (gauges->services->policy.bounds_rates)

@@ -33,9 +33,14 @@ void peak_update(Peak *peak, const LiveSet *set, guint64 read_at)
 	residence_assume(peak->set, peak->fell_at - 1);
 }
 
+guint64 peak_unshrunk(const Peak *peak)
+{
+	return peak->latest - MIN(peak->latest, COUNT_ERROR);
+}
+
 void peak_note_fault(Peak *peak, const LiveSet *set, guint64 read_at, guint64 total, guint64 time)
 {
-	if (total + COUNT_ERROR < peak->latest) {
+	if (total < peak_unshrunk(peak)) {
 		/* A sawtooth that creeps up must not cost a copy at each tooth. */
 		if (peak->latest > peak->total + peak->total / 32)
 			peak_update(peak, set, read_at);

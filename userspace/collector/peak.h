@@ -21,4 +21,6 @@ void peak_clear(Peak *peak);
 void peak_note_fault(Peak *peak, const LiveSet *set, guint64 read_at, guint64 total, guint64 time);
 /* Before a reading, which forgets the pages that have gone, and before the peak is used. */
 void peak_update(Peak *peak, const LiveSet *set, guint64 read_at);
+/* A count below this means that the process has shrunk. */
+guint64 peak_unshrunk(const Peak *peak);
 void peak_note_reading(Peak *peak, const LiveSet *set, guint64 total);

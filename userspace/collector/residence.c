@@ -130,7 +130,8 @@ static void count_huge_page(LiveRange *region, const GPtrArray *ranges, guint *n
 	}
 }
 
-gboolean residence_read(LiveSet *set, const Process *process, guint64 now, guint64 *total)
+gboolean residence_read(LiveSet *set, const Process *process, guint64 now, guint64 least,
+			guint64 *total)
 {
 	g_autoptr(GPtrArray) ranges = live_set_ranges(set), gone = g_ptr_array_new();
 	PageReading *job = process->ended ? NULL : reading_new(process, ranges);
@@ -141,7 +142,7 @@ gboolean residence_read(LiveSet *set, const Process *process, guint64 now, guint
 	g_autofree PageReading *reading = job;
 	const guint64 *entry = reading->pages;
 
-	if (reading->total < 0)
+	if (reading->total < (gint64)least)
 		return FALSE;
 	for (guint i = 0, next_page = 0; i < ranges->len; i++) {
 		LiveRange *range = ranges->pdata[i];

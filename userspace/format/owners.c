@@ -35,7 +35,7 @@ static const char *const native_names[] = {
 	NULL};
 /* Allocators, and the samplers in front of them. */
 static const char *const allocator_libraries[] = {"libjemalloc", "libtcmalloc", "libmimalloc",
-						  NULL};
+						  "libsmolder-heap", NULL};
 static const char *const allocator_prefixes[] = {"operator new",
 						 "posix_memalign",
 						 "aligned_alloc",

@@ -44,7 +44,19 @@ def one_round(variants, folder):
     with contextlib.ExitStack() as stack:
         processes = []
         for name, (before, command) in variants.items():
-            timed = ["taskset", "-c", shared, "bash", "-c", TIMED, folder / name, *command]
+            # The scheduler shares a session's weight among its CPUs, so each run gets its own.
+            timed = [
+                "setsid",
+                "-w",
+                "taskset",
+                "-c",
+                shared,
+                "bash",
+                "-c",
+                TIMED,
+                folder / name,
+                *command,
+            ]
             options = {"stdin": subprocess.PIPE, "cgroup": stack.enter_context(Cgroup())}
             processes.append(stack.enter_context(Process([*elsewhere, *before, *timed], **options)))
         for process in processes:

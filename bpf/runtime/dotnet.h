@@ -25,7 +25,8 @@ struct dotnet_layout {
 /*
  * A frame is two words: its address, with DOTNET_EXACT; and the frame pointer less the stack
  * pointer. Each word after it is a value from the stack, below its distance from the stack pointer;
- * or DOTNET_STEPPED, if the walk went by the frame's size and has passed over nothing.
+ * or DOTNET_STEPPED, if the walk went by the frame's size and has passed over nothing. On arm64,
+ * the one such word is a link register that the walk did not use.
  */
 #define DOTNET_ADDRESS_BITS 48
 #define DOTNET_ADDRESS(word) ((word) & ((1ULL << DOTNET_ADDRESS_BITS) - 1))
@@ -96,6 +97,19 @@ WALK_INLINE int dotnet_follow_frame_pointer(struct walk *walk)
 	return walk_return(walk, walk_stack_word(walk, fp + 8), fp + 16, saved);
 }
 
+/* A stub ends in a jump, which does not show that the link register has its caller. */
+WALK_INLINE int dotnet_step_linked(walk_handle handle, struct walk *walk)
+{
+	__u64 fp = walk->frame.fp, link = 0;
+	int is_known = !step_register(walk, REGISTER_LR, &link);
+	int stop = step_frame_pointer(handle, 1);
+
+	if (is_known && stop == WALK_GOING && walk->frame.fp != fp &&
+	    walk_emit_runtime(walk, DOTNET_ADDRESS(arch_return_address(walk, link)), (void *)0, 0))
+		return WALK_TOO_DEEP;
+	return stop;
+}
+
 /* After WALK_NO_RULES the frame has been emitted, and userspace reads its code to find its size. */
 WALK_FUNCTION int dotnet_step(walk_handle handle)
 {
@@ -112,7 +126,7 @@ WALK_FUNCTION int dotnet_step(walk_handle handle)
 	if (walk_emit_runtime(walk, address | (walk->frame.exact & 1) * DOTNET_EXACT, &span, 1))
 		return WALK_TOO_DEEP;
 	if (REGISTER_LR >= 0)
-		return step_frame_pointer(handle, 1);
+		return dotnet_step_linked(handle, walk);
 	DOTNET_IS_DOUBTFUL(walk) = dotnet_is_callback(handle, address);
 	/* The stack is aligned at each call, so only every other word can be a return address. */
 #ifdef __bpf__

@@ -1,5 +1,6 @@
 /* The walker's steps on arm64 stacks that are known by construction. */
 #define ARCH_HEADER "bpf/arch/aarch64.h"
+#include "bpf/runtime/dotnet.h"
 #include "bpf/step.h"
 #include "tests/unit/support/saved_stack.h"
 #include "tests/unit/support/unwinding.h"
@@ -193,6 +194,22 @@ static void test_reading_ahead_agrees_with_cfi(void)
 	g_assert_cmpuint(wrong, <, asked / 500);
 }
 
+static void test_dotnet_stub_comes_with_its_link_register(void)
+{
+	static const guint32 stub[] = {0x5800004b /* ldr x11 */, 0xd61f0160 /* br x11 */};
+	g_autoptr(SavedStack) walk = saved_stack_new((guint64)stub, STACK, STACK);
+	g_autoptr(GArray) words = g_array_new(FALSE, FALSE, sizeof(__u64));
+
+	((StackCopy *)walk)->words = words;
+	walk->frame.regs[REGISTER_LR] = SIGNED(0x2000);
+	saved_stack_put(walk, STACK, STACK + 32);
+	saved_stack_put(walk, STACK + 8, 0x3000);
+	g_assert_cmpint(dotnet_step(walk), ==, WALK_GOING);
+	g_assert_cmphex(walk->frame.pc, ==, 0x3000);
+	g_assert_cmpuint(words->len, ==, 3);
+	g_assert_cmphex(WORD_VALUE(g_array_index(words, __u64, 2)), ==, 0x2000);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -207,5 +224,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/step/arm64/unreadable-code", test_unreadable_code_is_not_guessed);
 	g_test_add_func("/step/arm64/kernel-chain", test_kernel_chain_gains_the_missing_caller);
 	g_test_add_func("/step/arm64/reading-ahead", test_reading_ahead_agrees_with_cfi);
+	g_test_add_func("/step/arm64/dotnet-stub", test_dotnet_stub_comes_with_its_link_register);
 	return g_test_run();
 }

@@ -297,6 +297,14 @@ static gboolean add_hidden_callers(DotnetReader *reader, const DotnetStep *step,
 	return !site->is_unread || !may_hide_caller(reader, step, reached);
 }
 
+static void add_linked_caller(DotnetReader *reader, const DotnetStep *step, RuntimeStack *stack)
+{
+	guint64 caller = word_at(step, 0);
+
+	if (caller && is_managed(region_of(reader, caller - 1)))
+		add_site(find_site(reader, caller - 1, FALSE), caller - 1, stack);
+}
+
 /* One that the kernel stepped before it knew of the runtime. */
 static void add_other(DotnetReader *reader, const StackFrame *frame, gboolean is_leaf,
 		      RuntimeStack *stack)
@@ -326,6 +334,8 @@ void dotnet_reader_read(DotnetReader *reader, const RuntimeSample *sample, Runti
 		if (!replaced || site->identity != replaced)
 			add_site(site, step.address, stack);
 		replaced = 0;
+		if (!HAS_FRAMELESS_METHODS && site->place == reader->stub)
+			add_linked_caller(reader, &step, stack);
 		if (HAS_FRAMELESS_METHODS &&
 		    !add_hidden_callers(reader, &step, site, &replaced, stack)) {
 			stack->is_whole = FALSE;

@@ -1,5 +1,6 @@
 #include "process/table.h"
 
+#include "process/mappings.h"
 #include "process/procfs.h"
 
 /* A process is sampled for a while after its exit is reported, as it frees its memory. */
@@ -7,34 +8,6 @@
 /* An idle process is dropped, and read from /proc if it wakes. That also covers a missed exit. */
 #define IDLE_LIMIT (60 * SECOND)
 #define SHED_IDLE_LIMIT (2 * SECOND)
-#define SCAN_INTERVAL SECOND
-
-typedef struct ProcessRow ProcessRow;
-
-struct ProcessRow {
-	Process process; /* first, so that a process is its row */
-	void (*free_state)(ProcessState *state);
-	ProcessRow *earlier; /* what had the pid before */
-	gboolean is_stamped;
-	gboolean is_known; /* its mappings have been followed from the start, or scanned */
-	gboolean main_thread_exited;
-	guint threads;	 /* 0 if they have not been counted from the start */
-	guint64 scanned; /* when its mappings were last read from /proc */
-	guint scanned_length;
-	guint64 doubted; /* from when events may have been lost, until /proc has been read again */
-	guint64 active;
-};
-
-struct ProcessTable {
-	StallGuard *guard;
-	Objects *objects;
-	const Clocks *clocks;
-	ProcessObserver observer;
-	GHashTable *by_pid; /* the latest holder of each */
-	Root *last_root;
-	guint64 scanned;
-	guint64 gap_end; /* when events were last lost: /proc says nothing of the time before */
-};
 
 static ProcessRow *row_new(const ProcessTable *table, pid_t pid, guint64 born, Space *space)
 {
@@ -134,149 +107,14 @@ static ProcessRow *running(ProcessTable *table, pid_t pid, guint64 time)
 	return row;
 }
 
-static void find_root(ProcessTable *table, ProcessRow *row)
-{
-	Root *root = root_of_process(row->process.thread, row->process.root ?: table->last_root);
-
-	/* If it is gone already, its parent's is the best guess; files found there are checked. */
-	if (!root)
-		return;
-	root_unref(row->process.root);
-	root_unref(table->last_root);
-	row->process.root = root;
-	table->last_root = root_ref(root);
-}
-
-static gboolean is_shared_memory(const char *path)
-{
-	return g_str_has_prefix(path, "/dev/zero") || g_str_has_prefix(path, "/anon_hugepage") ||
-	       g_str_has_prefix(path, "/SYSV");
-}
-
-/* A jitdump is mapped as code only to be noticed. */
-static gboolean is_file(const char *path)
-{
-	return path[0] == '/' && !(g_str_has_suffix(path, ".dump") && strstr(path, "/jit-")) &&
-	       !g_str_has_prefix(path, "//") && !is_shared_memory(path);
-}
-
-static void map(ProcessTable *table, ProcessRow *row, const ProcessEvent *event, guint64 born)
-{
-	Mapping mapping = {event->start, event->end, .born = born};
-
-	if (g_str_equal(event->path, "[vdso]")) {
-		mapping.object = objects_open_vdso(table->objects);
-	} else if (g_str_has_prefix(event->path, "/memfd:doublemapper")) {
-		/* .NET's JIT writes to it all the time, and it is never ELF. */
-		mapping.in_memory = TRUE;
-	} else if (is_file(event->path)) {
-		ObjectOrigin origin = {
-			.pid = event->tid,
-			.start = event->start,
-			.end = event->end,
-			.device = event->device,
-			.inode = event->inode,
-			.generation = event->generation,
-			.path = event->path,
-			.root = row->process.root,
-			.wall = event->time ? clocks_wall(table->clocks, event->time) : 0,
-		};
-
-		mapping.object = objects_open(table->objects, &origin);
-		mapping.offset = event->offset;
-		mapping.in_memory = g_str_has_prefix(event->path, "/memfd:") ||
-				    g_str_has_prefix(event->path, "/dev/shm/") ||
-				    g_str_has_suffix(event->path, ".dll") ||
-				    g_str_has_suffix(event->path, ".dll (deleted)");
-	} else {
-		mapping.is_shared = is_shared_memory(event->path);
-	}
-	row->process.space = space_unshare(row->process.space);
-	if (row->doubted && !event->time && !space_has(row->process.space, &mapping))
-		space_unmap(row->process.space, mapping.start, mapping.end, row->doubted);
-	space_map(row->process.space, &mapping);
-	if (mapping.object)
-		object_unref(mapping.object);
-	table->observer.mapped(table->observer.context, &row->process, event);
-}
-
-typedef struct {
-	ProcessTable *table;
-	ProcessRow *row;
-	guint64 started;
-	guint64 reached; /* the end of the last mapping seen */
-} Scan;
-
-static void on_scanned(void *context, const ProcessEvent *event)
-{
-	Scan *scan = context;
-	ProcessRow *row = scan->row;
-	const Mapping *known = space_after(row->process.space, event->start);
-
-	/* munmap() leaves no event. */
-	space_unmap(row->process.space, scan->reached, event->start, row->doubted ?: scan->started);
-	scan->reached = event->end;
-	if (!known || known->start >= event->end || row->doubted)
-		map(scan->table, row, event, row->is_known ? scan->started : scan->table->gap_end);
-	else if (!is_file(event->path) && !known->object)
-		map(scan->table, row, event, known->born); /* it may have grown */
-}
-
-static void scan_row(ProcessTable *table, ProcessRow *row)
-{
-	Scan scan = {table, row, clocks_now(table->clocks), 0};
-
-	if (row->is_known && (row->process.ended || scan.started < row->scanned + SCAN_INTERVAL))
-		return;
-
-	pid_t thread = row->process.ended ? 0 : procfs_live_thread(row->process.pid);
-
-	row->process.space = space_unshare(row->process.space);
-	if (thread) {
-
-		row->process.thread = thread;
-		row->main_thread_exited |= thread != row->process.pid;
-		if (!row->process.executable)
-			row->process.executable = procfs_executable(thread);
-		find_root(table, row);
-		/* With a stalled process or no descriptor to spare, try again at the next sample.
-		 */
-		if (!procfs_scan(table->guard, row->process.pid, thread, on_scanned, &scan))
-			return;
-	}
-	if (row->doubted)
-		space_unmap(row->process.space, scan.reached, G_MAXUINT64, row->doubted);
-	if (!row->is_known)
-		space_suspect_copies(row->process.space);
-	row->doubted = 0;
-	row->is_known = TRUE;
-	row->scanned = table->scanned = clocks_now(table->clocks);
-	row->scanned_length = space_length(row->process.space);
-}
-
 void process_table_scan(ProcessTable *table, Process *process)
 {
-	scan_row(table, (ProcessRow *)process);
+	mappings_scan(table, (ProcessRow *)process);
 }
 
 gboolean process_is_known(const Process *process)
 {
 	return ((const ProcessRow *)process)->is_known;
-}
-
-/*
- * If /proc was read after this event, then what it showed in this range may be the event's work.
- * Children that share the space have it from the same reading, and lose it too.
- */
-static void distrust_scan(ProcessRow *row, const ProcessEvent *event, guint64 start, guint64 end)
-{
-	if (event->time >= row->scanned)
-		return;
-	for (const Mapping *at; (at = space_after(row->process.space, start)) && at->start < end;) {
-		start = at->end;
-		if (at->born <= row->process.born || at->born > event->time)
-			space_unmap(row->process.space, at->start, at->end, at->born);
-	}
 }
 
 static void on_fork(ProcessTable *table, const ProcessEvent *event)
@@ -292,9 +130,9 @@ static void on_fork(ProcessTable *table, const ProcessEvent *event)
 	ProcessRow *parent = running(table, event->parent, event->time);
 
 	if (!parent->is_known)
-		scan_row(table, parent);
+		mappings_scan(table, parent);
 	if (latest(table, event->pid))
-		distrust_scan(latest(table, event->pid), event, 0, G_MAXUINT64);
+		mappings_distrust_scan(latest(table, event->pid), event, 0, G_MAXUINT64);
 
 	ProcessRow *child = begin(table, event->pid, event->time, space_ref(parent->process.space));
 
@@ -313,28 +151,13 @@ static void on_exec(ProcessTable *table, const ProcessEvent *event)
 	ProcessRow *row = begin(table, event->pid, event->time, space_new());
 
 	if (row->earlier) {
-		distrust_scan(row->earlier, event, 0, G_MAXUINT64);
+		mappings_distrust_scan(row->earlier, event, 0, G_MAXUINT64);
 		row->process.root = root_ref(row->earlier->process.root);
 	}
 	row->threads = 1;
 	row->process.was_seen_starting = TRUE;
 	row->is_known = TRUE;
-	find_root(table, row);
-}
-
-static void on_map(ProcessTable *table, const ProcessEvent *event)
-{
-	ProcessRow *row = running(table, event->pid, event->time);
-
-	if (!row->process.root)
-		find_root(table, row);
-	/* The kernel maps the program before its loader. */
-	if (row->is_known && !row->process.executable && is_file(event->path))
-		row->process.executable = g_strdup(event->path);
-	row->process.space = space_unshare(row->process.space);
-	if (is_file(event->path))
-		distrust_scan(row, event, event->start, event->end);
-	map(table, row, event, event->time);
+	mappings_find_root(table, row);
 }
 
 static void on_thread_exit(ProcessTable *table, const ProcessEvent *event)
@@ -383,7 +206,7 @@ void process_table_apply(ProcessTable *table, const ProcessEvent *event)
 	else if (event->kind == PROCESS_EXECED)
 		on_exec(table, event);
 	else if (event->kind == PROCESS_MAPPED)
-		on_map(table, event);
+		mappings_apply(table, running(table, event->pid, event->time), event);
 	else if (event->kind == PROCESS_EXITED)
 		on_thread_exit(table, event);
 }
@@ -426,7 +249,7 @@ Process *process_table_find(ProcessTable *table, pid_t pid, guint64 time,
 		row->process.stamp = *stamp;
 		row->is_stamped = TRUE;
 		if (!row->is_known)
-			scan_row(table, row);
+			mappings_scan(table, row);
 	}
 	return &row->process;
 }
@@ -451,7 +274,7 @@ static void check_running(ProcessTable *table, ProcessRow *row, guint64 now)
 			row->process.thread =
 				procfs_live_thread(row->process.pid) ?: row->process.thread;
 		if (space_length(row->process.space) > 2 * row->scanned_length + 256)
-			scan_row(table, row);
+			mappings_scan(table, row);
 	}
 }
 

@@ -1,14 +1,14 @@
 """A real OpenTelemetry Collector, built from tests/otelcol, receives the profiles."""
 
 import json
-import os
 import subprocess
 from collections import Counter, defaultdict
 
 import pytest
 
-from harness import BUILD, ROOT, free_port, run, tools, wait_for, wait_for_port, workload
+from harness import BUILD, free_port, run, tools, wait_for, wait_for_port, workload
 from harness.agent import start_agent  # noqa: F401
+from harness.otelcol import build_collector, collector_command
 from harness.pushing import (
     history,  # noqa: F401
     names_of,
@@ -17,18 +17,6 @@ from harness.pushing import (
 )
 
 pytestmark = [pytest.mark.extra, pytest.mark.timeout(tools.INSTALL_SECONDS)]
-SOURCE = ROOT / "tests/otelcol"
-
-
-def build_collector():
-    def fill(folder):
-        # Unoptimized, it builds in two thirds of the time.
-        flags = ["-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-o", folder / "otelcol"]
-        options = {"env": os.environ | {"CGO_ENABLED": "0"}, "timeout": tools.INSTALL_SECONDS}
-        run([tools.recent_go(), "build", *flags], cwd=SOURCE, **options)
-
-    key = [path.read_bytes() for path in sorted(SOURCE.iterdir())]
-    return tools.install("otelcol", key, fill) / "otelcol"
 
 
 def stack_names(tables, stack):
@@ -80,14 +68,7 @@ def read_export(path):
 def collector(spawn, tmp_path):
     """The flag that pushes to it, and the file that it writes."""
     port, export = free_port(), tmp_path / "export.json"
-    config = {
-        "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}},
-        "exporters": {"file": {"path": str(export)}},
-        "service": {"pipelines": {"profiles": {"receivers": ["otlp"], "exporters": ["file"]}}},
-    }
-    (tmp_path / "config.yaml").write_text(json.dumps(config))
-    options = [f"--config=file:{tmp_path}/config.yaml", "--feature-gates=service.profilesSupport"]
-    spawn([build_collector(), *options])
+    spawn(collector_command(build_collector(), "http", port, export))
     wait_for_port(port)
     return f"--push=otlp=http://127.0.0.1:{port}", export
 

@@ -45,8 +45,8 @@ def bpf_maps(pid):
     return maps
 
 
-def memory_bytes(pid, *, leaving_out=None):
-    """The PSS of a profiler's processes, plus its BPF maps, which count once even if mapped."""
+def resident_bytes(pid, *, leaving_out=None):
+    """The PSS of a profiler's processes, without the BPF maps that they have mapped."""
     total = 0
     for member in own_processes(pid):
         with contextlib.suppress(OSError):
@@ -55,6 +55,12 @@ def memory_bytes(pid, *, leaving_out=None):
             areas = Path(f"/proc/{member}/smaps").read_text(errors="replace")
             found = re.findall(r"^(.*)\nSize:(?:.*\n)+?Pss:\s+(\d+)", areas, re.MULTILINE)
             total += 1024 * sum(int(size) for name, size in found if "bpf-map" not in name)
+    return total
+
+
+def memory_bytes(pid, *, leaving_out=None):
+    """The PSS of a profiler's processes, plus its BPF maps, which count once even if mapped."""
+    total = resident_bytes(pid, leaving_out=leaving_out)
     with contextlib.suppress(OSError):
         total += sum(int(fields["memlock"]) for fields in bpf_maps(pid).values())
     return total

@@ -124,10 +124,11 @@ class Job:
 class Guest:
     """A booted guest, named as in KERNELS. Leaving `with` turns it off.
 
-    `packages` are further Debian packages for a guest of another CPU than the host's.
+    `packages` are further Debian packages for a guest of another CPU than the host's. With
+    `counts_instructions`, each instruction takes 2 ns on its clock, whatever the host is doing.
     """
 
-    def __init__(self, name, *, cpus=2, kernel_options="", packages=()):
+    def __init__(self, name, *, cpus=2, kernel_options="", packages=(), counts_instructions=False):
         self.name = name
         self.cpu = name.partition("-")[0]
         self.native = self.cpu == platform.machine()
@@ -143,6 +144,8 @@ class Guest:
             paths = {"checkout": ROOT, "build": BUILD, "cache": CACHE, "shared": self.shared}
             _write_initramfs(folder / "initrd.cpio", self._kernel, {"system": system, **paths})
             argv = self._command_line(folder / "initrd.cpio", cpus, kernel_options)
+            if counts_instructions:
+                argv += ["-icount", "shift=1,sleep=off"]
             self._qemu = stack.enter_context(Process(argv, stdin=subprocess.PIPE, bufsize=0))
             self._qemu.wait_for_output("guest is ready", timeout=400)
             self._resources = stack.pop_all()

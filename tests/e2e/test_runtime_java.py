@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import signal
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
 from subprocess import PIPE
@@ -377,6 +378,22 @@ def test_so_they_do_when_userspace_steps_them_many_classes_later(
     assert recorder.stop() == 0
     samples = parse_jsonl(output.read_text())
     assert len({sample["thread"] for sample in samples if sample["thread"].isdigit()}) >= 6
+    assert not [pair for pair in guests_seen(samples) if pair[0] != pair[1]]
+
+
+def test_so_they_do_when_their_code_is_freed_before_it_is_read(version, spawn, cgroup, tmp_path):
+    need_bpf()
+    output = tmp_path / "late.jsonl"
+    recorder = spawn([SMOLDER, "record", "--cgroup", cgroup, *FAST, "-o", output])
+    recorder.wait_for_output("recording")
+    jvm = spawn(churn(version, "-Xbatch", "-Dsteps=15000"), cgroup=cgroup)
+    while jvm.poll() is None:
+        for change, seconds in (signal.SIGSTOP, 0.03), (signal.SIGCONT, 0.01):
+            recorder.send_signal(change)
+            time.sleep(seconds)
+    assert recorder.stop() == 0
+    samples = parse_jsonl(output.read_text())
+    assert len({sample["thread"] for sample in samples if sample["thread"].isdigit()}) >= 20
     assert not [pair for pair in guests_seen(samples) if pair[0] != pair[1]]
 
 

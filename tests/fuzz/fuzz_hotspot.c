@@ -111,7 +111,6 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 
 	g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
 	memcpy(input, data, MIN(size, sizeof(*input)));
-	input->layout.block_used = 0; /* within the header, whatever its size */
 	/* As jvm_layout_read() insists. */
 	input->layout.walker.nmethod_size %= JVM_MAX_NMETHOD_SIZE + 1;
 	input->layout.pc_size = MAX(input->layout.pc_size % (JVM_MAX_PC_SIZE + 1), 1);

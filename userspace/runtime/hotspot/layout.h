@@ -31,8 +31,7 @@ typedef struct {
 	guint16 class_methods, heap_collections;
 	guint16 threads_length, threads_array, thread_os, os_thread_id;
 	guint16 thread_object; /* 0 if threads cannot be named */
-	guint16 block_used;
-	guint16 blob_code, blob_data, blob_mutable_data, blob_relocation_size;
+	guint16 block_used, blob_code, blob_data, blob_mutable_data, blob_relocation_size;
 	guint16 nmethod_method, nmethod_metadata, nmethod_scopes, nmethod_pcs, nmethod_pcs_end;
 	guint16 nmethod_debug_data, nmethod_debug_size;
 	guint16 pc_offset, pc_scope, pc_size;

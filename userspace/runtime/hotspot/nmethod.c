@@ -13,15 +13,10 @@ static guint64 field(Cursor *fields, guint64 offset, gsize size)
 gboolean jvm_nmethod_read(const JvmLayout *layout, const Memory *memory, guint64 blob, guint32 id,
 			  JvmNmethod *nmethod)
 {
-	gsize before = layout->walker.block_size, size = before + layout->walker.nmethod_size;
-	g_autofree guint8 *bytes = g_malloc(size + 1);
-	Cursor block = cursor_of(bytes, before);
-	Cursor header = cursor_of(bytes + before, layout->walker.nmethod_size);
+	g_autofree guint8 *bytes = g_malloc(layout->walker.nmethod_size);
+	Cursor header = cursor_of(bytes, layout->walker.nmethod_size);
 
-	/* From Java 20, freed code keeps its id, and the address of a method that may be another.
-	 */
-	if (!memory_read(memory, blob - before, bytes, size) ||
-	    !field(&block, layout->block_used, 1) ||
+	if (!memory_read(memory, blob, bytes, layout->walker.nmethod_size) ||
 	    field(&header, layout->walker.blob_header_size, 2) != layout->walker.nmethod_size ||
 	    field(&header, layout->walker.nmethod_id, 4) != id)
 		return FALSE;
@@ -57,13 +52,37 @@ gboolean jvm_nmethod_read(const JvmLayout *layout, const Memory *memory, guint64
 	return nmethod->method && !header.failed;
 }
 
+/* From Java 20, freed code keeps its header, so the code heap is asked too. */
+gboolean jvm_nmethod_is_there(const JvmLayout *layout, const Memory *memory, guint64 blob,
+			      guint32 id)
+{
+	const struct hotspot_layout *walker = &layout->walker;
+	guint64 block = blob - walker->block_size;
+
+	for (guint i = 0; i < HOTSPOT_HEAPS; i++) {
+		guint64 offset = block - walker->heaps[i].start;
+		const MemoryFact facts[] = {
+			{walker->heaps[i].segment_map + (offset >> (walker->segment_shift & 63)), 0,
+			 1},
+			{block + layout->block_used, TRUE, 1},
+			{blob + walker->blob_header_size, walker->nmethod_size, 2},
+			{blob + walker->nmethod_id, id, 4},
+		};
+
+		if (offset < walker->heaps[i].end - walker->heaps[i].start)
+			return memory_confirm(memory, facts, G_N_ELEMENTS(facts)) &&
+			       memory_peek(memory, blob + layout->nmethod_method, 8);
+	}
+	return FALSE;
+}
+
 GArray *jvm_nmethod_marks(const JvmLayout *layout, const Memory *memory, const JvmNmethod *nmethod)
 {
 	if (nmethod->pc_count > MAX_MARKS)
 		return NULL;
 
 	gsize size = nmethod->pc_count * layout->pc_size;
-	g_autofree guint8 *bytes = g_malloc(size + 1);
+	g_autofree guint8 *bytes = g_malloc(size);
 	Cursor table = cursor_of(bytes, size);
 	guint length = 0;
 

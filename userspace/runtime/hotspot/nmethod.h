@@ -14,6 +14,9 @@ typedef struct {
 /* FALSE unless the blob is still the compilation with this id, and its class is loaded. */
 gboolean jvm_nmethod_read(const JvmLayout *layout, const Memory *memory, guint64 blob, guint32 id,
 			  JvmNmethod *nmethod);
+/* Whether that compilation has yet to be freed, and so its methods too. */
+gboolean jvm_nmethod_is_there(const JvmLayout *layout, const Memory *memory, guint64 blob,
+			      guint32 id);
 
 /* A place in the code that the JVM has described: by default, only calls and safepoint polls. */
 typedef struct {

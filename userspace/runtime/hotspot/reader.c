@@ -175,9 +175,7 @@ static NameKey key_within(guint64 blob, guint32 id, guint32 index)
 
 static gboolean is_still_there(const JvmReader *reader, guint64 blob, guint32 id)
 {
-	JvmNmethod nmethod;
-
-	return jvm_nmethod_read(&reader->layout, &reader->memory, blob, id, &nmethod);
+	return jvm_nmethod_is_there(&reader->layout, &reader->memory, blob, id);
 }
 
 static const JvmMethod *method_within(JvmReader *reader, Compilation *compilation, guint32 index)

@@ -150,7 +150,9 @@ def test_totals_agree_with_the_kernels_own_account():
     stacks = record(sys.executable, "-S", "-c", script, workload("call_tree.c"), 1)
     seconds = float(stacks.log.split()[0])
     assert stacks.total() / 999 == pytest.approx(seconds, rel=0.1)
-    assert_share(stacks.containing("kernel_leaf"), stacks, 0.5, slack=0.08)
+    # The other half is in the kernel: reading or, on a busy host for a good part, in clock().
+    assert_share(stacks.containing("user_leaf"), stacks, 0.5, slack=0.08)
+    assert stacks.containing("kernel_leaf")
 
 
 @pytest.mark.parametrize("nested", [[], ["unshare", "--pid", "--fork"]], ids=["flat", "nested"])

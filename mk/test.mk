@@ -13,11 +13,11 @@ test-extra:
 	+@$(call provide,test extra deb portable,all unit) && $(PYTEST) -m 'extra and not (runtimes or vm)'
 
 test-runtimes:
-	+@$(call provide,test extra,all) && $(PYTEST) -m 'runtimes and not vm'
+	+@$(call provide,test extra cross vm,all cross-aarch64) && $(PYTEST) -m runtimes
 
 test-vm:
 	+@$(call provide,test cross vm,all $(BUILD)/newest-clang/smolder $(GUEST_CPUS:%=cross-%)) && \
-	$(PYTEST) -m vm --guests '$(GUESTS)'
+	$(PYTEST) -m 'vm and not runtimes' --guests '$(GUESTS)'
 
 bench:
 	+@$(call provide,test extra bench,all) && failed= && \

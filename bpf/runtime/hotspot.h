@@ -7,8 +7,8 @@
 WALK_UNUSED_HOOK(hotspot_walk)
 WALK_UNUSED_HOOK(hotspot_note_rest)
 
-#if REGISTER_LR < 0 /* x86-64 */
-#include "bpf/runtime/hotspot_x86_64_virtual.h"
+#if REGISTER_LR != 32 /* all but ppc64le */
+#include "bpf/runtime/hotspot_virtual.h"
 
 WALK_FUNCTION int hotspot_step(walk_handle handle)
 {
@@ -41,7 +41,7 @@ WALK_FUNCTION int hotspot_step(walk_handle handle)
 	return stop;
 }
 #else
-/* The reader does not attach on other CPUs. */
+/* The reader does not attach there. */
 WALK_FUNCTION int hotspot_step(walk_handle handle)
 {
 	return step_frame_pointer(handle, 1);

@@ -15,6 +15,12 @@
 #endif
 #define HOTSPOT_FREE_SEGMENT 0xff
 
+/* In an interpreted frame, in bytes below its frame pointer. */
+#define HOTSPOT_SENDER_SP 8
+#define HOTSPOT_METHOD 24
+#define HOTSPOT_MAX_FRAME (2ULL << 20) /* 65,535 locals and as many operands fit */
+#define HOTSPOT_MAX_STUB_FRAME 4096
+
 struct hotspot_state {
 	__u64 blob;	  /* the one that holds the current frame's code */
 	__u64 frame_size; /* in bytes, with the return address; 0 if the blob gives none */
@@ -24,6 +30,8 @@ struct hotspot_state {
 	__u64 continuation, chunk, chunk_end;
 	__u64 link;	    /* the frame pointer slot of the frame that was called */
 	__u64 carrier_slot; /* the return address that leads on to the carrier thread's frames */
+	/* On arm64, after the instructions that have been read ahead: sp, its highest, and x20. */
+	__u64 sp_ahead, highest_ahead, operands_ahead;
 	__u32 is_nmethod;
 } __attribute__((may_alias));
 
@@ -58,6 +66,28 @@ WALK_INLINE int hotspot_is_in_blob(struct walk *walk, __u64 address)
 	__u64 blob = HOTSPOT_STATE(walk)->blob;
 
 	return address - blob < hotspot_peek(walk, blob + HOTSPOT_LAYOUT(walk)->blob_size, 4);
+}
+
+WALK_INLINE __u64 hotspot_return_address(struct walk *walk, __u64 slot)
+{
+	return arch_return_address(walk, walk_stack_word(walk, slot));
+}
+
+/* Returns to the generated code whose address is at `slot`. WALK_COMPLEX if there is none. */
+WALK_INLINE int hotspot_return(struct walk *walk, __u64 slot, __u32 is_fp_saved)
+{
+	__u64 fp = is_fp_saved ? walk_stack_word(walk, slot - 8) : walk->frame.fp;
+	__u64 pc = hotspot_return_address(walk, slot);
+
+	if (!walk->unreadable && !hotspot_is_code(walk, pc))
+		return WALK_COMPLEX;
+	return walk_return(walk, pc, slot + 8, fp);
+}
+
+/* Whether two addresses can be in frames of which one has called the other. */
+WALK_INLINE int hotspot_is_near(__u64 one, __u64 other)
+{
+	return one - other + HOTSPOT_MAX_FRAME < 2 * HOTSPOT_MAX_FRAME;
 }
 
 WALK_FUNCTION int hotspot_emit(walk_handle handle, __u64 kind, __u64 address, __u64 detail)

@@ -5,6 +5,7 @@
 #include "bpf/walk.h"
 
 #define HOTSPOT_HEAPS 4
+#define HOTSPOT_FRAMED_ENTRIES 4 /* for bytecode and native methods, synchronized or not */
 #define HOTSPOT_MAX_BYTECODES 65536
 
 /* How to find the frames that a virtual thread has in the Java heap, in chunks of stack. */
@@ -42,6 +43,14 @@ struct hotspot_layout {
 	/* In the interpreter, the entries that build frames come before the bytecodes. */
 	__u64 interpreter_start, entries_start, bytecodes_start, interpreter_end;
 	__u64 call_stub_return;
+	/*
+	 * On arm64, as offsets from `entries_start`: where each entry that builds a frame has set
+	 * the frame pointer, has saved its caller's stack pointer from `sender_register`, and ends.
+	 */
+	struct {
+		__u32 linked, whole, end;
+	} framed[HOTSPOT_FRAMED_ENTRIES];
+	__u32 sender_register;
 	struct hotspot_chunks chunks;
 	__u16 segment_shift;
 	/* Sizes of types. */

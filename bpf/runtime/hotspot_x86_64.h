@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
-/*
- * HotSpot's frames on x86-64. The common shapes are stepped here. For the rest, a step emits the
- * frame and ends in WALK_COMPLEX, and userspace follows the instructions to the return.
- */
+/* What hotspot_frames.h needs to know of x86-64. */
 #pragma once
 
 #include "bpf/runtime/hotspot_code.h"
@@ -12,14 +9,10 @@
 #define HOTSPOT_METHOD_REGISTER 3
 #define HOTSPOT_BYTECODE_REGISTER 13 /* across a call, it holds the caller's stack pointer */
 
-/* An interpreted frame's fixed part, in bytes below its frame pointer. */
-#define HOTSPOT_SENDER_SP 8
-#define HOTSPOT_METHOD 24
+/* More of an interpreted frame's fixed part, in bytes below its frame pointer. */
 #define HOTSPOT_LOCALS 56
 #define HOTSPOT_BYTECODE 64
 #define HOTSPOT_FIXED_PART 72
-#define HOTSPOT_MAX_FRAME (2ULL << 20) /* 65,535 locals and as many operands fit */
-#define HOTSPOT_MAX_STUB_FRAME 4096
 
 /* The first bytes of instructions, as little-endian numbers. */
 #define CODE_PUSH_RBP 0x55
@@ -36,22 +29,7 @@
 #define CODE_SAVE_RBP_32 0x24ac8948
 #define CODE_CALL_R10 0xd2ff41
 #define CODE_LEAVE_POP_R13 0x5d41c9
-
-/* The first eight bytes of blobs' names. */
-#define HOTSPOT_NAME_VTABLE 0x6320656c62617476ULL  /* "vtable c" */
-#define HOTSPOT_NAME_UPCALL 0x735f6c6c61637075ULL  /* "upcall_s" */
-#define HOTSPOT_NAME_ADAPTER 0x204932432f433249ULL /* "I2C/C2I " */
-
-/* Returns to the generated code whose address is at `slot`. WALK_COMPLEX if there is none. */
-WALK_INLINE int hotspot_return(struct walk *walk, __u64 slot, __u32 is_fp_saved)
-{
-	__u64 fp = is_fp_saved ? walk_stack_word(walk, slot - 8) : walk->frame.fp;
-	__u64 pc = walk_stack_word(walk, slot);
-
-	if (!walk->unreadable && !hotspot_is_code(walk, pc))
-		return WALK_COMPLEX;
-	return walk_return(walk, pc, slot + 8, fp);
-}
+#define CODE_RSP_FROM_THREAD 0xa78b49 /* mov n(%r15),%rsp */
 
 /* Whether the instruction before `pc` calls into the current blob, by a fixed address. */
 WALK_FUNCTION int hotspot_is_call_of_blob(walk_handle handle, __u64 pc)
@@ -122,45 +100,6 @@ WALK_FUNCTION int hotspot_step_unframed(walk_handle handle)
 	if (walk->frame.pc >= HOTSPOT_LAYOUT(walk)->entries_start)
 		return hotspot_leave_entry(walk);
 	return WALK_COMPLEX;
-}
-
-WALK_FUNCTION int hotspot_step_interpreted(walk_handle handle)
-{
-	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
-
-	if (!walk)
-		return WALK_BAD_FRAME;
-
-	__u64 method = walk->frame.regs[HOTSPOT_METHOD_REGISTER], saved = 0, live = 0;
-	__u64 fp = walk->frame.fp;
-	int stop = WALK_COMPLEX;
-
-	if (walk->frame.exact) {
-		if (walk->frame.pc >= HOTSPOT_LAYOUT(walk)->bytecodes_start)
-			live = walk->frame.regs[HOTSPOT_BYTECODE_REGISTER];
-		stop = hotspot_step_unframed(handle);
-		/* The method that is returning can no longer be told. */
-		if (stop != WALK_COMPLEX && live)
-			return stop;
-	}
-	if (stop == WALK_COMPLEX) {
-		if (fp - walk->frame.sp > HOTSPOT_MAX_FRAME)
-			return WALK_BAD_FRAME;
-		saved = walk_stack_word(walk, fp - HOTSPOT_BYTECODE);
-		method = walk_stack_word(walk, fp - HOTSPOT_METHOD);
-
-		__u64 sender_sp = walk_stack_word(walk, fp - HOTSPOT_SENDER_SP);
-		__u64 sender_fp = walk_stack_word(walk, fp);
-		__u64 pc = walk_stack_word(walk, fp + 8);
-
-		if (!walk->unreadable &&
-		    (sender_sp - fp > HOTSPOT_MAX_FRAME || !hotspot_is_code(walk, pc)))
-			return WALK_BAD_FRAME;
-		stop = walk_return(walk, pc, sender_sp, sender_fp);
-	}
-	if (stop != WALK_GOING)
-		return stop;
-	return hotspot_emit_interpreted(handle, method, saved, live) ? WALK_TOO_DEEP : stop;
 }
 
 enum hotspot_shape {
@@ -261,28 +200,19 @@ WALK_FUNCTION int hotspot_leave_stub(walk_handle handle)
 	return WALK_COMPLEX;
 }
 
-WALK_INLINE int hotspot_step_stub(walk_handle handle, struct walk *walk)
+/* The stack pointer of a stub that has made a call, without what it pushed for that call. */
+WALK_INLINE __u64 hotspot_frame_start(const struct walk *walk)
 {
-	const struct hotspot_state *state = HOTSPOT_STATE(walk);
-	__u64 name = hotspot_peek(walk, state->blob + HOTSPOT_LAYOUT(walk)->blob_name, 8);
-
-	if (hotspot_emit(handle, HOTSPOT_STUB, step_address(walk), name))
-		return WALK_TOO_DEEP;
-	if (!walk->frame.exact && state->frame_size)
-		return hotspot_return(walk, walk->frame.sp + state->frame_size - 8, 1);
-	name = hotspot_peek(walk, name, 8);
-	if (name == HOTSPOT_NAME_VTABLE)
-		return hotspot_return(walk, walk->frame.sp, 0);
-	if (name == HOTSPOT_NAME_UPCALL)
-		return step_frame_pointer(handle, 0);
-	/* An adapter moves the return address away from its caller's frame. */
-	return name == HOTSPOT_NAME_ADAPTER ? WALK_COMPLEX : hotspot_leave_stub(handle);
+	return walk->frame.sp;
 }
 
-/* The stub through which the VM calls Java keeps a frame pointer. */
-WALK_INLINE int hotspot_step_call_stub(walk_handle handle, struct walk *walk)
+WALK_INLINE int hotspot_leave_frameless(struct walk *walk)
 {
-	if (hotspot_emit(handle, HOTSPOT_STUB, step_address(walk), 0))
-		return WALK_TOO_DEEP;
-	return step_frame_pointer(handle, 0);
+	return hotspot_return(walk, walk->frame.sp, 0);
+}
+
+/* Whether the current instruction loads the stack pointer from the thread. */
+WALK_INLINE int hotspot_resets_stack(struct walk *walk)
+{
+	return hotspot_peek(walk, walk->frame.pc, 3) == CODE_RSP_FROM_THREAD;
 }

@@ -27,12 +27,10 @@ from harness import (
     tools,
 )
 from harness.agent import start_agent  # noqa: F401
-from harness.jdks import NEWEST, VERSIONS, classes, jdk, jni_library
+from harness.jdks import NEWEST, SHAPE_FLAGS, VERSIONS, classes, jdk, jni_library
 
 SHARES = {"half": 0.5, "third": 0.3, "fifth": 0.2}
 KINDS = "dispatch,adapters,handles,intrinsics,garbage,exceptions,deoptimized,jni,deep"
-# The second flag makes calls between compiled and interpreted code go on for ever.
-SHAPE_FLAGS = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,demo.Shapes::pong"]
 FAST = ["-F", "1999"]
 
 

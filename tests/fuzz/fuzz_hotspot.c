@@ -7,8 +7,8 @@
 #include "collector/stack_copy.h"
 #include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/reader.h"
+#include "runtime/hotspot/step.h"
 #include "runtime/hotspot/threads.h"
-#include "runtime/hotspot/x86_64_step.h"
 #include "tests/unit/support/runtime_fuzzing.h"
 
 typedef struct {
@@ -75,7 +75,7 @@ static void read_tables(const Memory *memory)
 }
 
 /* The page is the stack, and also the one blob of a code cache in this process. */
-static void step(const Input *input)
+static void step(const Input *input, int (*step_once)(struct walk *))
 {
 	static const guint8 segment_map[1];
 	guint64 code = (guint64)input->page;
@@ -100,7 +100,8 @@ static void step(const Input *input)
 					 .sp = COPY_PAGE + input->words[3] % COPY_PAGE,
 					 .fp = COPY_PAGE + input->words[5] % COPY_PAGE,
 					 .exact = 1};
-	for (guint i = 0; i < 4 && jvm_x86_64_step(&copy.walk) == WALK_GOING; i++)
+	copy.walk.frame.regs[30] = code + input->words[2] % COPY_PAGE;
+	for (guint i = 0; i < 4 && step_once(&copy.walk) == WALK_GOING; i++)
 		copy.walk.unreadable = 0;
 }
 
@@ -116,7 +117,8 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 	input->layout.pc_size = MAX(input->layout.pc_size % (JVM_MAX_PC_SIZE + 1), 1);
 	read_words(input, &memory);
 	read_thread_name(input, &memory);
-	step(input);
+	step(input, jvm_x86_64_step);
+	step(input, jvm_aarch64_step);
 	if (input->words[7] == 1)
 		read_tables(&memory);
 	return 0;

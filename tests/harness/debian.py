@@ -107,21 +107,23 @@ def unpacked(*packages, cpu=None):
     return tools.install(f"debian-{packages[0]}-{cpu}", packages, fill)
 
 
-def unstable_jre(release):
+def unstable_jre(release, cpu="x86_64"):
     """The home of a Java runtime from Debian's unstable suite, which runs on that suite's libc."""
-    home = f"usr/lib/jvm/java-{release}-openjdk-amd64"
+    home = f"usr/lib/jvm/java-{release}-openjdk-{ARCHITECTURES[cpu]}"
     packages = [f"openjdk-{release}-jre-headless", "libc6", "libstdc++6", "libgcc-s1", "zlib1g"]
 
     def fill(root):
-        with _apt("sid", "x86_64") as (apt, archives):
+        with _apt("sid", cpu) as (apt, archives):
             apt("apt-get", "download", *packages)
             _unpack(archives, root)
         patch = [need_tool("patchelf"), root / home / "bin/java"]
-        libraries = root / "usr/lib/x86_64-linux-gnu"
-        run([*patch, "--set-interpreter", libraries / "ld-linux-x86-64.so.2"])
-        run([*patch, "--force-rpath", "--set-rpath", f"$ORIGIN/../lib:{libraries}"])
+        libraries = root / f"usr/lib/{cpu}-linux-gnu"
+        (loader,) = libraries.glob("ld-linux-*")
+        run([*patch, "--set-interpreter", loader])
+        folders = f"$ORIGIN/../lib:$ORIGIN/../lib/jli:{libraries}"
+        run([*patch, "--force-rpath", "--set-rpath", folders])
 
-    return tools.install(f"debian-jre-{release}", packages, fill) / home
+    return tools.install(f"debian-jre-{release}-{cpu}", packages, fill) / home
 
 
 def kernel(suite, cpu, flavour):

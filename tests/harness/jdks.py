@@ -22,6 +22,8 @@ VERSIONS = [
     *(pytest.param(version, marks=pytest.mark.extra) for version in (OLDEST, NEWEST)),
     *(pytest.param(version, marks=pytest.mark.runtimes) for version in OTHERS + UNSTABLE),
 ]
+# For demo.Shapes. The second makes calls between compiled and interpreted code go on for ever.
+SHAPE_FLAGS = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,demo.Shapes::pong"]
 
 
 def jdk(version="debian"):
@@ -45,10 +47,10 @@ def classes():
     )
 
 
-def jni_library():
+def jni_library(build=workload):
     include = jdk() / "include"
     flags = ["-shared", "-fPIC", f"-I{include}", f"-I{include}/linux"]
-    return workload("java/shapes.c", *flags, name="libshapes.so")
+    return build("java/shapes.c", *flags, name="libshapes.so")
 
 
 def async_profiler():

@@ -1,19 +1,14 @@
 /* Attaches to a HotSpot JVM. */
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "runtime/hotspot/allocation.h"
 #include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/reader.h"
+#include "runtime/hotspot/step.h"
 #include "runtime/hotspot/stubs.h"
 #include "runtime/hotspot/threads.h"
-#include "runtime/hotspot/x86_64_step.h"
 #include "runtime/thread_names.h"
-
-#ifdef __x86_64__
-#define IS_CPU_KNOWN TRUE
-#else
-#define IS_CPU_KNOWN FALSE
-#endif
 
 /* The tries grow rarer, so this many take over a minute. A JVM needs some milliseconds. */
 #define MAX_TRIES 150
@@ -132,8 +127,8 @@ static gboolean update(void *state, struct runtime_entry *entry)
 static Attach attach(const RuntimeSubject *subject, void **state, struct runtime_entry *entry,
 		     GError **error)
 {
-	if (!IS_CPU_KNOWN) {
-		(void)error_failed(error, "a JVM's own frames are read on x86-64 only; here, give "
+	if (HOST_MACHINE == EM_PPC64) {
+		(void)error_failed(error, "a JVM's own frames are not read on ppc64le; give "
 					  "it -XX:+PreserveFramePointer and the JVMTI agent");
 		return ATTACH_FAILED;
 	}
@@ -224,7 +219,7 @@ const Runtime hotspot_runtime = {
 	.attach = attach,
 	.detach = detach,
 	.update = update,
-	.step = jvm_x86_64_step,
+	.step = HOST_MACHINE == EM_AARCH64 ? jvm_aarch64_step : jvm_x86_64_step,
 	.read = read_sample,
 	.is_plumbing = is_plumbing,
 	.size = size_of,

@@ -1,6 +1,8 @@
 #include "runtime/hotspot/layout.h"
 
 #include "base/error.h"
+#include "base/machine.h"
+#include "runtime/hotspot/aarch64_entries.h"
 #include "runtime/snapshot.h"
 
 #define MAX_CODELETS 1024 /* there are about 280 */
@@ -150,12 +152,16 @@ static gboolean read_interpreter(struct hotspot_layout *walker, JvmTables *table
 		guint64 next = at + memory_peek(memory, at + size, 4);
 
 		memory_string(memory, memory_peek(memory, at + description, 8), text);
-		if (g_str_has_prefix(text, "method entry point")) {
+		if (strstr(text, "method entry point")) {
 			walker->entries_start = walker->entries_start ?: at;
 			walker->bytecodes_start = next;
+			if (HOST_MACHINE == EM_AARCH64)
+				jvm_aarch64_note_entry(walker, memory, at, next);
 		}
 		at = next;
 	}
+	if (HOST_MACHINE == EM_AARCH64 && !walker->framed[HOTSPOT_FRAMED_ENTRIES - 1].end)
+		return FALSE;
 	return walker->entries_start && g_str_equal(text, "deoptimization entry points");
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/hotspot/scopes.h"
 
-#include "runtime/hotspot/x86_64_flow.h"
+#include "runtime/hotspot/flow.h"
 
 typedef struct {
 	const JvmLayout *layout;
@@ -63,7 +63,7 @@ static gboolean infer(const ScopeSource *source, const GArray *marks, guint64 ad
 	if (before && before->address == address)
 		return read_scopes(source, before, scopes);
 
-	JvmFlow flow = jvm_x86_64_flow(source->memory, source->nmethod, marks, address);
+	JvmFlow flow = jvm_flow(source->memory, source->nmethod, marks, address);
 
 	if (flow.loop_poll)
 		return read_scopes(source, flow.loop_poll, scopes);

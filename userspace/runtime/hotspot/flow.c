@@ -1,5 +1,7 @@
-#include "runtime/hotspot/x86_64_flow.h"
+#include "runtime/hotspot/flow.h"
 
+#include "base/machine.h"
+#include "bpf/runtime/hotspot_aarch64_words.h"
 #include "unwind/x86_decode.h"
 
 #define MAX_INSTRUCTIONS 2048
@@ -18,11 +20,43 @@ typedef struct {
 	guint64 branches[MAX_BRANCHES]; /* targets yet to be followed */
 } FlowSearch;
 
-/* A poll tests eax against memory. */
+/* Where an instruction leads: 0 for nowhere that can be followed. */
+typedef struct {
+	guint64 next, branch;
+} Successors;
+
+static Successors x86_64_successors(const Memory *memory, guint64 pc)
+{
+	guint8 bytes[LONGEST_INSTRUCTION];
+	X86Instruction instruction =
+		x86_decode(cursor_of(bytes, memory_read_some(memory, pc, bytes, sizeof(bytes))));
+	guint64 next = pc + instruction.length, target = next + instruction.number;
+
+	if (instruction.operation == X86_JUMP)
+		return (Successors){target, 0};
+	if (instruction.operation == X86_INVALID || instruction.operation > X86_JUMP)
+		return (Successors){0};
+	return (Successors){next, instruction.operation == X86_BRANCH ? target : 0};
+}
+
+static Successors aarch64_successors(const Memory *memory, guint64 pc)
+{
+	guint32 word = memory_peek(memory, pc, 4);
+
+	if (a64_is_jump(word))
+		return (Successors){pc + a64_distance(word), 0};
+	if (a64_is_trap(word) || a64_is_return(word) || a64_is_computed_jump(word))
+		return (Successors){0};
+	return (Successors){pc + 4, a64_is_branch(word) ? pc + a64_distance(word) : 0};
+}
+
+/* A poll tests eax against memory, or loads from it into the zero register. */
 static gboolean is_poll(const FlowSearch *search, const JvmMark *mark)
 {
-	guint64 code = memory_peek(search->memory, mark->address, 3);
+	guint64 code = memory_peek(search->memory, mark->address, 4);
 
+	if (HOST_MACHINE == EM_AARCH64)
+		return (code & ~A64_BASE_BITS) == A64_POLL;
 	if ((code & 0xf0) == 0x40)
 		code >>= 8;
 	return (code & 0xff) == 0x85 && (code >> 8 & 0xff) < 0x80 && !(code >> 8 & 0x38);
@@ -33,7 +67,6 @@ static const JvmMark *follow(FlowSearch *search, GHashTable *visited, guint64 pc
 {
 	for (;;) {
 		const JvmMark *mark = pc == start ? NULL : jvm_marks_at(search->marks, pc);
-		guint8 bytes[LONGEST_INSTRUCTION];
 
 		search->is_goal_reached |= pc == search->goal;
 		if (mark)
@@ -43,16 +76,15 @@ static const JvmMark *follow(FlowSearch *search, GHashTable *visited, guint64 pc
 		    !g_hash_table_add(visited, GSIZE_TO_POINTER(pc)))
 			return NULL;
 
-		X86Instruction instruction = x86_decode(cursor_of(
-			bytes, memory_read_some(search->memory, pc, bytes, sizeof(bytes))));
+		Successors successors = HOST_MACHINE == EM_AARCH64
+						? aarch64_successors(search->memory, pc)
+						: x86_64_successors(search->memory, pc);
 
-		pc += instruction.length;
-		if (instruction.operation == X86_JUMP)
-			pc += instruction.number;
-		else if (instruction.operation == X86_INVALID || instruction.operation > X86_JUMP)
+		if (!successors.next)
 			return NULL;
-		else if (instruction.operation == X86_BRANCH && search->branch_count < MAX_BRANCHES)
-			search->branches[search->branch_count++] = pc + instruction.number;
+		if (successors.branch && search->branch_count < MAX_BRANCHES)
+			search->branches[search->branch_count++] = successors.branch;
+		pc = successors.next;
 	}
 }
 
@@ -71,8 +103,8 @@ static void explore(FlowSearch *search, guint64 start)
 	}
 }
 
-JvmFlow jvm_x86_64_flow(const Memory *memory, const JvmNmethod *nmethod, const GArray *marks,
-			guint64 address)
+JvmFlow jvm_flow(const Memory *memory, const JvmNmethod *nmethod, const GArray *marks,
+		 guint64 address)
 {
 	FlowSearch onward = {.memory = memory, .nmethod = nmethod, .marks = marks};
 

@@ -10,5 +10,5 @@ typedef struct {
 	const JvmMark *loop_poll;
 } JvmFlow;
 
-JvmFlow jvm_x86_64_flow(const Memory *memory, const JvmNmethod *nmethod, const GArray *marks,
-			guint64 address);
+JvmFlow jvm_flow(const Memory *memory, const JvmNmethod *nmethod, const GArray *marks,
+		 guint64 address);

@@ -4,3 +4,4 @@
 #include "bpf/walk.h"
 
 int jvm_x86_64_step(struct walk *walk);
+int jvm_aarch64_step(struct walk *walk);

@@ -6,9 +6,8 @@
  */
 #pragma once
 
-#include "bpf/runtime/hotspot_x86_64.h"
+#include "bpf/runtime/hotspot_frames.h"
 
-#define CODE_RSP_FROM_THREAD 0xa78b49 /* mov n(%r15),%rsp */
 #define HOTSPOT_ENTRY_CONTINUATION 8
 #define HOTSPOT_SMALLEST_ENTRY 48
 #define HOTSPOT_ARGUMENT_SLOTS 16
@@ -22,8 +21,7 @@
 
 WALK_INLINE int hotspot_is_barrier(struct walk *walk)
 {
-	return !walk->frame.exact && !HOTSPOT_STATE(walk)->frame_size &&
-	       hotspot_peek(walk, walk->frame.pc, 3) == CODE_RSP_FROM_THREAD;
+	return !walk->frame.exact && !HOTSPOT_STATE(walk)->frame_size && hotspot_resets_stack(walk);
 }
 
 /* The object that the field at `address` refers to, or 0. */
@@ -71,7 +69,7 @@ WALK_INLINE int hotspot_return_to_carrier(walk_handle handle, struct walk *walk,
 /* Moves to the frame whose return address is below `top`. 0 if there is none. */
 WALK_INLINE int hotspot_enter_frozen(struct walk *walk, __u64 top, __u64 sp)
 {
-	__u64 pc = walk_stack_word(walk, top - 8);
+	__u64 pc = hotspot_return_address(walk, top - 8);
 
 	HOTSPOT_STATE(walk)->link = top - 16;
 	return hotspot_is_code(walk, pc - 1) && walk_return(walk, pc, sp, 0) == WALK_GOING;
@@ -129,7 +127,8 @@ WALK_INLINE int hotspot_step_barrier(walk_handle handle, struct walk *walk)
 #ifdef __bpf__
 #pragma clang loop unroll(disable)
 #endif
-	for (__u32 i = 0; !hotspot_is_code(walk, walk_stack_word(walk, state->carrier_slot)); i++) {
+	for (__u32 i = 0; !hotspot_is_code(walk, hotspot_return_address(walk, state->carrier_slot));
+	     i++) {
 		if (i == HOTSPOT_ARGUMENT_SLOTS)
 			return walk->unreadable ? WALK_UNREADABLE : WALK_BAD_FRAME;
 		state->carrier_slot += 16;

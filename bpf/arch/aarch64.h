@@ -97,6 +97,11 @@ WALK_INLINE int arch_sp_is_guess(const struct walk *walk)
 	return !walk->frame.exact && walk->frame.regs[REGISTER_SP] == ~walk->frame.sp;
 }
 
+WALK_INLINE void arch_doubt_sp(struct walk *walk, __u64 sp)
+{
+	walk->frame.regs[REGISTER_SP] = ~sp;
+}
+
 /* Moves to the caller, which is in the link register or else in the frame record. */
 WALK_INLINE int arm64_step(struct walk *walk, int is_in_link)
 {
@@ -113,7 +118,7 @@ WALK_INLINE int arm64_step(struct walk *walk, int is_in_link)
 		    !ahead_word(walk, walk->frame.pc, 0))
 			return WALK_BAD_FRAME;
 	}
-	walk->frame.regs[REGISTER_SP] = ~sp;
+	arch_doubt_sp(walk, sp);
 	return walk_return(walk, arch_return_address(walk, pc), sp, fp);
 }
 

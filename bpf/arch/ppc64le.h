@@ -35,6 +35,7 @@ WALK_INLINE __u64 arch_code_address(__u64 address)
 #define arch_return_address(walk, address) (address)
 #define arch_sp_is_guess(walk) 0
 #define arch_is_fiber_start(walk, pc, fp) 0
+#define arch_doubt_sp(walk, sp) ((void)0)
 
 WALK_INLINE int is_store_of_r0(__u32 word)
 {

@@ -16,7 +16,10 @@ struct php_layout {
 
 #define PHP_LAYOUT(walk) ((const struct php_layout *)(walk)->runtime.layout)
 
-/* execute_ex() jumps to compiled code, which runs in its frame and is stepped by its rule. */
+/*
+ * execute_ex() jumps to compiled code, which runs in its frame and is stepped by its rule. On arm64
+ * that code moves the stack pointer, and leaves the frame pointer alone.
+ */
 WALK_FUNCTION int php_step(walk_handle handle)
 {
 	struct walk *walk = walk_for(RUNTIME_PHP, handle);
@@ -25,6 +28,7 @@ WALK_FUNCTION int php_step(walk_handle handle)
 		return WALK_BAD_FRAME;
 	if (walk_emit_runtime(walk, 0, NULL, 0))
 		return WALK_TOO_DEEP;
+	arch_doubt_sp(walk, walk->frame.sp);
 	return walk_return(walk, walk->runtime.bias + PHP_LAYOUT(walk)->in_loop, walk->frame.sp,
 			   walk->frame.fp);
 }

@@ -10,7 +10,6 @@ import pytest
 
 from harness import (
     SMOLDER,
-    WORKLOADS,
     debian,
     need_bpf,
     need_tool,
@@ -19,27 +18,12 @@ from harness import (
     tools,
     wait_for,
 )
-from harness.scripts import Script
+from harness.phps import MODES, ROOT, SHAPES, SPIN
 from harness.stacks import parse_jsonl
 
-ROOT = ("shapes.php", r"Shop\repeat")
-SPIN = r"Shop\spin"
 RUNNER = "php_execute_script"  # in 8.4 it has become php_execute_script_ex
-SHAPES = Script(
-    "php",
-    WORKLOADS / "php/shapes.php",
-    (*ROOT, r"Shop\split"),
-    [(r"Shop\Till::half", SPIN), (r"Shop\Till::third", SPIN), (r"Shop\五分之一", SPIN)],
-)
 CONDA = {"8.0": "php=8.0.14", "8.1": "php=8.1.13", "8.5": "php=8.5.9"}
 VERSIONS = ["debian", *(pytest.param(v, marks=pytest.mark.runtimes) for v in [*CONDA, "8.4"])]
-OPCACHE = ["-dopcache.enable_cli=1", "-dopcache.file_update_protection=0"]
-MODES = {
-    "plain": [],
-    "opcache": [*OPCACHE, "-dopcache.jit=off"],
-    "tracing": [*OPCACHE, "-dopcache.jit_buffer_size=16M", "-dopcache.jit=tracing"],
-    "function": [*OPCACHE, "-dopcache.jit_buffer_size=16M", "-dopcache.jit=function"],
-}
 
 
 def interpreter(version):

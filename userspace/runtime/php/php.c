@@ -124,9 +124,6 @@ static gboolean claim_compiled_code(void *state, struct runtime_entry *entry)
 		    at->end - at->start <= reader->script.compiled.size)
 			return FALSE;
 		reader->script.compiled = (AddressRange){at->start, at->end - at->start};
-		/* On arm64 it moves the stack pointer, so the loop's rule does not hold for it. */
-		if (HOST_MACHINE != EM_X86_64)
-			return FALSE;
 		entry->claims[0].start = at->start;
 		entry->claims[0].end = at->end;
 		return TRUE;

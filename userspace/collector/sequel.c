@@ -1,5 +1,6 @@
 #include "collector/sequel.h"
 
+#include "base/prefixes.h"
 #include "profile/parking.h"
 
 char *sequel_marker(const Sequel *sequel, gboolean is_handler)
@@ -24,15 +25,20 @@ char *sequel_marker(const Sequel *sequel, gboolean is_handler)
 /* Of x86-64, arm64 and PowerPC in turn. A softirq that a system call runs is that caller's work. */
 static gboolean is_interrupt_entry(const char *name)
 {
-	static const char *const prefixes[] = {
-		"asm_sysvec_", "asm_common_interrupt", "fred_sysvec_",	    "common_interrupt",
-		"el0t_64_irq", "el1h_64_irq",	       "el0_irq",	    "el1_irq",
-		"do_IRQ",      "timer_interrupt",      "doorbell_exception"};
+	static const char *const prefixes[] = {"asm_sysvec_",
+					       "asm_common_interrupt",
+					       "fred_sysvec_",
+					       "common_interrupt",
+					       "el0t_64_irq",
+					       "el1h_64_irq",
+					       "el0_irq",
+					       "el1_irq",
+					       "do_IRQ",
+					       "timer_interrupt",
+					       "doorbell_exception",
+					       NULL};
 
-	for (gsize i = 0; i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(name, prefixes[i]))
-			return TRUE;
-	return FALSE;
+	return has_any_prefix(name, prefixes);
 }
 
 guint sequel_handler_frames(const Profile *profile, const GArray *frames)

@@ -2,6 +2,7 @@
 #include "base/heap_library.h"
 
 #include "base/interner.h"
+#include "base/prefixes.h"
 #include "collector/jit_frames.h"
 #include "collector/sequel.h"
 #include "collector/tracker.h"
@@ -235,17 +236,16 @@ static gboolean is_hook(const Symbolizer *symbolizer, guint index)
 					       "__traceiter_",
 					       "bpf_get_stack",
 					       "__perf_event_task_sched_out",
-					       "perf_event_task_sched_out"};
+					       "perf_event_task_sched_out",
+					       NULL};
 	const Frame *frame = profile_frame(symbolizer->profile,
 					   g_array_index(symbolizer->frames, FrameId, index));
 
 	if (frame->kind == FRAME_NATIVE)
 		return g_str_has_suffix(profile_string(symbolizer->profile, frame->module),
 					"/" HEAP_LIBRARY);
-	for (gsize i = 0; frame->kind == FRAME_KERNEL && i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(profile_string(symbolizer->profile, frame->name), prefixes[i]))
-			return TRUE;
-	return FALSE;
+	return frame->kind == FRAME_KERNEL &&
+	       has_any_prefix(profile_string(symbolizer->profile, frame->name), prefixes);
 }
 
 /* How many frames at the leaf are ours or lead to our program. The first may have no name. */

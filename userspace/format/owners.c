@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/huge.h"
+#include "base/prefixes.h"
 #include "profile/parking.h"
 
 /* What is known of a node from the frames down to it. 0 is no such frame. */
@@ -60,14 +61,6 @@ static const char *const allocator_prefixes[] = {"operator new",
 static const char *const dotnet_prefixes[] = {
 	"System.", "Microsoft.AspNetCore.", "Microsoft.Extensions.", "Interop::", "Interop+", NULL};
 static const char *const java_prefixes[] = {"java.", "javax.", "jdk.", "sun.", NULL};
-
-static gboolean has_any_prefix(const char *text, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++)
-		if (g_str_has_prefix(text, *prefixes))
-			return TRUE;
-	return FALSE;
-}
 
 static gboolean is_python_library(const char *file)
 {

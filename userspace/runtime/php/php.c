@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/prefixes.h"
 #include "runtime/build.h"
 #include "runtime/script_reader.h"
 
@@ -179,12 +180,10 @@ static gboolean is_plumbing(const char *function)
 		"zend_fcall_info_call",
 		"_call_user_function",
 		"zend_generator_resume",
+		NULL,
 	};
 
-	for (guint i = 0; i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(function, prefixes[i]))
-			return TRUE;
-	return FALSE;
+	return has_any_prefix(function, prefixes);
 }
 
 const Runtime php_runtime = {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/prefixes.h"
 #include "runtime/build.h"
 #include "runtime/ruby/reader.h"
 
@@ -63,12 +64,10 @@ static gboolean is_plumbing(const char *function)
 		"rb_block_call",
 		"rb_iterate",
 		"iterate_method",
+		NULL,
 	};
 
-	for (guint i = 0; i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(function, prefixes[i]))
-			return TRUE;
-	return FALSE;
+	return has_any_prefix(function, prefixes);
 }
 
 const Runtime ruby_runtime = {

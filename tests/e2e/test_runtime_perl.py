@@ -98,9 +98,14 @@ def test_brief_processes_have_their_frames(perl):
     SHAPES.assert_brief(perl, "perl_run", "shares", 1)
 
 
-def test_an_unknown_version_gives_native_stacks_and_one_message(tmp_path):
+@pytest.mark.parametrize(
+    ("symbol", "kind"),
+    [(b"PL_version", "an old Perl"), (b"Perl_alloccopstash", "a Perl without threads")],
+)
+def test_a_build_that_cannot_be_read_gives_native_stacks_and_one_message(tmp_path, symbol, kind):
+    """Each of those lacks that symbol."""
     perl = shutil.copy("/usr/bin/perl", tmp_path / "perl")
-    perl.write_bytes(perl.read_bytes().replace(b"\0PL_version\0", b"\0PL_versioN\0"))
+    perl.write_bytes(perl.read_bytes().replace(b"\0%s\0" % symbol, b"\0%s\0" % symbol.upper()))
     stacks = record("sh", "-c", '"$@"; "$@"', "sh", perl, "-e", "$x++ for 1 .. 5e6")
-    assert stacks.log.count("is an old Perl, so its stacks are native") == 1, stacks.log
+    assert stacks.log.count(f"is {kind}, so its stacks are native") == 1, stacks.log
     assert stacks.containing("Perl_runops_standard").truncated().total() > 50, stacks

@@ -57,7 +57,7 @@ def all_have_run(guest):
     return len(ticks) == 3 and min(ticks) >= 200
 
 
-@pytest.mark.guests("x86_64-6.12")
+@pytest.mark.guests("x86_64-5.10")
 @pytest.mark.timeout(2400)
 def test_the_pod_labels_excludes_and_pushes(guest_name):
     def get(path):

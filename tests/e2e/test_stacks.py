@@ -181,7 +181,7 @@ def test_kernel_frames_lie_on_the_user_stack():
 
 
 def test_no_sample_is_lost_among_65000_distinct_stacks():
-    program, rate, seconds = shapes(), 20000, 4
+    program, rate, seconds = shapes(), 20000, 5
     stacks = record(program, "distinct", seconds, flags=["-F", rate])
     assert len(stacks) >= 65000
     assert re.search(rf"{stacks.total()} samples in .*, 0 lost", stacks.log)

@@ -10,6 +10,8 @@
 
 #if REGISTER_LR < 0 /* x86-64 */
 #include "bpf/runtime/erlang_x86_64.h"
+#elif REGISTER_LR == 30
+#include "bpf/runtime/erlang_aarch64.h"
 #else
 WALK_UNUSED_HOOK(erlang_step)
 WALK_UNUSED_HOOK(erlang_walk)

@@ -147,7 +147,7 @@ WALK_FUNCTION int erlang_advance(__u32 slot)
 SCRIPT_LOOP(erlang_advance)
 
 /* Starts the frames of the process that erlang_find_process() found. */
-WALK_FUNCTION int erlang_start(__u32 slot, __u64 pc, __u64 guess, __u32 is_in_nif)
+WALK_FUNCTION int erlang_start(__u32 slot, __u64 mark, __u64 guess)
 {
 	struct walk *walk = walk_for(RUNTIME_ERLANG, slot);
 
@@ -156,20 +156,28 @@ WALK_FUNCTION int erlang_start(__u32 slot, __u64 pc, __u64 guess, __u32 is_in_ni
 
 	const struct erlang_layout *layout = ERLANG_LAYOUT(walk);
 	volatile struct erlang_state *state = ERLANG_STATE(walk);
-	__u64 words[3];
+	__u64 words[2];
 	__u32 index = script_peek(walk, walk->runtime.bias + layout->active_index);
 
 	walk_read(walk, words, 16,
 		  walk->runtime.bias + layout->ranges + index * sizeof(struct erlang_ranges));
 	state->modules = words[0];
 	state->module_count = words[1];
-	walk_emit_runtime(walk, ERLANG_WORD(ERLANG_START, ERLANG_VALUE(pc)), &guess, 1);
-	if (is_in_nif && !walk_read(walk, words, sizeof(words),
-				    script_peek(walk, state->process + layout->process_call))) {
-		walk_notice(walk, words[0] << 32 ^ words[1]);
-		walk_emit_runtime(walk, ERLANG_WORD(ERLANG_NIF, (__u8)words[2]), words, 2);
-	}
-	return 0;
+	return walk_emit_runtime(walk, ERLANG_WORD(ERLANG_START, ERLANG_VALUE(mark)), &guess, 1);
+}
+
+/* A NIF's own function has jumped away, and left no return address. */
+WALK_FUNCTION int erlang_emit_nif(__u32 slot)
+{
+	struct walk *walk = walk_for(RUNTIME_ERLANG, slot);
+	__u64 terms[3];
+
+	if (!walk || walk_read(walk, terms, sizeof(terms),
+			       script_peek(walk, ERLANG_STATE(walk)->process +
+							 ERLANG_LAYOUT(walk)->process_call)))
+		return 1;
+	walk_notice(walk, terms[0] << 32 ^ terms[1]);
+	return walk_emit_runtime(walk, ERLANG_WORD(ERLANG_NIF, (__u8)terms[2]), terms, 2);
 }
 
 WALK_INLINE int erlang_end(struct walk *walk, __u64 value)
@@ -201,6 +209,7 @@ WALK_INLINE int erlang_walk_dirty(__u32 slot, struct walk *walk)
 {
 	if (!ERLANG_STATE(walk)->process)
 		return 0;
-	erlang_start(slot, 0, 0, 1);
+	erlang_start(slot, 0, 0);
+	erlang_emit_nif(slot);
 	return erlang_scan(slot, walk, erlang_saved_top(walk));
 }

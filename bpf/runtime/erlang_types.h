@@ -35,6 +35,9 @@ struct erlang_scheduler {
 #define ERLANG_PROCESS_TOP 88 /* of its stack, as last saved */
 #define ERLANG_CODE_INDEXES 3
 
+/* How a function ends on arm64: ldr x30, [x20], #8, or ldp xN, x30, [x20], #16. */
+#define ERLANG_POPS_LINK(word) ((word) == 0xf840869e || (word) >> 5 == 0xa8c17a80 >> 5)
+
 struct erlang_ranges {
 	__u64 modules, count, room, middle;
 };
@@ -56,10 +59,11 @@ WALK_INLINE __u64 erlang_identity(__u64 header, const __u64 md5[2])
 #define ERLANG_VALUE(word) ((word) & ((1ULL << ERLANG_KIND_SHIFT) - 1))
 
 enum erlang_kind {
-	ERLANG_STEP, /* the one native frame of all generated code: its pc; then its frame pointer
-		      */
-	/* Of a process's frames: that pc, or 0 if dirty; then what that pointer must be, or 0. */
+	/* Generated code's native frame: a mark, or 0 between processes; then its frame pointer. */
+	ERLANG_STEP,
+	/* Of a process's frames: that mark, or 0 if dirty; then what that pointer must be, or 0. */
 	ERLANG_START,
+	ERLANG_UNSURE, /* the stack's top is a guess, which the first frame's size must bear out */
 	ERLANG_NIF,    /* its arity; then the atoms of its module and its name */
 	ERLANG_MODULE, /* of the next frames: its header; then its identity */
 	ERLANG_FRAME,  /* see below */

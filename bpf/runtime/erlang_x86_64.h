@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "bpf/runtime/erlang_types.h"
-#include "bpf/step.h"
+#include "bpf/runtime/erlang_root.h"
 
 #define ERLANG_RBX 3
 
@@ -114,8 +113,9 @@ WALK_FUNCTION int erlang_walk(__u32 slot)
 		where = state->process ? erlang_find_top(slot, pc) : ERLANG_TOP_NONE;
 		top = where == ERLANG_TOP_IN_RBP ? erlang_guess_rbp(slot) : erlang_saved_top(walk);
 	}
-	erlang_start(slot, pc, where == ERLANG_TOP_IN_RBP ? top : 0,
-		     where == ERLANG_TOP_SAVED_FOR_NIF && !marks);
+	erlang_start(slot, pc, where == ERLANG_TOP_IN_RBP ? top : 0);
+	if (where == ERLANG_TOP_SAVED_FOR_NIF && !marks)
+		erlang_emit_nif(slot);
 	return where == ERLANG_TOP_NONE ? erlang_end(walk, 1)
 					: erlang_emit_from(slot, walk, pc, marks, top);
 }
@@ -126,7 +126,7 @@ WALK_INLINE void erlang_walk_from_rbp(__u32 slot, struct walk *walk)
 	if (walk->frame.exact || erlang_find_top(slot, walk->frame.pc) != ERLANG_TOP_IN_RBP ||
 	    erlang_find_process(slot) || erlang_guess_rbp(slot) == walk->frame.fp)
 		return;
-	erlang_start(slot, walk->frame.pc, 0, 0);
+	erlang_start(slot, walk->frame.pc, 0);
 	erlang_emit_from(slot, walk, walk->frame.pc, 0, walk->frame.fp);
 }
 #else
@@ -143,25 +143,11 @@ WALK_FUNCTION int erlang_step(walk_handle handle)
 	const struct erlang_layout *layout = ERLANG_LAYOUT(walk);
 	__u64 registers = walk->frame.exact ? walk->frame.regs[ERLANG_RBX] - layout->x_registers
 					    : walk->frame.sp;
-	__u64 root = registers + layout->root_slot, pc = walk->runtime.bias + layout->root_pc;
+	__u64 root = registers + layout->root_slot;
 
-	/* The node has started, so userspace can now find its layout. */
-	if (!layout->ranges) {
-		walk_notice(walk, walk->frame.pc);
+	if (!erlang_is_root(walk, root))
 		return WALK_NO_RULES;
-	}
-	/* Other code is a NIF's, and userspace works out its frames. */
-	if (walk_stack_word(walk, root) != pc) {
-		walk->unreadable = 0;
-		return WALK_NO_RULES;
-	}
-
-	/* Nothing keeps the caller's rbp, but its earlier calls have left it here. */
-	__u64 fp = walk_stack_word(walk, root - 8);
-
 	erlang_walk_from_rbp(handle, walk);
-	if (walk_emit_runtime(walk, ERLANG_WORD(ERLANG_STEP, ERLANG_VALUE(walk->frame.pc)),
-			      &walk->frame.fp, 1))
-		return WALK_TOO_DEEP;
-	return walk_return(walk, pc, root + 8, fp);
+	/* Nothing keeps the caller's rbp, but its earlier calls have left it here. */
+	return erlang_return(walk, walk->frame.pc, root, walk_stack_word(walk, root - 8));
 }

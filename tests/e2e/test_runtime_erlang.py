@@ -128,6 +128,15 @@ def test_a_command_has_its_frames_while_the_node_starts(erl):
     assert any(name.startswith(("init:", "code_server:")) for s in samples for name in names(s))
 
 
+def test_a_scheduler_that_was_asleep_before_lacks_nothing(erl, spawn):
+    node = spawn([*erl, "-noshell", "-eval", 'io:put_chars("ready\\n")'])
+    node.wait_for_output("ready")
+    samples = record_samples(flags=["-e", "wall", "-p", node.pid, "-d", "1s"])
+    idle = [each for each in samples if any("futex" in name for name in names(each))]
+    assert idle
+    assert not SHAPES.chains(idle).truncated().total(), SHAPES.chains(idle)
+
+
 def test_elixir_has_its_frames():
     script = "defmodule Till do def total(n), do: 1 + Enum.reduce(1..n, 0, &rem(&1 + &2, 7)) end"
     samples = record_samples(need_tool("elixir"), "-e", f"{script}; Till.total(10_000_000)")

@@ -23,15 +23,31 @@ SHAPES = Script(
 CALM = ["+sbwt", "none", "+sbwtdcpu", "none", "+sbwtdio", "none"]
 
 
-def shapes(*arguments):
-    """erl's arguments for a shape. Debian's compiler is the oldest, so all versions load this."""
+def _compiled():
+    """Debian's compiler is the oldest, so all versions load this."""
 
     def compile_into(folder):
         run([need_tool("erlc", "erlang-base"), SHAPES.path], cwd=folder)
+        run(["erl", "-noshell", "-run", "shapes", "write_boot"], cwd=folder)
 
     key = [SHAPES.path, SHAPES.path.read_bytes()]
-    folder = cached(BUILD / "workloads", "erlang-shapes", key, compile_into)
-    return ["-noshell", "-pa", folder, "-run", "shapes", "main", *arguments]
+    return cached(BUILD / "workloads", "erlang-shapes", key, compile_into)
+
+
+def shapes(*arguments):
+    """erl's arguments for a shape."""
+    return ["-noshell", "-pa", _compiled(), "-run", "shapes", "main", *arguments]
+
+
+def bare_shapes(tree):
+    """Those for shapes:bare/0, with the libraries of Debian's packages in `tree`."""
+    return [
+        "-boot",
+        _compiled() / "bare",
+        "-pa",
+        _compiled(),
+        *tree.glob("usr/lib/erlang/lib/*/ebin"),
+    ]
 
 
 def unpacked_erl(tree, *loader):

@@ -2,7 +2,7 @@
 %% Each caller uses its callee's result, as a tail call would leave no frame.
 -module(shapes).
 -export([main/1, shares/0, natives/0, mixed/0, recursion/0, too_deep/0,
-         leftovers/0, reloads/0]).
+         leftovers/0, reloads/0, write_boot/0, bare/0]).
 
 main([Shape, Rounds]) ->
     hold(os:getenv("HOLD")),
@@ -10,6 +10,15 @@ main([Shape, Rounds]) ->
     Work = list_to_atom(Shape),
     {_, Watch} = spawn_monitor(fun() -> exit(repeat(Work, list_to_integer(Rounds))) end),
     receive {'DOWN', Watch, _, _, done} -> halt(0); _ -> halt(1) end.
+
+%% bare.boot runs bare/0 without starting OTP, which takes an emulated CPU half a minute.
+write_boot() ->
+    Modules = [error_handler, lists, file, raw_file_io, ?MODULE],
+    Steps = [{path, []}, {primLoad, Modules}, {apply, {?MODULE, bare, []}}],
+    ok = file:write_file("bare.boot", term_to_binary({script, {"bare", "1"}, Steps})),
+    halt().
+
+bare() -> done = repeat(mixed, 8), halt().
 
 hold(false) -> ok;
 hold(_) -> io:put_chars("held\n"), io:get_line("").

@@ -1,7 +1,6 @@
 #include "runtime/erlang/code.h"
 
-#include "base/machine.h"
-#include "runtime/erlang/x86_64_frame.h"
+#include "runtime/erlang/frame_size.h"
 #include "runtime/snapshot.h"
 
 #define HEADER_LINES 72
@@ -262,9 +261,12 @@ static ErlangSite *add_site(ModuleReading *reading, NameKey key, guint32 offset)
 {
 	const ErlangModule *module = reading->module;
 	guint index = function_after(module, offset);
-	const ErlangFunction *function = index < module->count && offset >= module->starts[index]
-						 ? find_function(reading, index)
-						 : NULL;
+
+	if (index == module->count || offset < module->starts[index])
+		return name_cache_add(reading->node->names, key, g_new0(ErlangSite, 1),
+				      sizeof(ErlangSite), g_free);
+
+	const ErlangFunction *function = find_function(reading, index);
 
 	if (!function)
 		return NULL;
@@ -333,10 +335,7 @@ guint erlang_frame_size(const ErlangNode *node, ErlangSite *site, guint64 pc)
 		g_auto(Snapshot) pages;
 
 		snapshot_init(&pages, &node->memory);
-		site->frame_size =
-			HOST_MACHINE == EM_X86_64
-				? (gint)erlang_x86_64_frame_size(&pages.memory, site->function, pc)
-				: 0;
+		site->frame_size = (gint)erlang_read_frame_size(&pages.memory, site->function, pc);
 	}
 	return site->frame_size;
 }

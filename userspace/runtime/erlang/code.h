@@ -18,7 +18,7 @@ typedef struct {
 } ErlangModuleId;
 
 typedef struct {
-	Place *place;
+	Place *place; /* NULL in the stubs that a module has around its functions */
 	AddressRange function;
 	gint frame_size; /* negative until erlang_frame_size() has worked it out */
 } ErlangSite;

@@ -22,7 +22,7 @@ static char *describe_refusal(const RuntimeSubject *subject, const char *what)
 {
 	return g_strdup_printf(
 		"%s is %s, so its stacks are native: frames are read in OTP %u to %u, "
-		"with the JIT, on x86-64",
+		"with the JIT, on x86-64 and arm64",
 		object_path(subject->object), what, ERLANG_OLDEST, ERLANG_NEWEST);
 }
 
@@ -45,8 +45,8 @@ static Attach read_build(const RuntimeSubject *subject, void *result, GError **e
 		return ATTACH_WAITING;
 	if (answer == ANSWER_FAILED || !erlang_build_read(&memory, subject->bias, build))
 		return ATTACH_LATER;
-	if (HOST_MACHINE != EM_X86_64)
-		return refuse(subject, "an Erlang for another CPU", error);
+	if (HOST_MACHINE == EM_PPC64)
+		return refuse(subject, "an Erlang for PowerPC", error);
 	if (build->release < ERLANG_OLDEST || build->release > ERLANG_NEWEST) {
 		g_autofree char *what = g_strdup_printf("Erlang/OTP %u", build->release);
 

@@ -10,6 +10,8 @@
 #define MAX_BANNER_SIZE 256
 #define MAX_MODULES (1 << 20)
 #define CACHE_LINE 64
+#define MAX_TLS_ALIGNMENT 256
+#define ARM64_BL 0x25
 #define MAX_THREAD_BLOCK (1 << 20)
 
 typedef struct {
@@ -77,12 +79,14 @@ gboolean erlang_build_read(const Memory *memory, guint64 bias, ErlangBuild *buil
 		return TRUE;
 
 	const ErlangRelease *release = &releases[build->release - ERLANG_OLDEST];
+	/* Only on x86-64 does a process have a frame pointer. */
+	guint shift = HOST_MACHINE == EM_X86_64 ? 0 : 8;
 
 	build->registers_size = release->registers_size;
 	build->module_functions = release->module_functions;
 	build->walker = (struct erlang_layout){.x_registers = release->x_registers,
-					       .process_heap = release->process_heap,
-					       .process_call = release->process_call,
+					       .process_heap = release->process_heap - shift,
+					       .process_call = release->process_call - shift,
 					       .module_md5 = release->module_functions - 16};
 	return TRUE;
 }
@@ -202,20 +206,50 @@ static gboolean find_variables(const Memory *memory, guint64 bias, ErlangBuild *
 	return walker->active_index && build->atoms && build->schedulers;
 }
 
+/*
+ * How far its thread pointer is from a pthread_t, whose `count` words are given; or -1. On arm64,
+ * glibc's points to the table of blocks of thread-local variables, and the first block follows it.
+ */
+static gint32 find_thread_pointer(const Memory *memory, guint64 thread, const guint64 *words,
+				  gsize count)
+{
+	if (HOST_MACHINE == EM_X86_64)
+		return 0;
+	for (gsize i = 0; i + 1 < count; i += 2)
+		if (words[i] && !words[i + 1] &&
+		    memory_peek(memory, words[i] + 16, 8) - (thread + i * 8 + 16) <
+			    MAX_TLS_ALIGNMENT)
+			return (gint32)i * 8;
+	return -1;
+}
+
 /* C libraries keep the values of a thread's first keys just after its pthread_t. */
 static gboolean find_scheduler_slot(const Memory *memory, guint64 scheduler, guint64 thread,
 				    struct erlang_layout *walker)
 {
 	guint64 words[MEMORY_PAGE / 8];
 	gsize count = memory_read_some(memory, thread, words, sizeof(words)) / 8;
+	gint32 pointer = find_thread_pointer(memory, thread, words, count);
 
-	for (gsize i = 0; i < count; i++) {
+	for (gsize i = 0; pointer >= 0 && i < count; i++) {
 		if (words[i] == scheduler) {
-			walker->scheduler_slot = (gint32)i * 8;
+			walker->scheduler_slot = (gint32)i * 8 - pointer;
+			walker->thread_id = -pointer;
 			return TRUE;
 		}
 	}
 	return FALSE;
+}
+
+static gboolean follows_direct_call(const Memory *memory, guint64 pc)
+{
+	guint8 code[X86_CALL_MAX];
+	gint32 distance = 0;
+
+	if (HOST_MACHINE != EM_X86_64)
+		return memory_peek(memory, pc - 4, 4) >> 26 == ARM64_BL;
+	return memory_read(memory, pc - sizeof(code), code, sizeof(code)) &&
+	       x86_ends_with_call(code, &distance) && distance;
 }
 
 /*
@@ -226,18 +260,16 @@ static gboolean find_root(const Memory *memory, guint64 bias, guint64 registers,
 {
 	guint32 least = build->registers_size + CACHE_LINE;
 
-	for (guint32 slot = least + CACHE_LINE - 8; slot >= least; slot -= 8) {
+	for (guint32 slot = least + CACHE_LINE - 8; slot >= least; slot -= 16) {
 		guint64 pc = memory_peek(memory, registers + slot, 8);
-		guint8 code[X86_CALL_MAX];
+		guint64 below = memory_peek(memory, registers + slot - 8, 8);
 
-		if (slot % 16 == 8 && address_range_holds(build->code, pc - bias) &&
-		    memory_read(memory, pc - sizeof(code), code, sizeof(code)) &&
-		    x86_ends_with_call(code, &(gint32){0})) {
+		if (address_range_holds(build->code, pc - bias) &&
+		    follows_direct_call(memory, pc)) {
 			build->walker.root_slot = slot;
 			build->walker.root_pc = pc - bias;
 			build->walker.keeps_frame_pointers =
-				memory_peek(memory, registers + slot - 8, 8) - (registers + slot) <
-				MEMORY_PAGE;
+				below - (registers + slot) < MEMORY_PAGE;
 			return TRUE;
 		}
 	}

@@ -11,8 +11,8 @@ typedef struct {
 
 /* What the walker saw of one Erlang process. */
 typedef struct {
-	gboolean is_seen, has_nif;
-	guint64 pc, guess, end; /* as in ERLANG_START and ERLANG_END */
+	gboolean is_seen, is_unsure, has_nif;
+	guint64 mark, guess, end; /* as in ERLANG_START and ERLANG_END */
 	Place *nif;
 	ErlangModuleId module;
 	GArray *calls;
@@ -24,7 +24,7 @@ static void take_word(const ErlangNode *node, const __u64 *words, ErlangTrace *t
 	guint span = word_span(*words);
 
 	if (kind == ERLANG_START && span == 2) {
-		*trace = (ErlangTrace){TRUE, .pc = value, .guess = words[1],
+		*trace = (ErlangTrace){TRUE, .mark = value, .guess = words[1],
 				       .calls = g_array_set_size(trace->calls, 0)};
 	} else if (kind == ERLANG_NIF && span == 3) {
 		trace->has_nif = TRUE;
@@ -37,18 +37,23 @@ static void take_word(const ErlangNode *node, const __u64 *words, ErlangTrace *t
 			trace->module.header + (guint32)value,
 			(guint16)(value >> ERLANG_POSITION_SHIFT)};
 
-		g_array_append_val(trace->calls, call);
+		if (!call.site || call.site->place)
+			g_array_append_val(trace->calls, call);
+	} else if (kind == ERLANG_UNSURE) {
+		trace->is_unsure = TRUE;
 	} else if (kind == ERLANG_END) {
 		trace->end = value;
 	}
 }
 
-/* The innermost call's caller: the index of the first return address beyond its frame. */
+/* The index of the return address that ends the innermost call's frame, or 0 if none does. */
 static guint find_caller(const ErlangNode *node, const ErlangTrace *trace)
 {
 	const ErlangCall *calls = (const ErlangCall *)trace->calls->data;
 
-	if (trace->calls->len < 2 || !calls->site)
+	if (!trace->calls->len || !calls->site)
+		return 0;
+	if (trace->calls->len > 1 && !calls[1].position)
 		return 1;
 
 	guint position = calls->position + erlang_frame_size(node, calls->site, calls->pc) + 1;
@@ -60,7 +65,7 @@ static guint find_caller(const ErlangNode *node, const ErlangTrace *trace)
 	if (index < trace->calls->len ? calls[index].position == position
 				      : trace->end == position + 1ULL)
 		return index;
-	return 1;
+	return 0;
 }
 
 static void add_named(RuntimeStack *stack, Place *place)
@@ -78,6 +83,11 @@ static gboolean add_calls(const ErlangNode *node, const ErlangTrace *trace, Runt
 	const ErlangCall *calls = (const ErlangCall *)trace->calls->data;
 	guint caller = find_caller(node, trace);
 
+	if (!caller && trace->is_unsure) {
+		add_named(stack, trace->calls->len && calls->site ? calls->site->place : NULL);
+		return stack->is_whole = FALSE;
+	}
+	caller = MAX(caller, 1);
 	if (trace->has_nif)
 		add_named(stack, trace->nif);
 	for (guint i = 0; i < trace->calls->len; i = i ? i + 1 : caller)
@@ -98,7 +108,12 @@ static void add_shared_code(RuntimeStack *stack)
 static gboolean add_generated(const ErlangNode *node, const ErlangTrace *trace, const __u64 *step,
 			      RuntimeStack *stack)
 {
-	gboolean is_known = trace->is_seen && trace->pc == ERLANG_VALUE(*step) &&
+	if (!ERLANG_VALUE(*step)) {
+		add_shared_code(stack);
+		return TRUE;
+	}
+
+	gboolean is_known = trace->is_seen && trace->mark == ERLANG_VALUE(*step) &&
 			    (!trace->guess || trace->guess == step[1]);
 
 	if (!is_known || !trace->calls->len || g_array_index(trace->calls, ErlangCall, 0).position)
@@ -129,7 +144,7 @@ void erlang_reader_read(const ErlangNode *node, const RuntimeSample *sample, Run
 	     i += word_span(sample->side[i]))
 		take_word(node, sample->side + i, &trace);
 
-	guint dirty_loop = trace.is_seen && !trace.pc && stack->is_whole
+	guint dirty_loop = trace.is_seen && !trace.mark && stack->is_whole
 				   ? find_dirty_loop(node, sample)
 				   : sample->frame_count;
 

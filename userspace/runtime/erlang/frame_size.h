@@ -8,4 +8,4 @@
 #include "runtime/memory.h"
 
 /* In words, by what the code frees between `pc` and leaving `function`. 0 if that is not known. */
-guint erlang_x86_64_frame_size(const Memory *memory, AddressRange function, guint64 pc);
+guint erlang_read_frame_size(const Memory *memory, AddressRange function, guint64 pc);

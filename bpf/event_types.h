@@ -56,7 +56,6 @@ struct stray_record {
 	__u64 time;
 };
 
-/* What one source remembers on one CPU. */
 /* Addresses of one huge page in which a CPU has just had a fault. */
 struct recent_region {
 	__u64 first_page, jiffies;
@@ -65,6 +64,7 @@ struct recent_region {
 
 #define RECENT_REGIONS 8
 
+/* What one source remembers on one CPU. */
 struct source_state {
 	__u64 epoch, threshold, kept; /* see pace() */
 	__u64 hits;

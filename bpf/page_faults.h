@@ -57,8 +57,7 @@ static __always_inline __u64 anonymous_bytes(void)
 	return pages > 0 ? pages << settings.page_shift : 0;
 }
 
-/* The stub of SAMPLER(), but it ends most faults by itself: each call of a helper costs the target.
- */
+/* As the stub of SAMPLER(), but it ends most faults itself, since they cost the target. */
 SEC("perf_event")
 int on_page_fault(struct perf_context *context)
 {
@@ -66,8 +65,6 @@ int on_page_fault(struct perf_context *context)
 	__u64 address = context->address, page = address >> settings.page_shift;
 	const struct recent_region *recent = state ? recent_region(state, page) : NULL;
 
-	if (settings.probes_calls == 1)
-		return 0;
 	if (recent && recent->first_page != page &&
 	    region_of(recent->first_page) == region_of(page) &&
 	    bpf_jiffies64() - recent->jiffies < RECENT_JIFFIES &&
@@ -91,8 +88,6 @@ int on_page_fault_sampler(struct perf_context *context)
 	if (may_begin_region(pid, range.address >> settings.page_shift))
 		range.kind = RANGE_REGION;
 	else if (!is_sampled_page(pid, range.address, settings.page_shift))
-		return 0;
-	if (settings.probes_calls == 2)
 		return 0;
 	range.size = anonymous_bytes();
 

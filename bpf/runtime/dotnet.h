@@ -17,6 +17,8 @@ struct dotnet_layout {
 	__u64 can_wait; /* for the next tick, to read the names of new frames */
 	/* Places in such small methods that native code has called. Userspace steps those. */
 	__u64 callbacks[DOTNET_CALLBACKS];
+	/* Calls that it has stepped by their frames' sizes, which stand above their addresses. */
+	__u64 sized[DOTNET_CALLBACKS];
 };
 
 #define DOTNET_LAYOUT(walk) ((const struct dotnet_layout *)(walk)->runtime.layout)
@@ -57,6 +59,26 @@ WALK_FUNCTION int dotnet_is_callback(walk_handle handle, __u64 address)
 				   DOTNET_CALLBACK_REACH))
 			return 1;
 	return 0;
+}
+
+/* The size of the frame that makes the call at `address`, or 0 if it is not known. */
+WALK_FUNCTION __u32 dotnet_known_size(walk_handle handle, __u64 address)
+{
+	const struct walk *walk = walk_for(RUNTIME_DOTNET, handle);
+
+	for (__u32 i = 0; walk && i < DOTNET_CALLBACKS && DOTNET_LAYOUT(walk)->sized[i]; i++)
+		if (DOTNET_ADDRESS(DOTNET_LAYOUT(walk)->sized[i]) == address)
+			return DOTNET_LAYOUT(walk)->sized[i] >> DOTNET_ADDRESS_BITS;
+	return 0;
+}
+
+WALK_INLINE int dotnet_step_sized(struct walk *walk, __u32 size)
+{
+	__u64 sp = walk->frame.sp + size;
+
+	if (walk_emit_runtime(walk, DOTNET_STEPPED, (void *)0, 0))
+		return WALK_TOO_DEEP;
+	return walk_return(walk, walk_stack_word(walk, sp - 8), sp, walk->frame.fp);
 }
 
 /* WALK_WHOLE at the end of the frame. */
@@ -127,6 +149,11 @@ WALK_FUNCTION int dotnet_step(walk_handle handle)
 		return WALK_TOO_DEEP;
 	if (REGISTER_LR >= 0)
 		return dotnet_step_linked(handle, walk);
+
+	__u32 size = walk->frame.exact ? 0 : dotnet_known_size(handle, address);
+
+	if (size)
+		return dotnet_step_sized(walk, size);
 	DOTNET_IS_DOUBTFUL(walk) = dotnet_is_callback(handle, address);
 	/* The stack is aligned at each call, so only every other word can be a return address. */
 #ifdef __bpf__

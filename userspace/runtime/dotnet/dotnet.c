@@ -102,10 +102,9 @@ static void detach(void *state)
 static gboolean update(void *state, struct runtime_entry *entry)
 {
 	const Dotnet *dotnet = state;
-	struct dotnet_layout walker = {.can_wait = dotnet->last_sample >
-						   dotnet->first_sample + EAGER_AT_FIRST};
+	struct dotnet_layout walker = dotnet_reader_walker(dotnet->reader);
 
-	memcpy(walker.callbacks, dotnet_reader_callbacks(dotnet->reader), sizeof(walker.callbacks));
+	walker.can_wait = dotnet->last_sample > dotnet->first_sample + EAGER_AT_FIRST;
 
 	gboolean is_news = memcmp(entry->layout, &walker, sizeof(walker)) != 0;
 

@@ -34,8 +34,8 @@ struct DotnetReader {
 	DotnetFiles files;
 	NameCache sites, modules;
 	Place *stub;
-	guint64 callbacks[DOTNET_CALLBACKS];
-	guint callback_count;
+	struct dotnet_layout walker;
+	guint callback_count, sized_count;
 	guint64 time; /* of the sample in hand */
 };
 
@@ -257,14 +257,30 @@ static gboolean may_hide_caller(const DotnetReader *reader, const DotnetStep *st
 static void note_callback(DotnetReader *reader, guint64 address)
 {
 	for (guint i = 0; i < DOTNET_CALLBACKS; i++)
-		if (dotnet_is_near(address, reader->callbacks[i], DOTNET_CALLBACK_REACH))
+		if (dotnet_is_near(address, reader->walker.callbacks[i], DOTNET_CALLBACK_REACH))
 			return;
-	reader->callbacks[reader->callback_count++ % DOTNET_CALLBACKS] = address;
+	reader->walker.callbacks[reader->callback_count++ % DOTNET_CALLBACKS] = address;
 }
 
-const guint64 *dotnet_reader_callbacks(const DotnetReader *reader)
+/* From then on the kernel steps it, and a sample no longer needs the process to be alive. */
+static void note_size(DotnetReader *reader, guint64 address)
 {
-	return reader->callbacks;
+	/* Were they to take turns, the kernel would be told at every sample. */
+	if (reader->sized_count == DOTNET_CALLBACKS)
+		return;
+	for (guint i = 0; i < reader->sized_count; i++)
+		if (DOTNET_ADDRESS(reader->walker.sized[i]) == address)
+			return;
+
+	guint64 size = dotnet_plain_frame_size(&reader->snapshot.memory, address + 1);
+
+	if (size && size <= G_MAXUINT16)
+		reader->walker.sized[reader->sized_count++] = size << DOTNET_ADDRESS_BITS | address;
+}
+
+struct dotnet_layout dotnet_reader_walker(const DotnetReader *reader)
+{
+	return reader->walker;
 }
 
 /*
@@ -277,8 +293,11 @@ static gboolean add_hidden_callers(DotnetReader *reader, const DotnetStep *step,
 	guint64 end = step->span + 16, reached = 0, address = step->address;
 
 	if (step->word_count &&
-	    WORD_VALUE(*step->words[step->word_count - 1].words) == DOTNET_STEPPED)
+	    WORD_VALUE(*step->words[step->word_count - 1].words) == DOTNET_STEPPED) {
+		if (!step->is_exact && !site->expiry)
+			note_size(reader, address);
 		return TRUE;
+	}
 	while (site->frame_size && (reached += site->frame_size) < end) {
 		guint64 caller = word_at(step, reached - 8);
 		DotnetRegion region = caller ? region_of(reader, caller - 1) : REGION_UNMAPPED;

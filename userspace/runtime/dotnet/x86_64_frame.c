@@ -48,6 +48,15 @@ guint32 dotnet_frame_size(const Memory *memory, guint64 pc, gboolean is_after_ca
 	return rule.cfa_register == X86_RSP ? rule.cfa_offset : 0;
 }
 
+guint32 dotnet_plain_frame_size(const Memory *memory, guint64 return_address)
+{
+	struct unwind_rule rule = rule_ahead(memory, return_address, TRUE);
+
+	return rule.kind == RULE_CFA && rule.cfa_register == X86_RSP && rule.fp_place == PLACE_SAME
+		       ? rule.cfa_offset
+		       : 0;
+}
+
 static gboolean read_walked(const void *walk, guint64 address, void *buffer, gsize size)
 {
 	return !walk_read((struct walk *)walk, buffer, size, address);

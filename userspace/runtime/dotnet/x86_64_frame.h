@@ -10,6 +10,8 @@
  */
 guint32 dotnet_frame_size(const Memory *memory, guint64 pc, gboolean is_after_call,
 			  guint32 otherwise);
+/* Likewise at a call, but 0 unless the frame leaves the frame pointer alone. */
+guint32 dotnet_plain_frame_size(const Memory *memory, guint64 return_address);
 
 /* The walker's step, which in userspace also takes the frames that it leaves in the kernel. */
 int dotnet_step_any(struct walk *walk);

@@ -20,7 +20,10 @@ gboolean v8_ends_in_branch(const GByteArray *code, guint32 end, guint32 *target)
 	if (end % 4 || end < 4)
 		return FALSE;
 
-	Cursor cursor = cursor_of(code->data + end - 4, 4);
+	Cursor cursor = cursor_of(code->data, code->len);
+
+	cursor_seek(&cursor, end - 4);
+
 	guint32 word = cursor_u32(&cursor);
 
 	*target = end - 4 + arm64_branch_distance(word);

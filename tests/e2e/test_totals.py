@@ -33,7 +33,7 @@ from harness.agent import start_agent  # noqa: F401
 from harness.recorder import recorder
 
 RATE = 3999
-LOOP = "for i in $(seq 80); do echo $i | sed s/1/2/ | grep -c 2; expr $i + 1; done >/dev/null"
+LOOP = "for i in $(seq 250); do echo $i | sed s/1/2/ | grep -c 2; expr $i + 1; done >/dev/null"
 
 
 @pytest.fixture(autouse=True)
@@ -45,9 +45,10 @@ def brief(*arguments, name=None):
     return [workload("brief.c", "-pthread", name=name), *arguments]
 
 
+# Each takes about a second, since the kernel gives stolen time only to the nearest 10 ms.
 WORK = {
-    "threads": lambda: brief("threads", 300, 0.3),
-    "processes": lambda: brief("processes", 200, 0.3),
+    "threads": lambda: brief("threads", 300, 0.8),
+    "processes": lambda: brief("processes", 200, 0.8),
     "shell": lambda: ["sh", "-c", LOOP],
 }
 

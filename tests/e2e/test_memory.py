@@ -15,7 +15,6 @@ from harness import (
     WORKLOADS,
     Process,
     assert_share,
-    need_tool,
     parse_folded,
     record,
     run,
@@ -30,6 +29,8 @@ from harness.memory import (
     LIBRARY,
     MIB,
     anonymous_bytes,
+    go_build,
+    go_in_use,
     of_command,
     of_held_command,
     of_running,
@@ -95,20 +96,12 @@ def test_java_allocations_end_in_their_class_and_agree_with_async_profiler(recor
     )
 
 
-def go_build(source, folder):
-    go = need_tool("go", "golang-go")
-    run([go, "build", "-o", folder / "hoard", source], env={**os.environ, "CGO_ENABLED": "0"})
-    return go, folder / "hoard"
-
-
 @pytest.mark.extra
 @pytest.mark.parametrize("recorder", [of_held_command, of_running])
 def test_go_agrees_with_its_own_heap_profile(recorder, tmp_path):
-    go, hoard = go_build(WORKLOADS / "memory/hoard.go", tmp_path)
+    hoard = go_build(WORKLOADS / "memory/hoard.go", tmp_path)
     stacks = recorder("heap", hoard, tmp_path / "own.pb.gz")
-    table = run([go, "tool", "pprof", "-top", "-unit=B", tmp_path / "own.pb.gz"]).stdout
-    for name in ("main.most", "main.some"):
-        own = int(re.search(rf"(\d+)B +\S+ +{name}$", table, re.MULTILINE)[1])
+    for name, own in go_in_use(tmp_path / "own.pb.gz").items():
         assert under(stacks, name) == pytest.approx(own, rel=0.01), stacks
     assert stacks.containing("main.main", "main.most", "main.inlined_[i]"), stacks
     assert under(stacks, "main.churn") <= MIB
@@ -118,7 +111,7 @@ def test_go_agrees_with_its_own_heap_profile(recorder, tmp_path):
 def test_a_go_heap_profile_that_is_off_is_told_of(tmp_path):
     source = (WORKLOADS / "memory/hoard.go").read_text()
     (tmp_path / "off.go").write_text(re.sub(r".*pprof.*\n", "", source))
-    _, hoard = go_build(tmp_path / "off.go", tmp_path)
+    hoard = go_build(tmp_path / "off.go", tmp_path)
     assert "whose heap profile is off" in of_running("heap", hoard, tmp_path / "none").log
 
 

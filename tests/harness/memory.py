@@ -1,5 +1,6 @@
 """Recording the workloads of tests/workloads/memory/, which wait for a byte of input."""
 
+import os
 import re
 import signal
 import subprocess
@@ -8,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from .needs import need_bpf
+from .needs import need_bpf, need_tool
 from .paths import BUILD, SMOLDER
-from .processes import Process
+from .processes import Process, run
 from .product import record
 from .stacks import parse_folded
 from .workloads import workload
@@ -24,6 +25,21 @@ CALLS = ("by_calloc", "by_realloc", "by_alignment", "by_mmap")
 
 def program(*flags, **options):
     return workload("memory/leak.c", "-pthread", *flags, **options)
+
+
+def go_build(source, folder, *flags, name="hoard"):
+    argv = [need_tool("go", "golang-go"), "build", *flags, "-o", folder / name, source]
+    run(argv, env={**os.environ, "CGO_ENABLED": "0"})
+    return folder / name
+
+
+def go_in_use(profile):
+    """The bytes of hoard.go's two keepers, in the heap profile that it wrote."""
+    table = run([need_tool("go", "golang-go"), "tool", "pprof", "-top", "-unit=B", profile]).stdout
+    return {
+        name: int(re.search(rf"(\d+)B +\S+ +{name}$", table, re.MULTILINE)[1])
+        for name in ("main.most", "main.some")
+    }
 
 
 def under(stacks, function):

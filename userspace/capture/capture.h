@@ -8,6 +8,7 @@
 #include "base/stall_guard.h"
 #include "bpf/event_types.h"
 #include "capture/coverage.h"
+#include "capture/heap_source.h"
 #include "capture/method_probe.h"
 #include "capture/sampling.h"
 #include "capture/target.h"
@@ -108,6 +109,9 @@ void capture_add_rules(Capture *capture, guint32 object, guint32 number, const R
 /* See method_probe_new(). */
 MethodProbe *capture_probe_methods(const Capture *capture, pid_t pid, const char *library,
 				   const UsdtSite *site, GError **error);
+
+/* Says that a process gives `alloc` and `heap` in this way, for the summary. */
+void capture_note_heap_source(Capture *capture, HeapSource kind);
 
 /* Readable when the cgroup may have been made anew, or timers are due to get other periods. */
 int capture_cgroup_fd(const Capture *capture);

@@ -116,6 +116,13 @@ MethodProbe *capture_probe_methods(const Capture *capture, pid_t pid, const char
 	return method_probe_new(capture_programs(capture), pid, library, site, error);
 }
 
+void capture_note_heap_source(Capture *capture, HeapSource kind)
+{
+	for (guint id = 0; id < capture_source_count(capture); id++)
+		if (!scope_follows_tasks(capture_scope(capture)))
+			source_note_heap_source(capture_source(capture, id), kind);
+}
+
 CaptureUsage capture_usage(const Capture *capture)
 {
 	const RuleCache *rules = capture_rules(capture);

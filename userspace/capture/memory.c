@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "bpf/memory_types.h"
+#include "capture/allocator_points.h"
+#include "capture/heap_source.h"
 #include "capture/probe.h"
 
 /* The kernel's work for one hit, in nanoseconds, which a program cannot time. */
@@ -56,23 +58,40 @@ void memory_stop(const Hooks *hooks)
 		continue;
 }
 
+static char *name_sources(const MemorySource *memory)
+{
+	const char *names[HEAP_SOURCE_COUNT] = {
+		[HEAP_SOURCE_PRELOAD] = memory->origin.description,
+		[HEAP_SOURCE_PROBES] = by_probes.shown.description,
+		[HEAP_SOURCE_JAVA] = by_tlabs.shown.description,
+		[HEAP_SOURCE_GO] = by_buckets.shown.description,
+	};
+	GString *text = g_string_new(memory->found ? "" : memory->origin.description);
+
+	for (guint i = 0; i < HEAP_SOURCE_COUNT; i++)
+		if (memory->found >> i & 1)
+			g_string_append_printf(text, "%s%s", text->len ? " and " : "", names[i]);
+	return g_string_free(text, FALSE);
+}
+
 char *memory_describe(const MemorySource *memory, const EventSpec *spec, const Hooks *hooks,
 		      guint64 sampling)
 {
 	g_autofree struct source_state *states = hooks_read_states(hooks);
+	g_autofree char *sources = name_sources(memory);
 	guint64 hits = 0;
 
-	if (memory->origin.has_no_probes)
-		return g_strdup_printf("%s came from %s, at no cost to the target", spec->name,
-				       memory->origin.description);
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
 		hits += states[cpu].hits;
+	if (memory->origin.has_no_probes || (memory->found == 1U << HEAP_SOURCE_GO && !hits))
+		return g_strdup_printf("%s came from %s, at no cost to the target", spec->name,
+				       sources);
 
 	guint64 cost = sampling + hits * (spec->kind == EVENT_KIND_RSS ? FAULT_COST : PROBE_COST);
 
 	return g_strdup_printf("%s came from %s: %" G_GUINT64_FORMAT
 			       " hits cost the target %s %.1f ms of CPU time",
-			       spec->name, memory->origin.description, hits,
+			       spec->name, sources, hits,
 			       memory->origin.probes_calls ? "at least" : "about",
 			       (double)cost / MILLISECOND);
 }

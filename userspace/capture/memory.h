@@ -11,6 +11,7 @@ typedef struct {
 	const char *program; /* a command's; may be NULL */
 	gboolean continuous;
 	AllocatorMethod origin; /* where the samples come from; it has a description once started */
+	guint found; /* on a cgroup or the host, a bit for each HeapSource that a process has had */
 } MemorySource;
 
 void memory_plan(const EventSpec *spec, const Scope *scope, ProgramSet *program_set);

@@ -297,6 +297,13 @@ const AllocatorMethod *source_allocator_method(const Source *source)
 	return &source->memory.origin;
 }
 
+void source_note_heap_source(Source *source, HeapSource kind)
+{
+	if (source->spec->kind == EVENT_KIND_ALLOC ||
+	    (source->spec->kind == EVENT_KIND_HEAP && kind != HEAP_SOURCE_JAVA))
+		source->memory.found |= 1U << kind;
+}
+
 Waits *source_waits(const Source *source)
 {
 	return source->waits;
@@ -375,7 +382,7 @@ char *source_explain_silence(Source *source)
 	const char *reason = "as the target did not cause it: record for longer, or lower -c";
 
 	if (spec->kind == EVENT_KIND_CLOCK || spec->kind == EVENT_KIND_WALL || source->woken ||
-	    source->memory.origin.has_no_probes ||
+	    source->memory.origin.has_no_probes || source->memory.found >> HEAP_SOURCE_GO & 1 ||
 	    (source->waits && waits_has_found(source->waits)))
 		return NULL;
 	if (spec->kind == EVENT_KIND_HARDWARE)
@@ -383,11 +390,11 @@ char *source_explain_silence(Source *source)
 	else if (spec->kind == EVENT_KIND_RSS)
 		reason = "as the target touched no new memory: record while it grows";
 	else if (event_kind_is_memory(spec->kind) &&
-		 source->program_set.settings.filter == FILTER_FAMILY)
+		 (source->program_set.settings.filter == FILTER_FAMILY || source->memory.found))
 		reason = "as it saw the target allocate next to nothing";
 	else if (event_kind_is_memory(spec->kind))
 		reason =
-			"as it sees only programs that were started with libsmolder-heap.so in LD_PRELOAD: -e rss sees any";
+			"as it sees only Go, programs with otel_memory probes, such as those started with libsmolder-heap.so in LD_PRELOAD, and under alloc Java: -e rss sees any";
 	else if (is_wait(spec->kind))
 		reason = "as the target did not block: `wall` includes time on the CPU";
 	else if (spec->kind == EVENT_KIND_UPROBE || spec->kind == EVENT_KIND_USDT)

@@ -3,6 +3,7 @@
 
 #include "capture/allocators.h"
 #include "capture/event_spec.h"
+#include "capture/heap_source.h"
 #include "capture/sampling.h"
 #include "capture/waits.h"
 #include "profile/profile.h"
@@ -38,6 +39,7 @@ EventKind source_kind(const Source *source);
 /* The most samples that it takes in a second on one CPU, or 0 if there is no bound. */
 guint source_rate(const Source *source);
 const AllocatorMethod *source_allocator_method(const Source *source);
+void source_note_heap_source(Source *source, HeapSource kind);
 gboolean source_takes_wakers(const Source *source);
 /* NULL unless its samples are the beginnings of waits. */
 Waits *source_waits(const Source *source);

@@ -237,7 +237,8 @@ static gboolean check_events(const Sampling *sampling, GError **error)
 int cli_top(char **argv)
 {
 	/* As an agent does, it goes on for hours and cannot wait long for names. */
-	CollectorConfig config = {.use = COLLECTOR_CONTINUOUS, .notice = take_notice};
+	CollectorConfig config = {
+		.use = COLLECTOR_CONTINUOUS, .is_live = TRUE, .notice = take_notice};
 	g_auto(Top) top = {.interval = DEFAULT_INTERVAL,
 			   .notices = g_ptr_array_new_with_free_func(g_free),
 			   .events = -1,

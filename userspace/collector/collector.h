@@ -35,6 +35,7 @@ typedef struct {
 	CollectorUse use;
 	gboolean keeps_addresses;    /* in frames, which then differ by more than their names */
 	gboolean loads_every_walker; /* at the start, and not when a process needs it */
+	gboolean is_live;	     /* someone watches, so Go's heaps are read at each tick */
 	gsize max_memory;	     /* 0 for the default */
 	char **labels;		     /* keys and values in turn, for every sample; may be NULL */
 	ProcessRule *admit;

@@ -166,12 +166,12 @@ static void make_room(Gauges *gauges)
 static void add_range(Gauges *gauges, Holder *holder, LiveRange *range)
 {
 	range->counted = range->weight;
-	if (live_range_survives(range, gauges->least_weight)) {
+	if (range->weight && live_range_survives(range, gauges->least_weight)) {
 		live_set_add(holder->set, range);
 		return;
 	}
 	live_set_remove(holder->set, range->kind, range->address);
-	gauges->counts.thinned++;
+	gauges->counts.thinned += range->weight != 0;
 }
 
 static void add_fault(const Gauges *gauges, Holder *holder, LiveRange *fault)
@@ -376,6 +376,22 @@ void gauges_apply(Gauges *gauges, const struct memory_change_record *record)
 		live_set_unmap(holder->set, record->address, record->size);
 	else if (holder)
 		place(gauges, holder, record);
+}
+
+void gauges_forget_heap(Gauges *gauges, const Process *process)
+{
+	for (Gauge *gauge = gauges->each; gauge < gauges->each + MAX_SOURCES; gauge++) {
+		const Holder *holder =
+			gauge->holders ? g_hash_table_lookup(gauge->holders, process) : NULL;
+
+		if (holder && !gauge->is_resident && !holder->is_oom_killed)
+			g_hash_table_remove(gauge->holders, process);
+	}
+}
+
+guint64 gauges_snapshot_due(const Gauges *gauges)
+{
+	return gauges->snapshot_due;
 }
 
 /* The news of an OOM kill comes before the end, and so has been drained by now. */

@@ -16,7 +16,11 @@ void gauges_free(Gauges *gauges);
 /* Puts a sample's range in its live set. The caller gives the origin its stack, and unrefs it. */
 Origin *gauges_add(Gauges *gauges, const SampleHead *head);
 void gauges_apply(Gauges *gauges, const struct memory_change_record *record);
+/* Drops a process's `heap`, which can no longer be kept up to date. */
+void gauges_forget_heap(Gauges *gauges, const Process *process);
 
+/* When the agent's next snapshots are, whether or not an event is a gauge. */
+guint64 gauges_snapshot_due(const Gauges *gauges);
 /* Call it at each tick, after draining the ring. */
 void gauges_tick(Gauges *gauges);
 /* Takes the last snapshots. */

@@ -3,52 +3,72 @@
 #include <poll.h>
 
 #include "bpf/memory_types.h"
+#include "collector/heap_finder.h"
 #include "collector/intake.h"
 #include "collector/process_state.h"
+#include "process/procfs.h"
 #include "process/table.h"
 #include "runtime/go/buckets.h"
 
-/* A process can end at any moment, so it is read at each tick, for at most 1/50 of the time. */
+/* Reading takes at most 1/50 of the time, and in the agent half as much. */
 #define READING_SHARE 50
-/* The last reading waits for a file's symbols, a tenth of a second at a time. */
-#define LAST_TRIES 50
+/* On a cgroup or the host, reading gives way to the rest of the loop after so much. */
+#define SLICE (20 * MILLISECOND)
+#define NEW_BUCKETS_A_SLICE 2048
+/* The last reading waits so long for files. */
+#define LAST_TIME (5 * SECOND)
 #define FIRST_WITH_DEEP_STACKS 23
 
 /* What has been given of one bucket. */
 typedef struct {
-	ResolvedStack *stack;
 	guint64 allocated, live;
 } GivenBucket;
+
+#define BUCKET_BYTES (sizeof(GoHeapBucket) + sizeof(GivenBucket))
 
 typedef struct {
 	Process *process;
 	Mapping code; /* it holds the object */
+	Vetting vetting;
 	guint depth_limit;
 	GoBuckets heap; /* with no buckets until the file is known */
 	GArray *given;
+	guint next_given;     /* where giving goes on, or 0 */
+	guint64 round;	      /* the last that it has had its turn in */
+	gboolean counts_past; /* its first reading is all news */
 	gboolean was_read;
 } GoHeap;
 
 struct GoHeaps {
 	const Services *services;
-	gboolean is_wanted;
-	GPtrArray *each;
+	gboolean is_family;
+	GQueue each;   /* in the order of their turns */
+	gsize buckets; /* of all */
 	guint64 due;
+	guint64 round, round_due;
 };
 
-static void given_clear(void *given)
+typedef enum {
+	TURN_DONE,
+	TURN_UNFINISHED,
+	TURN_LAST, /* there is nothing more to do with that process */
+} Turn;
+
+static void drop_buckets(GoHeaps *heaps, GoHeap *heap)
 {
-	resolved_stack_unref(((GivenBucket *)given)->stack);
+	heaps->buckets -= heap->given ? heap->heap.buckets->len : 0;
+	g_clear_pointer(&heap->heap.buckets, g_array_unref);
+	g_clear_pointer(&heap->given, g_array_unref);
+	heap->next_given = 0;
+	heap->was_read = heap->counts_past = FALSE;
 }
 
-static void heap_free(void *data)
+static void heap_free(GoHeaps *heaps, GoHeap *heap)
 {
-	GoHeap *heap = data;
-
+	drop_buckets(heaps, heap);
+	vetting_clear(&heap->vetting);
 	process_unref(heap->process);
 	object_unref(heap->code.object);
-	g_clear_pointer(&heap->heap.buckets, g_ptr_array_unref);
-	g_clear_pointer(&heap->given, g_array_unref);
 	g_free(heap);
 }
 
@@ -57,31 +77,45 @@ GoHeaps *go_heaps_new(const Services *services)
 	GoHeaps *heaps = g_new0(GoHeaps, 1);
 
 	heaps->services = services;
-	heaps->is_wanted = unseen_heaps_are_sought(services->unseen_heaps);
-	heaps->each = g_ptr_array_new_with_free_func(heap_free);
+	heaps->is_family = target_is_family(&services->config->target);
+	heaps->round = 1;
 	return heaps;
 }
 
 void go_heaps_free(GoHeaps *heaps)
 {
-	if (!heaps)
-		return;
-	g_ptr_array_unref(heaps->each);
+	while (heaps && heaps->each.length)
+		heap_free(heaps, g_queue_pop_head(&heaps->each));
 	g_free(heaps);
+}
+
+void go_heaps_add(GoHeaps *heaps, Process *process, const Mapping *mapping)
+{
+	HeapSight *sight = &process->state->heap_sight;
+	GoHeap heap = {process, *mapping,
+		       .counts_past = process->was_seen_starting &&
+				      (heaps->is_family || !sight->was_found)};
+
+	for (const GList *link = heaps->each.head; link; link = link->next)
+		if (((GoHeap *)link->data)->process == process &&
+		    ((GoHeap *)link->data)->code.object == mapping->object)
+			return;
+	sight->was_found = TRUE;
+	process_ref(process);
+	object_ref(mapping->object);
+	g_queue_push_tail(&heaps->each, g_memdup2(&heap, sizeof(heap)));
 }
 
 void go_heaps_note_file(GoHeaps *heaps, Process *process, const Mapping *mapping)
 {
-	if (!heaps->is_wanted || object_go(mapping->object, &(GoProgram){0}) == ANSWER_NONE)
-		return;
-	for (guint i = 0; i < heaps->each->len; i++)
-		if (((GoHeap *)heaps->each->pdata[i])->process == process &&
-		    ((GoHeap *)heaps->each->pdata[i])->code.object == mapping->object)
-			return;
-	object_ref(mapping->object);
-	g_ptr_array_add(heaps->each,
-			g_memdup2(&(GoHeap){.process = process_ref(process), .code = *mapping},
-				  sizeof(GoHeap)));
+	if (unseen_heaps_are_sought(heaps->services->unseen_heaps) &&
+	    object_go(mapping->object, &(GoProgram){0}) != ANSWER_NONE)
+		go_heaps_add(heaps, process, mapping);
+}
+
+static void tell(const GoHeaps *heaps, const GoHeap *heap, const char *meaning)
+{
+	unseen_heaps_tell(heaps->services->unseen_heaps, object_path(heap->code.object), meaning);
 }
 
 static Answer locate(const GoHeaps *heaps, GoHeap *heap)
@@ -101,8 +135,7 @@ static Answer locate(const GoHeaps *heaps, GoHeap *heap)
 		answer = own == ANSWER_READY ? answer : own;
 	}
 	if (answer == ANSWER_NONE)
-		unseen_heaps_tell(heaps->services->unseen_heaps, object_path(object),
-				  "is a Go program without symbols, so its heap is not seen");
+		tell(heaps, heap, "is a Go program without symbols, so its heap is not seen");
 	if (answer != ANSWER_READY)
 		return answer;
 
@@ -110,114 +143,239 @@ static Answer locate(const GoHeaps *heaps, GoHeap *heap)
 		heap->code.start + symbols[2].offset - heap->code.offset - symbols[2].address;
 
 	heap->heap = (GoBuckets){bias + symbols[0].address, bias + symbols[1].address,
-				 g_ptr_array_new_with_free_func(g_free)};
+				 .buckets = g_array_new(FALSE, FALSE, sizeof(GoHeapBucket))};
 	heap->given = g_array_new(FALSE, TRUE, sizeof(GivenBucket));
-	g_array_set_clear_func(heap->given, given_clear);
 	heap->depth_limit = program.minor < FIRST_WITH_DEEP_STACKS ? 32 : 128;
 	heap->process->state->heap_sight.has_sampler = heap->process->is_kept = TRUE;
 	return ANSWER_READY;
 }
 
-static Answer locate_at_last(const GoHeaps *heaps, GoHeap *heap)
+/* It is read each time, since a large program's stacks would take megabytes. May be NULL. */
+static ResolvedStack *read_stack(const GoHeap *heap, const GoHeapBucket *bucket)
 {
-	Objects *objects = heaps->services->objects;
-	Answer answer = locate(heaps, heap);
+	guint64 calls[GO_MAX_DEPTH];
 
-	for (guint i = 0; answer == ANSWER_PENDING && i < LAST_TRIES; i++) {
-		objects_flush(objects);
-		if (poll(&(struct pollfd){objects_fd(objects), POLLIN, 0}, 1, 100) > 0)
-			objects_dispatch(objects);
-		answer = locate(heaps, heap);
-	}
-	return answer;
-}
+	if (!go_bucket_read_calls(bucket, heap->process, calls))
+		return NULL;
 
-static ResolvedStack *stack_of(const GoHeap *heap, const GoHeapBucket *bucket)
-{
 	ResolvedStack *stack = resolved_stack_new(bucket->depth);
 
 	stack->has_inlined_items = TRUE;
-	for (guint i = 0; i < bucket->depth && mapping_holds(&heap->code, bucket->calls[i] - 1);
-	     i++)
-		stack->items[stack->length++] = (StackItem){
-			ITEM_FILE, .address = mapping_offset(&heap->code, bucket->calls[i] - 1),
-			.object = object_ref(heap->code.object)};
+	for (guint i = 0; i < bucket->depth && mapping_holds(&heap->code, calls[i] - 1); i++)
+		stack->items[stack->length++] =
+			(StackItem){ITEM_FILE, .address = mapping_offset(&heap->code, calls[i] - 1),
+				    .object = object_ref(heap->code.object)};
 	if (stack->length < bucket->depth || bucket->depth == heap->depth_limit)
 		stack->cut = CUT_RUNTIME;
 	return stack;
 }
 
 static void give_bucket(const GoHeaps *heaps, GoHeap *heap, guint index, SampleHead *head,
-			GoSampleTaker *take, void *context)
+			const GoSink *sink)
 {
 	const Capture *capture = heaps->services->capture;
-	const GoHeapBucket *bucket = heap->heap.buckets->pdata[index];
+	const GoHeapBucket *bucket = &g_array_index(heap->heap.buckets, GoHeapBucket, index);
 	GivenBucket *given = &g_array_index(heap->given, GivenBucket, index);
+	ResolvedStack *stack = NULL;
 
-	if (!given->stack)
-		given->stack = stack_of(heap, bucket);
-	if (!heap->was_read && !heap->process->was_seen_starting)
+	if (!heap->was_read && !heap->counts_past)
 		given->allocated = bucket->allocated;
 	memcpy(head->counters, &(struct sampled_range){bucket->address, 1, RANGE_BLOCK},
 	       sizeof(struct sampled_range));
 	for (head->source = 0; head->source < capture_source_count(capture); head->source++) {
 		SourceTraits traits = capture_traits(capture, head->source);
 
+		if (!traits.is_of_allocators ||
+		    (traits.is_gauge ? bucket->live == given->live
+				     : bucket->allocated <= given->allocated))
+			continue;
+		stack = stack ?: read_stack(heap, bucket);
+		if (!stack)
+			return;
 		head->weight =
 			traits.is_gauge ? bucket->live : bucket->allocated - given->allocated;
-		if (traits.is_of_allocators &&
-		    (traits.is_gauge ? bucket->live != given->live
-				     : bucket->allocated > given->allocated))
-			take(context, head, given->stack);
+		sink->take(sink->context, head, stack);
 	}
+	resolved_stack_unref(stack);
 	given->allocated = MAX(given->allocated, bucket->allocated);
 	given->live = bucket->live;
 }
 
-static void tell(const GoHeaps *heaps, const GoHeap *heap, const char *meaning)
+static gboolean make_head(const GoHeaps *heaps, GoHeap *heap, SampleHead *head)
 {
-	unseen_heaps_tell(heaps->services->unseen_heaps, object_path(heap->code.object), meaning);
+	const Services *services = heaps->services;
+
+	if (heaps->is_family)
+		return intake_unsampled(services, heap->process->pid, head);
+
+	guint64 now = clocks_now(services->clocks);
+
+	*head = (SampleHead){process_ref(heap->process),
+			     process_labels_ref(heap->vetting.labels),
+			     heap->process->pid,
+			     .time = now,
+			     .count = 1,
+			     .wall = clocks_wall(services->clocks, now)};
+	g_strlcpy(head->thread, head->labels->name, sizeof(head->thread));
+	return TRUE;
 }
 
-/* FALSE once there is nothing more to do with it. */
-static gboolean read_heap(const GoHeaps *heaps, GoHeap *heap, gboolean is_last, GoSampleTaker *take,
-			  void *context)
+static Turn give_buckets(const GoHeaps *heaps, GoHeap *heap, guint64 deadline, const GoSink *sink)
 {
-	Answer answer =
-		heap->given ? ANSWER_READY : (is_last ? locate_at_last : locate)(heaps, heap);
 	SampleHead head;
 
-	if (answer != ANSWER_READY)
-		return answer == ANSWER_PENDING;
-
-	GoHeapReading reading = go_buckets_read(&heap->heap, heap->process);
-
-	if (reading == GO_HEAP_OFF)
-		tell(heaps, heap,
-		     "is a Go program whose heap profile is off, as the linker leaves it unless net/http/pprof or the like is imported, so its heap is not seen");
-	else if (reading != GO_HEAP_READ && !heap->was_read && (is_last || heap->process->ended))
-		tell(heaps, heap,
-		     "is a Go program whose heap profile could not be read, so its heap is not seen");
-	if (reading != GO_HEAP_READ ||
-	    !intake_unsampled(heaps->services, heap->process->pid, &head))
-		return reading != GO_HEAP_OFF && !heap->process->ended;
+	if (!make_head(heaps, heap, &head))
+		return heap->process->ended ? TURN_LAST : TURN_DONE;
 	head.has_user_stack = TRUE;
 	g_array_set_size(heap->given, heap->heap.buckets->len);
-	for (guint i = 0; i < heap->given->len; i++)
-		give_bucket(heaps, heap, i, &head, take, context);
+	while (heap->next_given < heap->given->len) {
+		give_bucket(heaps, heap, heap->next_given++, &head, sink);
+		if (clocks_now(heaps->services->clocks) > deadline)
+			break;
+	}
 	sample_head_clear(&head);
-	return heap->was_read = TRUE;
+	if (heap->next_given < heap->given->len)
+		return TURN_UNFINISHED;
+	heap->next_given = 0;
+	heap->was_read = TRUE;
+	return TURN_DONE;
 }
 
-void go_heaps_read(GoHeaps *heaps, gboolean is_last, GoSampleTaker *take, void *context)
+static GoHeapReading read_buckets(GoHeaps *heaps, GoHeap *heap)
+{
+	guint before = heap->heap.buckets->len;
+	GoHeapReading reading = go_buckets_read(&heap->heap, heap->process,
+						heaps->is_family ? G_MAXUINT : NEW_BUCKETS_A_SLICE);
+
+	heaps->buckets += heap->heap.buckets->len - before;
+	return heap->heap.buckets->len > before && heaps->buckets * BUCKET_BYTES >
+							   heaps->services->policy.memory.live_sets
+		       ? GO_HEAP_TOO_LARGE
+		       : reading;
+}
+
+/* What was given of a process that lives on would never be taken back. */
+static void withdraw(GoHeaps *heaps, GoHeap *heap, const GoSink *sink)
+{
+	if (!heaps->is_family && heap->given && heap->given->len &&
+	    procfs_is_alive(heap->process->pid) && !heap->process->ended)
+		gauges_forget_heap(sink->gauges, heap->process);
+	drop_buckets(heaps, heap);
+}
+
+/* Of the many brief processes on a host, one that has ended unread is not worth a word. */
+static gboolean is_unreadable(const GoHeaps *heaps, const GoHeap *heap, gboolean is_last)
+{
+	if (heap->was_read)
+		return FALSE;
+	if (heaps->is_family)
+		return is_last || heap->process->ended;
+	return !process_is_stalled(heap->process) && procfs_live_thread(heap->process->pid) &&
+	       !heap->process->ended;
+}
+
+static Turn take_turn(GoHeaps *heaps, GoHeap *heap, guint64 deadline, gboolean is_last,
+		      const GoSink *sink)
+{
+	Standing standing = heaps->is_family ? STANDING_ADMITTED
+					     : heap_finder_vet(heaps->services->heap_finder,
+							       heap->process, &heap->vetting);
+
+	if (standing != STANDING_ADMITTED) {
+		withdraw(heaps, heap, sink);
+		return standing == STANDING_GONE ? TURN_LAST : TURN_DONE;
+	}
+
+	Answer answer = heap->given ? ANSWER_READY : locate(heaps, heap);
+
+	if (answer == ANSWER_PENDING)
+		return TURN_UNFINISHED;
+	if (answer != ANSWER_READY)
+		return answer == ANSWER_NONE || heaps->is_family ? TURN_LAST : TURN_DONE;
+
+	switch (heap->next_given ? GO_HEAP_READ : read_buckets(heaps, heap)) {
+	case GO_HEAP_READ:
+		capture_note_heap_source(heaps->services->capture, HEAP_SOURCE_GO);
+		return give_buckets(heaps, heap, deadline, sink);
+	case GO_HEAP_UNFINISHED:
+		return TURN_UNFINISHED;
+	case GO_HEAP_OFF:
+		tell(heaps, heap,
+		     "is a Go program whose heap profile is off, as the linker leaves it unless net/http/pprof or the like is imported, so its heap is not seen");
+		return TURN_LAST;
+	case GO_HEAP_TOO_LARGE:
+		tell(heaps, heap,
+		     "is a Go program whose heap profile has more stacks than there is room for, so its heap is not seen");
+		return TURN_LAST;
+	default:
+		if (is_unreadable(heaps, heap, is_last))
+			tell(heaps, heap,
+			     "is a Go program whose heap profile could not be read, so its heap is not seen");
+		return heap->process->ended ? TURN_LAST : TURN_DONE;
+	}
+}
+
+/* Gives a turn to those that have had none in this round. TRUE if any still needs one. */
+static gboolean go_round(GoHeaps *heaps, guint64 deadline, gboolean is_last, const GoSink *sink)
+{
+	gboolean has_more = FALSE;
+
+	for (guint left = heaps->each.length; left--;) {
+		if (clocks_now(heaps->services->clocks) > deadline)
+			return TRUE;
+
+		GoHeap *heap = g_queue_peek_head(&heaps->each);
+		Turn turn = heap->round == heaps->round && !heap->process->ended
+				    ? TURN_DONE
+				    : take_turn(heaps, heap, deadline, is_last, sink);
+
+		g_queue_pop_head(&heaps->each);
+		has_more |= turn == TURN_UNFINISHED;
+		if (turn == TURN_DONE)
+			heap->round = heaps->round;
+		if (turn != TURN_LAST) {
+			g_queue_push_tail(&heaps->each, heap);
+			continue;
+		}
+		withdraw(heaps, heap, sink);
+		heap_free(heaps, heap);
+	}
+	return has_more;
+}
+
+/* A recording reads at each tick, as a process can end at any moment; the agent, for a snapshot. */
+void go_heaps_read(GoHeaps *heaps, const GoSink *sink)
 {
 	const Clocks *clocks = heaps->services->clocks;
-	guint64 now = heaps->each->len ? clocks_now(clocks) : 0;
+	gboolean is_agent =
+		heaps->services->policy.bounds_rates && !heaps->services->config->is_live;
+	guint64 now = heaps->each.length ? clocks_now(clocks) : 0;
 
-	if (!now || (!is_last && now < heaps->due))
+	heaps->round += !is_agent || (now && now >= heaps->round_due);
+	heaps->round_due = gauges_snapshot_due(sink->gauges);
+	if (now >= heaps->round_due) /* the snapshot is about to be taken */
+		heaps->round_due = G_MAXUINT64;
+	if (!now || now < heaps->due)
 		return;
-	for (guint i = heaps->each->len; i--;)
-		if (!read_heap(heaps, heaps->each->pdata[i], is_last, take, context))
-			g_ptr_array_remove_index(heaps->each, i);
-	heaps->due = now + READING_SHARE * (clocks_now(clocks) - now);
+	go_round(heaps, heaps->is_family ? G_MAXUINT64 : now + SLICE, FALSE, sink);
+	heaps->due = now + (is_agent ? 2 : 1) * READING_SHARE * (clocks_now(clocks) - now);
+}
+
+void go_heaps_read_last(GoHeaps *heaps, const GoSink *sink)
+{
+	const Services *services = heaps->services;
+	guint64 deadline = clocks_now(services->clocks) + LAST_TIME;
+
+	heaps->round++;
+	for (gboolean is_first = TRUE;; is_first = FALSE) {
+		gboolean has_more = heap_finder_search(services->heap_finder, is_first, TRUE);
+
+		has_more |= go_round(heaps, heaps->is_family ? G_MAXUINT64 : deadline, TRUE, sink);
+		if (!has_more || clocks_now(services->clocks) > deadline)
+			return;
+		objects_flush(services->objects);
+		if (poll(&(struct pollfd){objects_fd(services->objects), POLLIN, 0}, 1,
+			 objects_are_busy(services->objects) ? 100 : 1) > 0)
+			objects_dispatch(services->objects);
+	}
 }

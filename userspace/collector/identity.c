@@ -230,3 +230,25 @@ gboolean identities_admit_now(Identities *identities, const Process *process)
 
 	return ask_rule(identities, identities->config->admit, process, pairs, name);
 }
+
+ProcessLabels *identities_label_now(Identities *identities, const Process *process,
+				    const char *cgroups, const char *service)
+{
+	g_autofree char *name = procfs_read(process->pid, "comm");
+
+	if (!name)
+		return NULL;
+
+	Identity identity = {.cgroups = g_ref_string_new(cgroups),
+			     .own_service = g_strdup(service)};
+
+	name[strcspn(name, "\n")] = '\0';
+	g_strlcpy(identity.name, name, sizeof(identity.name));
+	relabel(identities, &identity, process, FALSE);
+
+	ProcessLabels *labels =
+		identity.admission == ADMISSION_YES ? g_steal_pointer(&identity.labels) : NULL;
+
+	identity_clear(&identity);
+	return labels;
+}

@@ -54,3 +54,10 @@ void identities_rename(Identities *identities, Identity *identity, const Process
 
 /* Whether the rules admit a process that has had no sample, as /proc shows it now. */
 gboolean identities_admit_now(Identities *identities, const Process *process);
+
+/*
+ * New labels for a process with these cgroups, or NULL if the rules leave it out. `service` is the
+ * name that it calls itself, or NULL. The identity that its samples have is left alone.
+ */
+ProcessLabels *identities_label_now(Identities *identities, const Process *process,
+				    const char *cgroups, const char *service);

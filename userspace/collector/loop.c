@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/resources.h"
 #include "collector/go_heaps.h"
+#include "collector/heap_finder.h"
 #include "collector/jit_frames.h"
 #include "collector/stats.h"
 #include "collector/tracker.h"
@@ -121,6 +122,7 @@ static gboolean make_services(Collector *collector, GError **error)
 	objects_set_guard(services->objects, services->guard);
 	services->unseen_heaps = unseen_heaps_new(services);
 	services->go_heaps = go_heaps_new(services);
+	services->heap_finder = heap_finder_new(services);
 	services->tracker = tracker_new(services);
 	return TRUE;
 }
@@ -181,6 +183,7 @@ void collector_free(Collector *collector)
 	queue_free(collector->queue);
 	emitter_free(collector->emitter);
 	go_heaps_free(services->go_heaps);
+	heap_finder_free(services->heap_finder);
 	tracker_free(services->tracker);
 	unseen_heaps_free(services->unseen_heaps);
 	jit_frames_free(services->jit);
@@ -281,7 +284,7 @@ static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_
 	if (is_tick && !collector->is_stopped)
 		capture_tidy(services->capture, now);
 	if ((is_tick || is_answered) && !collector->is_stopped)
-		queue_read_go_heaps(collector->queue, FALSE);
+		queue_read_heaps(collector->queue, is_tick);
 	if (is_tick)
 		queue_tick_gauges(collector->queue);
 	if (is_tick || is_answered)
@@ -381,7 +384,7 @@ void collector_stop(Collector *collector)
 	tracker_sync(collector->services.tracker);
 	while (!capture_drain(collector->services.capture, queue_take, collector->queue))
 		continue;
-	queue_read_go_heaps(collector->queue, TRUE);
+	queue_read_last_heaps(collector->queue);
 	tracker_stop(collector->services.tracker);
 	queue_stop(collector->queue, now);
 	jit_frames_stop(collector->services.jit);

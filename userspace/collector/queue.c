@@ -1,6 +1,7 @@
 #include "collector/queue.h"
 
 #include "collector/go_heaps.h"
+#include "collector/heap_finder.h"
 #include "collector/held.h"
 #include "collector/intake.h"
 #include "collector/jit_frames.h"
@@ -392,11 +393,18 @@ static void take_bucket(void *context, const SampleHead *head, ResolvedStack *st
 			 .head = sample_head_copy(head),
 			 .stack = resolved_stack_ref(stack)},
 	       URGENCY_NONE);
+	keep_to_bound(queue);
 }
 
-void queue_read_go_heaps(Queue *queue, gboolean is_last)
+void queue_read_heaps(Queue *queue, gboolean is_tick)
 {
-	go_heaps_read(queue->services->go_heaps, is_last, take_bucket, queue);
+	heap_finder_search(queue->services->heap_finder, is_tick, FALSE);
+	go_heaps_read(queue->services->go_heaps, &(GoSink){queue->gauges, take_bucket, queue});
+}
+
+void queue_read_last_heaps(Queue *queue)
+{
+	go_heaps_read_last(queue->services->go_heaps, &(GoSink){queue->gauges, take_bucket, queue});
 }
 
 void queue_tick_gauges(Queue *queue)

@@ -25,8 +25,9 @@ void queue_resume_names(Queue *queue);
 /* Delivers all of them as they are. */
 void queue_hurry(Queue *queue);
 
-/* As go_heaps_read(). */
-void queue_read_go_heaps(Queue *queue, gboolean is_last);
+/* As heap_finder_search() and go_heaps_read(), and as go_heaps_read_last(). */
+void queue_read_heaps(Queue *queue, gboolean is_tick);
+void queue_read_last_heaps(Queue *queue);
 /* Reads and thins the live sets of memory, and delivers the snapshots that are due. */
 void queue_tick_gauges(Queue *queue);
 /* Finds waits that have no stack yet, and delivers the time of the long ones so far. */

@@ -8,6 +8,7 @@
 #include "runtime/finder.h"
 
 typedef struct GoHeaps GoHeaps;
+typedef struct HeapFinder HeapFinder;
 typedef struct JitFrames JitFrames;
 typedef struct Tracker Tracker;
 typedef struct UnseenHeaps UnseenHeaps;
@@ -25,5 +26,6 @@ typedef struct {
 	JitFrames *jit;
 	UnseenHeaps *unseen_heaps;
 	GoHeaps *go_heaps;
+	HeapFinder *heap_finder;
 	Tracker *tracker;
 } Services;

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "collector/go_heaps.h"
+#include "collector/heap_finder.h"
 #include "collector/jit_frames.h"
 #include "collector/kernel_table.h"
 #include "process/procfs.h"
@@ -54,6 +55,7 @@ static void on_forked(void *context, Process *parent, Process *child)
 	capture_note_fork(services->capture);
 	process_runtimes_inherit(&child->state->runtimes, &parent->state->runtimes);
 	child->state->heap_sight = parent->state->heap_sight;
+	heap_finder_note_change(services->heap_finder, child);
 	jit_frames_forked(services->jit, parent, child);
 }
 
@@ -70,6 +72,7 @@ static void on_mapped(void *context, Process *process, const ProcessEvent *event
 	if (is_file) {
 		unseen_heaps_note_file(services->unseen_heaps, process, mapping);
 		go_heaps_note_file(services->go_heaps, process, mapping);
+		heap_finder_note_change(services->heap_finder, process);
 	}
 	/* The kernel may have other rules for these addresses. */
 	if (mapping && (is_file || mapping->is_replacement) &&
@@ -86,6 +89,7 @@ static void review_heap(void *tracker, Process *process)
 static void on_outdated(void *context, Process *process)
 {
 	review_heap(context, process);
+	heap_finder_note_outdated(((Tracker *)context)->services->heap_finder, process);
 	kernel_table_withdraw(((Tracker *)context)->kernel, process);
 }
 
@@ -203,6 +207,21 @@ Process *tracker_admit(Tracker *tracker, const struct sample_record *record)
 			 identity->has_moved || (before != ADMISSION_YES && is_listed)))
 		tracker_publish(tracker, process);
 	return process;
+}
+
+ProcessLabels *tracker_label_now(Tracker *tracker, Process *process, const char *cgroups)
+{
+	ProcessContext *context = &process->state->context;
+	ProcessLabels *labels =
+		identities_label_now(tracker->identities, process, cgroups, context->service);
+
+	if (!labels || !runtime_finder_wants(tracker->services->runtimes, RUNTIME_OTEL))
+		return labels;
+	process_context_refresh(context, process, tracker->synced, CONTEXT_PAUSE);
+	if (!context->service)
+		return labels;
+	process_labels_unref(labels);
+	return identities_label_now(tracker->identities, process, cgroups, context->service);
 }
 
 static RuntimeSearch search(Tracker *tracker, Process *process, SearchDepth depth)

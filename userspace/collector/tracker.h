@@ -32,6 +32,8 @@ guint32 tracker_kernel_epoch(const Tracker *tracker);
 Process *tracker_find(Tracker *tracker, pid_t pid, guint64 time, const struct process_stamp *stamp);
 /* The sample's process, with its identity up to date. NULL if it is not admitted. */
 Process *tracker_admit(Tracker *tracker, const struct sample_record *record);
+/* For a process that may have had no sample: see identities_label_now(). */
+ProcessLabels *tracker_label_now(Tracker *tracker, Process *process, const char *cgroups);
 
 /* Whether a process's mappings and runtimes are known as well as they can be. */
 gboolean tracker_is_ready(Tracker *tracker, Process *process);

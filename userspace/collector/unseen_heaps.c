@@ -3,6 +3,8 @@
 #include "base/heap_library.h"
 #include "collector/process_state.h"
 
+/* Past so many, each process counts as another program. */
+#define MAX_TOLD 1024
 #define ONLY_MALLOC "its heap is not seen, only what it gets from malloc and mmap"
 
 typedef enum {
@@ -46,6 +48,8 @@ struct UnseenHeaps {
 	const Services *services;
 	gboolean is_wanted, has_sampler;
 	GHashTable *asked, *told; /* paths */
+	GHashTable *meanings;	  /* that have been said, as quarks */
+	guint64 count;
 	GArray *suspects;
 };
 
@@ -65,6 +69,7 @@ UnseenHeaps *unseen_heaps_new(const Services *services)
 				     target_is_family(&services->config->target);
 	unseen->asked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	unseen->told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	unseen->meanings = g_hash_table_new(NULL, NULL);
 	unseen->suspects = g_array_new(FALSE, FALSE, sizeof(Suspect));
 	g_array_set_clear_func(unseen->suspects, suspect_clear);
 	return unseen;
@@ -76,6 +81,7 @@ void unseen_heaps_free(UnseenHeaps *unseen)
 		return;
 	g_hash_table_unref(unseen->asked);
 	g_hash_table_unref(unseen->told);
+	g_hash_table_unref(unseen->meanings);
 	g_array_unref(unseen->suspects);
 	g_free(unseen);
 }
@@ -87,11 +93,16 @@ gboolean unseen_heaps_are_sought(const UnseenHeaps *unseen)
 
 void unseen_heaps_tell(UnseenHeaps *unseen, const char *path, const char *meaning)
 {
-	g_autofree char *message =
-		g_strdup_printf("%s %s: -e rss shows what makes it grow", path, meaning);
+	gboolean names_all = target_is_family(&unseen->services->config->target);
+	g_autofree char *message = g_strdup_printf(
+		"%s %s: -e rss shows what makes it grow%s", path, meaning,
+		names_all ? "" : "; others like it are only counted, as heap_unseen");
 
-	g_hash_table_add(unseen->told, g_strdup(path));
-	notices_say(unseen->services->notices, message);
+	if (!g_hash_table_contains(unseen->told, path) && unseen->count++ < MAX_TOLD)
+		g_hash_table_add(unseen->told, g_strdup(path));
+	if (names_all ||
+	    g_hash_table_add(unseen->meanings, GUINT_TO_POINTER(g_quark_from_string(meaning))))
+		notices_say(unseen->services->notices, message);
 }
 
 void unseen_heaps_note_file(UnseenHeaps *unseen, Process *process, const Mapping *mapping)
@@ -184,5 +195,5 @@ gboolean unseen_heaps_ask(UnseenHeaps *unseen)
 
 guint64 unseen_heaps_count(const UnseenHeaps *unseen)
 {
-	return g_hash_table_size(unseen->told);
+	return unseen->count;
 }

@@ -6,14 +6,16 @@
 /* What is kept for each process. It starts as zeroes, and a forked child has its parent's. */
 typedef struct {
 	gboolean has_program, has_sampler;
+	gboolean was_found; /* as a Go program */
 } HeapSight;
 
-/* It does nothing unless one of those events is on a command or on -p. */
+/* It looks for none by itself unless one of those events is on a command or on -p. */
 UnseenHeaps *unseen_heaps_new(const Services *services);
 void unseen_heaps_free(UnseenHeaps *unseen);
 
 gboolean unseen_heaps_are_sought(const UnseenHeaps *unseen);
-/* `meaning` follows the path in the message. */
+/* `meaning` follows the path. On a cgroup or the host, only the first with each meaning is named.
+ */
 void unseen_heaps_tell(UnseenHeaps *unseen, const char *path, const char *meaning);
 
 void unseen_heaps_note_file(UnseenHeaps *unseen, Process *process, const Mapping *mapping);

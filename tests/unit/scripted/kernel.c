@@ -172,6 +172,10 @@ void capture_note_fork(Capture *capture)
 {
 }
 
+void capture_note_heap_source(Capture *capture, HeapSource kind)
+{
+}
+
 const char *capture_problem(const Capture *capture)
 {
 	return NULL;

@@ -22,64 +22,49 @@ typedef struct {
 	guint64 words[CYCLES * CYCLE_WORDS];
 } BucketCounts;
 
-static GoHeapBucket *read_bucket(const Process *process, guint64 address, guint64 *older)
+gboolean go_bucket_read_calls(const GoHeapBucket *bucket, const Process *process, guint64 *calls)
 {
-	BucketHeader header;
-
-	if (!process_read(process, address, &header, sizeof(header)) ||
-	    header.type != MEMORY_PROFILE || header.depth > GO_MAX_DEPTH)
-		return NULL;
-
-	gsize size = header.depth * sizeof(guint64);
-	g_autofree GoHeapBucket *bucket = g_malloc(sizeof(*bucket) + size);
-
-	*bucket = (GoHeapBucket){address, address + sizeof(header) + size, header.size,
-				 .depth = header.depth};
-	*older = header.older;
-	return !size || process_read(process, address + sizeof(header), bucket->calls, size)
-		       ? g_steal_pointer(&bucket)
-		       : NULL;
+	return !bucket->depth || process_read(process, bucket->address + sizeof(BucketHeader),
+					      calls, bucket->depth * sizeof(*calls));
 }
 
 /* Buckets are put at the head of the list, and never leave it. */
-static gboolean add_new_buckets(GoBuckets *heap, const Process *process)
+static GoHeapReading add_new_buckets(GoBuckets *heap, const Process *process, guint most)
 {
-	GPtrArray *all = heap->buckets;
-	guint64 newest = all->len ? ((GoHeapBucket *)all->pdata[all->len - 1])->address : 0, next;
-	g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+	BucketHeader header;
 
-	if (!process_read(process, heap->list_at, &next, sizeof(next)))
-		return FALSE;
-	while (next != newest) {
-		GoHeapBucket *bucket = all->len + found->len < MAX_BUCKETS
-					       ? read_bucket(process, next, &next)
-					       : NULL;
-
-		if (!bucket)
-			return FALSE;
-		g_ptr_array_add(found, bucket);
+	if (heap->next == heap->known) {
+		if (!process_read(process, heap->list_at, &heap->head, sizeof(heap->head)))
+			return GO_HEAP_UNREADABLE;
+		heap->next = heap->head;
 	}
-	while (found->len)
-		g_ptr_array_add(all, g_ptr_array_steal_index(found, found->len - 1));
-	return TRUE;
+	for (; heap->next != heap->known; heap->next = header.older) {
+		if (heap->buckets->len == MAX_BUCKETS)
+			return GO_HEAP_TOO_LARGE;
+		if (!most--)
+			return GO_HEAP_UNFINISHED;
+		if (!process_read(process, heap->next, &header, sizeof(header)) ||
+		    header.type != MEMORY_PROFILE || header.depth > GO_MAX_DEPTH)
+			return GO_HEAP_UNREADABLE;
+		g_array_append_vals(heap->buckets,
+				    &(GoHeapBucket){heap->next, header.size, .depth = header.depth},
+				    1);
+	}
+	heap->next = heap->known = heap->head;
+	return GO_HEAP_READ;
 }
 
-static gboolean read_counts(const GPtrArray *buckets, const Process *process, BucketCounts *counts)
+static gboolean read_counts(const GoHeapBucket *buckets, guint count, const Process *process,
+			    BucketCounts *counts)
 {
 	struct iovec ranges[BUCKETS_A_READ];
 
-	for (guint first = 0; first < buckets->len; first += BUCKETS_A_READ) {
-		guint count = MIN(buckets->len - first, BUCKETS_A_READ);
-
-		for (guint i = 0; i < count; i++)
-			ranges[i] = (struct iovec){
-				GSIZE_TO_POINTER(
-					((GoHeapBucket *)buckets->pdata[first + i])->counts_at),
-				sizeof(*counts)};
-		if (!process_gather(process, ranges, count, counts + first))
-			return FALSE;
-	}
-	return TRUE;
+	for (guint i = 0; i < count; i++)
+		ranges[i] =
+			(struct iovec){GSIZE_TO_POINTER(buckets[i].address + sizeof(BucketHeader) +
+							buckets[i].depth * sizeof(guint64)),
+				       sizeof(*counts)};
+	return process_gather(process, ranges, count, counts);
 }
 
 /* Go picks an object with a chance of 1 - exp(-size / rate). */
@@ -102,38 +87,52 @@ static gboolean has_known_layout(const GoHeapBucket *bucket, const BucketCounts 
 	return TRUE;
 }
 
-GoHeapReading go_buckets_read(GoBuckets *heap, const Process *process)
+static void take_counts(GoHeapBucket *bucket, const BucketCounts *counts, gint64 rate)
+{
+	const guint64 *words = counts->words;
+	guint64 all = 0;
+
+	for (gsize cycle = 0; cycle < CYCLES; cycle++)
+		all += words[cycle * CYCLE_WORDS];
+	bucket->allocated = scale(bucket, all, rate);
+	bucket->live = scale(bucket, words[0] - MIN(words[0], words[1]), rate);
+}
+
+static GoHeapReading update_counts(GArray *all, const Process *process, gint64 rate)
+{
+	g_autofree BucketCounts *counts = g_new(BucketCounts, BUCKETS_A_READ);
+	GoHeapBucket *buckets = (GoHeapBucket *)all->data;
+	gboolean has_collected = FALSE;
+	guint sound = 0;
+
+	for (guint i = 0; i < all->len; i++) {
+		const BucketCounts *own = &counts[i % BUCKETS_A_READ];
+
+		if (own == counts &&
+		    !read_counts(&buckets[i], MIN(all->len - i, BUCKETS_A_READ), process, counts))
+			return GO_HEAP_UNREADABLE;
+		has_collected |= own->words[0] != 0;
+		/* It may also be changing just now. */
+		if (!has_known_layout(&buckets[i], own))
+			continue;
+		sound++;
+		take_counts(&buckets[i], own, rate);
+	}
+	for (guint i = 0; !has_collected && i < all->len; i++)
+		buckets[i].live = buckets[i].allocated;
+	return sound * 2 >= all->len ? GO_HEAP_READ : GO_HEAP_UNREADABLE;
+}
+
+GoHeapReading go_buckets_read(GoBuckets *heap, const Process *process, guint most)
 {
 	gint64 rate;
 
-	if (!process_read(process, heap->rate_at, &rate, sizeof(rate)) ||
-	    !add_new_buckets(heap, process))
+	if (!process_read(process, heap->rate_at, &rate, sizeof(rate)))
 		return GO_HEAP_UNREADABLE;
 	if (rate <= 0)
 		return GO_HEAP_OFF;
 
-	g_autofree BucketCounts *counts = g_new(BucketCounts, heap->buckets->len);
-	gboolean has_collected = FALSE;
-	guint sound = 0;
+	GoHeapReading reading = add_new_buckets(heap, process, most);
 
-	if (!read_counts(heap->buckets, process, counts))
-		return GO_HEAP_UNREADABLE;
-	for (guint i = 0; i < heap->buckets->len; i++)
-		has_collected |= counts[i].words[0] != 0;
-	for (guint i = 0; i < heap->buckets->len; i++) {
-		GoHeapBucket *bucket = heap->buckets->pdata[i];
-		const guint64 *words = counts[i].words;
-		guint64 all = 0;
-
-		/* It may also be changing just now. */
-		if (!has_known_layout(bucket, &counts[i]))
-			continue;
-		sound++;
-		for (gsize cycle = 0; cycle < CYCLES; cycle++)
-			all += words[cycle * CYCLE_WORDS];
-		bucket->allocated = scale(bucket, all, rate);
-		bucket->live = scale(
-			bucket, has_collected ? words[0] - MIN(words[0], words[1]) : all, rate);
-	}
-	return sound * 2 >= heap->buckets->len ? GO_HEAP_READ : GO_HEAP_UNREADABLE;
+	return reading == GO_HEAP_READ ? update_counts(heap->buckets, process, rate) : reading;
 }

@@ -2,15 +2,27 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import SMOLDER, WORKLOADS, Process, need_bpf, parse_folded, wait_for
+from harness import (
+    SMOLDER,
+    WORKLOADS,
+    Process,
+    assert_share,
+    need_bpf,
+    parse_folded,
+    wait_for,
+    workload,
+)
 from harness.agent import start_agent  # noqa: F401
-from harness.memory import MIB, go_build, go_in_use, release, under
+from harness.jdks import classes, jdk
+from harness.memory import LIBRARY, MIB, go_build, go_in_use, program, release, under
 
 HOARD = WORKLOADS / "memory/hoard.go"
 
@@ -119,3 +131,97 @@ def test_go_programs_that_cannot_be_read_are_counted_and_one_is_named(
 
 def unseen_heaps(agent):
     return agent.metrics().total("strain_total", cause="heap_unseen")
+
+
+def sampler(*flags):
+    return workload("memory/own_sampler.c", *flags)
+
+
+def has_breakpoints(process):
+    """A breakpoint gives a process its own copy of a page of a file's code."""
+    smaps = Path(f"/proc/{process.pid}/smaps").read_text()
+    copied = re.findall(r" r-xp .* /.*\n(?:.*\n)*?Anonymous: +(\d+)", smaps)
+    assert copied
+    return any(map(int, copied))
+
+
+def wait_for_probes(start, cgroup, *processes):
+    """Processes are probed one after another, so these have all of theirs once a later has any."""
+    wait_for(lambda: all(map(has_breakpoints, processes)), "probes")
+    later = start(cgroup, sampler())
+    wait_for(lambda: has_breakpoints(later), "probes in a later process")
+    later.stop()
+
+
+def perf_events(process):
+    count = 0
+    for link in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += "perf_event" in os.readlink(link)
+    return count
+
+
+def test_the_agent_probes_the_samplers_that_it_admits_and_no_others(
+    start_agent, start, cgroup, tmp_path
+):
+    vault = cgroup.child("vault")
+    probed = [start(cgroup.child("first"), sampler())]
+    spared = [start(vault, sampler()), start(None, sampler())]
+    agent = start_agent("-e", "heap,alloc", "--exclude", f"cgroup={vault.name}")
+    for name, flag in (("datadog", '-DPROVIDER="ddheap"'), ("no_free", "-DWITHOUT_FREE")):
+        probed.append(start(cgroup.child(name), copy_as(sampler(flag), tmp_path, name)))
+    preloaded = start(cgroup.child("ours"), "env", f"LD_PRELOAD={LIBRARY}", program(), "calls")
+    wait_for_probes(start, cgroup.child("later"), *probed)
+    assert not any(map(has_breakpoints, spared))
+    for process in (*probed, *spared, preloaded):
+        release(process)
+    assert agent.stop() == 0
+    assert not any(map(has_breakpoints, probed))
+
+    heap, alloc = (agent.stored("--match", f"event={event}") for event in ("heap", "alloc"))
+    for name in ("own_sampler", "datadog", "no_free"):
+        own = of_process(heap, name)
+        assert under(own, "leak") == own.total() == (name != "no_free") * 16 * MIB, heap
+        assert under(of_process(alloc, name), "churn") == 32 * MIB, alloc
+    assert (under(heap, "by_calloc"), under(alloc, "by_calloc")) == (8 * MIB, 12 * MIB)
+
+
+def test_probes_go_when_a_process_leaves_or_ends(start, cgroup, tmp_path):
+    inside, outside = cgroup.child("inside"), cgroup.child("outside")
+    with recording("heap", inside, tmp_path / "heap.folded") as recorder:
+        before = perf_events(recorder)
+        stayer, leaver, ender = (
+            start(inside, copy_as(sampler(), tmp_path, name))
+            for name in ("stayer", "leaver", "ender")
+        )
+        wait_for_probes(start, inside, stayer, leaver, ender)
+        for process in (stayer, leaver, ender):
+            release(process)
+        outside.add(leaver.pid)
+        wait_for(lambda: not has_breakpoints(leaver), "the probes to go")
+        ender.stop()
+        wait_for(lambda: perf_events(recorder) == before + 2, "only the stayer's probes to be left")
+        assert recorder.stop(signal.SIGINT) == 0
+        assert "heap came from the otel_memory probes" in recorder.output()
+    stacks = parse_folded((tmp_path / "heap.folded").read_text())
+    assert of_process(stacks, "stayer").total() == stacks.total() == 16 * MIB, stacks
+
+
+@pytest.mark.extra
+def test_the_agent_sees_java_allocate_unless_that_would_probe_every_object(
+    start_agent, start, cgroup
+):
+    garbage = ["-Xmx64m", "-cp", classes(), "demo.Garbage"]
+    java = start(cgroup, jdk() / "bin/java", *garbage)
+    unbuffered = start(cgroup, jdk() / "bin/java", "-XX:-UseTLAB", *garbage)
+    agent = start_agent("-e", "alloc")
+    wait_for_probes(start, cgroup, java)
+    agent.wait_for_output("-XX:-UseTLAB")
+    assert not has_breakpoints(unbuffered)
+    release(java)
+    assert agent.stop() == 0
+    stacks = agent.stored("--match", "event=alloc")
+    arrays = stacks.where(lambda stack: stack[-2].startswith("demo.Garbage.bytes"))
+    assert {stack[-1] for stack in arrays} == {"byte[]"}, stacks
+    assert stacks.total() == pytest.approx(3e9, rel=0.15), stacks
+    assert_share(arrays.total() // MIB, stacks.total() // MIB, 0.75, slack=0.01)

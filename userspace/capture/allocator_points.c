@@ -1,5 +1,37 @@
 #include "capture/allocator_points.h"
 
+#include <sys/mman.h>
+
+#include "base/machine.h"
+#include "capture/probe_arguments.h"
+
+/* Where a function has its first four arguments. */
+#define CALL_ARGUMENTS 4
+static const char *const call_arguments = HOST_MACHINE == EM_X86_64 ? "8@%rdi 8@%rsi 8@%rdx 8@%rcx"
+					  : HOST_MACHINE == EM_AARCH64 ? "8@x0 8@x1 8@x2 8@x3"
+								       : "8@3 8@4 8@5 8@6";
+
+gboolean probe_point_describe(const ProbePoint *point, const char *arguments,
+			      struct memory_site *site)
+{
+	struct probe_argument all[CALL_ARGUMENTS];
+	guint count = strlen(point->arguments);
+
+	*site = (struct memory_site){.role = point->role, .reserves_flag = MAP_NORESERVE};
+	if (!probe_arguments_parse(arguments ?: call_arguments, HOST_MACHINE, all,
+				   arguments ? count : CALL_ARGUMENTS))
+		return FALSE;
+	for (guint i = 0; i < SITE_ARGUMENTS; i++)
+		site->arguments[i] = i < count ? all[point->arguments[i] - '0']
+					       : (struct probe_argument){.word = -1};
+	return TRUE;
+}
+
+gboolean probe_point_is_end(const ProbePoint *point)
+{
+	return point->role >= SITE_FREED && point->role <= SITE_FREE_CALL;
+}
+
 static const ProbePoint sampler_probes[] = {
 	{"alloc", SITE_SAMPLED, "012"},
 	{"free", SITE_FREED, "0"},

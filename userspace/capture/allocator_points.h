@@ -12,6 +12,12 @@ typedef struct {
 	const char *arguments;
 } ProbePoint;
 
+/* `arguments` are a USDT probe's, or NULL for a function. FALSE if they cannot be read. */
+gboolean probe_point_describe(const ProbePoint *point, const char *arguments,
+			      struct memory_site *site);
+/* Whether blocks end there. */
+gboolean probe_point_is_end(const ProbePoint *point);
+
 typedef struct {
 	const char *scope;	  /* the provider of probes, or a prefix of functions' names */
 	const char *marker;	  /* a file without this probe or function is passed over */

@@ -2,23 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/mman.h>
 
 #include "base/error.h"
 #include "base/heap_library.h"
-#include "base/machine.h"
 #include "capture/allocator_points.h"
-#include "capture/probe_arguments.h"
 #include "capture/probe_sites.h"
 #include "process/procfs.h"
 
 static const AllocatorMethod preloaded = {.description = "the preloaded sampler"};
-
-/* Where a function has its first four arguments. */
-#define CALL_ARGUMENTS 4
-static const char *const call_arguments = HOST_MACHINE == EM_X86_64 ? "8@%rdi 8@%rsi 8@%rdx 8@%rcx"
-					  : HOST_MACHINE == EM_AARCH64 ? "8@x0 8@x1 8@x2 8@x3"
-								       : "8@3 8@4 8@5 8@6";
 
 /* A file's code in one process, or with a `pid` of 0 in all. */
 typedef struct {
@@ -34,22 +25,6 @@ typedef struct {
 	guint count; /* of the sites so far */
 	gboolean misses_new;
 } Attacher;
-
-static gboolean describe_site(const ProbePoint *point, const ProbeSite *found,
-			      struct memory_site *site)
-{
-	struct probe_argument all[CALL_ARGUMENTS];
-	guint count = strlen(point->arguments);
-
-	*site = (struct memory_site){.role = point->role, .reserves_flag = MAP_NORESERVE};
-	if (!probe_arguments_parse(found->arguments ?: call_arguments, HOST_MACHINE, all,
-				   found->arguments ? count : CALL_ARGUMENTS))
-		return FALSE;
-	for (guint i = 0; i < SITE_ARGUMENTS; i++)
-		site->arguments[i] = i < count ? all[point->arguments[i] - '0']
-					       : (struct probe_argument){.word = -1};
-	return TRUE;
-}
 
 static gboolean set_probe(const Attacher *attacher, const ProbedCode *code, int file,
 			  const ProbeSite *site, gboolean is_return)
@@ -76,7 +51,7 @@ static gboolean attach_site(Attacher *attacher, const ProbedCode *code, int file
 
 	if (code->pid && (key.address < code->start || key.address >= code->end))
 		return TRUE;
-	if (!describe_site(point, found, &site))
+	if (!probe_point_describe(point, found->arguments, &site))
 		return error_failed(error,
 				    "cannot read \"%s\", the arguments of the probe %s: use -e rss",
 				    found->arguments, point->name);
@@ -154,10 +129,8 @@ static gboolean attach_family(Attacher *attacher, const ProbedCode *code, EventK
 {
 	for (guint pass = !attacher->request->wants_frees; pass < 2; pass++) {
 		for (const ProbePoint *point = family->points; point->name; point++) {
-			gboolean is_end =
-				point->role >= SITE_FREED && point->role <= SITE_FREE_CALL;
 			g_autoptr(ProbeSites) found =
-				is_end == !pass
+				probe_point_is_end(point) == !pass
 					? find_point(attacher, code, kind, family, point->name)
 					: NULL;
 

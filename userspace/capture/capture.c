@@ -23,6 +23,7 @@ struct Capture {
 	Sideband *sideband;
 	Programs *programs;
 	RuleCache *rules;
+	Prober *prober;
 	struct ring_buffer *ring;
 	/* In the present drain. */
 	RecordTaker *take;
@@ -198,6 +199,7 @@ void capture_free(Capture *capture)
 {
 	if (!capture)
 		return;
+	prober_free(capture->prober);
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		source_free(capture->sources.each[id]);
 	family_free(capture->family);
@@ -392,6 +394,7 @@ const char *capture_problem(const Capture *capture)
 void capture_stop(Capture *capture)
 {
 	capture->is_stopped = TRUE;
+	prober_stop(capture->prober);
 	if (capture->family)
 		family_stop(capture->family);
 	for (guint id = 0; id < MAX_SOURCES; id++)
@@ -439,4 +442,9 @@ RuleCache *capture_rules(const Capture *capture)
 Programs *capture_programs(const Capture *capture)
 {
 	return capture->programs;
+}
+
+Prober **capture_prober(Capture *capture)
+{
+	return &capture->prober;
 }

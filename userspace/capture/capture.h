@@ -110,6 +110,10 @@ void capture_add_rules(Capture *capture, guint32 object, guint32 number, const R
 MethodProbe *capture_probe_methods(const Capture *capture, pid_t pid, const char *library,
 				   const UsdtSite *site, GError **error);
 
+/* As prober_add(), prober_remove() and process_probes_state(). */
+ProcessProbes *capture_probe_process(Capture *capture, pid_t pid, pid_t thread, GArray *sites);
+void capture_unprobe_process(Capture *capture, ProcessProbes *probes);
+ProbesState capture_probes_state(const ProcessProbes *probes);
 /* Says that a process gives `alloc` and `heap` in this way, for the summary. */
 void capture_note_heap_source(Capture *capture, HeapSource kind);
 

@@ -116,6 +116,34 @@ MethodProbe *capture_probe_methods(const Capture *capture, pid_t pid, const char
 	return method_probe_new(capture_programs(capture), pid, library, site, error);
 }
 
+static const Hooks *hooks_of(const Capture *capture, EventKind kind)
+{
+	for (guint id = 0; id < capture_source_count(capture); id++)
+		if (source_kind(capture_source(capture, id)) == kind)
+			return source_hooks(capture_source(capture, id));
+	return NULL;
+}
+
+ProcessProbes *capture_probe_process(Capture *capture, pid_t pid, pid_t thread, GArray *sites)
+{
+	Prober **prober = capture_prober(capture);
+
+	*prober = *prober
+			  ?: prober_new(hooks_of(capture, EVENT_KIND_ALLOC),
+					hooks_of(capture, EVENT_KIND_HEAP));
+	return prober_add(*prober, pid, thread, sites);
+}
+
+void capture_unprobe_process(Capture *capture, ProcessProbes *probes)
+{
+	prober_remove(*capture_prober(capture), probes);
+}
+
+ProbesState capture_probes_state(const ProcessProbes *probes)
+{
+	return process_probes_state(probes);
+}
+
 void capture_note_heap_source(Capture *capture, HeapSource kind)
 {
 	for (guint id = 0; id < capture_source_count(capture); id++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/process_probes.h"
 #include "capture/rule_cache.h"
 #include "capture/sideband.h"
 #include "capture/source.h"
@@ -12,3 +13,5 @@ Scope *capture_scope(const Capture *capture);
 Sideband *capture_sideband(const Capture *capture);
 RuleCache *capture_rules(const Capture *capture);
 Programs *capture_programs(const Capture *capture);
+/* Where it is kept: NULL until it is needed. */
+Prober **capture_prober(Capture *capture);

@@ -297,6 +297,11 @@ const AllocatorMethod *source_allocator_method(const Source *source)
 	return &source->memory.origin;
 }
 
+const Hooks *source_hooks(const Source *source)
+{
+	return &source->probe;
+}
+
 void source_note_heap_source(Source *source, HeapSource kind)
 {
 	if (source->spec->kind == EVENT_KIND_ALLOC ||

@@ -39,6 +39,7 @@ EventKind source_kind(const Source *source);
 /* The most samples that it takes in a second on one CPU, or 0 if there is no bound. */
 guint source_rate(const Source *source);
 const AllocatorMethod *source_allocator_method(const Source *source);
+const Hooks *source_hooks(const Source *source);
 void source_note_heap_source(Source *source, HeapSource kind);
 gboolean source_takes_wakers(const Source *source);
 /* NULL unless its samples are the beginnings of waits. */

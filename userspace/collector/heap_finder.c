@@ -1,6 +1,7 @@
 #include "collector/heap_finder.h"
 
 #include "collector/go_heaps.h"
+#include "collector/heap_probes.h"
 #include "collector/tracker.h"
 #include "process/procfs.h"
 #include "process/table.h"
@@ -119,12 +120,15 @@ static void take_unseen(HeapFinder *finder)
 static Answer examine(HeapFinder *finder, Process *process)
 {
 	const Services *services = finder->services;
-	gboolean is_pending = FALSE, has_failed = FALSE;
 
 	if (!process->ended && !process_is_known(process))
 		tracker_rescan(services->tracker, process);
 	if (process->ended || !process_is_known(process))
 		return ANSWER_FAILED;
+
+	Answer probed = heap_probes_examine(services->heap_probes, process);
+	gboolean is_pending = probed == ANSWER_PENDING, has_failed = probed == ANSWER_FAILED;
+
 	for (const Mapping *at = space_after(process->space, 0); at;
 	     at = space_after(process->space, at->end)) {
 		if (!at->object || at->in_memory)

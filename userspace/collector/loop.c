@@ -11,6 +11,7 @@
 #include "base/resources.h"
 #include "collector/go_heaps.h"
 #include "collector/heap_finder.h"
+#include "collector/heap_probes.h"
 #include "collector/jit_frames.h"
 #include "collector/stats.h"
 #include "collector/tracker.h"
@@ -123,6 +124,7 @@ static gboolean make_services(Collector *collector, GError **error)
 	services->unseen_heaps = unseen_heaps_new(services);
 	services->go_heaps = go_heaps_new(services);
 	services->heap_finder = heap_finder_new(services);
+	services->heap_probes = heap_probes_new(services);
 	services->tracker = tracker_new(services);
 	return TRUE;
 }
@@ -183,6 +185,7 @@ void collector_free(Collector *collector)
 	queue_free(collector->queue);
 	emitter_free(collector->emitter);
 	go_heaps_free(services->go_heaps);
+	heap_probes_free(services->heap_probes);
 	heap_finder_free(services->heap_finder);
 	tracker_free(services->tracker);
 	unseen_heaps_free(services->unseen_heaps);

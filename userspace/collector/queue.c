@@ -2,6 +2,7 @@
 
 #include "collector/go_heaps.h"
 #include "collector/heap_finder.h"
+#include "collector/heap_probes.h"
 #include "collector/held.h"
 #include "collector/intake.h"
 #include "collector/jit_frames.h"
@@ -399,6 +400,7 @@ static void take_bucket(void *context, const SampleHead *head, ResolvedStack *st
 void queue_read_heaps(Queue *queue, gboolean is_tick)
 {
 	heap_finder_search(queue->services->heap_finder, is_tick, FALSE);
+	heap_probes_review(queue->services->heap_probes, queue->gauges);
 	go_heaps_read(queue->services->go_heaps, &(GoSink){queue->gauges, take_bucket, queue});
 }
 

@@ -25,7 +25,7 @@ void queue_resume_names(Queue *queue);
 /* Delivers all of them as they are. */
 void queue_hurry(Queue *queue);
 
-/* As heap_finder_search() and go_heaps_read(), and as go_heaps_read_last(). */
+/* Finds the processes that have a source of `alloc` and `heap`, and probes or reads them. */
 void queue_read_heaps(Queue *queue, gboolean is_tick);
 void queue_read_last_heaps(Queue *queue);
 /* Reads and thins the live sets of memory, and delivers the snapshots that are due. */

@@ -9,6 +9,7 @@
 
 typedef struct GoHeaps GoHeaps;
 typedef struct HeapFinder HeapFinder;
+typedef struct HeapProbes HeapProbes;
 typedef struct JitFrames JitFrames;
 typedef struct Tracker Tracker;
 typedef struct UnseenHeaps UnseenHeaps;
@@ -27,5 +28,6 @@ typedef struct {
 	UnseenHeaps *unseen_heaps;
 	GoHeaps *go_heaps;
 	HeapFinder *heap_finder;
+	HeapProbes *heap_probes;
 	Tracker *tracker;
 } Services;

@@ -172,6 +172,20 @@ void capture_note_fork(Capture *capture)
 {
 }
 
+ProcessProbes *capture_probe_process(Capture *capture, pid_t pid, pid_t thread, GArray *sites)
+{
+	return NULL;
+}
+
+void capture_unprobe_process(Capture *capture, ProcessProbes *probes)
+{
+}
+
+ProbesState capture_probes_state(const ProcessProbes *probes)
+{
+	return PROBES_FAILED;
+}
+
 void capture_note_heap_source(Capture *capture, HeapSource kind)
 {
 }

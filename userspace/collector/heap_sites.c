@@ -1,0 +1,138 @@
+#include "collector/heap_sites.h"
+
+#include "base/heap_library.h"
+#include "capture/allocator_points.h"
+
+/* Of one probe. A file with more is taken to lack it. */
+#define MAX_PLACES 256
+
+typedef struct {
+	gboolean wants_alloc, wants_heap;
+	GArray *sites;
+	guint64 flag_at;
+	gboolean is_pending, has_failed;
+} SiteSearch;
+
+/* Whether it is ready. All the questions go out together. */
+static gboolean note_answer(SiteSearch *search, Answer answer)
+{
+	search->is_pending |= answer == ANSWER_PENDING;
+	search->has_failed |= answer == ANSWER_FAILED;
+	return answer == ANSWER_READY;
+}
+
+/* FALSE if its arguments cannot be read. */
+static gboolean add_site(SiteSearch *search, const Mapping *code, const ProbePoint *point,
+			 const UsdtSite *place, gboolean is_for_heap)
+{
+	gboolean is_end = probe_point_is_end(point);
+	HeapSite site = {code->start + place->offset - code->offset, place->offset,
+			 place->semaphore, .is_for_alloc = search->wants_alloc && !is_end,
+			 .is_for_heap = search->wants_heap && is_for_heap};
+
+	if (!probe_point_describe(point, place->arguments, &site.meaning))
+		return FALSE;
+	/* Ends come first, or a block that is freed in between would look like a leak. */
+	if (mapping_holds(code, site.address) && (site.is_for_alloc || site.is_for_heap))
+		g_array_insert_val(search->sites, is_end ? 0 : search->sites->len, site);
+	return TRUE;
+}
+
+static guint find_probe(SiteSearch *search, const Mapping *code, const ProbeFamily *family,
+			const char *name, const UsdtSite **places)
+{
+	guint count;
+
+	return note_answer(search,
+			   object_usdt(code->object, family->scope, name, places, &count)) &&
+			       count <= MAX_PLACES
+		       ? count
+		       : 0;
+}
+
+static void add_sampler(SiteSearch *search, const Mapping *code, const ProbeFamily *family)
+{
+	const UsdtSite *places;
+
+	if (!find_probe(search, code, family, family->marker, &places))
+		return;
+
+	/* A sampler can be built to report no frees, and all would then look leaked. */
+	gboolean has_free = find_probe(search, code, family, "free", &places) > 0;
+	GArray *before = g_array_copy(search->sites);
+	gboolean is_readable = TRUE;
+
+	for (const ProbePoint *point = family->points; point->name; point++)
+		for (guint i = find_probe(search, code, family, point->name, &places); i--;)
+			is_readable &= add_site(search, code, point, &places[i], has_free);
+	g_array_unref(is_readable ? before : search->sites);
+	search->sites = is_readable ? search->sites : before;
+}
+
+static void add_tlab_hooks(SiteSearch *search, const Mapping *code, const ProbeFamily *family)
+{
+	Symbol marker, flag, hook;
+
+	if (!note_answer(search, object_export(code->object, family->marker, &marker)))
+		return;
+
+	gboolean has_flag = note_answer(search, object_symbol(code->object, "UseTLAB", &flag));
+
+	for (const ProbePoint *point = family->points; point->name; point++)
+		if (note_answer(search, object_symbol(code->object, point->name, &hook)) &&
+		    has_flag && hook.offset && hook.kind == SYMBOL_OTHER)
+			add_site(search, code, point,
+				 &(UsdtSite){.offset = hook.offset + hook.entry}, FALSE);
+	if (has_flag)
+		search->flag_at =
+			code->start + marker.offset - code->offset - marker.address + flag.address;
+}
+
+static void search_files(SiteSearch *search, const Process *process, const ProbeMethod *method)
+{
+	for (const Mapping *at = space_after(process->space, 0); at;
+	     at = space_after(process->space, at->end))
+		for (const ProbeFamily *family = method->families;
+		     at->object && !at->in_memory && family->marker; family++)
+			(method == &by_probes ? add_sampler : add_tlab_hooks)(search, at, family);
+}
+
+/* Its path gets an ending when the file is replaced. */
+static gboolean has_preload(const Process *process)
+{
+	for (const Mapping *at = space_after(process->space, 0); at;
+	     at = space_after(process->space, at->end))
+		if (at->object && strstr(object_path(at->object), "/" HEAP_LIBRARY))
+			return TRUE;
+	return FALSE;
+}
+
+Answer heap_sites_find(const Capture *capture, const Process *process, HeapSites *found)
+{
+	/* Its probes are set already, in every process. */
+	if (has_preload(process)) {
+		*found = (HeapSites){.kind = HEAP_SOURCE_PRELOAD};
+		return ANSWER_READY;
+	}
+
+	SiteSearch search = {.sites = g_array_new(FALSE, FALSE, sizeof(HeapSite))};
+
+	for (guint id = 0; id < capture_source_count(capture); id++) {
+		SourceTraits traits = capture_traits(capture, id);
+
+		search.wants_alloc |= traits.is_of_allocators && !traits.is_gauge;
+		search.wants_heap |= traits.is_of_allocators && traits.is_gauge;
+	}
+	search_files(&search, process, &by_probes);
+
+	HeapSource kind = search.sites->len ? HEAP_SOURCE_PROBES : HEAP_SOURCE_JAVA;
+
+	if (kind == HEAP_SOURCE_JAVA && search.wants_alloc)
+		search_files(&search, process, &by_tlabs);
+	if (search.sites->len && !search.is_pending) {
+		*found = (HeapSites){kind, search.sites, search.flag_at};
+		return ANSWER_READY;
+	}
+	g_array_unref(search.sites);
+	return search.is_pending ? ANSWER_PENDING : search.has_failed ? ANSWER_FAILED : ANSWER_NONE;
+}

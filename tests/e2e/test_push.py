@@ -105,7 +105,7 @@ def test_every_stored_stack_arrives_once(run, history, kind):
     halves = sum(count for frames, count in receiver.stacks().items() if "half" in frames)
 
     assert receiver.stacks() == run.stored
-    assert sum(sample.nanoseconds for sample in receiver.samples()) == weight
+    assert sum(sample.weight for sample in receiver.samples()) == weight
     assert_share(halves, run.stored.total(), 0.5, slack=0.02)
     assert len({request.body for request in receiver.requests}) == len(receiver.requests) >= 3
     assert run.metrics.total("push_samples_total", destination=kind) == run.stored.total()

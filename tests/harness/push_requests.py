@@ -7,13 +7,18 @@ from typing import NamedTuple
 
 
 class Pushed(NamedTuple):
-    """Samples of one stack. `frames` are names from the root on, and `time` is their profile's."""
+    """Samples of one stack. `frames` are names from the root on, and the last three their profile's.
+
+    OTLP gives a count only of CPU time, so any other sample there counts as one.
+    """
 
     labels: dict
     frames: tuple
     count: int
-    nanoseconds: int
+    weight: int
     time: int
+    duration: int
+    weight_type: tuple
 
 
 def _varint(data, at):
@@ -61,6 +66,10 @@ class Message:
         return values
 
 
+def _names(strings, value_type):
+    return strings[value_type.get(1)], strings[value_type.get(2)]
+
+
 def _read_series(labels, data):
     """Like Parca, it takes no labels from the samples."""
     profile = Message(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
@@ -70,6 +79,7 @@ def _read_series(labels, data):
         location.get(1): [functions[line.get(1)] for line in location.children(4)]
         for location in profile.children(4)
     }
+    weight_type = profile.children(1)[1]
     for sample in profile.children(2):
         names = [name for at in sample.numbers(1) for name in locations[at]]
         yield Pushed(
@@ -77,6 +87,8 @@ def _read_series(labels, data):
             tuple(reversed(names)),
             *sample.numbers(2)[:2],
             profile.get(9),
+            profile.get(10),
+            _names(strings, weight_type),
         )
 
 
@@ -102,9 +114,12 @@ def read_otlp(body):
         labels = {pair.text(1): pair.child(2).text(1) for pair in resource.child(1).children(1)}
         for profile in resource.child(2).children(2):
             for sample in profile.children(2):
-                count = len(sample.get(5)) // 8
+                values = sample.numbers(4)
+                count = len(values) or len(sample.get(5)) // 8
                 frames = tuple(reversed(stacks[sample.get(1)]))
-                yield Pushed(labels, frames, count, count * profile.get(6), profile.get(3))
+                weight = sum(values) if values else count * profile.get(6)
+                kind = _names(strings, profile.child(1 if values else 5))
+                yield Pushed(labels, frames, count, weight, profile.get(3), profile.get(4), kind)
 
 
 READERS = {"pyroscope": read_pyroscope, "parca": read_parca, "otlp": read_otlp}

@@ -76,6 +76,11 @@ def test_the_agent_reads_the_go_programs_that_it_admits(
     run_as("outside", None)
     agent = start_agent("-e", "heap,alloc", "--exclude", f"cgroup={vault.name}")
     run_as("new", cgroup.child("second"))
+    wait_for(
+        lambda: of_process(agent.stacks(match="event=alloc", status=None), "new"),
+        "a reading",
+        interval=0.25,
+    )
     assert agent.stop() == 0
 
     heap = agent.stored("--match", "event=heap")
@@ -127,6 +132,22 @@ def test_go_programs_that_cannot_be_read_are_counted_and_one_is_named(
     assert unseen_heaps(agent) == 3
     assert agent.stop() == 0
     assert agent.output().count("is a Go program without symbols") == 1
+
+
+@pytest.mark.extra
+def test_a_go_profile_of_many_stacks_is_read_whole_or_not_at_all(
+    start_agent, start, cgroup, tmp_path
+):
+    branches = go_build(WORKLOADS / "memory/branches.go", tmp_path, name="fits")
+    release(start(cgroup, copy_as(branches, tmp_path, "huge"), 17))
+    release(start(cgroup, branches, 11))
+    agent = start_agent("-e", "heap", "--max-memory", "48MiB")
+    assert agent.stop() == 0
+    assert "huge is a Go program whose heap profile has more stacks" in agent.output()
+    stacks = agent.stored("--match", "event=heap")
+    assert under(stacks, "main.branch") == 64 << 11, stacks
+    assert not of_process(stacks, "huge")
+    assert "never fired" not in agent.output()
 
 
 def unseen_heaps(agent):

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 
 class Pushed(NamedTuple):
-    """Samples of one stack. `frames` are names from the root on, and the last three their profile's.
+    """Samples of one stack. `frames` are names from the root on.
 
+    `time`, `duration` and `weight_type` are their profile's.
     OTLP gives a count only of CPU time, so any other sample there counts as one.
     """
 

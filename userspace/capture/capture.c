@@ -391,6 +391,21 @@ const char *capture_problem(const Capture *capture)
 	return capture->problem ? capture->problem->message : NULL;
 }
 
+static gboolean is_found_by_collector(const Capture *capture, guint id)
+{
+	return capture_traits(capture, id).is_of_allocators && !scope_follows_tasks(capture->scope);
+}
+
+static void finish_source(Capture *capture, guint id)
+{
+	g_autofree char *description = source_describe(capture->sources.each[id]);
+
+	source_detach(capture->sources.each[id]);
+	review_source(capture, id);
+	if (description)
+		say(capture, "%s", description);
+}
+
 void capture_stop(Capture *capture)
 {
 	capture->is_stopped = TRUE;
@@ -400,14 +415,16 @@ void capture_stop(Capture *capture)
 	for (guint id = 0; id < MAX_SOURCES; id++)
 		if (capture->sources.each[id])
 			source_stop(capture->sources.each[id]);
-	for (guint id = 0; id < capture->sources.count; id++) {
-		g_autofree char *description = source_describe(capture->sources.each[id]);
+	for (guint id = 0; id < capture->sources.count; id++)
+		if (!is_found_by_collector(capture, id))
+			finish_source(capture, id);
+}
 
-		source_detach(capture->sources.each[id]);
-		review_source(capture, id);
-		if (description)
-			say(capture, "%s", description);
-	}
+void capture_finish_heaps(Capture *capture)
+{
+	for (guint id = 0; id < capture->sources.count; id++)
+		if (is_found_by_collector(capture, id))
+			finish_source(capture, id);
 }
 
 struct tally capture_tally(const Capture *capture)

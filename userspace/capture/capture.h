@@ -13,6 +13,7 @@
 #include "capture/sampling.h"
 #include "capture/target.h"
 #include "process/event.h"
+#include "process/process.h"
 #include "profile/profile.h"
 #include "unwind/rule_chunk.h"
 
@@ -110,6 +111,8 @@ void capture_add_rules(Capture *capture, guint32 object, guint32 number, const R
 MethodProbe *capture_probe_methods(const Capture *capture, pid_t pid, const char *library,
 				   const UsdtSite *site, GError **error);
 
+/* After ANSWER_READY, and no other, the caller owns `found->sites`. */
+Answer capture_find_heap_sites(const Capture *capture, const Process *process, HeapSites *found);
 /* As prober_add(), prober_remove() and process_probes_state(). */
 ProcessProbes *capture_probe_process(Capture *capture, pid_t pid, pid_t thread, GArray *sites);
 void capture_unprobe_process(Capture *capture, ProcessProbes *probes);
@@ -128,6 +131,8 @@ void capture_note_fork(Capture *capture);
 const char *capture_problem(const Capture *capture);
 
 void capture_stop(Capture *capture);
+/* After that, and the last capture_note_heap_source(): says where `alloc` and `heap` came from. */
+void capture_finish_heaps(Capture *capture);
 
 /* The sum over CPUs and the configured sources. */
 struct tally capture_tally(const Capture *capture);

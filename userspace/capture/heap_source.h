@@ -21,6 +21,13 @@ typedef struct {
 	gboolean is_for_alloc, is_for_heap;
 } HeapSite;
 
+typedef struct {
+	HeapSource kind;
+	GArray *sites; /* of HeapSite, with the ends of blocks first; NULL for the preloaded sampler
+			*/
+	guint64 flag_at; /* of a JVM, its UseTLAB */
+} HeapSites;
+
 typedef struct ProcessProbes ProcessProbes;
 
 typedef enum {

@@ -13,10 +13,12 @@
 /* Reading takes at most 1/50 of the time, and in the agent half as much. */
 #define READING_SHARE 50
 /* On a cgroup or the host, reading gives way to the rest of the loop after so much. */
-#define SLICE (20 * MILLISECOND)
-#define NEW_BUCKETS_A_SLICE 2048
+#define SLICE (50 * MILLISECOND)
+#define NEW_BUCKETS_A_SLICE 16384
 /* The last reading waits so long for files. */
 #define LAST_TIME (5 * SECOND)
+#define TOO_LARGE \
+	"is a Go program whose heap profile has more stacks than there is room for, so its heap is not seen"
 #define FIRST_WITH_DEEP_STACKS 23
 
 /* What has been given of one bucket. */
@@ -33,7 +35,6 @@ typedef struct {
 	guint depth_limit;
 	GoBuckets heap; /* with no buckets until the file is known */
 	GArray *given;
-	guint next_given;     /* where giving goes on, or 0 */
 	guint64 round;	      /* the last that it has had its turn in */
 	gboolean counts_past; /* its first reading is all news */
 	gboolean was_read;
@@ -54,12 +55,16 @@ typedef enum {
 	TURN_LAST, /* there is nothing more to do with that process */
 } Turn;
 
+static guint bucket_count(const GoHeap *heap)
+{
+	return heap->given ? heap->heap.buckets->len : 0;
+}
+
 static void drop_buckets(GoHeaps *heaps, GoHeap *heap)
 {
-	heaps->buckets -= heap->given ? heap->heap.buckets->len : 0;
+	heaps->buckets -= bucket_count(heap);
 	g_clear_pointer(&heap->heap.buckets, g_array_unref);
 	g_clear_pointer(&heap->given, g_array_unref);
-	heap->next_given = 0;
 	heap->was_read = heap->counts_past = FALSE;
 }
 
@@ -150,14 +155,8 @@ static Answer locate(const GoHeaps *heaps, GoHeap *heap)
 	return ANSWER_READY;
 }
 
-/* It is read each time, since a large program's stacks would take megabytes. May be NULL. */
-static ResolvedStack *read_stack(const GoHeap *heap, const GoHeapBucket *bucket)
+static ResolvedStack *stack_of(const GoHeap *heap, const GoHeapBucket *bucket, const guint64 *calls)
 {
-	guint64 calls[GO_MAX_DEPTH];
-
-	if (!go_bucket_read_calls(bucket, heap->process, calls))
-		return NULL;
-
 	ResolvedStack *stack = resolved_stack_new(bucket->depth);
 
 	stack->has_inlined_items = TRUE;
@@ -170,35 +169,55 @@ static ResolvedStack *read_stack(const GoHeap *heap, const GoHeapBucket *bucket)
 	return stack;
 }
 
-static void give_bucket(const GoHeaps *heaps, GoHeap *heap, guint index, SampleHead *head,
-			const GoSink *sink)
+static gboolean has_news(SourceTraits traits, const GoHeapBucket *bucket, const GivenBucket *given)
 {
-	const Capture *capture = heaps->services->capture;
+	return traits.is_of_allocators && (traits.is_gauge ? bucket->live != given->live
+							   : bucket->allocated > given->allocated);
+}
+
+static void give_bucket(const GoHeaps *heaps, GoHeap *heap, guint index, const guint64 *calls,
+			SampleHead *head, const GoSink *sink)
+{
 	const GoHeapBucket *bucket = &g_array_index(heap->heap.buckets, GoHeapBucket, index);
 	GivenBucket *given = &g_array_index(heap->given, GivenBucket, index);
-	ResolvedStack *stack = NULL;
+	ResolvedStack *stack = stack_of(heap, bucket, calls);
 
-	if (!heap->was_read && !heap->counts_past)
-		given->allocated = bucket->allocated;
 	memcpy(head->counters, &(struct sampled_range){bucket->address, 1, RANGE_BLOCK},
 	       sizeof(struct sampled_range));
-	for (head->source = 0; head->source < capture_source_count(capture); head->source++) {
-		SourceTraits traits = capture_traits(capture, head->source);
+	for (head->source = 0; head->source < capture_source_count(heaps->services->capture);
+	     head->source++) {
+		SourceTraits traits = capture_traits(heaps->services->capture, head->source);
 
-		if (!traits.is_of_allocators ||
-		    (traits.is_gauge ? bucket->live == given->live
-				     : bucket->allocated <= given->allocated))
-			continue;
-		stack = stack ?: read_stack(heap, bucket);
-		if (!stack)
-			return;
 		head->weight =
 			traits.is_gauge ? bucket->live : bucket->allocated - given->allocated;
-		sink->take(sink->context, head, stack);
+		if (has_news(traits, bucket, given))
+			sink->take(sink->context, head, stack);
 	}
 	resolved_stack_unref(stack);
 	given->allocated = MAX(given->allocated, bucket->allocated);
 	given->live = bucket->live;
+}
+
+/* A new array of the indexes of the buckets that have something to give. */
+static GArray *list_changed(const GoHeaps *heaps, GoHeap *heap)
+{
+	const Capture *capture = heaps->services->capture;
+	GArray *changed = g_array_new(FALSE, FALSE, sizeof(guint));
+
+	g_array_set_size(heap->given, heap->heap.buckets->len);
+	for (guint i = 0; i < heap->given->len; i++) {
+		const GoHeapBucket *bucket = &g_array_index(heap->heap.buckets, GoHeapBucket, i);
+		GivenBucket *given = &g_array_index(heap->given, GivenBucket, i);
+		gboolean is_changed = FALSE;
+
+		if (!heap->was_read && !heap->counts_past)
+			given->allocated = bucket->allocated;
+		for (guint id = 0; id < capture_source_count(capture); id++)
+			is_changed |= has_news(capture_traits(capture, id), bucket, given);
+		if (is_changed)
+			g_array_append_val(changed, i);
+	}
+	return changed;
 }
 
 static gboolean make_head(const GoHeaps *heaps, GoHeap *heap, SampleHead *head)
@@ -220,38 +239,44 @@ static gboolean make_head(const GoHeaps *heaps, GoHeap *heap, SampleHead *head)
 	return TRUE;
 }
 
-static Turn give_buckets(const GoHeaps *heaps, GoHeap *heap, guint64 deadline, const GoSink *sink)
+/*
+ * All at once, or a snapshot would show a part. Stacks are read each time, since a large program's
+ * would take megabytes.
+ */
+static Turn give_buckets(const GoHeaps *heaps, GoHeap *heap, const GoSink *sink)
 {
 	SampleHead head;
 
 	if (!make_head(heaps, heap, &head))
 		return heap->process->ended ? TURN_LAST : TURN_DONE;
 	head.has_user_stack = TRUE;
-	g_array_set_size(heap->given, heap->heap.buckets->len);
-	while (heap->next_given < heap->given->len) {
-		give_bucket(heaps, heap, heap->next_given++, &head, sink);
-		if (clocks_now(heaps->services->clocks) > deadline)
-			break;
+
+	g_autoptr(GArray) changed = list_changed(heaps, heap);
+
+	for (guint first = 0; first < changed->len; first += GO_CALLS_A_READ) {
+		const guint *indexes = &g_array_index(changed, guint, first);
+		guint count = MIN(changed->len - first, GO_CALLS_A_READ);
+		g_autofree guint64 *calls =
+			go_buckets_read_calls(&heap->heap, heap->process, indexes, count);
+
+		for (guint i = 0, at = 0; calls && i < count; i++) {
+			give_bucket(heaps, heap, indexes[i], calls + at, &head, sink);
+			at += g_array_index(heap->heap.buckets, GoHeapBucket, indexes[i]).depth;
+		}
 	}
 	sample_head_clear(&head);
-	if (heap->next_given < heap->given->len)
-		return TURN_UNFINISHED;
-	heap->next_given = 0;
 	heap->was_read = TRUE;
 	return TURN_DONE;
 }
 
 static GoHeapReading read_buckets(GoHeaps *heaps, GoHeap *heap)
 {
-	guint before = heap->heap.buckets->len;
+	guint before = bucket_count(heap);
 	GoHeapReading reading = go_buckets_read(&heap->heap, heap->process,
 						heaps->is_family ? G_MAXUINT : NEW_BUCKETS_A_SLICE);
 
-	heaps->buckets += heap->heap.buckets->len - before;
-	return heap->heap.buckets->len > before && heaps->buckets * BUCKET_BYTES >
-							   heaps->services->policy.memory.live_sets
-		       ? GO_HEAP_TOO_LARGE
-		       : reading;
+	heaps->buckets += bucket_count(heap) - before;
+	return reading;
 }
 
 /* What was given of a process that lives on would never be taken back. */
@@ -274,8 +299,7 @@ static gboolean is_unreadable(const GoHeaps *heaps, const GoHeap *heap, gboolean
 	       !heap->process->ended;
 }
 
-static Turn take_turn(GoHeaps *heaps, GoHeap *heap, guint64 deadline, gboolean is_last,
-		      const GoSink *sink)
+static Turn take_turn(GoHeaps *heaps, GoHeap *heap, gboolean is_last, const GoSink *sink)
 {
 	Standing standing = heaps->is_family ? STANDING_ADMITTED
 					     : heap_finder_vet(heaps->services->heap_finder,
@@ -293,10 +317,10 @@ static Turn take_turn(GoHeaps *heaps, GoHeap *heap, guint64 deadline, gboolean i
 	if (answer != ANSWER_READY)
 		return answer == ANSWER_NONE || heaps->is_family ? TURN_LAST : TURN_DONE;
 
-	switch (heap->next_given ? GO_HEAP_READ : read_buckets(heaps, heap)) {
+	switch (read_buckets(heaps, heap)) {
 	case GO_HEAP_READ:
 		capture_note_heap_source(heaps->services->capture, HEAP_SOURCE_GO);
-		return give_buckets(heaps, heap, deadline, sink);
+		return give_buckets(heaps, heap, sink);
 	case GO_HEAP_UNFINISHED:
 		return TURN_UNFINISHED;
 	case GO_HEAP_OFF:
@@ -304,8 +328,7 @@ static Turn take_turn(GoHeaps *heaps, GoHeap *heap, guint64 deadline, gboolean i
 		     "is a Go program whose heap profile is off, as the linker leaves it unless net/http/pprof or the like is imported, so its heap is not seen");
 		return TURN_LAST;
 	case GO_HEAP_TOO_LARGE:
-		tell(heaps, heap,
-		     "is a Go program whose heap profile has more stacks than there is room for, so its heap is not seen");
+		tell(heaps, heap, TOO_LARGE);
 		return TURN_LAST;
 	default:
 		if (is_unreadable(heaps, heap, is_last))
@@ -315,30 +338,49 @@ static Turn take_turn(GoHeaps *heaps, GoHeap *heap, guint64 deadline, gboolean i
 	}
 }
 
+static void drop_heap(GoHeaps *heaps, GoHeap *heap, const GoSink *sink)
+{
+	g_queue_remove(&heaps->each, heap);
+	withdraw(heaps, heap, sink);
+	heap_free(heaps, heap);
+}
+
+/* The largest go, and not whichever has grown last. */
+static void keep_to_bound(GoHeaps *heaps, const GoSink *sink)
+{
+	while (heaps->buckets * BUCKET_BYTES > heaps->services->policy.memory.live_sets) {
+		GoHeap *largest = g_queue_peek_head(&heaps->each);
+
+		for (const GList *link = heaps->each.head; link; link = link->next)
+			if (bucket_count(link->data) > bucket_count(largest))
+				largest = link->data;
+		tell(heaps, largest, TOO_LARGE);
+		drop_heap(heaps, largest, sink);
+	}
+}
+
 /* Gives a turn to those that have had none in this round. TRUE if any still needs one. */
 static gboolean go_round(GoHeaps *heaps, guint64 deadline, gboolean is_last, const GoSink *sink)
 {
 	gboolean has_more = FALSE;
 
-	for (guint left = heaps->each.length; left--;) {
+	for (guint left = heaps->each.length; left-- && heaps->each.length;) {
 		if (clocks_now(heaps->services->clocks) > deadline)
 			return TRUE;
 
 		GoHeap *heap = g_queue_peek_head(&heaps->each);
 		Turn turn = heap->round == heaps->round && !heap->process->ended
 				    ? TURN_DONE
-				    : take_turn(heaps, heap, deadline, is_last, sink);
+				    : take_turn(heaps, heap, is_last, sink);
 
-		g_queue_pop_head(&heaps->each);
 		has_more |= turn == TURN_UNFINISHED;
 		if (turn == TURN_DONE)
 			heap->round = heaps->round;
-		if (turn != TURN_LAST) {
-			g_queue_push_tail(&heaps->each, heap);
-			continue;
-		}
-		withdraw(heaps, heap, sink);
-		heap_free(heaps, heap);
+		if (turn == TURN_LAST)
+			drop_heap(heaps, heap, sink);
+		else
+			g_queue_push_tail_link(&heaps->each, g_queue_pop_head_link(&heaps->each));
+		keep_to_bound(heaps, sink);
 	}
 	return has_more;
 }

@@ -1,7 +1,6 @@
 #include "collector/heap_probes.h"
 
 #include "collector/heap_finder.h"
-#include "collector/heap_sites.h"
 #include "collector/unseen_heaps.h"
 #include "process/procfs.h"
 #include "process/table.h"
@@ -62,7 +61,7 @@ static gboolean are_alike(const GArray *sites, const GArray *others)
 Answer heap_probes_examine(HeapProbes *probes, Process *process)
 {
 	HeapSites found;
-	Answer answer = heap_sites_find(probes->services->capture, process, &found);
+	Answer answer = capture_find_heap_sites(probes->services->capture, process, &found);
 
 	if (answer != ANSWER_READY)
 		return answer;

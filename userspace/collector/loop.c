@@ -388,6 +388,7 @@ void collector_stop(Collector *collector)
 	while (!capture_drain(collector->services.capture, queue_take, collector->queue))
 		continue;
 	queue_read_last_heaps(collector->queue);
+	capture_finish_heaps(collector->services.capture);
 	tracker_stop(collector->services.tracker);
 	queue_stop(collector->queue, now);
 	jit_frames_stop(collector->services.jit);

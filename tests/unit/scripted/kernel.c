@@ -172,6 +172,11 @@ void capture_note_fork(Capture *capture)
 {
 }
 
+Answer capture_find_heap_sites(const Capture *capture, const Process *process, HeapSites *found)
+{
+	return ANSWER_NONE;
+}
+
 ProcessProbes *capture_probe_process(Capture *capture, pid_t pid, pid_t thread, GArray *sites)
 {
 	return NULL;
@@ -196,6 +201,10 @@ const char *capture_problem(const Capture *capture)
 }
 
 void capture_stop(Capture *capture)
+{
+}
+
+void capture_finish_heaps(Capture *capture)
 {
 }
 

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "runtime/memory.h"
+
 #define MAX_BUCKETS 200000
 #define BUCKETS_A_READ 512
 #define MEMORY_PROFILE 1
@@ -22,10 +24,49 @@ typedef struct {
 	guint64 words[CYCLES * CYCLE_WORDS];
 } BucketCounts;
 
-gboolean go_bucket_read_calls(const GoHeapBucket *bucket, const Process *process, guint64 *calls)
+guint64 *go_buckets_read_calls(const GoBuckets *heap, const Process *process, const guint *indexes,
+			       guint count)
 {
-	return !bucket->depth || process_read(process, bucket->address + sizeof(BucketHeader),
-					      calls, bucket->depth * sizeof(*calls));
+	struct iovec ranges[GO_CALLS_A_READ];
+	gsize total = 0;
+
+	for (guint i = 0; i < count; i++) {
+		const GoHeapBucket *bucket =
+			&g_array_index(heap->buckets, GoHeapBucket, indexes[i]);
+
+		ranges[i] = (struct iovec){GSIZE_TO_POINTER(bucket->address + sizeof(BucketHeader)),
+					   bucket->depth * sizeof(guint64)};
+		total += bucket->depth;
+	}
+
+	g_autofree guint64 *calls = g_new(guint64, total + 1);
+
+	return !total || process_gather(process, ranges, count, calls) ? g_steal_pointer(&calls)
+								       : NULL;
+}
+
+/* A page holds about ten buckets, and each of Go's processors fills pages of its own. */
+#define CACHED_PAGES 32
+
+typedef struct {
+	guint64 address; /* 0 until it is read */
+	guint8 bytes[MEMORY_PAGE];
+} CachedPage;
+
+/* A header never changes once it is in the list. */
+static gboolean read_header(const Process *process, guint64 address, CachedPage *pages,
+			    BucketHeader *header)
+{
+	CachedPage *page = &pages[address / MEMORY_PAGE % CACHED_PAGES];
+	guint64 offset = address % MEMORY_PAGE, start = address - offset;
+
+	if (!start || offset + sizeof(*header) > MEMORY_PAGE)
+		return process_read(process, address, header, sizeof(*header));
+	if (page->address != start && !process_read(process, start, page->bytes, MEMORY_PAGE))
+		return FALSE;
+	page->address = start;
+	memcpy(header, page->bytes + offset, sizeof(*header));
+	return TRUE;
 }
 
 /* Buckets are put at the head of the list, and never leave it. */
@@ -38,12 +79,16 @@ static GoHeapReading add_new_buckets(GoBuckets *heap, const Process *process, gu
 			return GO_HEAP_UNREADABLE;
 		heap->next = heap->head;
 	}
+
+	g_autofree CachedPage *pages =
+		heap->next != heap->known ? g_new0(CachedPage, CACHED_PAGES) : NULL;
+
 	for (; heap->next != heap->known; heap->next = header.older) {
 		if (heap->buckets->len == MAX_BUCKETS)
 			return GO_HEAP_TOO_LARGE;
 		if (!most--)
 			return GO_HEAP_UNFINISHED;
-		if (!process_read(process, heap->next, &header, sizeof(header)) ||
+		if (!read_header(process, heap->next, pages, &header) ||
 		    header.type != MEMORY_PROFILE || header.depth > GO_MAX_DEPTH)
 			return GO_HEAP_UNREADABLE;
 		g_array_append_vals(heap->buckets,

@@ -4,6 +4,8 @@
 #include "process/process.h"
 
 #define GO_MAX_DEPTH 1024
+/* The most buckets that one read of calls takes. */
+#define GO_CALLS_A_READ 128
 
 typedef struct {
 	guint64 address;
@@ -29,5 +31,9 @@ typedef enum {
 
 /* Adds up to `most` new buckets. If those were all, it brings every bucket's counts up to date. */
 GoHeapReading go_buckets_read(GoBuckets *heap, const Process *process, guint most);
-/* Reads its `depth` return addresses, leaf first. An inlined call has one of its own. */
-gboolean go_bucket_read_calls(const GoHeapBucket *bucket, const Process *process, guint64 *calls);
+/*
+ * A new array with the `depth` return addresses of each of these buckets in turn, or NULL. They
+ * come leaf first, and an inlined call has one of its own.
+ */
+guint64 *go_buckets_read_calls(const GoBuckets *heap, const Process *process, const guint *indexes,
+			       guint count);

@@ -1,7 +1,7 @@
-#include "collector/heap_sites.h"
-
+/* Where a running process can be probed cheaply for `alloc` and `heap`, going by its files. */
 #include "base/heap_library.h"
 #include "capture/allocator_points.h"
+#include "capture/capture.h"
 
 /* Of one probe. A file with more is taken to lack it. */
 #define MAX_PLACES 256
@@ -107,7 +107,7 @@ static gboolean has_preload(const Process *process)
 	return FALSE;
 }
 
-Answer heap_sites_find(const Capture *capture, const Process *process, HeapSites *found)
+Answer capture_find_heap_sites(const Capture *capture, const Process *process, HeapSites *found)
 {
 	/* Its probes are set already, in every process. */
 	if (has_preload(process)) {

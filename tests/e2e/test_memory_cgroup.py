@@ -228,6 +228,15 @@ def test_probes_go_when_a_process_leaves_or_ends(start, cgroup, tmp_path):
     assert of_process(stacks, "stayer").total() == stacks.total() == 16 * MIB, stacks
 
 
+def test_probes_of_an_unknown_form_are_told_of_and_not_set(start, cgroup, tmp_path):
+    odd = Path(copy_as(sampler(), tmp_path, "odd"))
+    odd.write_bytes(odd.read_bytes().replace(b"alloc\08@", b"alloc\08?"))
+    process = start(cgroup, odd)
+    with recording("heap", cgroup, tmp_path / "heap.folded") as recorder:
+        recorder.wait_for_output("odd could not be probed")
+        assert not has_breakpoints(process)
+
+
 @pytest.mark.extra
 def test_the_agent_sees_java_allocate_unless_that_would_probe_every_object(
     start_agent, start, cgroup

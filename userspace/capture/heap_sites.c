@@ -3,14 +3,15 @@
 #include "capture/allocator_points.h"
 #include "capture/capture.h"
 
-/* Of one probe. A file with more is taken to lack it. */
+/* Of one probe. */
 #define MAX_PLACES 256
 
 typedef struct {
 	gboolean wants_alloc, wants_heap;
 	GArray *sites;
 	guint64 flag_at;
-	gboolean is_pending, has_failed;
+	gboolean is_pending, has_failed, is_jvm;
+	gboolean is_unusable; /* it has a source, but not one that can be probed whole */
 } SiteSearch;
 
 /* Whether it is ready. All the questions go out together. */
@@ -21,21 +22,18 @@ static gboolean note_answer(SiteSearch *search, Answer answer)
 	return answer == ANSWER_READY;
 }
 
-/* FALSE if its arguments cannot be read. */
-static gboolean add_site(SiteSearch *search, const Mapping *code, const ProbePoint *point,
-			 const UsdtSite *place, gboolean is_for_heap)
+static void add_site(SiteSearch *search, const Mapping *code, const ProbePoint *point,
+		     const UsdtSite *place, gboolean is_for_heap)
 {
 	gboolean is_end = probe_point_is_end(point);
 	HeapSite site = {code->start + place->offset - code->offset, place->offset,
 			 place->semaphore, .is_for_alloc = search->wants_alloc && !is_end,
 			 .is_for_heap = search->wants_heap && is_for_heap};
 
-	if (!probe_point_describe(point, place->arguments, &site.meaning))
-		return FALSE;
+	search->is_unusable |= !probe_point_describe(point, place->arguments, &site.meaning);
 	/* Ends come first, or a block that is freed in between would look like a leak. */
 	if (mapping_holds(code, site.address) && (site.is_for_alloc || site.is_for_heap))
 		g_array_insert_val(search->sites, is_end ? 0 : search->sites->len, site);
-	return TRUE;
 }
 
 static guint find_probe(SiteSearch *search, const Mapping *code, const ProbeFamily *family,
@@ -43,11 +41,10 @@ static guint find_probe(SiteSearch *search, const Mapping *code, const ProbeFami
 {
 	guint count;
 
-	return note_answer(search,
-			   object_usdt(code->object, family->scope, name, places, &count)) &&
-			       count <= MAX_PLACES
-		       ? count
-		       : 0;
+	if (!note_answer(search, object_usdt(code->object, family->scope, name, places, &count)))
+		return 0;
+	search->is_unusable |= count > MAX_PLACES;
+	return MIN(count, MAX_PLACES);
 }
 
 static void add_sampler(SiteSearch *search, const Mapping *code, const ProbeFamily *family)
@@ -59,14 +56,10 @@ static void add_sampler(SiteSearch *search, const Mapping *code, const ProbeFami
 
 	/* A sampler can be built to report no frees, and all would then look leaked. */
 	gboolean has_free = find_probe(search, code, family, "free", &places) > 0;
-	GArray *before = g_array_copy(search->sites);
-	gboolean is_readable = TRUE;
 
 	for (const ProbePoint *point = family->points; point->name; point++)
 		for (guint i = find_probe(search, code, family, point->name, &places); i--;)
-			is_readable &= add_site(search, code, point, &places[i], has_free);
-	g_array_unref(is_readable ? before : search->sites);
-	search->sites = is_readable ? search->sites : before;
+			add_site(search, code, point, &places[i], has_free);
 }
 
 static void add_tlab_hooks(SiteSearch *search, const Mapping *code, const ProbeFamily *family)
@@ -83,6 +76,7 @@ static void add_tlab_hooks(SiteSearch *search, const Mapping *code, const ProbeF
 		    has_flag && hook.offset && hook.kind == SYMBOL_OTHER)
 			add_site(search, code, point,
 				 &(UsdtSite){.offset = hook.offset + hook.entry}, FALSE);
+	search->is_jvm = TRUE;
 	if (has_flag)
 		search->flag_at =
 			code->start + marker.offset - code->offset - marker.address + flag.address;
@@ -125,11 +119,16 @@ Answer capture_find_heap_sites(const Capture *capture, const Process *process, H
 	}
 	search_files(&search, process, &by_probes);
 
-	HeapSource kind = search.sites->len ? HEAP_SOURCE_PROBES : HEAP_SOURCE_JAVA;
+	HeapSource kind =
+		search.sites->len || search.is_unusable ? HEAP_SOURCE_PROBES : HEAP_SOURCE_JAVA;
 
 	if (kind == HEAP_SOURCE_JAVA && search.wants_alloc)
 		search_files(&search, process, &by_tlabs);
-	if (search.sites->len && !search.is_pending) {
+	search.is_unusable |= search.is_jvm && !search.sites->len;
+	if (search.is_unusable)
+		g_array_set_size(search.sites, 0);
+	if (!search.is_pending &&
+	    (search.sites->len || (search.is_unusable && !search.has_failed))) {
 		*found = (HeapSites){kind, search.sites, search.flag_at};
 		return ANSWER_READY;
 	}

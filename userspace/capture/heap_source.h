@@ -23,8 +23,9 @@ typedef struct {
 
 typedef struct {
 	HeapSource kind;
-	GArray *sites; /* of HeapSite, with the ends of blocks first; NULL for the preloaded sampler
-			*/
+	/* HeapSites, the ends of blocks first. None if it cannot be probed; NULL for the preload.
+	 */
+	GArray *sites;
 	guint64 flag_at; /* of a JVM, its UseTLAB */
 } HeapSites;
 

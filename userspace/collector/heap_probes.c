@@ -55,7 +55,7 @@ void heap_probes_free(HeapProbes *probes)
 static gboolean are_alike(const GArray *sites, const GArray *others)
 {
 	return sites->len == others->len &&
-	       !memcmp(sites->data, others->data, sites->len * sizeof(HeapSite));
+	       (!sites->len || !memcmp(sites->data, others->data, sites->len * sizeof(HeapSite)));
 }
 
 Answer heap_probes_examine(HeapProbes *probes, Process *process)
@@ -137,11 +137,13 @@ static gboolean review(const HeapProbes *probes, Probed *probed, Gauges *gauges)
 		return TRUE;
 	}
 	if (capture_probes_state(probed->probes) != PROBES_FAILED) {
-		capture_note_heap_source(capture, probed->found.kind);
+		if (probed->found.sites->len)
+			capture_note_heap_source(capture, probed->found.kind);
 		return TRUE;
 	}
 	unprobe(probes, probed, gauges);
-	tell(probes, process, "could not be probed, so its heap is not seen");
+	tell(probes, process,
+	     "could not be probed, as it is a JVM without symbols, its probes are of an unknown form, or the kernel refused them, so its heap is not seen");
 	return FALSE;
 }
 

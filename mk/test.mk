@@ -13,7 +13,7 @@ test-extra:
 	+@$(call provide,test extra deb portable,all unit) && $(PYTEST) -m 'extra and not (runtimes or vm)'
 
 test-runtimes:
-	+@$(call provide,test extra cross vm,all cross-aarch64) && $(PYTEST) -m runtimes
+	+@$(call provide,test extra runtimes cross vm,all cross-aarch64) && $(PYTEST) -m runtimes
 
 test-vm:
 	+@$(call provide,test cross vm,all $(BUILD)/newest-clang/smolder $(GUEST_CPUS:%=cross-%)) && \

@@ -8,8 +8,10 @@ from collections import Counter
 import pytest
 
 from harness import WORKLOADS, need_root, need_tool, record_samples, run, smolder, wait_for
+from harness.applications import roslyn
 from harness.dotnets import ENV, Sdk
 from harness.paths import SMOLDER
+from harness.peers import assert_hottest_agree
 from harness.processes import Process
 from harness.scripts import Script
 from harness.stacks import parse_jsonl
@@ -229,7 +231,7 @@ def test_an_unknown_version_gives_native_stacks_and_one_message(sdk, tmp_path):
     assert not stacks.containing(SPIN).total(), stacks
 
 
-def leaf_shares(path):
+def leaf_counts(path):
     """By the innermost frame of .NET's, in a spelling without generics. All stubs count as one."""
     leaves = Counter()
     for each in parse_jsonl(path.read_text()):
@@ -238,19 +240,14 @@ def leaf_shares(path):
         while count:
             name, count = re.subn(r"`\d+|\[[^\[\]]*\](?=.*::)|<[\w,]+>(?=$|::|\+)", "", name)
         leaves[name if "::" in name or not names else "stub"] += 1
-    return Counter({name: count / leaves.total() for name, count in leaves.items()})
+    return leaves
 
 
 @not_in_ci
 @pytest.mark.timeout(600)
 def test_the_compiler_has_the_hottest_functions_that_the_runtimes_own_names_give(sdk, tmp_path):
-    body = "await Task.Yield(); return a.Select(x => (x, 2.0)).GroupBy(p => p.x).Sum(g => g.Key);"
-    classes = (f"class C{i} {{ async Task<int> M(int[] a) {{ {body} }} }}" for i in range(600))
-    source = tmp_path / "many.cs"
-    source.write_text("\n".join(["using System.Linq; using System.Threading.Tasks;", *classes]))
     settings = ["DOTNET_PerfMapEnabled=2", "DOTNET_PerfMapStubGranularity=2"]
-    command = [*ENV, *settings, f"DOTNET_PerfMapJitDumpPath={tmp_path}", *sdk.compiler()]
-    command += ["-t:library", f"-out:{tmp_path}/many.dll", source]
+    command = [*ENV, *settings, f"DOTNET_PerfMapJitDumpPath={tmp_path}", *roslyn(sdk, tmp_path)]
     ours, theirs = tmp_path / "ours.jsonl", tmp_path / "theirs.jsonl"
     with Process(["sh", "-c", 'read _; exec "$@"', "sh", *command], stdin=subprocess.PIPE) as held:
         recording = [SMOLDER, "record", "-F", "499", "-p", held.pid, "-o"]
@@ -265,7 +262,4 @@ def test_the_compiler_has_the_hottest_functions_that_the_runtimes_own_names_give
     stacks = SOURCE.chains(parse_jsonl(ours.read_text()))
     for flaw in ("[truncated]", "[unknown .NET]"):
         assert stacks.containing(flaw).total() <= 0.01 * stacks.total(), stacks.containing(flaw)
-    found, expected = leaf_shares(ours), leaf_shares(theirs)
-    hottest = {name: (found[name], share) for name, share in expected.most_common(10)}
-    assert all(own and abs(own - share) < 0.05 for own, share in hottest.values()), hottest
-    print(hottest)
+    assert_hottest_agree(leaf_counts(ours), leaf_counts(theirs))

@@ -6,7 +6,6 @@ import itertools
 import os
 import socket
 import subprocess
-import threading
 import time
 
 import pytest
@@ -14,7 +13,7 @@ import pytest
 from harness import Process, run, wait_for, workload
 from harness.agent import start_agent  # noqa: F401
 from harness.churn import Churn, twin
-from harness.costs import memory_bytes
+from harness.costs import budgeted_bytes, memory_readings
 from harness.holdings import holdings
 from harness.memory import LIBRARY, MIB, program, release
 
@@ -22,28 +21,6 @@ from harness.memory import LIBRARY, MIB, program, release
 @pytest.fixture
 def churn(cgroup, tmp_path):
     return Churn(cgroup, tmp_path)
-
-
-def budgeted_bytes(agent):
-    """What --max-memory covers."""
-    return memory_bytes(agent.pid, leaving_out="smolder-index")
-
-
-@contextlib.contextmanager
-def memory_readings(agent, interval=0.05):
-    readings, ended = [], threading.Event()
-
-    def read():
-        while not ended.wait(interval):
-            readings.append(budgeted_bytes(agent))
-
-    reader = threading.Thread(target=read)
-    reader.start()
-    try:
-        yield readings
-    finally:
-        ended.set()
-        reader.join()
 
 
 def is_within(agent, budget):

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,6 +65,28 @@ def memory_bytes(pid, *, leaving_out=None):
     with contextlib.suppress(OSError):
         total += sum(int(fields["memlock"]) for fields in bpf_maps(pid).values())
     return total
+
+
+def budgeted_bytes(agent):
+    """What --max-memory covers."""
+    return memory_bytes(agent.pid, leaving_out="smolder-index")
+
+
+@contextlib.contextmanager
+def memory_readings(agent, interval=0.05):
+    readings, ended = [], threading.Event()
+
+    def read():
+        while not ended.wait(interval):
+            readings.append(budgeted_bytes(agent))
+
+    reader = threading.Thread(target=read)
+    reader.start()
+    try:
+        yield readings
+    finally:
+        ended.set()
+        reader.join()
 
 
 def cost_of(profiler, command=(), *, stdout=subprocess.DEVNULL):

@@ -29,10 +29,11 @@
 struct Programs {
 	MapSizes sizes;
 	Fd kernel_types;
-	guint32 walkers;	   /* that are loaded, or on their way */
-	GThreadPool *loader;	   /* reloads one source at a time */
-	char *refusal;		   /* the loader's, until it is taken */
-	struct smolder_bpf *first; /* whose maps the others use */
+	guint32 walkers;	       /* that are loaded, or on their way */
+	guint32 reloaded[MAX_SOURCES]; /* the loader's: the walkers that it last gave each source */
+	GThreadPool *loader;	       /* reloads one source at a time */
+	char *refusal;		       /* the loader's, until it is taken */
+	struct smolder_bpf *first;     /* whose maps the others use */
 	struct smolder_bpf *by_source[MAX_SOURCES];
 };
 
@@ -240,13 +241,16 @@ static void reload(void *loaded, void *context)
 	Programs *programs = context;
 	Skeleton *old = loaded;
 	guint32 walkers = g_atomic_int_get(&programs->walkers);
-	g_autoptr(Skeleton) skeleton = walkers ? open_skeleton(programs, walkers) : NULL;
+	guint32 *reloaded = &programs->reloaded[old->rodata->source_id];
+	g_autoptr(Skeleton) skeleton =
+		walkers & ~*reloaded ? open_skeleton(programs, walkers) : NULL;
 	g_autoptr(GError) error = NULL;
 	struct bpf_program *program;
 	struct bpf_map *map, *old_map = NULL;
 
 	if (!skeleton)
 		return;
+	*reloaded = walkers;
 	resources_raise_priority();
 	bpf_object__for_each_program(program, skeleton->obj)
 		bpf_program__set_autoload(program, g_str_equal(bpf_program__name(program),

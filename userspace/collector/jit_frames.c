@@ -349,6 +349,18 @@ static gboolean writes_names(const Generator *generator)
 	return generator && jit_process_writes_names(generator->code);
 }
 
+/* The few frames that a runtime's own reader leaves are no reason to advise a perf map. */
+static gboolean is_named_by_reader(const Process *process, JitRuntime runtime)
+{
+	static const enum runtime_kind kinds[JIT_RUNTIMES] = {[JIT_BEAM] = RUNTIME_ERLANG,
+							      [JIT_DOTNET] = RUNTIME_DOTNET,
+							      [JIT_NODE] = RUNTIME_V8,
+							      [JIT_HOTSPOT] = RUNTIME_HOTSPOT};
+
+	return kinds[runtime] &&
+	       process_runtimes_has(&process->state->runtimes, kinds[runtime]) == ANSWER_READY;
+}
+
 void jit_frames_walked(JitFrames *jit, const SampleHead *head, const __u64 *words, guint count)
 {
 	const UnwalkedCode *code = &head->process->state->unwalked;
@@ -380,6 +392,7 @@ Place *jit_frames_place(JitFrames *jit, const SampleHead *head, guint64 address,
 	if (!code && !needs_name)
 		return place_ref(jit->unnamed);
 	if ((cause != JIT_UNNAMED || !writes_names(generator)) &&
+	    !is_named_by_reader(head->process, generator->runtime) &&
 	    !(generator->program && object_is_packed(generator->program)))
 		advise(jit,
 		       jit_hints_count_frame(jit->hints, generator->runtime, cause != JIT_UNNAMED));

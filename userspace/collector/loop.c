@@ -41,7 +41,7 @@ struct Collector {
 	Fd epoll, timer;
 	Fd reports; /* an epoll of the rings of process events, muted while `busy_tick` is set */
 	gint64 busy_tick;
-	guint64 ticked, named;
+	guint64 ticked;
 	guint follow_ups; /* that are left until the next tick */
 	Services services;
 	Emitter *emitter;
@@ -254,23 +254,6 @@ static gboolean take_follow_up(Collector *collector)
 	       collector->follow_ups--;
 }
 
-static void serve_names(Collector *collector, guint64 woken, guint64 now, gboolean is_tick,
-			gboolean is_answered)
-{
-	const Policy *policy = &collector->services.policy;
-	gboolean is_due = is_tick && (!woken || collector->is_stopped ||
-				      now - collector->named >=
-					      (guint64)(policy->names_tick - policy->tick / 2));
-
-	if (is_due)
-		collector->named = now;
-	if (is_due || (is_answered && (collector->is_stopped || take_follow_up(collector))))
-		queue_resume_names(collector->queue);
-	/* A process that has ended may have its files rewritten, so a report cannot wait. */
-	else if (woken & WOKEN_BY_REPORT || (woken & WOKEN_BY_TIMER && collector->busy_tick))
-		queue_ask_names(collector->queue);
-}
-
 /* Does all that is due. With `is_tick`, each waiting sample is tried again. */
 static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_tick)
 {
@@ -296,7 +279,11 @@ static void serve(Collector *collector, guint64 woken, guint64 now, gboolean is_
 		collector->ticked = now;
 		collector->follow_ups = services->policy.follow_ups;
 	}
-	serve_names(collector, woken, now, is_tick, is_answered);
+	/* A process that has ended may have its files rewritten, so a report cannot wait. */
+	if (is_tick || (is_answered && (collector->is_stopped || take_follow_up(collector))))
+		queue_resume_names(collector->queue);
+	else if (woken & (WOKEN_BY_REPORT | WOKEN_BY_TIMER))
+		queue_ask_names(collector->queue);
 	if (is_tick && kernel_names_problem(services->kernel_names))
 		notices_say(services->notices, kernel_names_problem(services->kernel_names));
 	if (is_tick || is_answered)

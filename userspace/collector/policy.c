@@ -9,7 +9,6 @@ Policy policy_of(const CollectorConfig *config)
 	if (config->use == COLLECTOR_RECORDING)
 		return (Policy){
 			.tick = 100 * MILLISECOND,
-			.names_tick = 400 * MILLISECOND,
 			.deadlines = {5 * SECOND, 30 * SECOND, 120 * SECOND, 120 * SECOND},
 			.jit_deadlines = {10 * SECOND, G_MAXUINT64, 10 * SECOND},
 			.memory = {total, total / 2, total / 2, total, total, 2 * total},
@@ -20,7 +19,6 @@ Policy policy_of(const CollectorConfig *config)
 	 */
 	return (Policy){
 		.tick = SECOND,
-		.names_tick = SECOND,
 		.follow_ups = 3,
 		.deadlines = {SECOND, 5 * SECOND, SECOND / 2, 5 * SECOND},
 		.jit_deadlines = {0, SECOND / 2, SECOND / 2},

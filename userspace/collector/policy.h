@@ -6,7 +6,6 @@
 
 typedef struct {
 	gint64 tick;
-	gint64 names_tick; /* a multiple of it: how often samples are named in a batch */
 	guint follow_ups;  /* how often between two ticks a worker's answers are acted on */
 	/* Each from when the sample left the ring. */
 	struct {

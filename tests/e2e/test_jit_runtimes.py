@@ -62,7 +62,7 @@ def stacks_of(samples, kind):
 def assert_split(stacks, caller, heavy, light):
     hot = stacks.where(lambda stack: heavy in stack or light in stack)
     assert hot.total() > 0.4 * stacks.total()
-    assert hot.whole_share() > 0.99
+    assert hot.whole_share() > 0.99, hot
     assert_share(hot.containing(heavy), hot, 0.75, slack=0.05)
     # Until it is compiled, only some sources can name the caller.
     assert (hot.containing(caller, heavy) + hot.containing(caller, light)).total() > hot.total() / 2

@@ -1,5 +1,6 @@
 """Erlang's frames, with no flag: each shape of workloads/erlang/shapes.erl, in each version."""
 
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -148,7 +149,7 @@ def test_elixir_has_its_frames():
 
 def test_an_unknown_version_gives_native_stacks_and_one_message(tmp_path):
     def renumber(path):
-        path.write_bytes(path.read_bytes().replace(b"Erlang/OTP 25%s", b"Erlang/OTP 99%s"))
+        path.write_bytes(re.sub(rb"Erlang/OTP \d\d%s", b"Erlang/OTP 99%s", path.read_bytes()))
 
     need_tool("erl", "erlang-base")
     erl = erl_with_copy(Path("/usr/lib/erlang"), tmp_path, renumber)

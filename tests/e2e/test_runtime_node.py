@@ -139,7 +139,7 @@ def test_short_lived_closures_are_named_from_the_first_sample(program, spawn):
     spin = "function spin(n) { let a; for (let i = 0; i < n; i++) a = [a && a.length]; return a }"
     script = f"{spin}\nconsole.log('ready'); for (;;) (function brief() {{ spin(2000) }})()"
     process = spawn([program, "--no-opt", "--no-maglev", "--max-semi-space-size=1", "-e", script])
-    stacks = stacks_of(under(record_running(process)[0], "spin"))
+    stacks = stacks_of(under(record_running(process, 0.6)[0], "spin"))
     # Until the kernel has its rules, the C library hides the chain of frame pointers.
     stacks = stacks.where(lambda stack: stack[-1].startswith(("spin", "Builtins_")))
     assert_most(stacks.containing("brief", "spin"), stacks, 0.995)

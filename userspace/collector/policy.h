@@ -6,7 +6,7 @@
 
 typedef struct {
 	gint64 tick;
-	guint follow_ups;  /* how often between two ticks a worker's answers are acted on */
+	guint follow_ups; /* how often between two ticks a worker's answers are acted on */
 	/* Each from when the sample left the ring. */
 	struct {
 		guint64 runtime, rules, debug_names, any_names;

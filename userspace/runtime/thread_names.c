@@ -5,6 +5,8 @@
 
 #define MAX_THREADS 16384
 #define FIRST_INTERVAL (20 * MILLISECOND)
+/* A first read can fail only because other threads are starting, which changes their list. */
+#define QUICK_TRIES 3
 #define MAX_INTERVAL (4 * SECOND)
 /* After so long without a sample, its id may be another thread's. */
 #define MAX_IDLE (60 * SECOND)
@@ -12,7 +14,7 @@
 typedef struct {
 	char kernel_name[KERNEL_NAME_MAX + 1];
 	char *name; /* a GRefString, or NULL */
-	guint32 inner_tid;
+	guint32 inner_tid, quick_tries;
 	gboolean tells_kernel; /* it has been seen to set the kernel's name */
 	guint64 last_sample, next_read, interval;
 } KnownThread;
@@ -106,6 +108,10 @@ static void refresh(const ThreadNames *names, KnownThread *thread, const Runtime
 		g_clear_pointer(&thread->name, g_ref_string_release);
 		thread->name = g_ref_string_new(name);
 		thread->interval = 0;
+	}
+	if (!thread->name && thread->quick_tries < QUICK_TRIES) {
+		thread->quick_tries++;
+		return;
 	}
 	thread->interval = CLAMP(2 * thread->interval, FIRST_INTERVAL, MAX_INTERVAL);
 	thread->next_read = sample->time + thread->interval;

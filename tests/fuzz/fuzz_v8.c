@@ -27,6 +27,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 	V8Layout layout = {
 		.walker = {32, 40, 56, 200, 201, 202, 31},
 		.shared_name = 24,
+		.oddball_type = 131,
 		.scope_type = 203,
 		.scope_first_local = 5,
 		.bytecode_type = 204,

@@ -78,7 +78,7 @@ static guint64 script_of(V8Heap *heap, guint64 shared)
 {
 	const struct v8_walker_layout *layout = &heap->layout.walker;
 	guint64 script = v8_type(heap, shared) == layout->shared_type
-				 ? v8_field(heap, shared, layout->shared_script)
+				 ? v8_field(heap, v8_follow(heap, shared), layout->shared_script)
 				 : 0;
 	guint32 type = v8_type(heap, script);
 
@@ -160,7 +160,8 @@ static V8Function *read_function(V8Functions *functions, V8Key key, guint64 shar
 				 const V8Script *script)
 {
 	V8Heap *heap = functions->heap;
-	guint64 scope = v8_field(heap, shared, heap->layout.shared_name);
+	guint64 scope =
+		v8_follow(heap, v8_field(heap, v8_follow(heap, shared), heap->layout.shared_name));
 	guint64 bytecode = v8_bytecode(heap, shared);
 	gint32 start = 0;
 	gboolean is_written = FALSE, is_top_level = !(guint32)key.identity;
@@ -199,8 +200,9 @@ V8Function *v8_function(V8Functions *functions, V8Key key, guint64 shared)
 	    v8_identity(functions->heap, shared) != key.identity)
 		return known;
 
-	const V8Script *script = find_script(functions, (V8Key){key.identity >> 32, key.tid},
-					     script_of(functions->heap, shared));
+	const V8Script *script =
+		find_script(functions, (V8Key){key.identity >> 32, key.tid},
+			    v8_follow(functions->heap, script_of(functions->heap, shared)));
 	V8Function *function = script ? read_function(functions, key, shared, script) : NULL;
 
 	return function ?: known;

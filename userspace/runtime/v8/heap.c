@@ -45,12 +45,17 @@ guint32 v8_type_by_map(V8Heap *heap, guint64 map)
 	return known->type;
 }
 
-guint32 v8_type(V8Heap *heap, guint64 object)
+guint64 v8_follow(V8Heap *heap, guint64 object)
 {
 	guint64 map = v8_field(heap, object, 0);
 
-	/* An object that has just been moved has its new address for a map. */
-	return v8_type_by_map(heap, map && map % 8 == 0 ? v8_field(heap, map + 1, 0) : map);
+	/* The old copy has the new address for a map. */
+	return map && map % 8 == 0 ? map + 1 : object;
+}
+
+guint32 v8_type(V8Heap *heap, guint64 object)
+{
+	return v8_type_by_map(heap, v8_field(heap, v8_follow(heap, object), 0));
 }
 
 guint32 v8_length(V8Heap *heap, guint64 array)
@@ -159,6 +164,9 @@ char *v8_text(V8Heap *heap, guint64 string)
 	gint64 length = v8_string_length(heap, string);
 	gunichar2 units[MAX_TEXT + 1] = {0};
 
+	if (length < 0 && V8_IS_POINTER(string) &&
+	    v8_type(heap, string) != heap->layout.oddball_type)
+		return NULL;
 	length = CLAMP(length, 0, MAX_TEXT);
 	if (length && !v8_string_part(heap, string, 0, length, units))
 		return NULL;

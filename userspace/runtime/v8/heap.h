@@ -21,6 +21,8 @@ typedef struct {
 } V8Heap;
 
 guint64 v8_field(V8Heap *heap, guint64 object, guint64 offset);
+/* Where an object is that may just have been moved. The old copy's pointers go stale. */
+guint64 v8_follow(V8Heap *heap, guint64 object);
 guint32 v8_type(V8Heap *heap, guint64 object);
 /* The type of the objects that start with `map`. */
 guint32 v8_type_by_map(V8Heap *heap, guint64 map);
@@ -37,5 +39,5 @@ GByteArray *v8_byte_array(V8Heap *heap, guint64 array);
 gint64 v8_string_length(V8Heap *heap, guint64 string);
 gboolean v8_string_part(V8Heap *heap, guint64 string, guint32 from, guint32 count,
 			gunichar2 *units);
-/* The start of a string as UTF-8: "" if it is no string, and NULL if it cannot be read. */
+/* The start of a string as UTF-8: "" for a number or `undefined`, and NULL if it is gone. */
 char *v8_text(V8Heap *heap, guint64 string);

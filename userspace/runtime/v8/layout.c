@@ -71,6 +71,7 @@ static const struct {
 	{FIELD(shared_name), "class_SharedFunctionInfo__name_or_scope_info__Tagged_Object_"},
 	{FIELD(shared_name),
 	 "class_SharedFunctionInfo__name_or_scope_info__Tagged_NameOrScopeInfoT_"},
+	{FIELD(oddball_type), "type_Oddball__ODDBALL_TYPE"},
 	{FIELD(scope_type), "type_ScopeInfo__SCOPE_INFO_TYPE"},
 	{FIELD(scope_first_local), "scopeinfo_idx_first_vars"},
 	{FIELD(bytecode_type), "type_BytecodeArray__BYTECODE_ARRAY_TYPE"},

@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
 	struct v8_walker_layout walker;
-	guint32 shared_name;
+	guint32 shared_name, oddball_type;
 	guint32 scope_type, scope_first_local;
 	guint32 bytecode_type, bytecode_start, interpreter_data_type;
 	guint32 stream_type, stream_start;

@@ -21,7 +21,7 @@ static GArray *read_line_starts(V8Heap *heap, guint64 source, gint64 length, gui
 	GArray *starts = g_array_new(FALSE, FALSE, sizeof(guint32));
 	g_autofree gunichar2 *units = g_new(gunichar2, SOURCE_CHUNK + 1);
 
-	if (length < 0 || length > MAX_SOURCE)
+	if (length > MAX_SOURCE)
 		return starts;
 	g_array_append_vals(starts, &(guint32){0}, 1);
 	for (guint32 from = 0; from < length; from += SOURCE_CHUNK) {
@@ -87,7 +87,7 @@ V8Script *v8_script_read(V8Heap *heap, V8Maps *maps, V8Key key, guint64 address,
 	g_autofree char *name = v8_text(
 		heap, v8_string_length(heap, url) > 0 ? url : v8_field(heap, address, SCRIPT_NAME));
 
-	if (!name || !source)
+	if (!name || length < 0)
 		return NULL;
 	/* Either it has moved, or this is another isolate's, on a thread with the same id. */
 	if (known && known->length == length && g_str_equal(known->name, name)) {

@@ -114,6 +114,18 @@ static void test_nonsense_ends_the_walk(void)
 	assert_stop(walk, FROM(REGISTER_SP, STACK_SIZE + 8), WALK_UNREADABLE);
 }
 
+static void test_an_absent_page_is_not_beyond_the_copy(void)
+{
+	g_autoptr(SavedStack) walk = saved_stack_new(0x1000, STACK, 0);
+	StackCopy *copy = (StackCopy *)walk;
+
+	((struct stack_rest *)copy->rest)->extents[0] = (struct stack_extent){STACK, 1, 1 << 1};
+	assert_stop(walk, FROM(REGISTER_SP, COPY_PAGE + 8), WALK_UNREADABLE);
+	g_assert_false(copy->outrun);
+	assert_stop(walk, FROM(REGISTER_SP, 2 * COPY_PAGE + 8), WALK_UNREADABLE);
+	g_assert_true(copy->outrun);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -124,6 +136,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/step/x86-64/frame-pointer", test_frame_pointer_at_every_instruction);
 	g_test_add_func("/step/x86-64/signal-frame", test_signal_frame);
 	g_test_add_func("/step/x86-64/nonsense", test_nonsense_ends_the_walk);
+	g_test_add_func("/step/x86-64/absent-page", test_an_absent_page_is_not_beyond_the_copy);
 	g_test_add_func("/step/x86-64/no-return-address",
 			test_no_return_address_is_a_root_unless_guessed_at);
 	return g_test_run();

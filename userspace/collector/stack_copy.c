@@ -20,6 +20,18 @@ static const __u64 *find_word(const struct stack_rest *rest, guint64 address, gb
 	return NULL;
 }
 
+/* The kernel tried its page and failed. At the end of an extent, such a page takes no room. */
+static gboolean was_absent(const struct stack_rest *rest, guint64 address)
+{
+	for (guint i = 0; i < COPY_EXTENTS; i++) {
+		guint64 page = (address - rest->extents[i].start) / COPY_PAGE;
+
+		if (page < COPY_PAGES && rest->extents[i].absent >> page & 1)
+			return TRUE;
+	}
+	return FALSE;
+}
+
 gboolean stack_copy_holds(const StackCopy *copy, guint64 address)
 {
 	gboolean is_spanned;
@@ -34,7 +46,7 @@ __u64 walk_stack_word(struct walk *walk, __u64 address)
 	gboolean is_spanned;
 	const __u64 *word = find_word(copy->rest, address, &is_spanned);
 
-	copy->outrun |= !is_spanned;
+	copy->outrun |= !is_spanned && !was_absent(copy->rest, address);
 	walk->unreadable |= !word;
 	return word ? *word : 0;
 }

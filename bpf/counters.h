@@ -4,11 +4,10 @@
 
 #include "bpf/family.h"
 #include "bpf/sample.h"
+#include "bpf/timer.h"
 
 #define SCALE_SHIFT 10
 #define THROTTLED (~0ULL)
-/* A timer that is later than this was held up by a hypervisor, whose time is not the task's. */
-#define LONGEST_DELAY (2 * NANOSECONDS / 1000)
 
 /* struct bpf_perf_event_data, whose first member is the CPU's own set of registers. */
 struct perf_context {
@@ -84,11 +83,6 @@ static __always_inline void note_throttling(struct perf_context *context)
 		tally->throttled++;
 }
 
-/*
- * What a timer's tick weighs. A timer that fires late skips the periods that it has missed, so this
- * tick stands for them too. Userspace varies the real `period` around the weight, and steers it by
- * what is owed.
- */
 WALK_FUNCTION __u64 weigh_tick(__u64 count, __u64 period)
 {
 	if (!settings.timer_period)
@@ -96,26 +90,9 @@ WALK_FUNCTION __u64 weigh_tick(__u64 count, __u64 period)
 
 	struct source_state *state = only_value(&own_state);
 
-	if (!state || !period)
-		return 0;
-
-	struct timer_state *timer = &state->timer;
-	/* A timer that has been opened anew counts from 0. */
-	__u64 passed = count >= timer->count ? count - timer->count : count;
-	__u64 due = passed + timer->late, periods = 1;
-	/* Setting the period starts the timer afresh, and part of the old one is lost. */
-	int is_new = period != timer->period;
-
-	if (!settings.timer_is_partial && passed > period * (1 + is_new) + LONGEST_DELAY)
-		due = passed = period;
-	if ((!is_new || settings.timer_is_partial) && due > period)
-		periods = (due + period / 8) / period;
-	timer->late = !is_new && due > periods * period ? due - periods * period : 0;
-	timer->owed += passed - periods * settings.timer_period;
-	timer->ticks++;
-	timer->count = count;
-	timer->period = period;
-	return (settings.timer_is_partial ? 1 : periods) * settings.timer_period;
+	return state && period ? timer_tick(&state->timer, count, period, settings.timer_period,
+					    settings.timer_is_partial)
+			       : 0;
 }
 
 static __always_inline __u64 weigh_overflow(struct perf_context *context)

@@ -38,7 +38,7 @@ struct reading {
 struct timer_state {
 	__u64 period; /* the one that it really has */
 	__u64 count;  /* the time of the last tick */
-	__u64 late;   /* how far that lay past a whole period */
+	__s64 late;   /* how far that lay past the periods that were counted */
 	__u64 ticks;
 	__s64 owed; /* the time that has passed, less the weights that were given for it */
 };

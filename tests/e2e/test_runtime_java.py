@@ -28,6 +28,7 @@ from harness import (
 )
 from harness.agent import start_agent  # noqa: F401
 from harness.jdks import NEWEST, SHAPE_FLAGS, VERSIONS, classes, jdk, jni_library
+from harness.recorder import recorder
 
 SHARES = {"half": 0.5, "third": 0.3, "fifth": 0.2}
 KINDS = "dispatch,adapters,handles,intrinsics,garbage,exceptions,deoptimized,jni,deep"
@@ -222,11 +223,26 @@ def test_the_vms_own_threads_are_whole(shapes):
     assert stacks.whole_share() >= 0.98
 
 
-def test_a_resumed_virtual_thread_has_its_frames_in_the_heap_too(version):
+@pytest.fixture
+def record_held(spawn, tmp_path):
+    """Only the kernel can read frozen frames, so these start once it knows the JVM."""
+
+    def samples(command, program):
+        jvm = spawn([*command, "demo.Held", tmp_path / "go", program])
+        jvm.wait_for_output("held")
+        with recorder(spawn, tmp_path / "p.jsonl", *FAST, "-p", jvm.pid):
+            (tmp_path / "go").touch()
+            jvm.wait_for_output("done")
+        return parse_jsonl((tmp_path / "p.jsonl").read_text())
+
+    return samples
+
+
+def test_a_resumed_virtual_thread_has_its_frames_in_the_heap_too(version, record_held):
     if version == "debian" or int(version.split(".")[0]) < 20:
         pytest.skip("this version has no virtual threads")
-    command = java(version, "--enable-preview", "demo.Shapes", "0.4", "yielding")
-    stacks = stacks_of(record_samples(*command, flags=FAST), "ForkJoinPool").ending(*own("burn"))
+    samples = record_held(java(version, "--enable-preview"), "demo.Shapes 0.4 yielding")
+    stacks = stacks_of(samples, "ForkJoinPool").ending(*own("burn"))
     entry = [f"jdk.internal.vm.Continuation.{name}" for name in ("run", "enter")]
     whole = stacks.where(lambda stack: stack[1] != "[truncated]").containing(*entry)
     chain = own("lambda$virtual$1", *["nested"] * 6, "mounted", "burn")
@@ -235,10 +251,9 @@ def test_a_resumed_virtual_thread_has_its_frames_in_the_heap_too(version):
 
 @pytest.mark.extra
 @pytest.mark.parametrize("collector", ["Z", "Shenandoah", "Parallel"])
-def test_other_collectors_barriers_and_references(collector):
+def test_other_collectors_barriers_and_references(collector, record_held):
     flags = [f"-XX:+Use{collector}GC", "-Xmx128m"]
-    command = java(NEWEST, *flags, "demo.Shapes", "0.3", "garbage,yielding")
-    samples = record_samples(*command, flags=FAST)
+    samples = record_held(java(NEWEST, *flags), "demo.Shapes 0.3 garbage,yielding")
     stacks = stacks_of(samples, "garbage")
     whole = stacks.where(lambda stack: stack[1] != "[truncated]")
     assert_most(whole.containing(*own("repeat")), stacks, 0.97)

@@ -92,8 +92,13 @@ def assert_lines(samples, is_compiled):
         assert chains[expected] >= 0.85 * chains.total(), chains
 
 
+def with_positions(program):
+    """Before Node 26, Maglev's code has few. It is tested as a tier of its own."""
+    return ["--no-maglev"] if major(program) < 26 else []
+
+
 def test_a_known_call_tree_has_its_shares_lines_and_inlined_functions(program):
-    samples = record_samples(program, SPLIT, 700, flags=FAST)
+    samples = record_samples(program, *with_positions(program), SPLIT, 700, flags=FAST)
     assert_split(samples)
     assert_lines(samples, is_compiled=True)
     assert any(frame.get("inlined") for sample in samples for frame in scripted(sample))
@@ -149,7 +154,8 @@ def test_a_process_in_a_container(program, tmp_path):
     """It has its own pids, and its Node is at a path where the host has nothing."""
     home = Path(program).resolve().parents[1]
     mount = shlex.join(["mount", "--bind", str(home), str(tmp_path)])
-    script = f"{mount} && exec {shlex.join([f'{tmp_path}/bin/node', str(SPLIT), '700'])}"
+    command = [f"{tmp_path}/bin/node", *with_positions(program), str(SPLIT), "700"]
+    script = f"{mount} && exec {shlex.join(command)}"
     unshare = [need_tool("unshare", "util-linux"), "--pid", "--fork", "--mount-proc"]
     assert_split(record_samples(*unshare, "sh", "-c", script, flags=FAST))
 

@@ -1,10 +1,23 @@
 """Ruby's frames, with no flag: each shape of workloads/ruby/shapes.rb, in each version."""
 
+import os
 import re
+from subprocess import PIPE
 
 import pytest
 
-from harness import debian, need_tool, record, record_samples, run, tools, wait_for, workload
+from harness import (
+    debian,
+    need_tool,
+    parse_folded,
+    record,
+    record_samples,
+    run,
+    tools,
+    wait_for,
+    workload,
+)
+from harness.recorder import recorder
 from harness.rubies import COLLECTOR, SHAPES
 
 OTHERS = ["debian-13", "3.1.2", "3.2.2", "3.3.6", "3.4.8", "4.0.6"]
@@ -131,10 +144,15 @@ def test_freed_code_never_lends_its_name(ruby):
     assert serials == sorted(serials)
 
 
-def test_a_wait_belongs_to_the_method_that_asked_for_it(ruby):
-    stacks = record(*ruby, SHAPES.path, "naps", 0, flags=["-e", "off-cpu"])
+def test_a_wait_belongs_to_the_method_that_asked_for_it(ruby, spawn, tmp_path):
+    held = spawn([*ruby, SHAPES.path, "naps", 0], stdin=PIPE, env={**os.environ, "HOLD": "1"})
+    held.wait_for_output("held")
+    with recorder(spawn, tmp_path / "p.folded", "-e", "off-cpu", "-p", held.pid) as recording:
+        held.stdin.close()
+        recording.wait()
+    stacks = parse_folded((tmp_path / "p.folded").read_text())
     assert stacks.containing("block in Object#naps", "Object#nap", "Kernel#sleep").total(), stacks
-    assert re.search(r"%  Object#nap  \(", stacks.log), stacks.log
+    assert re.search(r"%  Object#nap  \(", recording.output()), recording.output()
 
 
 def test_a_deep_stack_is_whole(ruby):
@@ -146,8 +164,7 @@ def test_a_deep_stack_is_whole(ruby):
 def test_brief_processes_have_their_frames(ruby):
     loop = ["sh", "-c", 'for i in $(seq 10); do "$@"; done', "sh"]
     samples = record_samples(*loop, *ruby, SHAPES.path, "sorting", 0.02, flags=["-F", "999"])
-    first = next(each["pid"] for each in samples if SHAPES.frames([each]))
-    stacks = SHAPES.chains((s for s in samples if s["pid"] > first), "rb_ary_sort_bang")
+    stacks = SHAPES.chains(SHAPES.after_first_process(samples), "rb_ary_sort_bang")
     sorting = stacks.containing("rb_ary_sort_bang")
     # A process that has gone leaves its methods' names without their classes.
     named = sorting.where(lambda stack: any(name.endswith("sorting") for name in stack))

@@ -91,13 +91,18 @@ class Script:
         for path, share in zip(paths, (0.5, 0.3, 0.2), strict=True):
             assert_share(stacks[path], stacks, share, slack=0.02)
 
-    def assert_brief(self, interpreter, runner, *arguments):
-        """After a first one, processes of some milliseconds have their frames under `runner`."""
-        loop = 'for i in $(seq 25); do "$@"; done'
-        samples = record_samples("sh", "-c", loop, "sh", *interpreter, self.path, *arguments)
+    def after_first_process(self, samples):
+        """A walker is loaded when its runtime is first seen. These are from the next process on."""
         first = next(each["pid"] for each in samples if self.frames([each]))
+        end = max(each["monotonic_ns"] for each in samples if each["pid"] == first)
+        return [each for each in samples if each["monotonic_ns"] > end]
+
+    def assert_brief(self, interpreter, runner, *arguments):
+        """Once one has them, processes of some milliseconds have their frames under `runner`."""
+        loop = 'for i in $(seq 60); do "$@"; done'
+        samples = record_samples("sh", "-c", loop, "sh", *interpreter, self.path, *arguments)
         running = [s for s in samples if any(f["name"].startswith(runner) for f in s["stack"])]
-        stacks = self.chains(each for each in running if each["pid"] != first)
+        stacks = self.chains(self.after_first_process(running))
         spinning = stacks.containing(self.split_leaves[0][-1])
         assert spinning.total() >= max(50, 0.7 * stacks.total()), stacks
         assert not stacks.containing("[unknown]").total(), stacks

@@ -87,6 +87,9 @@ def own(*names):
 @pytest.mark.parametrize("mode", ["interpreted", "compiled"])
 def test_a_known_call_tree_has_its_shares_and_lines(runs, mode):
     samples = SPLIT.busy(on_thread(runs[mode], "work"), "demo.Split.burn")
+    # From JDK 21 on, Thread.run calls this.
+    for each in samples:
+        each["stack"] = [f for f in each["stack"] if f["name"] != "java.lang.Thread.runWith"]
     SPLIT.assert_split(samples)
     frames = SPLIT.frames(s for s in samples if SPLIT.chain(s)[-2:] == SPLIT.split_leaves[0])
     for name in ("round", "half"):

@@ -28,10 +28,20 @@ module Work
     define_method(:五分之一) { |unit| Work.spin(2 * unit) }
 
     def cycle(unit)
-      half(unit)
-      third(unit)
-      五分之一(unit)
+      half(unit) if due?(0.5)
+      third(unit) if due?(0.3)
+      五分之一(unit) if due?(0.2)
     end
+
+    # The same loop can be much slower at another depth of the stack, so turns go by the clock.
+    def due?(share)
+      now = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+      @spent[@turn] += now - @since if @turn
+      @since = now
+      @turn = (share if @spent[share] <= share * @spent.values.sum)
+    end
+
+    def initialize = @spent = Hash.new(0.0)
   end
 end
 

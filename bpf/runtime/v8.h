@@ -218,11 +218,13 @@ WALK_INLINE int v8_emit_frame(walk_handle handle, struct walk *walk)
 			       context == V8_LAYOUT(walk)->regexp_frame * 2ULL ? V8_REGEXP
 									       : V8_UNTYPED,
 			       0);
+
+	int is_lost = found == V8_FOUND_NOTHING && has_offset;
+
+	if (!walk->frame.exact && (found == V8_FOUND_FUNCTION || is_lost))
+		return v8_emit(handle, address, is_lost ? V8_LOST : V8_FUNCTION, 0);
 	if (found != V8_FOUND_FUNCTION)
-		return step_emit(walk) ||
-		       (found == V8_FOUND_NOTHING && has_offset && v8_emit(handle, 0, V8_LOST, 0));
-	if (!walk->frame.exact)
-		return v8_emit(handle, address, V8_FUNCTION, 0);
+		return step_emit(walk) || (is_lost && v8_emit(handle, 0, V8_LOST, 0));
 	/* Most builtins, and the interpreter's handlers, run on their caller's frame. */
 	return step_emit(walk) || v8_emit(handle, v8_find_return(handle, walk, V8_PUSHED_WORDS),
 					  V8_FUNCTION, V8_UNSURE);

@@ -112,15 +112,16 @@ static gboolean is_still_mapped(int handle, const FileIdentity *identity, const 
 	return now && g_str_has_suffix(now, path);
 }
 
+char *link_to_mapping(pid_t pid, guint64 start, guint64 end)
+{
+	return g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x",
+			       pid, start, end);
+}
+
 Fd handle_of_range(const FileFacts *facts, const char *path, guint64 start, guint64 end,
 		   FileIdentity *identity)
 {
-	char link[80];
-
-	g_snprintf(link, sizeof(link),
-		   "/proc/%d/map_files/%" G_GINT64_MODIFIER "x-%" G_GINT64_MODIFIER "x", facts->pid,
-		   start, end);
-
+	g_autofree char *link = link_to_mapping(facts->pid, start, end);
 	Fd handle = open(link, O_PATH | O_CLOEXEC);
 
 	if (!identity_read(handle, identity) ||

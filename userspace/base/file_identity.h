@@ -26,6 +26,9 @@ typedef struct {
 	FileIdentity identity;
 } FileFacts;
 
+/* A path that leads to the file mapped at just this range, whatever has become of its own. */
+char *link_to_mapping(pid_t pid, guint64 start, guint64 end);
+
 gboolean identity_read(int handle, FileIdentity *identity);
 gboolean identity_equal(const FileIdentity *a, const FileIdentity *b);
 /* Lets pass what changes an inode but not the contents: a link, a rename, a chmod. */

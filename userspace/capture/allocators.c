@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "base/file_identity.h"
 #include "base/heap_library.h"
 #include "capture/allocator_points.h"
 #include "capture/probe_sites.h"
@@ -160,11 +161,8 @@ static gboolean attach_file(Attacher *attacher, const ProbedCode *code, const Pr
 
 static void add_code(void *codes, const ProcessEvent *event)
 {
-	ProbedCode code = {g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER
-					   "x-%" G_GINT64_MODIFIER "x",
-					   event->pid, event->start, event->end),
-			   .pid = event->pid, .start = event->start, .end = event->end,
-			   .offset = event->offset};
+	ProbedCode code = {link_to_mapping(event->pid, event->start, event->end), .pid = event->pid,
+			   .start = event->start, .end = event->end, .offset = event->offset};
 
 	if (event->inode)
 		g_array_append_val(codes, code);

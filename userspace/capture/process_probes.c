@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 
+#include "base/file_identity.h"
 #include "process/procfs.h"
 
 /* Each is two descriptors, and its removal takes the kernel up to a tenth of a second. */
@@ -79,9 +80,7 @@ static void take_mapping(void *context, const ProcessEvent *event)
 
 	if (!file->path && event->inode &&
 	    file->site->address - event->start + event->offset == file->site->offset)
-		file->path = g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER
-					     "x-%" G_GINT64_MODIFIER "x",
-					     event->tid, event->start, event->end);
+		file->path = link_to_mapping(event->tid, event->start, event->end);
 }
 
 /*

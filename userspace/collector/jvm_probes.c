@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/file_identity.h"
 #include "bpf/method_probe.h"
 
 #define MAX_SITES 4
@@ -40,10 +41,7 @@ Answer jvm_probes_attach(JvmProbes *probes, const Process *process, const Captur
 	if (answer != ANSWER_READY)
 		return answer;
 
-	/* It is the mapped file whatever has become of its path, and in whichever container. */
-	g_autofree char *library = g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER
-						   "x-%" G_GINT64_MODIFIER "x",
-						   process->thread, mapping->start, mapping->end);
+	g_autofree char *library = link_to_mapping(process->thread, mapping->start, mapping->end);
 
 	for (guint i = 0; i < MIN(count, MAX_SITES); i++) {
 		probes->sites[i] =

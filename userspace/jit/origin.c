@@ -91,9 +91,7 @@ static Fd handle_by_link(const char *link, FileIdentity *identity)
 static Fd handle_by_process(const JitOrigin *origin, FileIdentity *identity)
 {
 	g_autofree char *held = g_strdup_printf("/proc/%d/fd/%d", origin->pid, origin->descriptor);
-	g_autofree char *mapped = g_strdup_printf("/proc/%d/map_files/%" G_GINT64_MODIFIER
-						  "x-%" G_GINT64_MODIFIER "x",
-						  origin->pid, origin->start, origin->end);
+	g_autofree char *mapped = link_to_mapping(origin->pid, origin->start, origin->end);
 	g_auto(Fd) handle = origin->held_inode ? handle_by_link(held, identity) : -1;
 
 	if (handle >= 0 && (guint32)identity->inode == origin->held_inode)

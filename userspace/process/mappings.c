@@ -40,18 +40,9 @@ static void map(ProcessTable *table, ProcessRow *row, const ProcessEvent *event,
 		/* .NET's JIT writes to it all the time, and it is never ELF. */
 		mapping.in_memory = TRUE;
 	} else if (is_file(event->path)) {
-		ObjectOrigin origin = {
-			.pid = event->tid,
-			.start = event->start,
-			.end = event->end,
-			.device = event->device,
-			.inode = event->inode,
-			.generation = event->generation,
-			.path = event->path,
-			.root = row->process.root,
-			.wall = event->time ? clocks_wall(table->clocks, event->time) : 0,
-		};
+		ObjectOrigin origin = process_event_origin(event, row->process.root);
 
+		origin.wall = event->time ? clocks_wall(table->clocks, event->time) : 0;
 		mapping.object = objects_open(table->objects, &origin);
 		mapping.offset = event->offset;
 		mapping.in_memory = g_str_has_prefix(event->path, "/memfd:") ||

@@ -1,8 +1,8 @@
 /* Attaches to .NET's runtime, CoreCLR: a library, or a part of a single-file program. */
 #include "bpf/runtime/dotnet.h"
 
-#include "base/clock.h"
 #include "base/error.h"
+#include "runtime/age.h"
 #include "runtime/build.h"
 #include "runtime/dotnet/reader.h"
 #include "runtime/dotnet/x86_64_frame.h"
@@ -10,8 +10,6 @@
 G_STATIC_ASSERT(sizeof(struct dotnet_layout) <= sizeof(((struct runtime_entry *)0)->layout));
 
 #define FRAMEWORK_FOLDER "/Microsoft.NETCore.App/"
-/* A process that has lasted this long is likely to be there at the next tick too. */
-#define EAGER_AT_FIRST (10 * SECOND)
 
 enum {
 	EXPORT_TABLE, /* of the addresses of its globals, for debuggers */
@@ -29,7 +27,7 @@ typedef struct {
 	DotnetLayout layout;
 	guint64 table;
 	DotnetReader *reader;
-	guint64 first_sample, last_sample;
+	RuntimeAge age;
 } Dotnet;
 
 /* A build from source may have no version in its file. Leaves 0 if it is not known. */
@@ -104,7 +102,7 @@ static gboolean update(void *state, struct runtime_entry *entry)
 	const Dotnet *dotnet = state;
 	struct dotnet_layout walker = dotnet_reader_walker(dotnet->reader);
 
-	walker.can_wait = dotnet->last_sample > dotnet->first_sample + EAGER_AT_FIRST;
+	walker.can_wait = runtime_age_can_wait(dotnet->age);
 
 	gboolean is_news = memcmp(entry->layout, &walker, sizeof(walker)) != 0;
 
@@ -116,8 +114,7 @@ static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *
 {
 	Dotnet *dotnet = state;
 
-	dotnet->first_sample = dotnet->first_sample ?: sample->time;
-	dotnet->last_sample = MAX(dotnet->last_sample, sample->time);
+	runtime_age_note(&dotnet->age, sample->time);
 	/* The table is filled in as the runtime starts. */
 	if (!dotnet->layout.range_map)
 		dotnet->layout.range_map = memory_peek(&dotnet->memory, dotnet->table, 8);

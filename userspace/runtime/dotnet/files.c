@@ -31,15 +31,7 @@ typedef struct {
 static void open_mapping(void *context, const ProcessEvent *event)
 {
 	FileSearch *search = context;
-	ObjectOrigin origin = {
-		.pid = event->tid,
-		.start = event->start,
-		.end = event->end,
-		.device = event->device,
-		.inode = event->inode,
-		.path = event->path,
-		.root = search->subject->process->root,
-	};
+	ObjectOrigin origin = process_event_origin(event, search->subject->process->root);
 
 	if (*event->path == '/' && !search->place.object)
 		search->place =

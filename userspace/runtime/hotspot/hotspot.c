@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/machine.h"
+#include "runtime/age.h"
 #include "runtime/hotspot/allocation.h"
 #include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/reader.h"
@@ -12,11 +13,7 @@
 
 /* The tries grow rarer, so this many take over a minute. A JVM needs some milliseconds. */
 #define MAX_TRIES 150
-/*
- * In a large program nearly every sample has a new frame, and waking costs more than reading it. So
- * a JVM that has lasted a while, and has kept its code long enough, is read at the next tick.
- */
-#define EAGER_AT_FIRST (10 * SECOND)
+/* A JVM that has freed code before it was read is read at once again, for this long. */
 #define EAGER_AFTER_LOSS (600 * SECOND)
 
 typedef struct {
@@ -24,7 +21,7 @@ typedef struct {
 	guint64 table_symbols[TABLE_SYMBOLS], chunk_symbols[CHUNK_SYMBOLS], stub_list;
 	guint64 thread_symbols[THREAD_SYMBOLS], reuse_symbols[REUSE_SYMBOLS], start_flag;
 	guint tries;
-	guint64 first_sample, last_sample;
+	RuntimeAge age;
 	JvmLayout layout;
 	JvmReader *reader;
 	GHashTable *classes;
@@ -107,8 +104,8 @@ static gboolean can_wait(const Jvm *jvm)
 {
 	guint64 loss = jvm_reader_last_loss(jvm->reader);
 
-	return jvm->last_sample >
-	       (loss ? loss + EAGER_AFTER_LOSS : jvm->first_sample + EAGER_AT_FIRST);
+	return loss ? jvm->age.last_sample > loss + EAGER_AFTER_LOSS
+		    : runtime_age_can_wait(jvm->age);
 }
 
 static gboolean update(void *state, struct runtime_entry *entry)
@@ -180,8 +177,7 @@ static void read_sample(void *state, const RuntimeSample *sample, RuntimeStack *
 {
 	Jvm *jvm = state;
 
-	jvm->first_sample = jvm->first_sample ?: sample->time;
-	jvm->last_sample = MAX(jvm->last_sample, sample->time);
+	runtime_age_note(&jvm->age, sample->time);
 	thread_names_apply(jvm->thread_names, sample,
 			   may_be_java_thread(sample) ? jvm_thread_name : NULL, jvm->threads,
 			   stack);

@@ -36,6 +36,7 @@ from harness.memory import (
     of_running,
     program,
     release,
+    stop_after_leaks,
     under,
 )
 
@@ -167,14 +168,7 @@ def test_rss_that_was_there_before_is_one_marked_frame():
 
 def test_the_agent_stores_a_last_snapshot_as_it_stops(start_agent, cgroup):
     agent = start_agent("-e", "rss", "-e", "heap")
-    options = {"stdin": subprocess.PIPE, "cgroup": cgroup}
-    with (
-        Process([program(), "pages"], **options) as pages,
-        Process(["env", f"LD_PRELOAD={LIBRARY}", program(), "calls"], **options) as calls,
-    ):
-        release(pages)
-        release(calls)
-        assert agent.stop() == 0
+    stop_after_leaks(agent, cgroup)
     assert_pages(agent.stored("--match", "event=rss"))
     assert under(agent.stored("--match", "event=heap"), "by_calloc") == 8 * MIB
 

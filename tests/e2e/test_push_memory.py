@@ -1,15 +1,14 @@
 """What each kind of back end is sent of alloc, heap and rss, against the store."""
 
 import contextlib
-import subprocess
 from collections import Counter
 
 import pytest
 
-from harness import Process, smolder, wait_for
+from harness import smolder, wait_for
 from harness.agent import Agent
 from harness.cgroups import Cgroup
-from harness.memory import LIBRARY, MIB, program, release
+from harness.memory import MIB, stop_after_leaks
 from harness.pushing import names_of, pushing
 from harness.receivers import Receiver
 from harness.stacks import parse_jsonl
@@ -24,14 +23,7 @@ SNAPSHOT_SPREAD = 100_000
 def folder(tmp_path_factory):
     data = tmp_path_factory.mktemp("memory") / "data"
     with Cgroup() as cgroup, Agent(cgroup, data, "-e", ",".join(EVENTS)) as agent:
-        options = {"stdin": subprocess.PIPE, "cgroup": cgroup}
-        with (
-            Process([program(), "pages"], **options) as pages,
-            Process(["env", f"LD_PRELOAD={LIBRARY}", program(), "calls"], **options) as calls,
-        ):
-            release(pages)
-            release(calls)
-            assert agent.stop() == 0
+        stop_after_leaks(agent, cgroup)
     return data
 
 

@@ -4,11 +4,13 @@ import os
 import re
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, parse_folded, record_released, record_samples, run, tools
-from harness.applications import composer, need_library, pod2man, sinatra
+from harness import WORKLOADS, need_tool, parse_folded, record_released, record_samples, run, tools
+from harness.applications import composer, mix_compile, need_library, pod2man, sinatra
+from harness.erlangs import CALM
 from harness.peers import assert_hottest_agree
 
 pytestmark = pytest.mark.runtimes
@@ -86,3 +88,20 @@ def test_pod2man_agrees_with_nytprof(tmp_path, monkeypatch):
     samples = record_samples(*command, flags=["-F", "499"])
     times = run(["perl", WORKLOADS / "perl/nytprof_times.pl", output]).stdout
     assert_hottest_agree(ours(samples, "perl", lambda frame: frame["name"]), theirs(times))
+
+
+def test_mix_agrees_with_perf(tmp_path, monkeypatch):
+    """perf names the leaves by the emulator's perf map, in which a function has several parts."""
+    monkeypatch.setenv("ERL_FLAGS", " ".join([*CALM, "+JPperf", "map"]))
+    perf, data = need_tool("perf", "linux-perf"), tmp_path / "perf.data"
+    peer = [perf, "record", "-q", "-N", "-e", "cpu-clock", "-F", 997, "-o", data, "--"]
+    samples = record_samples(*peer, *mix_compile(tmp_path), flags=["-F", "999"])
+    text = run([perf, "script", "-F", "ip,sym", "-i", data]).stdout
+    for pid in {each["pid"] for each in samples}:
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    expected = Counter(name.replace("'", "") for name in re.findall(r"\$(\S+:.*/\d+)", text))
+    leaves = (each["stack"][-1] for each in samples)
+    found = Counter(leaf["name"] for leaf in leaves if leaf["kind"] == "erlang")
+    assert found.total() == pytest.approx(expected.total(), rel=0.15)
+    assert found.total() >= 1000
+    assert_hottest_agree(found, expected)

@@ -61,3 +61,17 @@ def roslyn(sdk, folder):
     source = folder / "many.cs"
     source.write_text("\n".join(["using System.Linq; using System.Threading.Tasks;", *classes]))
     return [*sdk.compiler(), "-t:library", f"-out:{folder}/many.dll", source]
+
+
+def mix_compile(folder):
+    """Compiles a project of 180 modules."""
+    clauses = "\n".join(
+        f'def f({i}, list), do: for({{k, v}} <- list, k > {i}, into: %{{}}, do: {{"#{{k}}", v}})'
+        for i in range(30)
+    )
+    (folder / "lib").mkdir()
+    for i in range(180):
+        (folder / f"lib/m{i}.ex").write_text(f"defmodule M{i} do\n{clauses}\nend\n")
+    project = 'def project, do: [app: :many, version: "1.0.0"]'
+    (folder / "mix.exs").write_text(f"defmodule Many do\nuse Mix.Project\n{project}\nend\n")
+    return ["env", "-C", folder, "LC_ALL=C.UTF-8", need_tool("mix", "elixir"), "compile"]

@@ -58,6 +58,18 @@ def release(process):
     process.wait_for_output("done", timeout=600)
 
 
+def stop_after_leaks(agent, cgroup):
+    """Stops the agent while one process holds pages, and another blocks that it has sampled."""
+    options = {"stdin": subprocess.PIPE, "cgroup": cgroup}
+    with (
+        Process([program(), "pages"], **options) as pages,
+        Process(["env", f"LD_PRELOAD={LIBRARY}", program(), "calls"], **options) as calls,
+    ):
+        release(pages)
+        release(calls)
+        assert agent.stop() == 0
+
+
 def of_held_command(event, *command):
     """Ends the recording once the work is done, while the command still runs."""
     need_bpf()

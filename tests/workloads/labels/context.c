@@ -39,8 +39,12 @@ void publish_process(void)
 /* The trace id starts with `kind`, and ends with `number`. */
 void in_span(int kind, int number, const char *route, void (*work)(void))
 {
-	Record record = {{kind, [15] = number}, {[7] = 0xff},	   1, 1,
-			 2 + strlen(route),	{0, strlen(route)}};
+	Record record = {{kind, [12] = number >> 24, number >> 16, number >> 8, number},
+			 {[7] = 0xff},
+			 1,
+			 1,
+			 2 + strlen(route),
+			 {0, strlen(route)}};
 
 	memcpy(record.attributes + 2, route, record.size - 2);
 	otel_thread_ctx_v1 = &record;

@@ -1,4 +1,4 @@
-"""Debian's stock Erlang on arm64, with no flag."""
+"""Debian's stock Erlang on arm64 and on the oldest kernel, with no flag."""
 
 import pytest
 from recording import FEW, RATE
@@ -7,12 +7,10 @@ from harness import debian
 from harness.erlangs import SHAPES, SPIN, bare_shapes, unpacked_erl
 from harness.stacks import parse_jsonl
 
-pytestmark = pytest.mark.guests("aarch64-*")
-
 ROOT = ("shapes:bare/0", "shapes:repeat/2", "shapes:mixed/0")
 
 
-def test_erlang_and_c_interleave(guest):
+def assert_erlang_and_c_interleave(guest):
     tree = debian.unpacked("erlang-base", "libtinfo6", "libsystemd0", "libsctp1", cpu=guest.cpu)
     erl = unpacked_erl(tree, "env", f"LD_LIBRARY_PATH={tree}/usr/lib/{guest.cpu}-linux-gnu")
     argv = [guest.smolder, "record", *RATE, "-o", "-", "--format", "jsonl", "--"]
@@ -26,3 +24,14 @@ def test_erlang_and_c_interleave(guest):
     packing = stacks.containing(*ROOT, "shapes:natives/0", "shapes:pack/1")
     assert packing.ending("zlib:deflate_nif/4", "deflate").total(), stacks
     assert stacks.truncated().total() <= 0.05 * stacks.total(), stacks.truncated()
+
+
+@pytest.mark.guests("aarch64-*")
+def test_erlang_on_arm64(guest):
+    assert_erlang_and_c_interleave(guest)
+
+
+@pytest.mark.runtimes
+@pytest.mark.guests("x86_64-5.10")
+def test_erlang_on_the_oldest_kernel(guest):
+    assert_erlang_and_c_interleave(guest)

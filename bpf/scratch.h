@@ -27,6 +27,7 @@ struct scratch {
 	__u64 began;
 	__u64 loader_slot;     /* of the process that gave the walk its runtimes */
 	__u64 misses, drained; /* since the ring was drained to that position */
+	__u64 threads_paid; /* until when the wake-ups for new threads have used their allowance */
 	__u64 window_start;
 	struct mapping_entry mapping; /* the last one found, and likewise for the chunk */
 	struct chunk_key chunk_key;
@@ -147,4 +148,27 @@ WALK_SUPPLIED void walk_notice(struct walk *walk, __u64 key)
 	struct scratch *scratch = (struct scratch *)walk;
 
 	scratch_notice(scratch, key ^ scratch->record.stamp.start_time);
+}
+
+#define THREAD_WAKE_INTERVAL 50000000ULL
+#define THREAD_WAKE_BURST 20
+
+/*
+ * A new thread's name is read at once, as it may not last. With a thread for each request that
+ * would follow every tick, where no tick falls: the next sample would then stand for our time too.
+ */
+WALK_FUNCTION int scratch_notice_thread(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	if (!scratch || scratch->wake ||
+	    scratch->threads_paid > scratch->record.time + THREAD_WAKE_BURST * THREAD_WAKE_INTERVAL)
+		return 0;
+	walk_notice(&scratch->walk, scratch->record.tid);
+	if (!scratch->wake)
+		return 0;
+	if (scratch->threads_paid < scratch->record.time)
+		scratch->threads_paid = scratch->record.time;
+	scratch->threads_paid += THREAD_WAKE_INTERVAL;
+	return 0;
 }

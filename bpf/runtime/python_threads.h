@@ -145,9 +145,8 @@ WALK_FUNCTION int python_walk(__u32 slot)
 
 	int stop = python_advance_all(slot);
 
-	/* A new thread's name is read at once, as it may not last. */
 	if (scratch->record.tid != scratch->record.pid && PYTHON_STATE(&scratch->walk)->outermost)
-		walk_notice(&scratch->walk, scratch->record.tid);
+		scratch_notice_thread(slot);
 	return walk_emit_runtime(&scratch->walk,
 				 python_end_word(&scratch->walk, stop == WALK_WHOLE), NULL, 0);
 }

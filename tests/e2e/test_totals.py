@@ -150,15 +150,24 @@ def test_a_commands_brief_tasks_add_up(cgroup, tmp_path, assert_adds_up, work):
         assert_share(ours, ours + theirs, 0.5, slack=0.01)
 
 
+def times_woken(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+
+
 def test_a_thread_for_each_request_gets_its_share(spawn, tmp_path):
     port = free_port()
     server = spawn([sys.executable, WORKLOADS / "python/threaded_server.py", port])
     wait_for_port(port)
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with recorder(spawn, tmp_path / "p.jsonl", "-p", server.pid, "-F", 999):
-        for _ in range(400):
+    with recorder(spawn, tmp_path / "p.jsonl", "-p", server.pid, "-F", 999) as recording:
+        before = times_woken(recording)
+        for _ in range(1000):
             rendering = float(opener.open(f"http://127.0.0.1:{port}/").read())
+        wakes = times_woken(recording) - before
     samples = parse_jsonl((tmp_path / "p.jsonl").read_text())
+    # Each read of the server's memory is one. To read every thread's name takes 20 or more.
+    assert wakes < 8 * len(samples)
     # Each request takes less than a period. By its threads' own clocks it rendered for this long.
     assert_share(
         count(samples, "render_page"), len(samples), rendering * 999 / len(samples), slack=0.03

@@ -13,7 +13,7 @@ static const guint8 *page_at(Snapshot *snapshot, guint64 start)
 
 	g_autofree guint8 *page = g_malloc(MEMORY_PAGE);
 
-	if (!memory_read(snapshot->source, start, page, MEMORY_PAGE))
+	if (!start || !memory_read(snapshot->source, start, page, MEMORY_PAGE))
 		return NULL;
 	if (g_hash_table_size(snapshot->pages) == MAX_PAGES)
 		g_hash_table_remove_all(snapshot->pages);

@@ -1,15 +1,18 @@
 """Serves each request in a new thread, and answers with the CPU seconds of all rendering so far."""
 
+import random
 import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 rendering = []
+random.seed(1)
 
 
 def render_page():
-    start = time.thread_time()
-    while time.thread_time() < start + 0.0005:
+    # Pages differ. Alike, they can keep step with a timer until its period is next changed.
+    start, length = time.thread_time(), random.uniform(0.0001, 0.0009)
+    while time.thread_time() < start + length:
         sum(range(200))
     rendering.append(time.thread_time() - start)
 

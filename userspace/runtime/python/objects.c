@@ -16,6 +16,7 @@
 #define HAS_MANAGED_DICT 16
 #define PLAIN_HEADER 16
 #define MAX_ATTRIBUTES 1024
+#define MAX_KEY_LENGTH 1024
 
 typedef struct {
 	const PythonLayout *layout;
@@ -96,11 +97,15 @@ static guint64 find_attribute(const Attributes *from, const char *name)
 	guint64 entries = find_entries(from, &count, &size);
 	char text[16];
 
-	for (guint64 i = 0; from->keys && i < MIN(count, MAX_ATTRIBUTES); i++) {
+	/* The object of a thread that has ended may be anything by now, so nonsense ends this. */
+	for (guint64 i = 0; from->keys && count <= MAX_ATTRIBUTES && i < count; i++) {
 		/* An entry ends with its key and its value. */
 		guint64 end = entries + (i + 1) * size, key = word_at(from, end - 16);
+		guint64 key_length = key ? word_at(from, key + walker->text_length) : 1;
 
-		if (word_at(from, key + walker->text_length) == length &&
+		if (!key_length || key_length > MAX_KEY_LENGTH)
+			return 0;
+		if (key_length == length &&
 		    memory_read(from->memory, key + walker->text_ascii_size, text, length) &&
 		    !memcmp(text, name, length))
 			return word_at(from, from->values ? from->values + 8 * i : end - 8);
@@ -115,6 +120,9 @@ static char *read_name(const PythonLayout *layout, const Memory *memory, guint64
 	guint64 hash;
 
 	snapshot_init(&snapshot, memory);
+	/* With the GIL, an object starts with its count of references. */
+	if (header_size(layout) == PLAIN_HEADER && !memory_peek(&snapshot.memory, thread, 4))
+		return NULL;
 
 	Attributes attributes = attributes_of(layout, &snapshot.memory, thread);
 	guint64 id = find_attribute(&attributes, "_native_id");

@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import ROOT, need_tool, tools
+from harness import ROOT, need_tool, run, tools
 from harness.guests import Guest
 from harness.otelcol import build_collector
 
@@ -22,7 +22,11 @@ def measure(case, profiler, program, collector):
     script = Path(__file__).with_name("profiler_in_guest.py")
     python = ["env", f"PYTHONPATH={ROOT}/tests", "/usr/bin/python3", "-B"]
     with Guest("x86_64-6.12", cpus=1, counts_instructions=True) as guest:
-        argv = [*python, script, case, profiler, program or guest.smolder, collector]
+        if not program:
+            # As in the package. The agent samples itself too, and would index its own DWARF.
+            program = guest.shared / "smolder"
+            run(["strip", "-o", program, guest.smolder])
+        argv = [*python, script, case, profiler, program, collector]
         return json.loads(guest.run(argv, timeout=math.inf).stdout)
 
 
@@ -37,7 +41,7 @@ def main():
     for case in sys.argv[1:] or CASES:
         with ThreadPoolExecutor() as pool:
             runs = [pool.submit(measure, case, *each, collector) for each in programs.items()]
-        ours, theirs = (run.result() for run in runs)
+        ours, theirs = (each.result() for each in runs)
         for minute, pair in enumerate(zip(ours, theirs, strict=True), 1):
             print_row(f"{case}, minute {minute}", *(each["share"] for each in pair), ".2%")
         print_row(f"{case}, MB", ours[-1]["megabytes"], theirs[-1]["megabytes"], ".0f")

@@ -15,7 +15,7 @@
 /* After the last step. What has been shed is paid for again, so this bounds the CPU time. */
 #define REST_INTERVAL (10 * SECOND)
 /* Pages also become ours alone when others unmap them, which no resident size shows. */
-#define EXACT_INTERVAL (60 * SECOND)
+#define EXACT_INTERVAL (300 * SECOND)
 #define QUERY_BUDGETS 6
 
 typedef enum {

@@ -74,11 +74,13 @@ static gsize shared_length(const char *name)
 	if (start == name)
 		return stem_length(name);
 	at += at[0] == 'S' && at[1] == 't' ? 2 : 0;
-	for (guint most = memchr(name, 'N', start - name) ? 3 : 1; most && g_ascii_isdigit(*at);
+	for (guint most = memchr(name, 'N', start - name) ? 5 : 1; most && g_ascii_isdigit(*at);
 	     most--) {
-		char *text;
-		gsize length = strtoul(at, &text, 10);
+		const char *text = at;
+		gsize length = 0;
 
+		while (g_ascii_isdigit(*text))
+			length = length * 10 + (*text++ - '0');
 		if (length == 17 && *text == 'h') /* Rust's hash */
 			break;
 		at = text + strnlen(text, length);

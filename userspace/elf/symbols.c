@@ -108,17 +108,21 @@ void symbols_find_all(const SymbolTable *table, GHashTable *wanted)
 {
 	/* Most names can be passed over without hashing them. */
 	guint8 beginnings[(G_MAXUINT16 + 1) / 8] = {0};
+	guint8 lengths[G_MAXUINT8 + 1] = {0};
 	GHashTableIter names;
 	void *name;
 
 	g_hash_table_iter_init(&names, wanted);
-	while (g_hash_table_iter_next(&names, &name, NULL))
+	while (g_hash_table_iter_next(&names, &name, NULL)) {
 		beginnings[first_two(name) / 8] |= 1 << first_two(name) % 8;
+		lengths[(guint8)strlen(name)] = TRUE;
+	}
 	for (gsize i = 0; i < table->length; i++) {
 		GElf_Sym symbol = symbol_table_at(table, i);
 		const char *text = is_defined(&symbol) ? symbol_table_name(table, &symbol) : "";
 		guint16 beginning = first_two(text);
-		GElf_Sym *slot = beginning && beginnings[beginning / 8] & 1 << beginning % 8
+		GElf_Sym *slot = beginning && beginnings[beginning / 8] & 1 << beginning % 8 &&
+						 lengths[(guint8)strlen(text)]
 					 ? g_hash_table_lookup(wanted, text)
 					 : NULL;
 

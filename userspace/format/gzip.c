@@ -1,38 +1,30 @@
 #include "format/gzip.h"
 
+#include <libdeflate.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "base/error.h"
 
+#define LEVEL 4
 #define GZIP_WRAPPER 16
 #define CHUNK 65536
 
 GBytes *gzip_compress(GBytes *bytes)
 {
-	gsize left;
-	z_stream stream = {.next_in = g_bytes_get_data(bytes, &left)};
-	/* Tables sized to the input: clearing zlib's usual ones would dwarf a small profile. */
-	int bits = CLAMP((int)g_bit_storage(left), 10, MAX_WBITS);
-	GString *out = g_string_new(NULL);
-	int status = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, bits + GZIP_WRAPPER,
-				  bits - 7, Z_DEFAULT_STRATEGY);
+	gsize size;
+	const void *data = g_bytes_get_data(bytes, &size);
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(LEVEL);
 
-	while (status == Z_OK) {
-		guint fed = stream.avail_in ? 0 : MIN(left, CHUNK);
-
-		left -= fed;
-		stream.avail_in += fed;
-		stream.avail_out = 1U << bits;
-		g_string_set_size(out, stream.total_out + stream.avail_out);
-		stream.next_out = (guint8 *)out->str + stream.total_out;
-		status = deflate(&stream, left ? Z_NO_FLUSH : Z_FINISH);
-	}
-	if (status != Z_STREAM_END)
+	if (!compressor)
 		g_error("out of memory while compressing");
-	g_string_truncate(out, stream.total_out);
-	deflateEnd(&stream);
-	return g_string_free_to_bytes(out);
+
+	gsize room = libdeflate_gzip_compress_bound(compressor, size);
+	void *out = g_malloc(room);
+	gsize length = libdeflate_gzip_compress(compressor, data ?: "", size, out, room);
+
+	libdeflate_free_compressor(compressor);
+	return g_bytes_new_take(g_realloc(out, length), length);
 }
 
 gboolean gzip_has_magic(GBytes *bytes)

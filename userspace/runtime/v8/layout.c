@@ -105,7 +105,7 @@ static void read_number(Inquiry *inquiry, const char *prefix, const char *name, 
 
 	inquiry->is_pending |= answer == ANSWER_PENDING;
 	inquiry->has_failed |= answer == ANSWER_FAILED;
-	if (answer == ANSWER_READY)
+	if (answer == ANSWER_READY && !inquiry->is_pending)
 		process_read(subject->process, subject->bias + symbol.address, value,
 			     sizeof(*value));
 }
@@ -118,7 +118,8 @@ static void read_bytecode_sizes(Inquiry *inquiry, V8Layout *layout)
 
 	inquiry->is_pending |= answer == ANSWER_PENDING;
 	inquiry->has_failed |= answer == ANSWER_FAILED;
-	if (answer != ANSWER_READY || symbol.size > sizeof(layout->bytecode_sizes))
+	if (answer != ANSWER_READY || inquiry->is_pending ||
+	    symbol.size > sizeof(layout->bytecode_sizes))
 		return;
 
 	gsize count = symbol.size / V8_OPERAND_SCALES;

@@ -1,6 +1,8 @@
 /* Node, and any other program whose V8 has postmortem symbols. */
 #include "bpf/runtime/v8.h"
 
+#include <fnmatch.h>
+
 #include "base/error.h"
 #include "runtime/v8/reader.h"
 
@@ -96,7 +98,7 @@ static gboolean is_plumbing(const char *function)
 	};
 
 	for (guint i = 0; i < G_N_ELEMENTS(patterns); i++)
-		if (g_pattern_match_simple(patterns[i], function))
+		if (!fnmatch(patterns[i], function, 0))
 			return TRUE;
 	return FALSE;
 }

@@ -136,12 +136,14 @@ def test_brief_tasks_add_up(spawn, cgroup, start_agent, tmp_path, assert_adds_up
 
 @pytest.mark.parametrize("work", WORK)
 def test_a_commands_brief_tasks_add_up(cgroup, tmp_path, assert_adds_up, work):
-    own_cpu = [workload("own_cpu.c"), tmp_path / "used"]
+    inner, outer = ([workload("own_cpu.c"), tmp_path / name] for name in ("inner", "outer"))
     flags = ["-F", RATE, "-o", tmp_path / "p.jsonl", "-o", tmp_path / "p.pb.gz"]
-    log = run(cgroup.wrap([SMOLDER, "record", *flags, "--", *own_cpu, *WORK[work]()])).stderr
+    log = run(cgroup.wrap([*outer, SMOLDER, "record", *flags, "--", *inner, *WORK[work]()])).stderr
     samples = parse_jsonl((tmp_path / "p.jsonl").read_text())
-    used = float((tmp_path / "used").read_text())
-    assert_adds_up(samples, used, shared=used_seconds(cgroup) - used)
+    # getrusage lacks the end of each thread's exit, which the cgroup has.
+    profiler = float(outer[1].read_text()) - float(inner[1].read_text())
+    used = used_seconds(cgroup) - profiler
+    assert_adds_up(samples, used, shared=profiler)
     assert coverage(log)[1] == pytest.approx(used, rel=0.02), log
     comments = run([need_tool("go", "golang-go"), "tool", "pprof", "-comments", flags[-1]]).stdout
     assert coverage(comments) == coverage(log)

@@ -89,7 +89,11 @@ def assert_lines(samples, is_compiled):
         )
         markers = (f"round {name}", name, "spin")
         expected = tuple((str(SPLIT), line_of(marker), is_compiled) for marker in markers)
-        assert chains[expected] >= 0.85 * chains.total(), chains
+        # V8 compiles each of the three when another thread gets to it, so tiers are mixed at first.
+        tiers = itertools.product({False, is_compiled}, repeat=3)
+        right = {tuple((*a[:2], b) for a, b in zip(expected, t, strict=True)) for t in tiers}
+        assert sum(chains[chain] for chain in right) >= 0.85 * chains.total(), chains
+        assert chains.most_common(1)[0][0] == expected, chains
 
 
 def with_positions(program):

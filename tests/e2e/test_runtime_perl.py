@@ -21,12 +21,19 @@ VERSIONS = ["debian", *(pytest.param(v, marks=pytest.mark.runtimes) for v in [*C
 
 
 @pytest.fixture(params=VERSIONS)
-def perl(request):
+def perl(request, tmp_path_factory):
     """Debian's are static and stripped, and conda-forge's are libraries."""
     if request.param == "5.40":
-        root, loader = debian.newer("trixie", "perl")
+        root, (loader, _, libraries) = debian.newer("trixie", "perl")
         folders = ["usr/lib/x86_64-linux-gnu/perl/5.40", "usr/share/perl/5.40"]
-        return [*loader, root / "usr/bin/perl", *(f"-I{root / folder}" for folder in folders)]
+        # The kernel cannot find a program that the loader was told to start, so a copy names it.
+        usual, own = b"/lib64/ld-linux-x86-64.so.2", b"./loader"
+        home = tmp_path_factory.mktemp("perl")
+        copy = shutil.copy(root / "usr/bin/perl", home / "perl")
+        copy.write_bytes(copy.read_bytes().replace(usual, own.ljust(len(usual), b"\0")))
+        (home / "loader").symlink_to(loader)
+        inside = ["env", "-C", home, f"LD_LIBRARY_PATH={libraries}"]
+        return [*inside, copy, *(f"-I{root / folder}" for folder in folders)]
     if request.param == "debian":
         return ["/usr/bin/perl"]
     return [tools.conda(CONDA[request.param]) / "bin/perl"]

@@ -366,5 +366,6 @@ def test_the_heap_sampler_sees_small_objects_come_and_go(python, options):
         "churn(); kept = leak(); churn(); os._exit(0)"
     )
     stacks = of_command("heap", python, *options, "-c", script)
-    assert under(stacks, "leak") == pytest.approx(200000 * (233 + 8), rel=0.15), stacks
+    size = int(run([python, "-c", "print(bytes(200).__sizeof__())"]).stdout)
+    assert under(stacks, "leak") == pytest.approx(200000 * (size + 8), rel=0.15), stacks
     assert under(stacks, "churn") <= MIB, stacks

@@ -359,13 +359,14 @@ def test_on_the_oldest_kernel(guest):
 
 @pytest.mark.parametrize("options", [[], ["-X", "dev"]])
 def test_the_heap_sampler_sees_small_objects_come_and_go(python, options):
+    """The loop's short-lived objects get some samples. With this many, 15% is six deviations."""
     script = (
         "import os\n"
-        "def leak(): return [bytes(200) for _ in range(200000)]\n"
+        "def leak(): return [bytes(200) for _ in range(1000000)]\n"
         "def churn(): return len([bytes(200) for _ in range(200000)])\n"
         "churn(); kept = leak(); churn(); os._exit(0)"
     )
     stacks = of_command("heap", python, *options, "-c", script)
     size = int(run([python, "-c", "print(bytes(200).__sizeof__())"]).stdout)
-    assert under(stacks, "leak") == pytest.approx(200000 * (size + 8), rel=0.15), stacks
+    assert under(stacks, "leak") == pytest.approx(1000000 * (size + 8), rel=0.15), stacks
     assert under(stacks, "churn") <= MIB, stacks

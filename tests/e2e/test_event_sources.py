@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import signal
+from subprocess import PIPE
 
 import pytest
 
@@ -15,8 +16,10 @@ from harness import (
     record_samples,
     run,
     smolder,
+    wait_for,
     workload,
 )
+from harness.holdings import map_entries
 from harness.recorder import recorder
 
 
@@ -54,10 +57,22 @@ ENDBR64, BREAKPOINT = b"\xf3\x0f\x1e\xfa", b"\xcc"
 PROBES = ["uprobe:{}:probed", "usdt:{}:shop:sale", "tracepoint:syscalls:sys_enter_getppid"]
 
 
-def test_uprobe_count_is_exact_with_many_threads(program):
+def test_uprobe_count_is_exact_with_many_threads(program, spawn, tmp_path):
+    """Until the kernel has rules, a hit sends a copy of its stack. Floods of those are cut."""
     threads = min(2 * os.cpu_count() + 4, 16)
-    stacks = record(program, "calls", threads, 500, flags=["-e", f"uprobe:{program}:probed"])
-    assert_calls(stacks, threads * 500)
+    target = spawn([program, "orders"], stdin=PIPE, bufsize=0)
+    target.wait_for_output("ready")
+    flags = ["-e", f"uprobe:{program}:probed", "-p", target.pid]
+    with recorder(spawn, tmp_path / "p.folded", *flags) as recording:
+        before = map_entries(recording.pid)
+        target.stdin.write(b"1 1\n")
+        # The process, and the rules of the program and of the C library.
+        wait_for(lambda: map_entries(recording.pid) >= before + 3, "the rules")
+        target.stdin.write(b"%d 500\n" % threads)
+        target.stdin.close()
+        recording.wait()
+    stacks = parse_folded((tmp_path / "p.folded").read_text())
+    assert_calls(stacks, 1 + threads * 500)
     assert stacks.ending("probed") == stacks
 
 

@@ -55,7 +55,9 @@ def resident_bytes(pid, *, leaving_out=None):
                 continue
             areas = Path(f"/proc/{member}/smaps").read_text(errors="replace")
             found = re.findall(r"^(.*)\nSize:(?:.*\n)+?Pss:\s+(\d+)", areas, re.MULTILINE)
-            total += 1024 * sum(int(size) for name, size in found if "bpf-map" not in name)
+            # The kernel lists a heap again each time that it has grown between two reads.
+            sizes = {name.partition("-")[0]: size for name, size in found if "bpf-map" not in name}
+            total += 1024 * sum(map(int, sizes.values()))
     return total
 
 

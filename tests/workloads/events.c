@@ -9,6 +9,7 @@
  *   lock THREADS N      N times, holds a lock for 20 ms in hold_lock() while threads want_lock()
  *   listen              says "ready", and waits in read_input() until its input ends
  *   calls THREADS N     each thread calls probed() 3N times from often() and N from seldom()
+ *   orders              says "ready", and does that for each line "THREADS N" of its input
  *   family N            the same in itself, in a forked child and in one that calls exec
  *   faults PAGES        touches 3 * PAGES new pages in touch_many(), and PAGES in touch_few()
  *   deep PAGES          touches 3 * PAGES new pages, below a frame of 32 KiB
@@ -248,6 +249,18 @@ static void family(char *program, char *count)
 		continue;
 }
 
+static void take_orders(void)
+{
+	char line[64], *count;
+
+	say_ready();
+	while (fgets(line, sizeof(line), stdin)) {
+		long threads = strtol(line, &count, 10);
+
+		in_threads(threads, call, atol(count));
+	}
+}
+
 static inline __attribute__((always_inline)) void touch(long pages)
 {
 	long size = sysconf(_SC_PAGESIZE);
@@ -335,6 +348,8 @@ int main(int argc, char **argv)
 		read_input();
 	} else if (!strcmp(mode, "calls") && argc > 3) {
 		in_threads(number, call, atol(argv[3]));
+	} else if (!strcmp(mode, "orders")) {
+		take_orders();
 	} else if (!strcmp(mode, "family") && argc > 2) {
 		family(program, argv[2]);
 	} else if (!strcmp(mode, "faults")) {

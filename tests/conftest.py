@@ -59,8 +59,10 @@ def guest(guest_name, _booted):
         if name != guest_name or not machine.alive():
             _booted.pop(name).close()
     if not _booted:
+        # A page cannot be read while it joins or leaves a huge one, which emulation makes slow.
+        options = "transparent_hugepage=never" if guest_name.startswith("aarch64") else ""
         # Three CPUs are the fewest whose online list can have a gap.
-        _booted[guest_name] = guests.Guest(guest_name, cpus=3)
+        _booted[guest_name] = guests.Guest(guest_name, cpus=3, kernel_options=options)
     return _booted[guest_name]
 
 

@@ -60,8 +60,8 @@ struct RowSink {
 	Span wanted;
 	/* A NULL row is padding, which never runs. */
 	void (*take)(RowSink *sink, Span span, const Row *row, const guint8 *expressions);
-	/* If set, gets the functions that are found in code with no unwind entries. */
-	void (*take_function)(RowSink *sink, Span span);
+	/* If set, gets the spans of the functions that are found in code with no unwind entries. */
+	GArray *functions;
 	gboolean is_inferring; /* no table describes the code whose rows it is being given */
 };
 

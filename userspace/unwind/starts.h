@@ -1,9 +1,7 @@
 /* Where a file's symbols say that functions start. */
 #pragma once
 
-#include <glib.h>
-#include <libelf.h>
+#include "elf/image.h"
 
-/* Sorted addresses. */
-GArray *starts_read(Elf *elf);
-gboolean starts_have(GArray *starts, guint64 address);
+/* A set of addresses, each as a pointer. */
+GHashTable *starts_read(const Image *image);

@@ -30,7 +30,7 @@ struct UnwindTable {
 	GoTable *go;
 	guint opened; /* a bit per source */
 	Entries *entries[SOURCE_CODE];
-	GArray *starts;
+	GHashTable *starts;
 	GArray *greenlet_roots; /* spans; NULL until they are looked for */
 	GHashTable *found;	/* by chunk, the spans of the functions that have no entries */
 	ChunkBuilder builder;
@@ -78,7 +78,7 @@ void unwind_table_free(UnwindTable *table)
 	image_free(table->raw);
 	for (RuleSource source = 0; source < SOURCE_CODE; source++)
 		entries_free(table->entries[source]);
-	g_clear_pointer(&table->starts, g_array_unref);
+	g_clear_pointer(&table->starts, g_hash_table_unref);
 	g_clear_pointer(&table->greenlet_roots, g_array_unref);
 	g_clear_pointer(&table->found, g_hash_table_unref);
 	chunk_builder_clear(&table->builder);
@@ -217,8 +217,8 @@ static gboolean gap_starts_function(const Gap *gap, guint64 address)
 	UnwindTable *table = gap->context;
 
 	if (!table->starts)
-		table->starts = starts_read(table->image->elf);
-	return starts_have(table->starts, address);
+		table->starts = starts_read(table->image);
+	return g_hash_table_contains(table->starts, GSIZE_TO_POINTER(address));
 }
 
 /* An executable segment may hold data too. Sections tell them apart, if the file has any. */
@@ -345,6 +345,12 @@ RuleChunk unwind_table_chunk(UnwindTable *table, guint32 chunk)
 	Span offsets = {(guint64)chunk << CHUNK_SHIFT, ((guint64)chunk + 1) << CHUNK_SHIFT};
 
 	chunk_builder_begin(builder);
+	/* Following instructions is too slow to do again when a function's bounds are asked for. */
+	if (!table->found)
+		table->found =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	builder->sink.functions = g_array_new(FALSE, FALSE, sizeof(Span));
+	g_hash_table_insert(table->found, GUINT_TO_POINTER(chunk), builder->sink.functions);
 	for (guint i = 0; table->cpu && i < table->image->segment_count; i++) {
 		const Segment *segment = &table->image->segments[i];
 		guint64 bias = segment->span.start - segment->offset;
@@ -372,41 +378,17 @@ CfiRow *unwind_table_row(UnwindTable *table, guint64 offset)
 	return probe.row;
 }
 
-typedef struct {
-	RowSink sink;
-	GArray *spans;
-} Finder;
-
-static void finder_ignore(RowSink *sink G_GNUC_UNUSED, Span span G_GNUC_UNUSED,
-			  const Row *row G_GNUC_UNUSED, const guint8 *expressions G_GNUC_UNUSED)
+static gboolean find_in_code(UnwindTable *table, guint64 offset, guint64 address, Span *span)
 {
-}
+	gpointer chunk = GUINT_TO_POINTER(offset >> CHUNK_SHIFT);
 
-static void finder_take(RowSink *sink, Span span)
-{
-	g_array_append_val(((Finder *)sink)->spans, span);
-}
+	if (!table->found || !g_hash_table_contains(table->found, chunk))
+		unwind_table_chunk(table, GPOINTER_TO_UINT(chunk));
 
-/* Following instructions is too slow to do for each address, so it is done once for each block. */
-static gboolean find_in_code(UnwindTable *table, const Segment *segment, guint64 address,
-			     Span *span)
-{
-	Span block = {address & ~(CHUNK_SIZE - 1ULL), (address | (CHUNK_SIZE - 1)) + 1};
-	Finder finder = {{span_common(block, segment->span), finder_ignore, finder_take, FALSE},
-			 NULL};
-	gpointer key = GSIZE_TO_POINTER(finder.sink.wanted.start);
+	const GArray *spans = g_hash_table_lookup(table->found, chunk);
 
-	if (!table->found)
-		table->found =
-			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	finder.spans = g_hash_table_lookup(table->found, key);
-	if (!finder.spans) {
-		finder.spans = g_array_new(FALSE, FALSE, sizeof(Span));
-		g_hash_table_insert(table->found, key, finder.spans);
-		describe(table, SOURCE_GO, segment->span, &finder.sink);
-	}
-	for (guint i = 0; i < finder.spans->len; i++) {
-		*span = g_array_index(finder.spans, Span, i);
+	for (guint i = 0; i < spans->len; i++) {
+		*span = g_array_index(spans, Span, i);
 		if (span_has(*span, address))
 			return TRUE;
 	}
@@ -427,7 +409,7 @@ gboolean unwind_table_function(UnwindTable *table, guint64 offset, guint64 *star
 	if (trampoline > 0)
 		function.span = (Span){address + 1, address + 1 + trampoline};
 	else if (find_function(table, address, &function) == SOURCE_CODE &&
-		 !find_in_code(table, segment, address, &function.span))
+		 !find_in_code(table, offset, address, &function.span))
 		return FALSE;
 	else if (table->cpu->trampoline(image_at(table->image, function.span.start + 1)) > 0)
 		function.span.start++;

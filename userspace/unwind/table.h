@@ -27,7 +27,7 @@ UnwindTable *unwind_table_new_raw(guint16 machine, const void *eh_frame, gsize s
 void unwind_table_free(UnwindTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnwindTable, unwind_table_free)
 
-/* At least one row and one rule. Valid until the next call of this function on the table. */
+/* At least one row and one rule. Valid until the next call on the table. */
 RuleChunk unwind_table_chunk(UnwindTable *table, guint32 chunk);
 /* The full row at one place, or NULL. The caller frees it with g_free(). */
 CfiRow *unwind_table_row(UnwindTable *table, guint64 offset);

@@ -4,7 +4,6 @@
 
 /* How far beyond the wanted code its functions are followed. */
 #define MARGIN 16384
-#define DECODED_MAX 8192
 #define ENTRY_CODE_MAX 256
 /* Where `struct ucontext` keeps the registers. */
 #define SIGNAL_REGISTERS 40
@@ -227,32 +226,37 @@ static void emit_rows(const X86Code *code, const X86Flow *flow, RowSink *sink)
 }
 
 /* Code that is reached from one start, as far as nothing but padding lies in between. */
-static void emit_functions(const X86Code *code, const X86Flow *flow, RowSink *sink)
+static void emit_functions(const X86Code *code, const X86Flow *flow, GArray *functions)
 {
 	Span function = {0};
 	guint32 number = 0;
 
 	for (guint64 address = code->span.start, next; address < code->span.end; address = next) {
-		X86Instruction instruction = x86_code_decode(code, address);
 		guint8 marks = code->marks[address - code->span.start] & (MARK_ENTRY | MARK_SIGNAL);
 		const X86Frame *frame = x86_flow_frame(flow, address);
 		guint32 here = marks ? G_MAXUINT32 - marks : frame ? frame->function : 0;
 
-		next = address + (here ? instruction.length : 1);
-		if (!here && x86_is_padding(code, address, &instruction)) {
-			next = address + instruction.length;
+		next = address + 1;
+		if (!here && !number)
 			continue;
-		}
+
+		X86Instruction instruction = x86_code_decode(code, address);
+
+		next = address + instruction.length;
+		if (!here && x86_is_padding(code, address, &instruction))
+			continue;
+		if (!here)
+			next = address + 1;
 		if (here != number) {
 			if (number)
-				sink->take_function(sink, function);
+				g_array_append_val(functions, function);
 			function.start = address;
 			number = here;
 		}
 		function.end = next;
 	}
 	if (number)
-		sink->take_function(sink, function);
+		g_array_append_val(functions, function);
 }
 
 static void describe_gap(const Gap *gap, RowSink *sink)
@@ -265,10 +269,9 @@ static void describe_gap(const Gap *gap, RowSink *sink)
 	code.bytes = cursor_bytes(&bytes, size);
 	if (!code.bytes)
 		return;
-	code.decoded_mask = MIN(1U << g_bit_storage(size), DECODED_MAX) - 1;
 
 	g_autofree guint8 *marks = g_malloc0(size);
-	g_autofree X86Decoded *decoded = g_new0(X86Decoded, code.decoded_mask + 1);
+	g_autofree X86Instruction *decoded = g_new0(X86Instruction, size);
 
 	code.decoded = decoded;
 	code.marks = marks;
@@ -276,8 +279,8 @@ static void describe_gap(const Gap *gap, RowSink *sink)
 	g_autoptr(X86Flow) flow = x86_flow_new(&code);
 
 	emit_rows(&code, flow, sink);
-	if (sink->take_function)
-		emit_functions(&code, flow, sink);
+	if (sink->functions)
+		emit_functions(&code, flow, sink->functions);
 }
 
 const Cpu cpu_x86_64 = {

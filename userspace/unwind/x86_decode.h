@@ -21,7 +21,7 @@ enum {
 
 #define X86_PRESERVED (1U << X86_RBX | 1U << X86_RBP | 0xfU << 12)
 
-typedef enum {
+typedef enum __attribute__((packed)) {
 	X86_OTHER,
 	X86_INVALID,
 	X86_NOP,

@@ -50,12 +50,15 @@ typedef struct {
 	FlowResult verdict;
 	FrameIndex oldest_joined; /* of the frames of enclosing attempts that it has run into */
 	gboolean has_looped;	  /* back to its start */
+	gboolean has_exit;	  /* a return or a jump away, where a frame can be judged */
 	gboolean has_misfit;	  /* an inner attempt was contradicted, or the alignment changed */
 } Attempt;
 
 struct X86Flow {
 	const X86Code *code;
 	FrameIndex *frame_at; /* by byte */
+	guint8 *is_dead_end;  /* likewise: an attempt that came by was neither confirmed nor refuted
+			       */
 	GArray *frames;
 	gint64 steps_left;
 
@@ -100,6 +103,7 @@ static void expect_depth(X86Flow *flow, const X86Frame *frame, gint32 depth)
 {
 	if (frame->depth[X86_RSP] == X86_UNKNOWN)
 		return;
+	flow->innermost->has_exit = TRUE;
 	if (frame->depth[X86_RSP] != depth)
 		judge(flow, CONTRADICTED);
 	else if (frame->intact == X86_PRESERVED)
@@ -113,7 +117,7 @@ static gboolean has_prologue(Cursor code)
 	return bytes == 0xfa1e0ff3 || bytes == 0xe5894855; /* endbr64; push %rbp, mov %rsp,%rbp */
 }
 
-static void leave_code(X86Flow *flow, guint64 target, const X86Frame *frame)
+static G_GNUC_NO_INLINE void leave_code(X86Flow *flow, guint64 target, const X86Frame *frame)
 {
 	const Gap *gap = flow->code->gap;
 	struct unwind_rule rule = gap->rule_at(gap, target);
@@ -132,7 +136,8 @@ static void leave_code(X86Flow *flow, guint64 target, const X86Frame *frame)
 	}
 }
 
-static void join(X86Flow *flow, guint64 address, FrameIndex id, gboolean after_call)
+static G_GNUC_NO_INLINE void join(X86Flow *flow, guint64 address, FrameIndex id,
+				  gboolean after_call)
 {
 	FrameIndex *known = id_at(flow, address);
 	X86Frame both = *frame_of(flow, *known);
@@ -164,7 +169,7 @@ static void visit(X86Flow *flow, guint64 address, FrameIndex id)
 	addresses_push(&flow->pending, address);
 }
 
-static void arrive(X86Flow *flow, guint64 address, FrameIndex id, gboolean after_call)
+static inline void arrive(X86Flow *flow, guint64 address, FrameIndex id, gboolean after_call)
 {
 	if (!span_has(flow->code->span, address))
 		leave_code(flow, address, frame_of(flow, id));
@@ -192,22 +197,23 @@ static void step(X86Flow *flow, guint64 address)
 {
 	X86Instruction instruction = x86_code_decode(flow->code, address);
 	FlowPoint next = {address + instruction.length, *id_at(flow, address)};
-	X86Frame frame = *frame_of(flow, next.frame);
 
 	if (instruction.operation == X86_INVALID || --flow->steps_left < 0) {
 		judge(flow, CONTRADICTED);
 		return;
 	}
-	if (instruction.written & (X86_PRESERVED | 1U << X86_RSP) ||
-	    instruction.operation != X86_OTHER || frame.return_register != X86_NO_REGISTER) {
+	if (x86_frame_may_change(frame_of(flow, next.frame), &instruction)) {
+		X86Frame frame = *frame_of(flow, next.frame);
+
 		if (!x86_frame_execute(&frame, &instruction))
 			return;
 		next.frame = add_frame(flow, &frame, next.frame);
 	}
 	if (instruction.operation == X86_RETURN)
-		expect_depth(flow, &frame, X86_ENTRY_DEPTH);
+		expect_depth(flow, frame_of(flow, next.frame), X86_ENTRY_DEPTH);
 	else if (instruction.operation == X86_JUMP_GOT)
-		expect_depth(flow, &frame, X86_ENTRY_DEPTH + 16 * is_plt_head(flow->code, address));
+		expect_depth(flow, frame_of(flow, next.frame),
+			     X86_ENTRY_DEPTH + 16 * is_plt_head(flow->code, address));
 	else if (instruction.operation == X86_CALL)
 		g_array_append_val(flow->after_calls, next);
 	else if (instruction.operation < X86_JUMP && next.address < flow->code->span.end)
@@ -282,8 +288,12 @@ static void begin(X86Flow *flow, Attempt *attempt, guint64 start, X86Frame frame
 
 static void undo(X86Flow *flow, const Attempt *attempt)
 {
-	for (guint i = attempt->first_reached; i < flow->reached.length; i++)
-		*id_at(flow, flow->reached.at[i]) = 0;
+	for (guint i = attempt->first_reached; i < flow->reached.length; i++) {
+		gsize at = flow->reached.at[i] - flow->code->span.start;
+
+		flow->frame_at[at] = 0;
+		flow->is_dead_end[at] = attempt->verdict == OPEN && !attempt->has_exit;
+	}
 	flow->reached.length = attempt->first_reached;
 	g_array_set_size(flow->frames, attempt->first_frame - 1);
 }
@@ -310,6 +320,7 @@ static void attempt_after_call(X86Flow *flow, FlowPoint after, Doubt doubt, guin
 	begin(flow, &inner, after.address, *frame_of(flow, after.frame));
 	explore(flow, nesting + 1);
 	flow->innermost = outer;
+	outer->has_exit |= inner.has_exit;
 	outer->has_misfit |= inner.has_misfit || inner.verdict == CONTRADICTED;
 	if (!dispels(&inner, doubt)) {
 		undo(flow, &inner);
@@ -392,6 +403,14 @@ static gboolean attempt_at(X86Flow *flow, guint64 start, X86Frame frame, StartKi
 	return FALSE;
 }
 
+/* From a dead end nothing can be confirmed, and trying each of its blocks would be quadratic. */
+static gboolean is_worth_attempt(const X86Flow *flow, guint64 address)
+{
+	return !flow->is_dead_end[address - flow->code->span.start] || address % 16 == 0 ||
+	       has_prologue(image_at(flow->code->gap->image, address)) ||
+	       is_known_function(flow, address);
+}
+
 /* Code that nothing reached is a function, or a case of the jump table before it. */
 static void attempt_unreached(X86Flow *flow)
 {
@@ -412,7 +431,7 @@ static void attempt_unreached(X86Flow *flow)
 			kind = START_OF_FUNCTION;
 			continue;
 		}
-		if (!*id && may_start &&
+		if (!*id && may_start && is_worth_attempt(flow, address) &&
 		    !attempt_at(flow, address, x86_frame_at_entry(flow->frames->len + 1), kind) &&
 		    at_table)
 			attempt_at(flow, address, *frame_of(flow, at_table), START_OF_CASE);
@@ -439,6 +458,7 @@ X86Flow *x86_flow_new(const X86Code *code)
 
 	flow->code = code;
 	flow->frame_at = g_new0(FrameIndex, size);
+	flow->is_dead_end = g_malloc0(size);
 	flow->steps_left = (gint64)size * STEPS_PER_BYTE;
 	flow->frames = g_array_new(FALSE, FALSE, sizeof(X86Frame));
 	flow->after_calls = g_array_new(FALSE, FALSE, sizeof(FlowPoint));
@@ -455,6 +475,7 @@ void x86_flow_free(X86Flow *flow)
 	if (!flow)
 		return;
 	g_free(flow->frame_at);
+	g_free(flow->is_dead_end);
 	g_array_unref(flow->frames);
 	g_free(flow->reached.at);
 	g_free(flow->pending.at);

@@ -14,31 +14,23 @@ enum {
 	MARK_CLONE = 8,
 };
 
-typedef struct {
-	guint64 address;
-	X86Instruction instruction; /* of length 0 until there is one */
-} X86Decoded;
-
 /* The part of a gap that is examined. */
 typedef struct {
 	const Gap *gap;
 	Span span;
 	const guint8 *bytes;
 	guint8 *marks;
-	/* By the low bits of the address. Failed attempts go over the same instructions often. */
-	X86Decoded *decoded;
-	guint decoded_mask;
+	X86Instruction *decoded; /* by byte, and of length 0 until it is asked for */
 } X86Code;
 
 static inline X86Instruction x86_code_decode(const X86Code *code, guint64 address)
 {
-	X86Decoded *known = &code->decoded[address & code->decoded_mask];
+	gsize at = address - code->span.start;
 
-	if (known->address != address || !known->instruction.length)
-		*known = (X86Decoded){
-			address, x86_decode(cursor_of(code->bytes + (address - code->span.start),
-						      code->span.end - address))};
-	return known->instruction;
+	if (!code->decoded[at].length)
+		code->decoded[at] =
+			x86_decode(cursor_of(code->bytes + at, code->span.end - address));
+	return code->decoded[at];
 }
 
 static inline gboolean x86_is_padding(const X86Code *code, guint64 address,

@@ -2,9 +2,6 @@
 
 #include "unwind/cpu.h"
 
-/* Others can be overwritten without being named, so they are never relied on. */
-#define TRACKED (X86_PRESERVED | 1U << X86_RSP)
-
 X86Frame x86_frame_at_entry(guint32 function)
 {
 	X86Frame frame = {
@@ -58,7 +55,7 @@ static void load(X86Frame *frame, guint reg, gint32 depth)
 static void overwrite(X86Frame *frame, guint registers)
 {
 	frame->intact &= ~registers;
-	for (registers &= TRACKED; registers; registers &= registers - 1)
+	for (registers &= X86_TRACKED; registers; registers &= registers - 1)
 		frame->depth[__builtin_ctz(registers)] = X86_UNKNOWN;
 }
 
@@ -127,7 +124,7 @@ gboolean x86_frame_execute(X86Frame *frame, const X86Instruction *instruction)
 		pop(frame, X86_RBP, base);
 		break;
 	case X86_SET:
-		if (TRACKED >> reg & 1)
+		if (X86_TRACKED >> reg & 1)
 			frame->depth[reg] = operand;
 		break;
 	case X86_STORE:
@@ -143,14 +140,13 @@ gboolean x86_frame_execute(X86Frame *frame, const X86Instruction *instruction)
 	return anchor_of(frame) != X86_NO_REGISTER;
 }
 
-gboolean x86_frame_meet(X86Frame *frame, const X86Frame *other)
+gboolean x86_frame_meet(X86Frame *restrict frame, const X86Frame *restrict other)
 {
 	frame->intact &= other->intact;
 	for (guint reg = 0; reg < X86_REGISTERS; reg++) {
-		if (frame->depth[reg] != other->depth[reg])
-			frame->depth[reg] = X86_UNKNOWN;
-		if (frame->slot[reg] != other->slot[reg])
-			frame->slot[reg] = 0;
+		frame->depth[reg] =
+			frame->depth[reg] == other->depth[reg] ? frame->depth[reg] : X86_UNKNOWN;
+		frame->slot[reg] = frame->slot[reg] == other->slot[reg] ? frame->slot[reg] : 0;
 	}
 	return frame->return_register == other->return_register &&
 	       anchor_of(frame) != X86_NO_REGISTER;

@@ -94,6 +94,11 @@ static gboolean has_outgrown(const Loaded *loaded, gsize allowance)
 	return loaded->growth > MAX(allowance, loaded->footprint);
 }
 
+static gsize room_of(const Reader *reader)
+{
+	return reader->room ?: DEFAULT_ROOM;
+}
+
 static void trim(Reader *reader, gint64 now)
 {
 	MemoryUse use = memory_use(reader->meter);
@@ -116,19 +121,15 @@ static void trim(Reader *reader, gint64 now)
 						 (loaded->touched ? MIN(keep, PAGES_IDLE) : keep) -
 						 now);
 	}
-	/* A busy binary's pages would only be faulted in again. The room bounds those. */
+	/* A busy binary's pages would be faulted in again, but not those of a table read once. */
 	for (GList *link = reader->loaded.head; link; link = link->next)
-		if (now - ((Loaded *)link->data)->used >= PAGES_IDLE)
+		if (use.mapped > reader->baseline.mapped + room_of(reader) / 4 ||
+		    now - ((Loaded *)link->data)->used >= PAGES_IDLE)
 			unmap(link->data);
 	if (is_over && reader->loaded.length < before)
 		malloc_trim(0);
 	reader->last = memory_use(reader->meter);
 	reader->next_trim = reader->loaded.length ? now + MAX(wait, TRIM_INTERVAL) : 0;
-}
-
-static gsize room_of(const Reader *reader)
-{
-	return reader->room ?: DEFAULT_ROOM;
 }
 
 static gsize own_ceiling(const Reader *reader)

@@ -1,8 +1,6 @@
 """Ruby's frames, with no flag: each shape of workloads/ruby/shapes.rb, in each version."""
 
-import os
 import re
-from subprocess import PIPE
 
 import pytest
 
@@ -145,9 +143,10 @@ def test_freed_code_never_lends_its_name(ruby):
 
 
 def test_a_wait_belongs_to_the_method_that_asked_for_it(ruby, spawn, tmp_path):
-    held = spawn([*ruby, SHAPES.path, "naps", 0], stdin=PIPE, env={**os.environ, "HOLD": "1"})
-    held.wait_for_output("held")
-    with recorder(spawn, tmp_path / "p.folded", "-e", "off-cpu", "-p", held.pid) as recording:
+    with (
+        SHAPES.held(ruby, "naps", 0) as held,
+        recorder(spawn, tmp_path / "p.folded", "-e", "off-cpu", "-p", held.pid) as recording,
+    ):
         held.stdin.close()
         recording.wait()
     stacks = parse_folded((tmp_path / "p.folded").read_text())
@@ -164,7 +163,11 @@ def test_a_deep_stack_is_whole(ruby):
 def test_brief_processes_have_their_frames(ruby):
     loop = ["sh", "-c", 'for i in $(seq 10); do "$@"; done', "sh"]
     samples = record_samples(*loop, *ruby, SHAPES.path, "sorting", 0.02, flags=["-F", "999"])
-    stacks = SHAPES.chains(SHAPES.after_first_process(samples), "rb_ary_sort_bang")
+    # The walker is loaded when Ruby is first seen, so these are from the next process on.
+    first = next(each["pid"] for each in samples if SHAPES.frames([each]))
+    end = max(each["monotonic_ns"] for each in samples if each["pid"] == first)
+    later = [each for each in samples if each["monotonic_ns"] > end]
+    stacks = SHAPES.chains(later, "rb_ary_sort_bang")
     sorting = stacks.containing("rb_ary_sort_bang")
     # A process that has gone leaves its methods' names without their classes.
     named = sorting.where(lambda stack: any(name.endswith("sorting") for name in stack))

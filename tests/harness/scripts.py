@@ -1,5 +1,6 @@
 """What the tests of interpreters share. A workload says "held" if HOLD is set, and then waits."""
 
+import contextlib
 import os
 import subprocess
 from collections import Counter
@@ -22,12 +23,18 @@ class Script:
         marks = (f"# {comment}", f"// {comment}", f"% {comment}")
         return next(number for number, line in enumerate(lines, 1) if line.endswith(marks))
 
-    def sample(self, interpreter, *arguments):
+    @contextlib.contextmanager
+    def held(self, interpreter, *arguments):
+        """A process that starts its work when its input is closed."""
         environment = {**os.environ, "HOLD": "1"}
         command = [*interpreter, self.path, *arguments]
-        with Process(command, stdin=subprocess.PIPE, env=environment) as held:
-            held.wait_for_output("held")
-            return record_released(held)
+        with Process(command, stdin=subprocess.PIPE, env=environment) as process:
+            process.wait_for_output("held")
+            yield process
+
+    def sample(self, interpreter, *arguments):
+        with self.held(interpreter, *arguments) as process:
+            return record_released(process)
 
     def sample_in_container(self, spawn, folder, interpreter, *arguments):
         """Of a process that has its own pids and its own view of the files, and runs already."""
@@ -91,18 +98,13 @@ class Script:
         for path, share in zip(paths, (0.5, 0.3, 0.2), strict=True):
             assert_share(stacks[path], stacks, share, slack=0.02)
 
-    def after_first_process(self, samples):
-        """A walker is loaded when its runtime is first seen. These are from the next process on."""
-        first = next(each["pid"] for each in samples if self.frames([each]))
-        end = max(each["monotonic_ns"] for each in samples if each["pid"] == first)
-        return [each for each in samples if each["monotonic_ns"] > end]
-
     def assert_brief(self, interpreter, runner, *arguments):
-        """Once one has them, processes of some milliseconds have their frames under `runner`."""
-        loop = 'for i in $(seq 60); do "$@"; done'
+        """After a first one, processes of some milliseconds have their frames under `runner`."""
+        loop = 'for i in $(seq 25); do "$@"; done'
         samples = record_samples("sh", "-c", loop, "sh", *interpreter, self.path, *arguments)
+        first = next(each["pid"] for each in samples if self.frames([each]))
         running = [s for s in samples if any(f["name"].startswith(runner) for f in s["stack"])]
-        stacks = self.chains(self.after_first_process(running))
+        stacks = self.chains(each for each in running if each["pid"] != first)
         spinning = stacks.containing(self.split_leaves[0][-1])
         assert spinning.total() >= max(50, 0.7 * stacks.total()), stacks
         assert not stacks.containing("[unknown]").total(), stacks

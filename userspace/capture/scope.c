@@ -231,7 +231,7 @@ static const char *remedy(const Scope *scope, int failure)
 	if (scope->cgroup && !cgroup_exists(scope->cgroup))
 		return ": the cgroup has been removed";
 	if (scope->cgroup && (failure == EBADF || failure == ENOENT))
-		return ": the cgroup must be in the hierarchy that has the perf_event controller, which is cgroup v2 unless /sys/fs/cgroup/perf_event is mounted; on Linux 5.10, also enable any controller in the root's cgroup.subtree_control";
+		return ": the cgroup must be in the hierarchy that has the perf_event controller, which is cgroup v2 unless /sys/fs/cgroup/perf_event is mounted; under v2, some controller must also be enabled in the root's cgroup.subtree_control";
 	return ": see whether `perf record` can open it";
 }
 

@@ -4,8 +4,6 @@
 #include <glib.h>
 #include <sys/types.h>
 
-#include "object/object.h"
-
 typedef enum {
 	PROCESS_FORKED, /* a new process, or a new thread if `parent` is `pid` */
 	PROCESS_EXECED,
@@ -26,18 +24,3 @@ typedef struct {
 	guint32 generation;
 	const char *path; /* or the kernel code's name */
 } ProcessEvent;
-
-/* Of the file that a PROCESS_MAPPED event names, without the time. */
-static inline ObjectOrigin process_event_origin(const ProcessEvent *event, Root *root)
-{
-	return (ObjectOrigin){
-		.pid = event->tid,
-		.start = event->start,
-		.end = event->end,
-		.device = event->device,
-		.inode = event->inode,
-		.generation = event->generation,
-		.path = event->path,
-		.root = root,
-	};
-}

@@ -17,6 +17,20 @@ void mappings_find_root(ProcessTable *table, ProcessRow *row)
 	table->last_root = root_ref(root);
 }
 
+ObjectOrigin mappings_origin(const ProcessEvent *event, Root *root)
+{
+	return (ObjectOrigin){
+		.pid = event->tid,
+		.start = event->start,
+		.end = event->end,
+		.device = event->device,
+		.inode = event->inode,
+		.generation = event->generation,
+		.path = event->path,
+		.root = root,
+	};
+}
+
 static gboolean is_shared_memory(const char *path)
 {
 	return g_str_has_prefix(path, "/dev/zero") || g_str_has_prefix(path, "/anon_hugepage") ||
@@ -40,7 +54,7 @@ static void map(ProcessTable *table, ProcessRow *row, const ProcessEvent *event,
 		/* .NET's JIT writes to it all the time, and it is never ELF. */
 		mapping.in_memory = TRUE;
 	} else if (is_file(event->path)) {
-		ObjectOrigin origin = process_event_origin(event, row->process.root);
+		ObjectOrigin origin = mappings_origin(event, row->process.root);
 
 		origin.wall = event->time ? clocks_wall(table->clocks, event->time) : 0;
 		mapping.object = objects_open(table->objects, &origin);

@@ -6,6 +6,9 @@
 /* Finds the root under which its files are opened. */
 void mappings_find_root(ProcessTable *table, ProcessRow *row);
 
+/* Of the file that a PROCESS_MAPPED event names, without the time. */
+ObjectOrigin mappings_origin(const ProcessEvent *event, Root *root);
+
 /* `event` is a PROCESS_MAPPED. */
 void mappings_apply(ProcessTable *table, ProcessRow *row, const ProcessEvent *event);
 

@@ -1,5 +1,6 @@
 #include "runtime/dotnet/files.h"
 
+#include "process/mappings.h"
 #include "process/procfs.h"
 
 static DotnetRegion find_region(void *context, guint64 address, guint64 time, FilePlace *place)
@@ -31,7 +32,7 @@ typedef struct {
 static void open_mapping(void *context, const ProcessEvent *event)
 {
 	FileSearch *search = context;
-	ObjectOrigin origin = process_event_origin(event, search->subject->process->root);
+	ObjectOrigin origin = mappings_origin(event, search->subject->process->root);
 
 	if (*event->path == '/' && !search->place.object)
 		search->place =

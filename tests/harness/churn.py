@@ -3,8 +3,11 @@
 import itertools
 import os
 import shutil
+import subprocess
+import time
 import uuid
 
+from . import memory
 from .jits import java_split, remove_perf_map, toy
 from .needs import need_tool
 from .paths import WORKLOADS
@@ -77,6 +80,13 @@ class Churn:
     def node(self, seconds, *options):
         node = [need_tool("node", "nodejs"), "--no-logfile-per-isolate", "--logfile=/dev/null"]
         self.run([*node, "--expose-gc", *options, WORKLOADS / "slow_churn.js", seconds])
+
+    def heap(self, seconds):
+        """Holds blocks that the preloaded sampler has seen."""
+        argv = ["env", f"LD_PRELOAD={memory.LIBRARY}", memory.program(), "calls"]
+        with Process(argv, cgroup=self.cgroup, stdin=subprocess.PIPE) as process:
+            memory.release(process)
+            time.sleep(seconds)
 
     def mappings(self, count):
         lives = workload("processes/lives.c", "-pthread")

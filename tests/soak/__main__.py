@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from harness.holdings import Holdings, holdings
 from harness.receivers import RESET, SILENCE, Answer, Receiver
 
 HZ = 99
+OTHER_EVENTS = ["wakeup", "alloc", "heap", "rss"]
 BUDGET = 64 << 20
 # The agent's caches take this long to fill, and growth before then means nothing.
 FILLING_MINUTES = 5
@@ -50,6 +52,7 @@ def chores(churn, agent, seconds):
         (2, churn.toy_jits),
         (5, churn.python),
         (40, churn.java),
+        (30, lambda: churn.heap(12)),
         (seconds, lambda: churn.node(seconds)),
         (seconds / 9, lambda: churn.node(seconds / 10, "--perf-basic-prof")),
         (seconds / 6, lambda: churn.mappings(60_000)),
@@ -133,15 +136,20 @@ def check_samples(agent, receiver):
         metrics.total("samples_stored_total"),
         metrics.total("samples_lost_total", cause="thinned"),
     )
-    queried, pushed = stacks.total(), receiver.stacks().total()
+    queried = stacks.total()
+    pushed = Counter()
+    for sample in receiver.samples():
+        pushed[sample.weight_type[0]] += sample.count
     whole = metrics.total("samples_whole_total") / metrics.total("samples_with_user_stack_total")
     yield (
         taken == stored + lost,
         f"{taken:.0f} samples taken: {stored:.0f} stored and {lost:.0f} lost",
     )
     # Those that thinning keeps count for the others too, which is right on average.
-    yield stored <= queried <= stored + 2048 * bool(thinned) + 2 * thinned, f"{queried} in a query"
-    yield pushed == queried, f"{pushed} pushed, in {len(receiver.requests)} attempts"
+    total = pushed.total()
+    yield stored <= total <= stored + 2048 * bool(thinned) + 2 * thinned, f"pushed: {dict(pushed)}"
+    yield pushed["cpu"] == queried, f"{queried} CPU samples in a query"
+    yield all(pushed[event] for event in OTHER_EVENTS), f"in {len(receiver.requests)} attempts"
     yield whole >= 0.98, f"{whole:.2%} of stacks whole"
     for (name, labels), value in metrics.items():
         if value and (cause := dict(labels).get("cause")):
@@ -149,11 +157,12 @@ def check_samples(agent, receiver):
 
 
 def main(minutes):
+    flags = ["-F", HZ, "-e", ",".join(["cpu-clock", *OTHER_EVENTS])]
     with (
         tempfile.TemporaryDirectory(prefix="smolder-soak-") as folder,
         Cgroup() as cgroup,
         Receiver("otlp", rule=flapping()) as receiver,
-        Agent(cgroup, Path(folder, "data"), "-F", HZ, receiver.flag("flapping")) as agent,
+        Agent(cgroup, Path(folder, "data"), *flags, receiver.flag("flapping")) as agent,
     ):
         churn = Churn(cgroup, Path(folder))
         try:

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/user_file.h"
 #include "format/format.h"
 #include "format/html.h"
 #include "profile/merge.h"
@@ -19,8 +18,8 @@ int main(int argc, char **argv)
 {
 	g_assert(argc == 4);
 
-	g_autoptr(GBytes) text = user_file_read(argv[1], FORMAT_MAX_BYTES, NULL);
-	g_autoptr(Profile) stacks = format_read(text, NULL);
+	g_autoptr(Input) input = input_open(argv[1], NULL);
+	g_autoptr(Profile) stacks = format_read_input(input, NULL, NULL);
 	g_autoptr(Profile) profile = profile_new(PROFILE_TIMED);
 	g_autoptr(Merge) merge = merge_new(profile, stacks, NULL);
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);

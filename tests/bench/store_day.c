@@ -66,9 +66,8 @@ static StackId copy_stack(Host *host, Merge *merge, const Profile *recording, St
 static void load_recording(Host *host, const char *path)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &error);
-	g_autoptr(GBytes) bytes = file ? g_mapped_file_get_bytes(file) : NULL;
-	g_autoptr(Profile) recording = bytes ? format_read(bytes, &error) : NULL;
+	g_autoptr(Input) input = input_open(path, &error);
+	g_autoptr(Profile) recording = input ? format_read_input(input, NULL, &error) : NULL;
 
 	g_assert_no_error(error);
 

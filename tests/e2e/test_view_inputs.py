@@ -7,6 +7,7 @@ import struct
 import pytest
 
 from harness import (
+    SMOLDER,
     assert_share,
     need_bpf,
     need_tool,
@@ -16,6 +17,7 @@ from harness import (
     smolder,
     workload,
 )
+from harness.costs import cost_of
 from harness.profiles import Frame, jsonl
 
 PERF_TEXT = """\
@@ -64,6 +66,20 @@ def test_jsonl_reads_as_people_save_and_filter_it(view):
         assert view(saved) == expected
     assert view(text.splitlines()[2]) == "app;g 1\n"
     assert "line 3: it is not one whole JSON object" in view(text[:-9], status=1)
+
+
+def test_jsonl_of_over_a_gibibyte_is_read_in_little_memory(tmp_path):
+    line = jsonl([{"stack": [Frame("f" * 2**16)] * 16}]).splitlines(keepends=True)[0]
+    (tmp_path / "in.gz").write_bytes(gzip.compress(line.encode()) * 1100)
+    outputs = ["-o", tmp_path / "out.txt"]
+    cost = cost_of([SMOLDER, "view", tmp_path / "in.gz", *outputs])
+    assert "in 1100 samples" in (tmp_path / "out.txt").read_text()
+    assert cost.megabytes < 50
+
+
+def test_zeros_after_a_crash_are_not_taken_for_the_end(view):
+    text = jsonl([{"stack": [Frame("f")]}] * 2000)
+    assert "line 2001: it holds a zero byte" in view(text + "\0" * 100, status=1)
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

@@ -4,7 +4,8 @@
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
 	g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
-	g_autoptr(Profile) profile = jsonl_read(bytes, NULL);
+	g_autoptr(Input) input = input_new(bytes);
+	g_autoptr(Profile) profile = jsonl_read(input, NULL);
 
 	if (profile)
 		write_every_format(profile);

@@ -6,6 +6,8 @@
 #include "format/hottest.h"
 #include "format/html.h"
 #include "format/pprof.h"
+#include "format/pprof_message.h"
+#include "format/text_lines.h"
 #include "pprof.pb-c.h"
 
 #define SEEDS 40
@@ -232,8 +234,11 @@ static void test_pprof_options_narrow_the_file(void)
 					      .count = 4});
 	assert_types(file, "samples/count off_cpu/nanoseconds");
 	g_assert_cmpuint(file->n_sample, ==, 1);
-	g_assert_cmpuint(file->sample[0]->n_label, ==, 1);
-	g_assert_cmpint(file->sample[0]->value[1], ==, 8 + 32);
+
+	g_autoptr(Pprof__Sample) sample = pprof_message_sample(file->sample[0], NULL);
+
+	g_assert_cmpuint(sample->n_label, ==, 1);
+	g_assert_cmpint(sample->value[1], ==, 8 + 32);
 	g_assert_cmpuint(file->n_location, ==, 1);
 	g_assert_cmpuint(file->location[0]->n_line, ==, 2);
 	g_assert_cmpstr(
@@ -396,10 +401,43 @@ static void test_gzip_round_trip_at_any_size(void)
 			data[i] = g_rand_int(random) >> (i & 0x8000 ? 0 : 30);
 
 		g_autoptr(GBytes) packed = gzip_compress(plain);
-		g_autoptr(GBytes) expanded = gzip_expand(packed, size, NULL);
+		g_autoptr(Input) input = input_new(packed);
 
-		g_assert_true(g_bytes_equal(plain, expanded));
-		g_assert_true(!size || !gzip_expand(packed, size - 1, NULL));
+		g_assert_true(input_fill_all(input, NULL));
+		g_assert_cmpmem(input_held(input)->str, input_held(input)->len, data, size);
+	}
+}
+
+static gboolean gather_line(void *lines, char *line, G_GNUC_UNUSED GError **error)
+{
+	g_string_append_printf(lines, "%s|", line);
+	return TRUE;
+}
+
+/* The lines are short, so that many reads end within a line ending. */
+static void test_lines_are_the_same_however_they_are_read(void)
+{
+	static const char *const endings[] = {"\n", "\r\n", "\r"};
+
+	for (guint seed = 0; seed < 8; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		g_autoptr(GString) expected = g_string_new(NULL), found = g_string_new(NULL);
+		GString *text = g_string_new(NULL);
+
+		for (guint i = 0; i < 200000; i++) {
+			int length = i == 5000 ? 700000 : g_rand_int_range(random, 1, 3);
+
+			g_string_append_printf(text, "%0*u%s", length, i % 10,
+					       endings[g_rand_int_range(random, 0, 3)]);
+			g_string_append_printf(expected, "%0*u|", length, i % 10);
+		}
+
+		g_autoptr(GBytes) plain = g_string_free_to_bytes(text);
+		g_autoptr(GBytes) bytes = seed % 2 ? gzip_compress(plain) : g_bytes_ref(plain);
+		g_autoptr(Input) input = input_new(bytes);
+
+		g_assert_true(text_lines_read(input, gather_line, found, NULL));
+		g_assert_true(g_string_equal(found, expected));
 	}
 }
 
@@ -419,5 +457,6 @@ int main(int argc, char **argv)
 	ADD(viewer_data_is_json_without_tags);
 	ADD(a_pprof_file_of_many_events_can_be_read_back);
 	ADD(gzip_round_trip_at_any_size);
+	ADD(lines_are_the_same_however_they_are_read);
 	return g_test_run();
 }

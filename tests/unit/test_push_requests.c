@@ -1,8 +1,8 @@
 /* What a window becomes on its way out: labels, depth, pieces and the OTLP message. */
 #include "base/clock.h"
 #include "format/otlp.h"
+#include "format/pprof_message.h"
 #include "otlp.pb-c.h"
-#include "pprof.pb-c.h"
 #include "push/backfill.h"
 #include "push/shape.h"
 #include "support/stores.h"
@@ -332,9 +332,11 @@ static void assert_sample_labels(const char *spec, const char *expected)
 	Pprof__Profile *file = pushed_pprof(window, spec);
 
 	for (gsize i = 0; i < file->n_sample; i++) {
-		for (gsize k = 0; k < file->sample[i]->n_label; k++)
+		g_autoptr(Pprof__Sample) sample = pprof_message_sample(file->sample[i], NULL);
+
+		for (gsize k = 0; k < sample->n_label; k++)
 			g_string_append_printf(text, "%s ",
-					       file->string_table[file->sample[i]->label[k]->str]);
+					       file->string_table[sample->label[k]->str]);
 		g_string_append_c(text, ';');
 	}
 	g_assert_cmpstr(text->str, ==, expected);
@@ -391,8 +393,9 @@ static void test_a_gauge_leaves_as_its_last_snapshot(void)
 	Otlp__Request *request = round_trip(shaped);
 	const Otlp__Profile *profile =
 		request->resource_profiles[0]->scope_profiles[0]->profiles[0];
+	g_autoptr(Pprof__Sample) sample = pprof_message_sample(file->sample[0], NULL);
 
-	g_assert_cmpint(file->sample[0]->value[1], ==, 70);
+	g_assert_cmpint(sample->value[1], ==, 70);
 	g_assert_cmpint(file->time_nanos, ==, START + 6 * SECOND);
 	g_assert_cmpint(file->duration_nanos, ==, 0);
 	g_assert_cmpuint(profile->n_samples, ==, 2);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/huge.h"
 
 #define FIRST_SLOTS 64
@@ -18,11 +19,9 @@ static guint32 hash_of(const Interner *interner, const guint8 *key)
 {
 	guint64 hash = 0;
 
-	for (guint32 i = 0; i < interner->key_size; i += 8) {
-		hash = (hash ^ word_at(key + i)) * 0x9e3779b97f4a7c15;
-		hash ^= hash >> 29;
-	}
-	return (hash * 0xbf58476d1ce4e5b9) >> 32;
+	for (guint32 i = 0; i < interner->key_size; i += 8)
+		hash = hash_mix(hash, word_at(key + i));
+	return hash_finish(hash);
 }
 
 static gboolean same_key(const Interner *interner, const guint8 *one, const guint8 *other)

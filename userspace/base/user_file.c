@@ -10,7 +10,7 @@
 
 static gboolean read_into(GString *data, const char *path, gsize limit, GError **error)
 {
-	g_auto(Fd) fd = path ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) : dup(STDIN_FILENO);
+	g_auto(Fd) fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 	gboolean in_mebibytes = limit >= 1 << 20;
 	struct stat status;
 	char chunk[16384];
@@ -25,14 +25,6 @@ static gboolean read_into(GString *data, const char *path, gsize limit, GError *
 		g_string_append_len(data, chunk, MAX(length, 0));
 	}
 	return !length || error_failed(error, "%s", g_strerror(errno));
-}
-
-GBytes *user_file_read(const char *path, gsize limit, GError **error)
-{
-	g_autoptr(GString) data = g_string_new(NULL);
-
-	return read_into(data, path, limit, error) ? g_string_free_to_bytes(g_steal_pointer(&data))
-						   : NULL;
 }
 
 char *user_file_read_text(const char *path, gsize limit, GError **error)

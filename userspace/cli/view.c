@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/user_file.h"
 #include "cli/cli.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
@@ -87,9 +86,8 @@ static Profile *read_file(const ViewRequest *request, const char *path, SavedDif
 		return NULL;
 	}
 
-	g_autoptr(GBytes) bytes =
-		user_file_read(g_str_equal(path, "-") ? NULL : path, FORMAT_MAX_BYTES, error);
-	Profile *profile = bytes ? format_read_saved(bytes, saved, error) : NULL;
+	g_autoptr(Input) input = input_open(g_str_equal(path, "-") ? NULL : path, error);
+	Profile *profile = input ? format_read_input(input, saved, error) : NULL;
 
 	if (!profile)
 		g_prefix_error(error, "cannot read %s: ", path);

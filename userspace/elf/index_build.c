@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/interner.h"
 #include "base/order.h"
 #include "elf/index_format.h"
@@ -279,8 +280,7 @@ gboolean debug_index_build(DebugInfo *info, int fd, guint64 room, void (*rest)(v
 	g_autoptr(GArray) written = g_array_new(FALSE, FALSE, sizeof(IndexRow));
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(IndexRow));
 	g_autoptr(GByteArray) strings = g_byte_array_new();
-	g_autoptr(GHashTable) offsets =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) offsets = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 	IndexWriter writer = {.fd = fd,
 			      .room = MIN(room, INDEX_MAX_BYTES),

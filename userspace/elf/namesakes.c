@@ -1,5 +1,6 @@
 #include "elf/namesakes.h"
 
+#include "base/hash.h"
 #include "base/order.h"
 #include "elf/demangle.h"
 
@@ -90,12 +91,7 @@ static gsize shared_length(const char *name)
 
 static guint32 hash_of(const char *name)
 {
-	const char *start = past_qualifiers(name);
-	guint32 hash = 0;
-
-	for (gsize i = shared_length(name); i-- > 0;)
-		hash = hash * 33 + (guint8)start[i];
-	return hash;
+	return hash_bytes(past_qualifiers(name), shared_length(name));
 }
 
 static void index_table(SymbolNamesakes *namesakes)

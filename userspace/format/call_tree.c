@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/huge.h"
 #include "base/interner.h"
 #include "base/order.h"
@@ -383,7 +384,7 @@ static void move_leaves(guint32 *leaves, const Profile *profile, const guint32 *
 
 CallTree *call_tree_new(const Report *report, TreeMerge merge)
 {
-	g_autoptr(GHashTable) texts = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) texts = g_hash_table_new(hash_text, g_str_equal);
 	TreeBuilder builder = {.merge = merge, .texts = texts};
 	CallTree *tree = g_new0(CallTree, 1);
 

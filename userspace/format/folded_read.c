@@ -168,7 +168,7 @@ static gboolean add_samples(FoldedReader *reader, GError **error)
 	return TRUE;
 }
 
-Profile *folded_read(GBytes *bytes, GError **error)
+Profile *folded_read(Input *input, GError **error)
 {
 	g_autoptr(Profile) profile = profile_new(PROFILE_TOTALS);
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(FoldedLine));
@@ -176,7 +176,7 @@ Profile *folded_read(GBytes *bytes, GError **error)
 	g_autoptr(GArray) prefixes = g_array_new(FALSE, FALSE, sizeof(Prefix));
 	FoldedReader reader = {profile, previous, prefixes, .lines = lines};
 
-	if (!text_lines_read(bytes, parse_line, &reader, error))
+	if (!text_lines_read(input, parse_line, &reader, error))
 		return NULL;
 	return add_samples(&reader, error) ? g_steal_pointer(&profile) : NULL;
 }

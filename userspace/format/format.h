@@ -1,6 +1,7 @@
 /* The file formats, by name and by extension: a profile to bytes, and bytes to a profile. */
 #pragma once
 
+#include "format/input.h"
 #include "format/report.h"
 
 typedef struct {
@@ -25,7 +26,7 @@ const Format *format_by_path(const char *path, GError **error);
  */
 Profile *format_read(GBytes *bytes, GError **error);
 /* The same, but that a diff of ours gives its new side and fills `saved`, unless that is NULL. */
-Profile *format_read_saved(GBytes *bytes, SavedDiff *saved, GError **error);
+Profile *format_read_input(Input *input, SavedDiff *saved, GError **error);
 
-/* Of a file that is read, and of what is made from one. */
+/* Of what is made from a file. */
 #define FORMAT_MAX_BYTES ((gsize)1 << 30)

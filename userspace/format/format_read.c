@@ -5,13 +5,12 @@
 #include "base/user_file.h"
 #include "format/folded.h"
 #include "format/format.h"
-#include "format/gzip.h"
 #include "format/jsonl.h"
 #include "format/perf_script.h"
 #include "format/pprof.h"
-#include "format/read_limits.h"
 
-#define SNIFFED_BYTES 65536
+/* perf's header can be long. */
+#define SNIFFED_BYTES (1 << 20)
 #define BYTES(text) text, sizeof(text) - 1
 #define READABLE "view reads pprof, folded, `perf script` text and smolder's .jsonl"
 
@@ -61,57 +60,66 @@ static gboolean is_json(const char *data, gsize size)
 				    G_REGEX_RAW, 0);
 }
 
-static Profile *read_json(GBytes *bytes, GError **error)
+static gboolean check_start(const GString *start, GError **error)
 {
-	gsize size;
-	const char *data = g_bytes_get_data(bytes, &size);
-	gsize part = MIN(size, SNIFFED_BYTES);
-	gboolean is_ours = memmem(data, part, BYTES("\"wall_ns\"")) != NULL;
+	for (gsize i = 0; i < G_N_ELEMENTS(by_start); i++)
+		if (start->len >= by_start[i].length &&
+		    !memcmp(start->str, by_start[i].mark, by_start[i].length))
+			return error_failed(error, "%s", by_start[i].message);
+	return TRUE;
+}
 
-	for (gsize i = 0; !is_ours && i < G_N_ELEMENTS(by_key); i++) {
-		if (memmem(data, part, by_key[i].mark, by_key[i].length) ||
-		    memmem(data + size - part, part, by_key[i].mark, by_key[i].length)) {
-			(void)error_failed(error, "%s", by_key[i].message);
-			return NULL;
-		}
+static const char *name_other_json(const GString *text)
+{
+	gsize part = MIN(text->len, SNIFFED_BYTES);
+
+	for (gsize i = 0; i < G_N_ELEMENTS(by_key); i++)
+		if (memmem(text->str, part, by_key[i].mark, by_key[i].length) ||
+		    memmem(text->str + text->len - part, part, by_key[i].mark, by_key[i].length))
+			return by_key[i].message;
+	return "it is JSON of an unknown kind; " READABLE;
+}
+
+/* Text has no zero byte, and pprof always has: the length of its first, empty, string. */
+static gboolean is_text(const GString *held)
+{
+	return !memchr(held->str, 0, held->len);
+}
+
+static Profile *read_whole(Input *input, SavedDiff *saved, GError **error)
+{
+	const GString *held = input_held(input);
+
+	if (!input_fill_all(input, error))
+		return NULL;
+	if (!is_text(held)) {
+		g_autoptr(GBytes) bytes = g_bytes_new_static(held->str, held->len);
+
+		return pprof_read_saved(bytes, saved, error);
 	}
-	if (is_ours)
-		return jsonl_read(bytes, error);
-	(void)error_failed(error, "it is JSON of an unknown kind; " READABLE);
+	if (!is_json(held->str, held->len))
+		return folded_read(input, error);
+	(void)error_failed(error, "%s", name_other_json(held));
 	return NULL;
 }
 
-Profile *format_read_saved(GBytes *bytes, SavedDiff *saved, GError **error)
+Profile *format_read_input(Input *input, SavedDiff *saved, GError **error)
 {
-	g_autoptr(GBytes) plain = gzip_has_magic(bytes)
-					  ? gzip_expand(bytes, MAX_EXPANDED_BYTES, error)
-					  : g_bytes_ref(bytes);
+	const GString *held = input_held(input);
 
-	if (!plain)
+	if (!input_fill(input, SNIFFED_BYTES, error) || !check_start(held, error))
 		return NULL;
-
-	gsize size;
-	const char *data = g_bytes_get_data(plain, &size);
-
-	if (!size)
-		return folded_read(plain, error);
-	for (gsize i = 0; i < G_N_ELEMENTS(by_start); i++) {
-		if (size >= by_start[i].length &&
-		    !memcmp(data, by_start[i].mark, by_start[i].length)) {
-			(void)error_failed(error, "%s", by_start[i].message);
-			return NULL;
-		}
-	}
-	/* Text has no zero byte, and pprof always has: the length of its first, empty, string. */
-	if (memchr(data, 0, size))
-		return pprof_read_saved(plain, saved, error);
-	if (is_json(data, size))
-		return read_json(plain, error);
-	return perf_script_is_likely(plain) ? perf_script_read(plain, error)
-					    : folded_read(plain, error);
+	/* These two spell out each sample's stack, and soon run to gigabytes. */
+	if (is_json(held->str, held->len) && strstr(held->str, "\"wall_ns\""))
+		return jsonl_read(input, error);
+	if (is_text(held) && !is_json(held->str, held->len) && perf_script_is_likely(held->str))
+		return perf_script_read(input, error);
+	return read_whole(input, saved, error);
 }
 
 Profile *format_read(GBytes *bytes, GError **error)
 {
-	return format_read_saved(bytes, NULL, error);
+	g_autoptr(Input) input = input_new(bytes);
+
+	return format_read_input(input, NULL, error);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "format/foreign_event.h"
 #include "format/read_limits.h"
 #include "format/text_lines.h"
@@ -271,14 +272,14 @@ static gboolean read_line(void *data, char *line, GError **error)
 	       read_sample(reader, sample, stack, error);
 }
 
-Profile *jsonl_read(GBytes *bytes, GError **error)
+Profile *jsonl_read(Input *input, GError **error)
 {
 	g_autoptr(Profile) profile = profile_new(PROFILE_TIMED);
 	g_autoptr(GHashTable) frame_ids =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+		g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 	JsonlReader reader = {profile, frame_ids, .start = G_MAXINT64};
 
-	if (!text_lines_read(bytes, read_line, &reader, error))
+	if (!text_lines_read(input, read_line, &reader, error))
 		return NULL;
 	if (!profile_span(profile).duration && profile_sample_count(profile))
 		profile_set_span(profile, (ProfileSpan){reader.start, reader.end - reader.start});

@@ -1,5 +1,6 @@
 #include "format/otlp_dictionary.h"
 
+#include "base/hash.h"
 #include "base/interner.h"
 #include "format/otlp.h"
 #include "runtime/languages.h"
@@ -52,8 +53,8 @@ OtlpDictionary *otlp_dictionary_new(const Profile *profile, Parts *parts)
 	dictionary->profile = profile;
 	dictionary->parts = parts;
 	dictionary->strings = g_ptr_array_new_with_free_func(g_free);
-	dictionary->string_indices = g_hash_table_new(g_str_hash, g_str_equal);
-	dictionary->attribute_values = g_hash_table_new(g_str_hash, g_str_equal);
+	dictionary->string_indices = g_hash_table_new(hash_text, g_str_equal);
+	dictionary->attribute_values = g_hash_table_new(hash_text, g_str_equal);
 	otlp_string(dictionary, "");
 	for (guint i = 0; i < TABLE_COUNT; i++) {
 		DictionaryTable *table = &dictionary->tables[i];

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "format/foreign_event.h"
 #include "format/read_limits.h"
 #include "format/text_lines.h"
@@ -16,7 +17,6 @@
 	"(?:\\[(?<cpu>-?\\d{1,9})\\] ++)?" time "(?:(?<period>\\d{1,18}) ++)?" \
 	"(?:(?<event>[^\\s]{1,200}):(?: ++|$)|(?=PERF_RECORD_))(?<rest>.*)"
 #define TIME "(?<seconds>\\d{1,10})\\.(?<fraction>\\d{1,9}): ++"
-#define SNIFFED_BYTES (1 << 20)
 
 typedef struct {
 	FrameId id;
@@ -41,11 +41,10 @@ static GRegex *compile(const char *pattern)
 	return g_regex_new(pattern, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
 }
 
-gboolean perf_script_is_likely(GBytes *bytes)
+gboolean perf_script_is_likely(const char *text)
 {
 	g_autoptr(GRegex) timed = compile(HEADER(TIME)), untimed = compile(HEADER(""));
-	g_autofree char *start = g_strndup(g_bytes_get_data(bytes, NULL),
-					   MIN(g_bytes_get_size(bytes), SNIFFED_BYTES));
+	g_autofree char *start = g_strdup(text);
 
 	for (char *rest = start, *line; (line = strsep(&rest, "\r\n"));) {
 		if (!*g_strchomp(line) || *line == '#')
@@ -263,17 +262,17 @@ static gboolean read_line(void *data, char *line, GError **error)
 	return TRUE;
 }
 
-Profile *perf_script_read(GBytes *bytes, GError **error)
+Profile *perf_script_read(Input *input, GError **error)
 {
 	g_autoptr(Profile) profile = profile_new(PROFILE_TIMED);
 	g_autoptr(GRegex) timed = compile(HEADER(TIME)), untimed = compile(HEADER(""));
 	g_autoptr(GHashTable) frame_ids =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+		g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(PerfFrame));
 	PerfReader reader = {
 		profile, timed, untimed, frame_ids, .frames = frames, .first = G_MAXINT64};
 
-	if (!text_lines_read(bytes, read_line, &reader, error) || !end_sample(&reader, error))
+	if (!text_lines_read(input, read_line, &reader, error) || !end_sample(&reader, error))
 		return NULL;
 	if (reader.lacks_times || !profile_sample_count(profile)) {
 		Profile *totals = profile_new(PROFILE_TOTALS);

@@ -34,5 +34,5 @@ GBytes *pprof_write(const Report *report);
 
 /* `bytes` are not gzipped. The default sample type becomes the first event. */
 Profile *pprof_read(GBytes *bytes, GError **error);
-/* See format_read_saved(). */
+/* See format_read_input(). */
 Profile *pprof_read_saved(GBytes *bytes, SavedDiff *saved, GError **error);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/interner.h"
 #include "format/gzip.h"
 #include "format/measure.h"
@@ -20,7 +21,7 @@ typedef struct {
 
 /* A stack's leaf location, and the stack that is left below it. */
 typedef struct {
-	guint32 location;
+	guint32 location, mapping;
 	StackId rest;
 } Step;
 
@@ -34,7 +35,7 @@ typedef struct {
 	const PprofOptions *options;
 	GArray *measures;
 	Parts *parts;
-	GPtrArray *strings, *samples, *mappings, *locations, *functions;
+	GPtrArray *strings, *mappings, *locations, *functions;
 	GHashTable *string_ids;
 	guint32 *string_of;    /* by StringId */
 	Step *step_of;	       /* by StackId */
@@ -42,8 +43,11 @@ typedef struct {
 	GHashTable *label_set_ids;
 	guint32 *label_set_of; /* by LabelsId; one more than the index */
 	Interner runs, mapping_keys, function_keys, sample_keys;
-	GArray *path;
-	gsize stack_bytes;
+	GArray *values; /* for each of `sample_keys`, one for each measure */
+	GArray *mapping_uses;
+	/* Of the sample in hand. */
+	GArray *path, *labels;
+	GPtrArray *label_list;
 } Writer;
 
 static guint32 add_text(Writer *writer, const char *text)
@@ -86,6 +90,7 @@ static guint64 add_mapping(Writer *writer, const Frame *frame)
 		mapping->has_functions = mapping->has_filenames = TRUE;
 		mapping->has_line_numbers = mapping->has_inline_frames = TRUE;
 		g_ptr_array_add(writer->mappings, mapping);
+		g_array_set_size(writer->mapping_uses, mapping->id + 1);
 	}
 
 	Pprof__Mapping *mapping = writer->mappings->pdata[index];
@@ -167,6 +172,8 @@ static Step take_step(Writer *writer, StackId stack)
 	if (!run->location)
 		run->location = add_location(writer, stack, length);
 	step->location = run->location;
+	step->mapping =
+		((Pprof__Location *)writer->locations->pdata[run->location - 1])->mapping_id;
 	return *step;
 }
 
@@ -198,49 +205,88 @@ static guint32 add_label_set(Writer *writer, LabelsId id)
 	return writer->label_set_of[id] - 1;
 }
 
-static void add_label(Writer *writer, Pprof__Sample *sample, Label text, guint32 number)
+static void add_label(Writer *writer, Label text, guint32 number)
 {
-	for (gsize i = 0; i < sample->n_label; i++)
-		if (sample->label[i]->key == text.key)
+	Pprof__Label label = PPROF__LABEL__INIT;
+
+	for (guint i = 0; i < writer->labels->len; i++)
+		if (g_array_index(writer->labels, Pprof__Label, i).key == text.key)
 			return;
-
-	Pprof__Label *label = parts_message(writer->parts, &pprof__label__descriptor);
-
-	label->key = text.key;
-	label->str = text.value;
-	label->num = number;
-	sample->label[sample->n_label++] = label;
+	label.key = text.key;
+	label.str = text.value;
+	label.num = number;
+	g_array_append_val(writer->labels, label);
 }
 
-static Pprof__Sample *new_sample(Writer *writer, SampleKey key)
+static void list_labels(Writer *writer, const SampleKey *key)
 {
-	Pprof__Sample *sample = parts_message(writer->parts, &pprof__sample__descriptor);
-	gsize size, more;
-	const Label *labels = g_bytes_get_data(writer->label_sets->pdata[key.labels], &size);
-	const Label *attributes =
-		g_bytes_get_data(writer->label_sets->pdata[key.attributes], &more);
+	const guint32 sets[] = {key->labels, key->attributes};
 
-	g_array_set_size(writer->path, 0);
-	for (Step step = {.rest = key.stack}; step.rest;) {
-		step = take_step(writer, step.rest);
-		g_array_append_vals(writer->path, &(guint64){step.location}, 1);
+	g_array_set_size(writer->labels, 0);
+	for (gsize set = 0, size; set < G_N_ELEMENTS(sets); set++) {
+		const Label *labels = g_bytes_get_data(writer->label_sets->pdata[sets[set]], &size);
+
+		for (gsize i = 0; i < size / sizeof(Label); i++)
+			add_label(writer, labels[i], 0);
 	}
-	sample->n_location_id = writer->path->len;
-	sample->location_id = parts_keep(
-		writer->parts, g_memdup2(writer->path->data, writer->path->len * sizeof(guint64)));
-	sample->n_value = writer->measures->len;
-	sample->value = parts_array(writer->parts, sample->n_value, sizeof(gint64));
-	sample->label =
-		parts_array(writer->parts, (size + more) / sizeof(Label) + 2, sizeof(void *));
-	for (gsize i = 0; i < size / sizeof(Label); i++)
-		add_label(writer, sample, labels[i], 0);
-	for (gsize i = 0; i < more / sizeof(Label); i++)
-		add_label(writer, sample, attributes[i], 0);
-	if (key.pid)
-		add_label(writer, sample, (Label){.key = add_text(writer, "pid")}, key.pid);
-	if (key.tid)
-		add_label(writer, sample, (Label){.key = add_text(writer, "tid")}, key.tid);
-	return sample;
+	if (key->pid)
+		add_label(writer, (Label){.key = add_text(writer, "pid")}, key->pid);
+	if (key->tid)
+		add_label(writer, (Label){.key = add_text(writer, "tid")}, key->tid);
+	g_ptr_array_set_size(writer->label_list, (gint)writer->labels->len);
+	for (guint i = 0; i < writer->labels->len; i++)
+		writer->label_list->pdata[i] = &g_array_index(writer->labels, Pprof__Label, i);
+}
+
+/* Returns how many `path` then holds. `user` is a number from 1 that no other sample has. */
+static guint list_locations(Writer *writer, StackId stack, guint32 user)
+{
+	guint count = 0;
+
+	for (Step step = {.rest = stack}; step.rest; count++) {
+		step = take_step(writer, step.rest);
+
+		MappingUse *use = &g_array_index(writer->mapping_uses, MappingUse, step.mapping);
+
+		*use = (MappingUse){use->samples + (use->last_user != user), user};
+		if (count == writer->path->len)
+			g_array_set_size(writer->path, 2 * count + 64);
+		g_array_index(writer->path, guint64, count) = step.location;
+	}
+	return count;
+}
+
+static gint64 *values_at(const Writer *writer, guint32 index)
+{
+	return &g_array_index(writer->values, gint64, (gsize)index * writer->measures->len);
+}
+
+/* FALSE if their stacks pass the options' limit. */
+static gboolean pack_samples(Writer *writer, Pprof__Profile *file)
+{
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	gsize stack_bytes = 0;
+
+	file->n_sample = writer->sample_keys.length;
+	file->sample = parts_array(writer->parts, file->n_sample, sizeof(*file->sample));
+	for (guint32 i = 0; i < file->n_sample; i++) {
+		const SampleKey *key = interner_at(&writer->sample_keys, i);
+
+		sample.n_location_id = list_locations(writer, key->stack, i + 1);
+		sample.location_id = (guint64 *)writer->path->data;
+		stack_bytes += sample.n_location_id * sizeof(*sample.location_id);
+		if (writer->options->max_bytes && stack_bytes > writer->options->max_bytes)
+			return FALSE;
+		list_labels(writer, key);
+		sample.n_label = writer->label_list->len;
+		sample.label = (Pprof__Label **)writer->label_list->pdata;
+		sample.n_value = writer->measures->len;
+		sample.value = values_at(writer, i);
+		file->sample[i].data =
+			parts_array(writer->parts, pprof__sample__get_packed_size(&sample), 1);
+		file->sample[i].len = pprof__sample__pack(&sample, file->sample[i].data);
+	}
+	return TRUE;
 }
 
 static void add_sample(Writer *writer, const Sample *sample)
@@ -257,17 +303,10 @@ static void add_sample(Writer *writer, const Sample *sample)
 			 0};
 	guint32 index = interner_add(&writer->sample_keys, &key);
 
-	if (index == writer->samples->len) {
-		Pprof__Sample *added = new_sample(writer, key);
-
-		g_ptr_array_add(writer->samples, added);
-		writer->stack_bytes += added->n_location_id * sizeof(*added->location_id);
-	}
-
-	Pprof__Sample *sum = writer->samples->pdata[index];
-
+	g_array_set_size(writer->values, writer->sample_keys.length * writer->measures->len);
 	for (guint i = 0; i < writer->measures->len; i++)
-		sum->value[i] += measure_value(measures_at(writer->measures, i), sample);
+		values_at(writer, index)[i] +=
+			measure_value(measures_at(writer->measures, i), sample);
 }
 
 static Pprof__ValueType *new_type(Writer *writer, const char *name, const char *unit)
@@ -340,6 +379,8 @@ static GBytes *pack(Writer *writer)
 		writer->options->span ? *writer->options->span : profile_span(writer->profile);
 	const PprofSides *sides = writer->options->sides;
 
+	if (!pack_samples(writer, &file))
+		return NULL;
 	describe(writer, &file);
 	if (sides) {
 		file.diff = parts_message(writer->parts, &pprof__diff__descriptor);
@@ -350,8 +391,6 @@ static GBytes *pack(Writer *writer)
 	file.bound = profile_bound(writer->profile);
 	file.time_nanos = span.start;
 	file.duration_nanos = span.duration;
-	file.n_sample = writer->samples->len;
-	file.sample = (Pprof__Sample **)writer->samples->pdata;
 	file.n_mapping = writer->mappings->len;
 	file.mapping = (Pprof__Mapping **)writer->mappings->pdata;
 	file.n_location = writer->locations->len;
@@ -360,7 +399,7 @@ static GBytes *pack(Writer *writer)
 	file.function = (Pprof__Function **)writer->functions->pdata;
 	file.n_string_table = writer->strings->len;
 	file.string_table = (char **)writer->strings->pdata;
-	pprof_put_program_first(&file);
+	pprof_put_program_first(&file, (const MappingUse *)writer->mapping_uses->data);
 	return protobuf_pack(&file.base);
 }
 
@@ -372,14 +411,17 @@ static void writer_init(Writer *writer, const Profile *profile, const PprofOptio
 		.measures = measures_list(profile, options->event),
 		.parts = parts_new(),
 		.strings = g_ptr_array_new(),
-		.samples = g_ptr_array_new(),
 		.mappings = g_ptr_array_new(),
 		.locations = g_ptr_array_new(),
 		.functions = g_ptr_array_new(),
-		.string_ids = g_hash_table_new(g_str_hash, g_str_equal),
+		.string_ids = g_hash_table_new(hash_text, g_str_equal),
 		.label_sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
 		.label_set_ids = g_hash_table_new(g_bytes_hash, g_bytes_equal),
 		.path = g_array_new(FALSE, FALSE, sizeof(guint64)),
+		.values = g_array_new(FALSE, TRUE, sizeof(gint64)),
+		.mapping_uses = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(MappingUse)), 1),
+		.labels = g_array_new(FALSE, FALSE, sizeof(Pprof__Label)),
+		.label_list = g_ptr_array_new(),
 	};
 	writer->string_of =
 		parts_array(writer->parts, profile_string_count(profile), sizeof(guint32));
@@ -395,14 +437,16 @@ static void writer_init(Writer *writer, const Profile *profile, const PprofOptio
 
 static void writer_clear(Writer *writer)
 {
-	GPtrArray *arrays[] = {writer->parts,	  writer->strings,   writer->samples,
-			       writer->mappings,  writer->locations, writer->functions,
-			       writer->label_sets};
+	GPtrArray *lists[] = {writer->strings,	 writer->mappings,   writer->locations,
+			      writer->functions, writer->label_sets, writer->label_list};
+	GArray *arrays[] = {writer->measures, writer->path, writer->values, writer->mapping_uses,
+			    writer->labels};
 
+	parts_free(writer->parts);
+	for (gsize i = 0; i < G_N_ELEMENTS(lists); i++)
+		g_ptr_array_unref(lists[i]);
 	for (gsize i = 0; i < G_N_ELEMENTS(arrays); i++)
-		g_ptr_array_unref(arrays[i]);
-	g_array_unref(writer->measures);
-	g_array_unref(writer->path);
+		g_array_unref(arrays[i]);
 	g_hash_table_unref(writer->string_ids);
 	g_hash_table_unref(writer->label_set_ids);
 	interner_clear(&writer->runs);
@@ -419,16 +463,11 @@ GBytes *pprof_encode(const Profile *profile, const PprofOptions *options)
 	if (options->count)
 		end = MIN(end, (guint64)options->first + options->count);
 	writer_init(&writer, profile, options);
-	for (guint32 i = options->count ? options->first : 0; i < end; i++) {
+	for (guint32 i = options->count ? options->first : 0; i < end; i++)
 		add_sample(&writer, profile_sample(profile, i));
-		if (options->max_bytes && writer.stack_bytes > options->max_bytes) {
-			writer_clear(&writer);
-			return NULL;
-		}
-	}
 
 	g_autoptr(GBytes) raw = pack(&writer);
 
 	writer_clear(&writer);
-	return options->raw ? g_steal_pointer(&raw) : gzip_compress(raw);
+	return options->raw || !raw ? g_steal_pointer(&raw) : gzip_compress(raw);
 }

@@ -6,6 +6,8 @@
 #include "base/interner.h"
 #include "format/read_limits.h"
 
+/* More than the deepest stack and the most labels take. */
+#define MAX_SAMPLE_BYTES (1U << 20)
 #define IS_KERNEL_ADDRESS(address) ((address) >> 56 == 0xff)
 
 /* Which of a sample's values make up one event. */
@@ -24,7 +26,8 @@ typedef struct {
 	GHashTable *locations;		       /* id -> GArray of FrameIds, outermost first */
 	EventValues columns[MAX_SAMPLE_TYPES]; /* by event */
 	guint64 frames_read;
-	Interner nodes;
+	Interner nodes; /* of the samples before `counted`, once there could be too many */
+	guint32 counted;
 } PprofReader;
 
 /* An index out of range is noted, and reported once at the end. */
@@ -161,6 +164,18 @@ static gboolean read_tables(PprofReader *reader, GError **error)
 	return TRUE;
 }
 
+Pprof__Sample *pprof_message_sample(ProtobufCBinaryData bytes, GError **error)
+{
+	Pprof__Sample *sample = bytes.len > MAX_SAMPLE_BYTES
+					? NULL
+					: pprof__sample__unpack(NULL, bytes.len, bytes.data);
+
+	if (!sample)
+		(void)error_failed(error, "a sample is damaged, or over the limit of %u MiB",
+				   MAX_SAMPLE_BYTES >> 20);
+	return sample;
+}
+
 /* `unsigned_sums` gets each sample type's sum, or G_MAXUINT64 if it has a negative value. */
 static gboolean check_values(const Pprof__Profile *file, guint64 *unsigned_sums, GError **error)
 {
@@ -170,8 +185,10 @@ static gboolean check_values(const Pprof__Profile *file, guint64 *unsigned_sums,
 		return error_failed(error, "it has %zu sample types; the limit is %u",
 				    file->n_sample_type, MAX_SAMPLE_TYPES);
 	for (gsize i = 0; i < file->n_sample; i++) {
-		const Pprof__Sample *sample = file->sample[i];
+		g_autoptr(Pprof__Sample) sample = pprof_message_sample(file->sample[i], error);
 
+		if (!sample)
+			return FALSE;
 		if (sample->n_value != file->n_sample_type)
 			return error_failed(error, "a sample has %zu values for %zu sample types",
 					    sample->n_value, file->n_sample_type);
@@ -300,8 +317,7 @@ static gboolean read_stack(PprofReader *reader, const Pprof__Sample *sample, Sta
 	return TRUE;
 }
 
-/* A stack is drawn once for each process name that has it, so each time counts. */
-static gboolean count_nodes(PprofReader *reader, const Sample *sample, GError **error)
+static void add_nodes(PprofReader *reader, const Sample *sample)
 {
 	const char *process = profile_label(reader->profile, sample->labels, LABEL_PROCESS);
 
@@ -312,10 +328,18 @@ static gboolean count_nodes(PprofReader *reader, const Sample *sample, GError **
 		if (interner_add(&reader->nodes, (guint64[]){(guintptr)process, stack}) < before)
 			break;
 	}
-	if (MAX(reader->nodes.length, profile_stack_count(reader->profile)) > MAX_STACK_NODES)
-		return error_failed(error, "the call tree passes the limit of %u nodes",
-				    MAX_STACK_NODES);
-	return TRUE;
+}
+
+/* A stack is drawn once for each process name that has it, so each time counts. */
+static gboolean count_nodes(PprofReader *reader, GError **error)
+{
+	const Profile *profile = reader->profile;
+
+	while (reader->frames_read > MAX_STACK_NODES && reader->nodes.length <= MAX_STACK_NODES &&
+	       reader->counted < profile_sample_count(profile))
+		add_nodes(reader, profile_sample(profile, reader->counted++));
+	return MAX(reader->nodes.length, profile_stack_count(profile)) <= MAX_STACK_NODES ||
+	       error_failed(error, "the call tree passes the limit of %u nodes", MAX_STACK_NODES);
 }
 
 /* A key's first value is kept. Numbers become text, apart from a pid and a tid. */
@@ -352,12 +376,13 @@ static gboolean read_labels(PprofReader *reader, const Pprof__Sample *from, Samp
 	return TRUE;
 }
 
-static gboolean read_sample(PprofReader *reader, const Pprof__Sample *from, GError **error)
+static gboolean read_sample(PprofReader *reader, ProtobufCBinaryData bytes, GError **error)
 {
+	g_autoptr(Pprof__Sample) from = pprof_message_sample(bytes, error);
 	Sample sample = {0};
 
-	if (!read_stack(reader, from, &sample.stack, error) ||
-	    !read_labels(reader, from, &sample, error) || !count_nodes(reader, &sample, error))
+	if (!from || !read_stack(reader, from, &sample.stack, error) ||
+	    !read_labels(reader, from, &sample, error))
 		return FALSE;
 	for (; sample.event < profile_event_count(reader->profile); sample.event++) {
 		EventValues *column = &reader->columns[sample.event];
@@ -370,7 +395,7 @@ static gboolean read_sample(PprofReader *reader, const Pprof__Sample *from, GErr
 			profile_add_sample(reader->profile, &sample, (const guint64 *)weight + 1);
 		column->has_sample = TRUE;
 	}
-	return TRUE;
+	return count_nodes(reader, error);
 }
 
 static gboolean read_file(PprofReader *reader, GError **error)

@@ -2,18 +2,26 @@
 
 #include "base/error.h"
 #include "format/pprof_message.h"
+#include "format/protobuf.h"
 #include "format/read_limits.h"
 
+typedef struct {
+	Parts *parts;
+	gsize used;
+} Decoding;
+
 /* Two bytes of a file can stand for a hundred in memory. */
-static void *allocate_within_limit(void *used, size_t size)
+static void *allocate_within_limit(void *context, size_t size)
 {
-	*(gsize *)used += size + 16;
-	return *(gsize *)used > MAX_DECODED_BYTES ? NULL : g_malloc(MAX(size, 1));
+	Decoding *decoding = context;
+
+	decoding->used += size + 16;
+	return decoding->used > MAX_DECODED_BYTES ? NULL
+						  : parts_array(decoding->parts, MAX(size, 1), 1);
 }
 
-static void release(G_GNUC_UNUSED void *used, void *memory)
+static void keep(G_GNUC_UNUSED void *context, G_GNUC_UNUSED void *memory)
 {
-	g_free(memory);
 }
 
 static Profile *read_side(ProtobufCBinaryData side, GError **error)
@@ -32,14 +40,14 @@ static Profile *read_sides(const Pprof__Diff *diff, SavedDiff *saved, GError **e
 	return saved->base ? g_steal_pointer(&profile) : NULL;
 }
 
-static Pprof__Profile *decode(GBytes *bytes, GError **error)
+static Pprof__Profile *decode(Parts *parts, GBytes *bytes, GError **error)
 {
-	gsize used = 0;
-	ProtobufCAllocator allocator = {allocate_within_limit, release, &used};
+	Decoding decoding = {parts, 0};
+	ProtobufCAllocator allocator = {allocate_within_limit, keep, &decoding};
 	Pprof__Profile *file = pprof__profile__unpack(&allocator, g_bytes_get_size(bytes),
 						      g_bytes_get_data(bytes, NULL));
 
-	if (!file && used > MAX_DECODED_BYTES)
+	if (!file && decoding.used > MAX_DECODED_BYTES)
 		(void)error_failed(error, "decoding it passes the limit of %zu MiB of memory",
 				   MAX_DECODED_BYTES >> 20);
 	else if (!file)
@@ -47,22 +55,18 @@ static Pprof__Profile *decode(GBytes *bytes, GError **error)
 	return file;
 }
 
-static void free_message(Pprof__Profile *file)
-{
-	pprof__profile__free_unpacked(file, &(ProtobufCAllocator){.free = release});
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pprof__Profile, free_message)
-
 Profile *pprof_read(GBytes *bytes, GError **error)
 {
-	g_autoptr(Pprof__Profile) file = decode(bytes, error);
+	g_autoptr(Parts) parts = parts_new();
+	const Pprof__Profile *file = decode(parts, bytes, error);
 
 	return file ? pprof_message_read(file, error) : NULL;
 }
 
 Profile *pprof_read_saved(GBytes *bytes, SavedDiff *saved, GError **error)
 {
-	g_autoptr(Pprof__Profile) file = decode(bytes, error);
+	g_autoptr(Parts) parts = parts_new();
+	const Pprof__Profile *file = decode(parts, bytes, error);
 
 	if (!file)
 		return NULL;

@@ -1,29 +1,19 @@
-/* Building a protobuf-c message, whose many small parts are freed together. */
+/* A protobuf-c message, whose many small parts are freed together. */
 #pragma once
 
 #include <glib.h>
 #include <protobuf-c/protobuf-c.h>
 
-typedef GPtrArray Parts;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Parts, g_ptr_array_unref)
+typedef struct Parts Parts;
 
-static inline Parts *parts_new(void)
-{
-	return g_ptr_array_new_with_free_func(g_free);
-}
+Parts *parts_new(void);
+void parts_free(Parts *parts);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Parts, parts_free)
 
 /* Takes over `memory`, and returns it. */
-static inline void *parts_keep(Parts *parts, void *memory)
-{
-	g_ptr_array_add(parts, memory);
-	return memory;
-}
-
+void *parts_keep(Parts *parts, void *memory);
 /* Zeroed. */
-static inline void *parts_array(Parts *parts, gsize count, gsize size)
-{
-	return parts_keep(parts, g_malloc0_n(MAX(count, 1), size));
-}
+void *parts_array(Parts *parts, gsize count, gsize size);
 
 /* With every field unset. */
 static inline void *parts_message(Parts *parts, const ProtobufCMessageDescriptor *type)

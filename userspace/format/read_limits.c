@@ -15,6 +15,8 @@ gboolean read_limits_check_stack(const Profile *profile, gsize depth, GError **e
 	if (depth > MAX_DEPTH)
 		return error_failed(error, "the stack is deeper than the limit of %u frames",
 				    MAX_DEPTH);
+	if (profile_sample_count(profile) > MAX_TIMED_SAMPLES)
+		return error_failed(error, "it passes the limit of %u samples", MAX_TIMED_SAMPLES);
 	return profile_stack_count(profile) <= MAX_STACK_NODES ||
 	       error_failed(error, "the call tree passes the limit of %u nodes", MAX_STACK_NODES);
 }

@@ -3,7 +3,12 @@
 
 #include "profile/profile.h"
 
+/* Of a file that is read a line at a time; of one that is held whole, and of that if gzipped. */
+#define MAX_STREAMED_BYTES ((guint64)256 << 30)
+#define MAX_WHOLE_BYTES ((gsize)1 << 30)
 #define MAX_EXPANDED_BYTES ((gsize)512 << 20)
+#define MAX_LINE_BYTES (128U << 20)
+#define MAX_TIMED_SAMPLES 32000000U
 #define MAX_DECODED_BYTES ((gsize)2 << 30)
 #define MAX_NAME_BYTES (1U << 20)
 #define MAX_DEPTH 65536U
@@ -30,7 +35,7 @@ static inline gboolean sum_within_limit(guint64 *sum, gint64 value)
 
 /* Each of these fails with a message that names the limit. */
 gboolean read_limits_check_name(const char *name, GError **error);
-/* Of a stack that has just been added, and of the profile's call tree. */
+/* Of a stack that has just been added, and of the profile's call tree and samples. */
 gboolean read_limits_check_stack(const Profile *profile, gsize depth, GError **error);
 /* profile_add_event(), for an event whose samples are counted. */
 gboolean read_limits_add_event(Profile *profile, const Event *event, guint32 *index,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/interner.h"
 #include "base/trie.h"
 
@@ -38,7 +39,7 @@ Profile *profile_new(ProfileMode mode)
 	g_ptr_array_add(profile->comments, NULL);
 	profile->text = g_string_chunk_new(16384);
 	profile->strings = g_ptr_array_new();
-	profile->string_ids = g_hash_table_new(g_str_hash, g_str_equal);
+	profile->string_ids = g_hash_table_new(hash_text, g_str_equal);
 	profile->label_sets = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	profile->label_ids = g_hash_table_new(g_bytes_hash, g_bytes_equal);
 	profile->events = g_array_new(FALSE, FALSE, sizeof(Event));

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+/* An expression that passes either of these fails, and the stack is truncated there. */
 #define STACK_MAX 32
 #define STEPS_MAX 512
 

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+/* Beyond this many remembered states, the rest of a function gets no rules. */
 #define REMEMBERED_MAX 16
 /* Newer than elfutils 0.188. */
 #define CFA_NEGATE_RA_STATE_WITH_PC 0x2c

@@ -68,10 +68,10 @@ def test_jsonl_reads_as_people_save_and_filter_it(view):
     assert "line 3: it is not one whole JSON object" in view(text[:-9], status=1)
 
 
-def test_jsonl_of_over_a_gibibyte_is_read_in_little_memory(tmp_path):
+def test_jsonl_of_over_a_gibibyte_is_read_and_written_in_little_memory(tmp_path):
     line = jsonl([{"stack": [Frame("f" * 2**16)] * 16}]).splitlines(keepends=True)[0]
     (tmp_path / "in.gz").write_bytes(gzip.compress(line.encode()) * 1100)
-    outputs = ["-o", tmp_path / "out.txt"]
+    outputs = ["-o", tmp_path / "out.txt", "-o-", "--format=jsonl"]
     cost = cost_of([SMOLDER, "view", tmp_path / "in.gz", *outputs])
     assert "in 1100 samples" in (tmp_path / "out.txt").read_text()
     assert cost.megabytes < 50

@@ -162,63 +162,102 @@ static DestinationKind kind_of(const FileLocation *place)
 	return DESTINATION_STREAM;
 }
 
-static gboolean write_all(int fd, GBytes *bytes, GError **error)
+struct OpenDestination {
+	FileLocation place;
+	Fd fd;
+	char *temporary; /* the name in the folder of a file that is yet to be put in place */
+	int failure;	 /* of a write */
+	struct sigaction on_broken_pipe;
+};
+
+static gboolean open_temporary(OpenDestination *out, GError **error)
 {
-	gsize left;
-	const char *data = g_bytes_get_data(bytes, &left);
-
-	while (left) {
-		ssize_t written = write(fd, data, left);
-
-		if (written >= 0) {
-			data += written;
-			left -= written;
-		} else if (errno == EAGAIN) {
-			poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-		} else if (errno != EINTR) {
-			/* A reader such as `head` has had enough. */
-			return errno == EPIPE || error_failed(error, "%s", g_strerror(errno));
-		}
-	}
-	return TRUE;
-}
-
-/* A reader that leaves must not cost the other outputs. */
-static gboolean write_stream(int fd, GBytes *bytes, GError **error)
-{
-	struct sigaction before;
-
-	sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
-
-	gboolean done = write_all(fd, bytes, error);
-
-	sigaction(SIGPIPE, &before, NULL);
-	return done;
-}
-
-/* With no `bytes`, only tries whether a file can be made there. */
-static gboolean replace(const FileLocation *place, GBytes *bytes, GError **error)
-{
+	const FileLocation *place = &out->place;
 	g_autofree char *name =
 		g_strdup_printf(".smolder-%08x%08x", g_random_int(), g_random_int());
 	/* A file keeps its mode, within the umask. */
 	mode_t mode = place->file < 0 ? 0666 : (place->status.st_mode & 0666) | 0600;
-	int fd = openat(place->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
-	if (fd < 0)
+	out->fd = openat(place->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	if (out->fd < 0)
 		return fail(error, errno);
+	out->temporary = g_steal_pointer(&name);
 
-	gboolean done = !bytes || write_all(fd, bytes, error);
 	/* Some file systems have no owners; the profile is worth more than its owner. */
-	G_GNUC_UNUSED int given = fchown(fd, sudo_id("SUDO_UID"), sudo_id("SUDO_GID"));
+	G_GNUC_UNUSED int given = fchown(out->fd, sudo_id("SUDO_UID"), sudo_id("SUDO_GID"));
 
-	if (close(fd) && done)
-		done = fail(error, errno);
-	if (bytes && done && renameat(place->folder, name, place->folder, place->name))
-		done = fail(error, errno);
-	if (!bytes || !done)
-		unlinkat(place->folder, name, 0);
-	return done;
+	return TRUE;
+}
+
+static gboolean open_place(OpenDestination *out, const char *path, GError **error)
+{
+	gboolean is_dash = g_str_equal(path, "-");
+
+	if (!is_dash && !find(&out->place, path, error))
+		return FALSE;
+	if (!is_dash && kind_of(&out->place) == DESTINATION_FILE)
+		return open_temporary(out, error);
+
+	g_autofree char *checked = g_strdup_printf("/proc/self/fd/%d", out->place.file);
+
+	out->fd = is_dash || kind_of(&out->place) == DESTINATION_STDOUT
+			  ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+			  : open(checked, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+	return out->fd >= 0 || fail(error, errno);
+}
+
+OpenDestination *destination_open(const char *path, GError **error)
+{
+	g_autoptr(OpenDestination) out = g_new(OpenDestination, 1);
+
+	*out = (OpenDestination){.place = {.folder = -1, .file = -1}, .fd = -1};
+	/* A reader that leaves must not cost the other outputs. */
+	sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &out->on_broken_pipe);
+	return open_place(out, path, error) ? g_steal_pointer(&out) : NULL;
+}
+
+void destination_abandon(OpenDestination *out)
+{
+	if (!out)
+		return;
+	if (out->temporary)
+		unlinkat(out->place.folder, out->temporary, 0);
+	sigaction(SIGPIPE, &out->on_broken_pipe, NULL);
+	fd_close(&out->fd);
+	place_clear(&out->place);
+	g_free(out->temporary);
+	g_free(out);
+}
+
+gboolean destination_put(OpenDestination *out, const char *data, gsize size)
+{
+	while (size && !out->failure) {
+		ssize_t written = write(out->fd, data, size);
+
+		if (written >= 0) {
+			data += written;
+			size -= written;
+		} else if (errno == EAGAIN) {
+			poll(&(struct pollfd){.fd = out->fd, .events = POLLOUT}, 1, -1);
+		} else if (errno != EINTR) {
+			out->failure = errno;
+		}
+	}
+	return !out->failure;
+}
+
+gboolean destination_finish(OpenDestination *out, GError **error)
+{
+	const FileLocation *place = &out->place;
+
+	/* A reader such as `head` has had enough. */
+	if (out->failure && out->failure != EPIPE)
+		return error_failed(error, "%s", g_strerror(out->failure));
+	if (out->temporary && (close(g_steal_fd(&out->fd)) ||
+			       renameat(place->folder, out->temporary, place->folder, place->name)))
+		return fail(error, errno);
+	g_clear_pointer(&out->temporary, g_free);
+	return TRUE;
 }
 
 gboolean destination_check(const char *path, DestinationKind *kind, GError **error)
@@ -234,24 +273,9 @@ gboolean destination_check(const char *path, DestinationKind *kind, GError **err
 	if (*kind != DESTINATION_STDOUT && place.file >= 0 &&
 	    faccessat(place.folder, place.name, W_OK, AT_EACCESS))
 		return fail(error, errno);
-	return *kind != DESTINATION_FILE || replace(&place, NULL, error);
-}
 
-gboolean destination_write(const char *path, GBytes *bytes, GError **error)
-{
-	g_auto(FileLocation) place = {.folder = -1, .file = -1};
+	g_autoptr(OpenDestination) trial =
+		*kind == DESTINATION_FILE ? destination_open(path, error) : NULL;
 
-	if (g_str_equal(path, "-"))
-		return write_stream(STDOUT_FILENO, bytes, error);
-	if (!find(&place, path, error))
-		return FALSE;
-	if (kind_of(&place) == DESTINATION_STDOUT)
-		return write_stream(STDOUT_FILENO, bytes, error);
-	if (kind_of(&place) == DESTINATION_FILE)
-		return replace(&place, bytes, error);
-
-	g_autofree char *checked = g_strdup_printf("/proc/self/fd/%d", place.file);
-	g_auto(Fd) fd = open(checked, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
-
-	return fd < 0 ? fail(error, errno) : write_stream(fd, bytes, error);
+	return *kind != DESTINATION_FILE || trial;
 }

@@ -16,4 +16,13 @@ typedef enum {
 /* Changes nothing and leaves nothing behind. */
 gboolean destination_check(const char *path, DestinationKind *kind, GError **error);
 
-gboolean destination_write(const char *path, GBytes *bytes, GError **error);
+typedef struct OpenDestination OpenDestination;
+
+OpenDestination *destination_open(const char *path, GError **error);
+/* Frees it. Unless it was finished, a file stays as it was. */
+void destination_abandon(OpenDestination *out);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OpenDestination, destination_abandon)
+
+/* FALSE if no more is wanted. destination_finish() says whether that is a failure. */
+gboolean destination_put(OpenDestination *out, const char *data, gsize size);
+gboolean destination_finish(OpenDestination *out, GError **error);

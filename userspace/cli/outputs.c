@@ -224,15 +224,35 @@ static void announce(const OutputFile *output, const Report *report)
 			output->format->name, choice.shown->name);
 }
 
-static gboolean write_output(const OutputFile *output, const Report *report, GError **error)
+static gboolean drain(void *out, GString *text, G_GNUC_UNUSED gsize held)
 {
-	g_autoptr(GBytes) bytes = output->format->write(report);
+	gboolean wants_more = destination_put(out, text->str, text->len);
 
-	if (!bytes)
+	g_string_truncate(text, 0);
+	return wants_more;
+}
+
+static gboolean write_output(const OutputFile *output, Report report, GError **error)
+{
+	g_autoptr(OpenDestination) out = destination_open(output->path, error);
+
+	if (!out)
+		return FALSE;
+	/* A list of samples is about as long as the file that it came from, so needs no limit. */
+	if (!report.max_bytes || output->format->timed) {
+		report.drain = drain;
+		report.drain_context = out;
+	}
+
+	g_autoptr(GBytes) rest = output->format->write(&report);
+
+	if (rest)
+		destination_put(out, g_bytes_get_data(rest, NULL), g_bytes_get_size(rest));
+	else if (destination_put(out, NULL, 0))
 		return error_failed(error,
 				    "it would pass the limit of %zu MiB; html takes the least",
-				    report->max_bytes >> 20);
-	return destination_write(output->path, bytes, error);
+				    report.max_bytes >> 20);
+	return destination_finish(out, error);
 }
 
 static gboolean check_times(const Outputs *outputs, const Report *report, GError **error)
@@ -271,7 +291,7 @@ gboolean outputs_write(Outputs *outputs, const Report *report, GError **error)
 
 			if ((output->kind == DESTINATION_FILE) != files)
 				continue;
-			if (write_output(output, &sourced, &cause))
+			if (write_output(output, sourced, &cause))
 				announce(output, report);
 			else
 				g_string_append_printf(failures, "%scannot write %s: %s",

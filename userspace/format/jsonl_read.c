@@ -248,7 +248,7 @@ static gboolean read_sample(JsonlReader *reader, const json_t *object, StackId s
 		return FALSE;
 	cover(reader, sample_start(&sample), sample.wall);
 	profile_add_sample(profile, &sample, counters);
-	return TRUE;
+	return read_limits_check_samples(profile, error);
 }
 
 static gboolean read_line(void *data, char *line, GError **error)

@@ -170,6 +170,7 @@ static gboolean end_sample(PerfReader *reader, GError **error)
 	profile_add_sample(profile, &reader->sample, NULL);
 	reader->has_sample = FALSE;
 	return read_limits_check_stack(profile, reader->frames->len, error) &&
+	       read_limits_check_samples(profile, error) &&
 	       read_limits_add_value(&reader->sum, reader->sample.weight, error);
 }
 

@@ -15,8 +15,6 @@ gboolean read_limits_check_stack(const Profile *profile, gsize depth, GError **e
 	if (depth > MAX_DEPTH)
 		return error_failed(error, "the stack is deeper than the limit of %u frames",
 				    MAX_DEPTH);
-	if (profile_sample_count(profile) > MAX_TIMED_SAMPLES)
-		return error_failed(error, "it passes the limit of %u samples", MAX_TIMED_SAMPLES);
 	return profile_stack_count(profile) <= MAX_STACK_NODES ||
 	       error_failed(error, "the call tree passes the limit of %u nodes", MAX_STACK_NODES);
 }
@@ -37,4 +35,10 @@ gboolean read_limits_add_value(guint64 *sum, gint64 value, GError **error)
 {
 	return sum_within_limit(sum, value) ||
 	       error_failed(error, "its values add up past the limit of %.1e", (double)MAX_SUM);
+}
+
+gboolean read_limits_check_samples(const Profile *profile, GError **error)
+{
+	return profile_sample_count(profile) <= MAX_TIMED_SAMPLES ||
+	       error_failed(error, "it passes the limit of %u samples", MAX_TIMED_SAMPLES);
 }

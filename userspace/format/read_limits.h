@@ -35,9 +35,10 @@ static inline gboolean sum_within_limit(guint64 *sum, gint64 value)
 
 /* Each of these fails with a message that names the limit. */
 gboolean read_limits_check_name(const char *name, GError **error);
-/* Of a stack that has just been added, and of the profile's call tree and samples. */
+/* Of a stack that has just been added, and of the profile's call tree. */
 gboolean read_limits_check_stack(const Profile *profile, gsize depth, GError **error);
 /* profile_add_event(), for an event whose samples are counted. */
 gboolean read_limits_add_event(Profile *profile, const Event *event, guint32 *index,
 			       GError **error);
 gboolean read_limits_add_value(guint64 *sum, gint64 value, GError **error);
+gboolean read_limits_check_samples(const Profile *profile, GError **error);

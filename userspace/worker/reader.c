@@ -13,7 +13,12 @@
 
 #define MAX_BINARIES 256
 #define MAX_IDLE (120 * G_TIME_SPAN_SECOND)
+/*
+ * A binary's pages are given back once it is idle. A busy one's are faulted in again, so they go
+ * only after enough work to make that a small part, such as a pass over its symbols.
+ */
 #define PAGES_IDLE (30 * G_TIME_SPAN_SECOND)
+#define PAGES_WORK (5 * G_TIME_SPAN_MILLISECOND)
 #define LEAST_MAPPED (2U << 20)
 /* Up to this, nothing is given back. */
 #define OWN_ALLOWANCE (2 << 20)
@@ -35,7 +40,7 @@ typedef struct {
 	guint32 object;
 	Binary *binary;
 	gint64 used;
-	GTimeSpan cost;
+	GTimeSpan cost, cost_at_unmap;
 	gsize footprint, growth; /* memory taken for its first answers, and since */
 	gboolean had_dwarf;	 /* before the last request */
 	gboolean touched;	 /* since its pages were last given back */
@@ -87,6 +92,7 @@ static void unmap(Loaded *loaded)
 	if (loaded->touched)
 		binary_trim(loaded->binary);
 	loaded->touched = FALSE;
+	loaded->cost_at_unmap = loaded->cost;
 }
 
 static gboolean has_outgrown(const Loaded *loaded, gsize allowance)
@@ -121,11 +127,13 @@ static void trim(Reader *reader, gint64 now)
 						 (loaded->touched ? MIN(keep, PAGES_IDLE) : keep) -
 						 now);
 	}
-	/* A busy binary's pages would be faulted in again, but not those of a table read once. */
-	for (GList *link = reader->loaded.head; link; link = link->next)
-		if (use.mapped > reader->baseline.mapped + room_of(reader) / 4 ||
-		    now - ((Loaded *)link->data)->used >= PAGES_IDLE)
-			unmap(link->data);
+	for (GList *link = reader->loaded.head; link; link = link->next) {
+		Loaded *loaded = link->data;
+
+		if (loaded->cost - loaded->cost_at_unmap >= PAGES_WORK ||
+		    now - loaded->used >= PAGES_IDLE)
+			unmap(loaded);
+	}
 	if (is_over && reader->loaded.length < before)
 		malloc_trim(0);
 	reader->last = memory_use(reader->meter);

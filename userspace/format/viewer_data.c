@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/order.h"
 #include "format/diff.h"
 #include "format/escape.h"
@@ -299,8 +300,7 @@ void html_append_data(GString *out, const Report *report)
 	g_autoptr(SiteTree) tree = site_tree_new(report);
 	g_autoptr(GByteArray) packed = g_byte_array_new();
 	g_autoptr(GString) strings = g_string_new("\"strings\":[");
-	g_autoptr(GHashTable) indices =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) indices = g_hash_table_new_full(hash_text, g_str_equal, g_free, NULL);
 	ViewerWriter writer = {out, report, &choice, tree, packed, strings, indices};
 
 	append_text(out, "{\"title\":", report->title);

@@ -1,5 +1,6 @@
 #include "object/entry.h"
 
+#include "base/hash.h"
 #include "worker/message.h"
 
 /* What malloc and a hash table add to an allocation. */
@@ -17,7 +18,7 @@ typedef struct {
 
 void entry_heap_init(EntryHeap *heap)
 {
-	*heap = (EntryHeap){.strings = g_hash_table_new(g_str_hash, g_str_equal)};
+	*heap = (EntryHeap){.strings = g_hash_table_new(hash_text, g_str_equal)};
 }
 
 void entry_heap_clear(EntryHeap *heap)
@@ -60,7 +61,7 @@ guint entry_hash(const void *entry)
 {
 	const Entry *question = entry;
 
-	return (question->text ? g_str_hash(question->text) : (guint)question->key) * 8 +
+	return (question->text ? hash_text(question->text) : (guint)question->key) * 8 +
 	       question->kind;
 }
 

@@ -4,6 +4,7 @@
 
 #include <libdeflate.h>
 
+#include "base/hash.h"
 #include "elf/demangle.h"
 #include "elf/dwarf_names.h"
 #include "elf/go/program.h"
@@ -156,8 +157,8 @@ static void answer_frames(Binary *binary, const Question *question, GByteArray *
 /* Looks up all of a request's symbols, so that .symtab is passed over once at most. */
 static GHashTable *find_symbols(const Image *image, Cursor questions)
 {
-	GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-	g_autoptr(GHashTable) missing = g_hash_table_new(g_str_hash, g_str_equal);
+	GHashTable *found = g_hash_table_new_full(hash_text, g_str_equal, NULL, g_free);
+	g_autoptr(GHashTable) missing = g_hash_table_new(hash_text, g_str_equal);
 	/* A static PIE has a .dynsym with nothing in it. */
 	gboolean is_static = symbol_table_of(image, SHT_DYNSYM).length <= 1;
 	Question question;

@@ -48,7 +48,7 @@ def view(tmp_path, contents, output="out.html"):
 
 
 UNREADABLE = {
-    "2048 MiB of memory": lambda: gzip.compress(HEAD) + gzip.compress(b"\x12\0" * MIB) * 30,
+    "2048 MiB of memory": lambda: gzip.compress(HEAD) + gzip.compress(b"\x22\0" * MIB) * 30,
     "65536 frames": lambda: deep(0) + sample([1, 1]),
     "16000000 nodes": lambda: deep(300) + b"".join(sample([1, n]) for n in range(2, 302)),
     "frames in all": lambda: deep(0) + sample([1]) * 5000,

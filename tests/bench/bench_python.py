@@ -30,7 +30,7 @@ def our_stacks(path):
 
 
 def their_stacks(path):
-    for stack, count in parse_folded(path.read_text()).items():
+    for stack, count in parse_folded(path.read_text(), sources=True).items():
         yield re.findall(r"(?m)^(.*) \((.*):\d+\)$", "\n".join(stack)), count
 
 

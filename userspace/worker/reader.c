@@ -15,7 +15,7 @@
 #define MAX_IDLE (120 * G_TIME_SPAN_SECOND)
 /*
  * A binary's pages are given back once it is idle. A busy one's are faulted in again, so they go
- * only after enough work to make that a small part, such as a pass over its symbols.
+ * only if there are many, and after enough work to make that a small part.
  */
 #define PAGES_IDLE (30 * G_TIME_SPAN_SECOND)
 #define PAGES_WORK (5 * G_TIME_SPAN_MILLISECOND)
@@ -109,6 +109,7 @@ static void trim(Reader *reader, gint64 now)
 {
 	MemoryUse use = memory_use(reader->meter);
 	gboolean is_over = use.own > reader->baseline.own + OWN_ALLOWANCE;
+	gboolean has_many_pages = use.mapped > reader->baseline.mapped + room_of(reader) / 4;
 	guint before = reader->loaded.length;
 	GTimeSpan wait = MAX_IDLE;
 
@@ -130,7 +131,7 @@ static void trim(Reader *reader, gint64 now)
 	for (GList *link = reader->loaded.head; link; link = link->next) {
 		Loaded *loaded = link->data;
 
-		if (loaded->cost - loaded->cost_at_unmap >= PAGES_WORK ||
+		if ((has_many_pages && loaded->cost - loaded->cost_at_unmap >= PAGES_WORK) ||
 		    now - loaded->used >= PAGES_IDLE)
 			unmap(loaded);
 	}

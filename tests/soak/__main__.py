@@ -146,10 +146,12 @@ def check_samples(agent, receiver):
         f"{taken:.0f} samples taken: {stored:.0f} stored and {lost:.0f} lost",
     )
     # Those that thinning keeps count for the others too, which is right on average.
-    total = pushed.total()
-    yield stored <= total <= stored + 2048 * bool(thinned) + 2 * thinned, f"pushed: {dict(pushed)}"
-    yield pushed["cpu"] == queried, f"{queried} CPU samples in a query"
-    yield all(pushed[event] for event in OTHER_EVENTS), f"in {len(receiver.requests)} attempts"
+    counts = {row["value"]: row["samples"] for row in agent.api("labels", from_="-30d")["event"]}
+    sent, kept = (each["wakeup"] + each["alloc"] for each in (pushed, counts))
+    slack = 2048 * bool(thinned) + 2 * thinned
+    yield sent <= kept <= sent + slack, f"{kept} waits and allocations in a query, {sent} pushed"
+    yield pushed["cpu"] == queried, f"{queried} CPU samples in a query, {pushed['cpu']} pushed"
+    yield all(pushed[event] for event in OTHER_EVENTS), f"pushed: {dict(pushed)}"
     yield whole >= 0.98, f"{whole:.2%} of stacks whole"
     for (name, labels), value in metrics.items():
         if value and (cause := dict(labels).get("cause")):

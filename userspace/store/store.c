@@ -38,6 +38,19 @@ struct Store {
 	StoreStats stats;
 };
 
+/* As the collector counts them: a gauge's sample stands for all that were taken with its stack. */
+static guint64 samples_in(const Profile *window)
+{
+	guint64 count = 0;
+
+	for (guint32 i = 0; i < profile_sample_count(window); i++) {
+		const Sample *sample = profile_sample(window, i);
+
+		count += profile_event(window, sample->event)->is_gauge ? MAX(sample->count, 1) : 1;
+	}
+	return count;
+}
+
 static void queued_clear(void *queued)
 {
 	profile_free(((QueuedWindow *)queued)->profile);
@@ -61,7 +74,7 @@ static void drop(Store *store, guint position, guint cause)
 	const QueuedWindow *queued = g_queue_peek_nth(&store->queue, position);
 
 	store->stats.lost_windows++;
-	store->stats.lost[cause] += profile_sample_count(queued->profile);
+	store->stats.lost[cause] += samples_in(queued->profile);
 	dequeue(store, position);
 }
 
@@ -78,7 +91,7 @@ static void note_commit(Store *store, const QueuedWindow *queued)
 {
 	store->stats.committed = queued->number;
 	store->stats.windows++;
-	store->stats.samples += profile_sample_count(queued->profile);
+	store->stats.samples += samples_in(queued->profile);
 	store->stats.problem[0] = '\0';
 	store->cause = STORE_LOST_QUEUE_FULL;
 	dequeue(store, 0);

@@ -25,6 +25,8 @@ typedef struct {
 	GHashTable *mappings, *functions;
 	GHashTable *locations;		       /* id -> GArray of FrameIds, outermost first */
 	EventValues columns[MAX_SAMPLE_TYPES]; /* by event */
+	guint64 sums[MAX_SAMPLE_TYPES];
+	gboolean has_counts; /* sample types may be read as counts and counters */
 	guint64 frames_read;
 	Interner nodes; /* of the samples before `counted`, once there could be too many */
 	guint32 counted;
@@ -176,46 +178,15 @@ Pprof__Sample *pprof_message_sample(ProtobufCBinaryData bytes, GError **error)
 	return sample;
 }
 
-/* `unsigned_sums` gets each sample type's sum, or G_MAXUINT64 if it has a negative value. */
-static gboolean check_values(const Pprof__Profile *file, guint64 *unsigned_sums, GError **error)
-{
-	guint64 sums[MAX_SAMPLE_TYPES] = {0};
-
-	if (file->n_sample_type > MAX_SAMPLE_TYPES)
-		return error_failed(error, "it has %zu sample types; the limit is %u",
-				    file->n_sample_type, MAX_SAMPLE_TYPES);
-	for (gsize i = 0; i < file->n_sample; i++) {
-		g_autoptr(Pprof__Sample) sample = pprof_message_sample(file->sample[i], error);
-
-		if (!sample)
-			return FALSE;
-		if (sample->n_value != file->n_sample_type)
-			return error_failed(error, "a sample has %zu values for %zu sample types",
-					    sample->n_value, file->n_sample_type);
-		for (gsize j = 0; j < sample->n_value; j++) {
-			if (!read_limits_add_value(&sums[j], sample->value[j], error))
-				return FALSE;
-			unsigned_sums[j] =
-				sample->value[j] < 0 ? G_MAXUINT64 : MAX(unsigned_sums[j], sums[j]);
-		}
-	}
-	return TRUE;
-}
-
 /* Whether the sample types are exactly those of the events that the file describes. */
-static gboolean events_fit(const Pprof__Profile *file, const guint64 *unsigned_sums)
+static gboolean events_fit(const Pprof__Profile *file)
 {
 	gsize at = 0;
 
 	for (gsize i = 0; i < file->n_event; i++) {
-		gsize counters = file->event[i]->n_counter;
-
-		if (counters > EVENT_MAX_COUNTERS || at + 2 + counters > file->n_sample_type ||
-		    unsigned_sums[at] > G_MAXUINT32)
+		if (file->event[i]->n_counter > EVENT_MAX_COUNTERS)
 			return FALSE;
-		for (at += 2; counters--; at++)
-			if (unsigned_sums[at] == G_MAXUINT64)
-				return FALSE;
+		at += 2 + file->event[i]->n_counter;
 	}
 	return at == file->n_sample_type;
 }
@@ -265,17 +236,17 @@ static void add_described_events(PprofReader *reader)
 static gboolean read_events(PprofReader *reader, GError **error)
 {
 	const Pprof__Profile *file = reader->file;
-	guint64 unsigned_sums[MAX_SAMPLE_TYPES] = {0};
 	guint usual = file->n_sample_type - 1;
 
-	if (!check_values(file, unsigned_sums, error))
-		return FALSE;
-	if (events_fit(file, unsigned_sums)) {
+	if (file->n_sample_type > MAX_SAMPLE_TYPES)
+		return error_failed(error, "it has %zu sample types; the limit is %u",
+				    file->n_sample_type, MAX_SAMPLE_TYPES);
+	if (reader->has_counts && events_fit(file)) {
 		add_described_events(reader);
 		return TRUE;
 	}
-	if (file->n_sample_type == 2 && is_type(reader, 0, "samples", "count") &&
-	    is_type(reader, 1, "cpu", "nanoseconds") && unsigned_sums[0] <= G_MAXUINT32) {
+	if (reader->has_counts && file->n_sample_type == 2 &&
+	    is_type(reader, 0, "samples", "count") && is_type(reader, 1, "cpu", "nanoseconds")) {
 		add_event(reader, (Event){.name = EVENT_CPU_CLOCK},
 			  (EventValues){.weight = 1, .counted = TRUE});
 		return TRUE;
@@ -376,18 +347,45 @@ static gboolean read_labels(PprofReader *reader, const Pprof__Sample *from, Samp
 	return TRUE;
 }
 
+static gboolean add_values(PprofReader *reader, const Pprof__Sample *sample, GError **error)
+{
+	if (sample->n_value != reader->file->n_sample_type)
+		return error_failed(error, "a sample has %zu values for %zu sample types",
+				    sample->n_value, reader->file->n_sample_type);
+	for (gsize i = 0; i < sample->n_value; i++)
+		if (!read_limits_add_value(&reader->sums[i], sample->value[i], error))
+			return FALSE;
+	return TRUE;
+}
+
+/* A diff has negative values, which no count or counter can hold. */
+static gboolean counts_fit(const PprofReader *reader, const Sample *sample, const gint64 *weight)
+{
+	if (weight[-1] < 0 || reader->sums[reader->columns[sample->event].weight - 1] > G_MAXUINT32)
+		return FALSE;
+	for (guint i = profile_event(reader->profile, sample->event)->counter_count; i; i--)
+		if (weight[i] < 0)
+			return FALSE;
+	return TRUE;
+}
+
 static gboolean read_sample(PprofReader *reader, ProtobufCBinaryData bytes, GError **error)
 {
 	g_autoptr(Pprof__Sample) from = pprof_message_sample(bytes, error);
 	Sample sample = {0};
 
-	if (!from || !read_stack(reader, from, &sample.stack, error) ||
+	if (!from || !add_values(reader, from, error) ||
+	    !read_stack(reader, from, &sample.stack, error) ||
 	    !read_labels(reader, from, &sample, error))
 		return FALSE;
 	for (; sample.event < profile_event_count(reader->profile); sample.event++) {
 		EventValues *column = &reader->columns[sample.event];
 		const gint64 *weight = &from->value[column->weight];
 
+		if (column->counted && !counts_fit(reader, &sample, weight)) {
+			reader->has_counts = FALSE;
+			return FALSE;
+		}
 		sample.weight = *weight;
 		sample.count = column->counted ? weight[-1] : 0;
 		/* An event with no sample at all would be taken to have sample counts. */
@@ -416,7 +414,8 @@ static gboolean read_file(PprofReader *reader, GError **error)
 	return TRUE;
 }
 
-Profile *pprof_message_read(const Pprof__Profile *file, GError **error)
+/* If `has_counts` proves wrong, it is cleared and the result is NULL with no error. */
+static Profile *read_profile(const Pprof__Profile *file, gboolean *has_counts, GError **error)
 {
 	g_autoptr(Profile) profile = profile_new(PROFILE_TOTALS);
 	g_autofree StringId *strings = g_new0(StringId, file->n_string_table + 1);
@@ -429,12 +428,22 @@ Profile *pprof_message_read(const Pprof__Profile *file, GError **error)
 			      strings,
 			      .mappings = mappings,
 			      .functions = functions,
-			      .locations = locations};
+			      .locations = locations,
+			      .has_counts = *has_counts};
 
 	interner_init(&reader.nodes, 2 * sizeof(guint64), 2 * sizeof(guint64));
 
 	gboolean done = read_file(&reader, error);
 
 	interner_clear(&reader.nodes);
+	*has_counts = reader.has_counts;
 	return done ? g_steal_pointer(&profile) : NULL;
+}
+
+Profile *pprof_message_read(const Pprof__Profile *file, GError **error)
+{
+	gboolean has_counts = TRUE;
+	Profile *profile = read_profile(file, &has_counts, error);
+
+	return has_counts ? profile : read_profile(file, &has_counts, error);
 }

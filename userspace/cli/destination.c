@@ -29,7 +29,6 @@ static void place_clear(FileLocation *place)
 	fd_close(&place->folder);
 	fd_close(&place->file);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FileLocation, place_clear)
 
 static gboolean fail(GError **error, int cause)
 {
@@ -164,6 +163,7 @@ static DestinationKind kind_of(const FileLocation *place)
 
 struct OpenDestination {
 	FileLocation place;
+	DestinationKind kind;
 	Fd fd;
 	char *temporary; /* the name in the folder of a file that is yet to be put in place */
 	int failure;	 /* of a write */
@@ -189,31 +189,39 @@ static gboolean open_temporary(OpenDestination *out, GError **error)
 	return TRUE;
 }
 
-static gboolean open_place(OpenDestination *out, const char *path, GError **error)
+static gboolean open_stream(OpenDestination *out, GError **error)
 {
-	gboolean is_dash = g_str_equal(path, "-");
-
-	if (!is_dash && !find(&out->place, path, error))
-		return FALSE;
-	if (!is_dash && kind_of(&out->place) == DESTINATION_FILE)
-		return open_temporary(out, error);
-
 	g_autofree char *checked = g_strdup_printf("/proc/self/fd/%d", out->place.file);
 
-	out->fd = is_dash || kind_of(&out->place) == DESTINATION_STDOUT
+	out->fd = out->kind == DESTINATION_STDOUT
 			  ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
 			  : open(checked, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
 	return out->fd >= 0 || fail(error, errno);
 }
 
-OpenDestination *destination_open(const char *path, GError **error)
+/* Opens nothing yet. */
+static OpenDestination *locate(const char *path, GError **error)
 {
 	g_autoptr(OpenDestination) out = g_new(OpenDestination, 1);
+	gboolean is_dash = g_str_equal(path, "-");
 
 	*out = (OpenDestination){.place = {.folder = -1, .file = -1}, .fd = -1};
 	/* A reader that leaves must not cost the other outputs. */
 	sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &out->on_broken_pipe);
-	return open_place(out, path, error) ? g_steal_pointer(&out) : NULL;
+	if (!is_dash && !find(&out->place, path, error))
+		return NULL;
+	out->kind = is_dash ? DESTINATION_STDOUT : kind_of(&out->place);
+	return g_steal_pointer(&out);
+}
+
+OpenDestination *destination_open(const char *path, GError **error)
+{
+	g_autoptr(OpenDestination) out = locate(path, error);
+
+	if (!out ||
+	    !(out->kind == DESTINATION_FILE ? open_temporary(out, error) : open_stream(out, error)))
+		return NULL;
+	return g_steal_pointer(&out);
 }
 
 void destination_abandon(OpenDestination *out)
@@ -229,7 +237,7 @@ void destination_abandon(OpenDestination *out)
 	g_free(out);
 }
 
-gboolean destination_put(OpenDestination *out, const char *data, gsize size)
+void destination_put(OpenDestination *out, const char *data, gsize size)
 {
 	while (size && !out->failure) {
 		ssize_t written = write(out->fd, data, size);
@@ -243,6 +251,10 @@ gboolean destination_put(OpenDestination *out, const char *data, gsize size)
 			out->failure = errno;
 		}
 	}
+}
+
+gboolean destination_wants_more(const OpenDestination *out)
+{
 	return !out->failure;
 }
 
@@ -262,20 +274,13 @@ gboolean destination_finish(OpenDestination *out, GError **error)
 
 gboolean destination_check(const char *path, DestinationKind *kind, GError **error)
 {
-	g_auto(FileLocation) place = {.folder = -1, .file = -1};
+	g_autoptr(OpenDestination) trial = locate(path, error);
 
-	*kind = DESTINATION_STDOUT;
-	if (g_str_equal(path, "-"))
-		return TRUE;
-	if (!find(&place, path, error))
+	if (!trial)
 		return FALSE;
-	*kind = kind_of(&place);
-	if (*kind != DESTINATION_STDOUT && place.file >= 0 &&
-	    faccessat(place.folder, place.name, W_OK, AT_EACCESS))
+	*kind = trial->kind;
+	if (*kind != DESTINATION_STDOUT && trial->place.file >= 0 &&
+	    faccessat(trial->place.folder, trial->place.name, W_OK, AT_EACCESS))
 		return fail(error, errno);
-
-	g_autoptr(OpenDestination) trial =
-		*kind == DESTINATION_FILE ? destination_open(path, error) : NULL;
-
-	return *kind != DESTINATION_FILE || trial;
+	return *kind != DESTINATION_FILE || open_temporary(trial, error);
 }

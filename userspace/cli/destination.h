@@ -23,6 +23,7 @@ OpenDestination *destination_open(const char *path, GError **error);
 void destination_abandon(OpenDestination *out);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OpenDestination, destination_abandon)
 
-/* FALSE if no more is wanted. destination_finish() says whether that is a failure. */
-gboolean destination_put(OpenDestination *out, const char *data, gsize size);
+void destination_put(OpenDestination *out, const char *data, gsize size);
+/* If not, destination_finish() says whether that is a failure. */
+gboolean destination_wants_more(const OpenDestination *out);
 gboolean destination_finish(OpenDestination *out, GError **error);

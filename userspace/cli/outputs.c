@@ -226,10 +226,9 @@ static void announce(const OutputFile *output, const Report *report)
 
 static gboolean drain(void *out, GString *text, G_GNUC_UNUSED gsize held)
 {
-	gboolean wants_more = destination_put(out, text->str, text->len);
-
+	destination_put(out, text->str, text->len);
 	g_string_truncate(text, 0);
-	return wants_more;
+	return destination_wants_more(out);
 }
 
 static gboolean write_output(const OutputFile *output, Report report, GError **error)
@@ -248,7 +247,7 @@ static gboolean write_output(const OutputFile *output, Report report, GError **e
 
 	if (rest)
 		destination_put(out, g_bytes_get_data(rest, NULL), g_bytes_get_size(rest));
-	else if (destination_put(out, NULL, 0))
+	else if (destination_wants_more(out))
 		return error_failed(error,
 				    "it would pass the limit of %zu MiB; html takes the least",
 				    report.max_bytes >> 20);

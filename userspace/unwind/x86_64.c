@@ -235,18 +235,14 @@ static void emit_functions(const X86Code *code, const X86Flow *flow, GArray *fun
 		guint8 marks = code->marks[address - code->span.start] & (MARK_ENTRY | MARK_SIGNAL);
 		const X86Frame *frame = x86_flow_frame(flow, address);
 		guint32 here = marks ? G_MAXUINT32 - marks : frame ? frame->function : 0;
+		X86Instruction instruction =
+			here || number ? x86_code_decode(code, address) : (X86Instruction){0};
+		gboolean is_padding =
+			!here && number && x86_is_padding(code, address, &instruction);
 
-		next = address + 1;
-		if (!here && !number)
+		next = address + (here || is_padding ? instruction.length : 1);
+		if (is_padding)
 			continue;
-
-		X86Instruction instruction = x86_code_decode(code, address);
-
-		next = address + instruction.length;
-		if (!here && x86_is_padding(code, address, &instruction))
-			continue;
-		if (!here)
-			next = address + 1;
 		if (here != number) {
 			if (number)
 				g_array_append_val(functions, function);

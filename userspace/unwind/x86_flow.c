@@ -57,8 +57,7 @@ typedef struct {
 struct X86Flow {
 	const X86Code *code;
 	FrameIndex *frame_at; /* by byte */
-	guint8 *is_dead_end;  /* likewise: an attempt that came by was neither confirmed nor refuted
-			       */
+	guint8 *is_dead_end;  /* likewise: an attempt came by, and got no verdict */
 	GArray *frames;
 	gint64 steps_left;
 

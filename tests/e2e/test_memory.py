@@ -1,10 +1,12 @@
 """alloc, heap and rss, on workloads whose memory has known owners."""
 
+import itertools
 import os
 import re
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -171,6 +173,20 @@ def test_the_agent_stores_a_last_snapshot_as_it_stops(start_agent, cgroup):
     stop_after_leaks(agent, cgroup)
     assert_pages(agent.stored("--match", "event=rss"))
     assert under(agent.stored("--match", "event=heap"), "by_calloc") == 8 * MIB
+
+
+def test_every_sample_of_a_snapshot_counts_as_stored(start_agent, cgroup):
+    start, agent = time.time(), start_agent("-e", "rss")
+    with Process([program(), "pages"], cgroup=cgroup, stdin=subprocess.PIPE) as process:
+        release(process)
+
+        def counted():
+            metrics = agent.metrics()
+            stored = metrics.total("samples_stored_total")
+            return stored > 20 and stored == metrics.total("samples_delivered_total") and stored
+
+        stored = wait_for(counted, "all delivered samples to be stored", timeout=60)
+    assert stored in itertools.accumulate(agent.snapshots("rss", start, time.time() + 5))
 
 
 @pytest.mark.extra

@@ -129,6 +129,18 @@ class Agent(Process):
         result = smolder("query", "--data-dir", self.data_dir, "--from=-1h", *flags, *output)
         return parse_folded(result.stdout)
 
+    def snapshots(self, gauge, start, end):
+        """The samples taken for each of a gauge's stored snapshots, between two Unix times."""
+        query = ["query", "--data-dir", self.data_dir, "--match", f"event={gauge}"]
+        found = {}
+        # A query gives the last one in its range, and they are 10 s apart.
+        for second in range(int(start), int(end), 5):
+            span = [f"--from={second}", f"--to={min(second + 5, end)}"]
+            result = smolder(*query, *span, "-o", "-", "--format", "jsonl", status=None)
+            if rows := [json.loads(line) for line in result.stdout.splitlines()]:
+                found[rows[0]["wall_ns"]] = sum(max(row["count"], 1) for row in rows)
+        return list(found.values())
+
 
 @pytest.fixture
 def start_agent(cgroup, tmp_path):

@@ -20,7 +20,8 @@ from harness.holdings import Holdings, holdings
 from harness.receivers import RESET, SILENCE, Answer, Receiver
 
 HZ = 99
-OTHER_EVENTS = ["wakeup", "alloc", "heap", "rss"]
+GAUGES = ["heap", "rss"]
+OTHER_EVENTS = ["wakeup", "alloc", *GAUGES]
 BUDGET = 64 << 20
 # The agent's caches take this long to fill, and growth before then means nothing.
 FILLING_MINUTES = 5
@@ -125,12 +126,23 @@ def check_holdings(readings, minutes):
         yield after <= before + slack, f"{name}: {before:.1f}, and in the last third {after:.1f}"
 
 
-def check_samples(agent, receiver):
+def settled_metrics(agent):
+    """Gauges take snapshots even of nothing, and each waits in the open window for a while."""
+    for _ in range(1200):
+        metrics = agent.metrics()
+        if metrics.total("samples_stored_total") == metrics.total("samples_delivered_total"):
+            break
+        time.sleep(0.1)
+    return metrics
+
+
+def check_samples(agent, receiver, start):
     # What is to be stored is on disk within two windows of the last sample.
     time.sleep(25)
     receiver.rule = None
     wait_for(lambda: not agent.metrics().total("push_lag_seconds"), "push", timeout=600, interval=2)
-    metrics, stacks = agent.metrics(), agent.stored("--from=-30d")
+    metrics, end = settled_metrics(agent), time.time()
+    stacks = agent.stored("--from=-30d")
     taken, lost = metrics.total("samples_taken_total"), metrics.total("samples_lost_total")
     stored, thinned = (
         metrics.total("samples_stored_total"),
@@ -145,10 +157,13 @@ def check_samples(agent, receiver):
         taken == stored + lost,
         f"{taken:.0f} samples taken: {stored:.0f} stored and {lost:.0f} lost",
     )
-    # Those that thinning keeps count for the others too, which is right on average.
     counts = {row["value"]: row["samples"] for row in agent.api("labels", from_="-30d")["event"]}
-    sent, kept = (each["wakeup"] + each["alloc"] for each in (pushed, counts))
+    counts |= {gauge: sum(agent.snapshots(gauge, start, end)) for gauge in GAUGES}
+    found = sum(counts.values())
+    # Those that thinning keeps count for the others too, which is right on average.
     slack = 2048 * bool(thinned) + 2 * thinned
+    yield stored <= found <= stored + slack, f"{found} samples in queries: {counts}"
+    sent, kept = (each["wakeup"] + each["alloc"] for each in (pushed, counts))
     yield sent <= kept <= sent + slack, f"{kept} waits and allocations in a query, {sent} pushed"
     yield pushed["cpu"] == queried, f"{queried} CPU samples in a query, {pushed['cpu']} pushed"
     yield all(pushed[event] for event in OTHER_EVENTS), f"pushed: {dict(pushed)}"
@@ -159,6 +174,7 @@ def check_samples(agent, receiver):
 
 
 def main(minutes):
+    start = time.time()
     flags = ["-F", HZ, "-e", ",".join(["cpu-clock", *OTHER_EVENTS])]
     with (
         tempfile.TemporaryDirectory(prefix="smolder-soak-") as folder,
@@ -170,7 +186,7 @@ def main(minutes):
         try:
             readings = watch(agent, churn, minutes * 60)
             print(f"\n{churn.started} short processes ran.")
-            checks = [*check_holdings(readings, minutes), *check_samples(agent, receiver)]
+            checks = [*check_holdings(readings, minutes), *check_samples(agent, receiver, start)]
             checks.append((agent.stop() == 0, "the agent stops cleanly"))
         finally:
             print(agent.output())

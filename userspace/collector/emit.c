@@ -133,7 +133,6 @@ static LabelsId add_attributes(Profile *profile, char **pairs)
 	return labels ? profile_add_labels(profile, (const Label *)labels->data, labels->len) : 0;
 }
 
-/* One sample of a gauge's snapshot stands for all that were taken with its stack. */
 static void count(EmitCounts *counts, const SampleHead *head, const NamedStack *named,
 		  guint64 samples)
 {
@@ -183,7 +182,7 @@ void emit(Emitter *emitter, const SampleHead *head, const NamedStack *named)
 			profile_add_label(output->profile, sample.labels, LABEL_OOM_KILLED, "true");
 	profile_add_sample(output->profile, &sample, head->counters);
 	if (!head->is_preview && !capture_is_boost(capture, head->source))
-		count(&emitter->counts, head, named, event->is_gauge ? MAX(head->count, 1) : 1);
+		count(&emitter->counts, head, named, event_samples_taken(event, head->count));
 }
 
 const EmitCounts *emitter_counts(const Emitter *emitter)

@@ -81,6 +81,12 @@ typedef struct {
 	gboolean is_gauge;
 } Event;
 
+/* How many samples were taken for one with this `count`. A gauge's adds up those of its stack. */
+static inline guint32 event_samples_taken(const Event *event, guint32 count)
+{
+	return event->is_gauge ? MAX(count, 1) : 1;
+}
+
 typedef struct {
 	StackId stack;
 	LabelsId labels;

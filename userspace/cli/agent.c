@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
+#include "base/code_pages.h"
 #include "base/error.h"
 #include "base/resources.h"
 #include "base/units.h"
@@ -283,8 +284,9 @@ int cli_agent(char **argv)
 	if (prepare_process(&agent, &error) && prepare_http(&agent, &error) &&
 	    start_sampling(&agent, &error) && start_pushing(&agent, &error) &&
 	    start_serving(&agent, &error)) {
-		/* Loading the BPF program leaves much behind. */
+		/* Loading the BPF program and starting the libraries leave much behind. */
 		malloc_trim(0);
+		code_pages_release();
 		announce(&agent);
 		agent.notifier = notifier_new(agent.base);
 		if (event_base_dispatch(agent.base))

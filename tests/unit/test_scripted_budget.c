@@ -22,7 +22,7 @@ guint64 usage_workers_resident(void)
 
 Footprint usage_footprint(void)
 {
-	return (Footprint){footprint, 0};
+	return (Footprint){.all = footprint};
 }
 
 static void count_warning(G_GNUC_UNUSED void *context, const char *message)
@@ -54,6 +54,19 @@ static void test_debug_information_gets_what_the_rest_leaves(void)
 
 	run(budget, 30);
 	g_assert_cmpuint(script.limits.debug_room, ==, LIMIT / 8);
+	g_assert_cmpuint(script.debug_sheds + script.name_sheds, ==, 0);
+	budget_free(budget);
+}
+
+static void test_symbols_get_less_room_before_anything_is_shed(void)
+{
+	Budget *budget = start(LIMIT / 2);
+
+	run(budget, 1);
+	g_assert_cmpuint(script.limits.quick_room, ==, LIMIT / 4);
+	footprint = LIMIT / 16 * 15;
+	run(budget, 400);
+	g_assert_cmpuint(script.limits.quick_room, ==, LIMIT / 8);
 	g_assert_cmpuint(script.debug_sheds + script.name_sheds, ==, 0);
 	budget_free(budget);
 }
@@ -92,6 +105,8 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	script_add_test("/budget/debug-information-gets-what-the-rest-leaves",
 			test_debug_information_gets_what_the_rest_leaves);
+	script_add_test("/budget/symbols-get-less-room-before-anything-is-shed",
+			test_symbols_get_less_room_before_anything_is_shed);
 	script_add_test("/budget/shedding-stops-at-the-step-that-is-enough",
 			test_shedding_stops_at_the_step_that_is_enough);
 	script_add_test("/budget/excess-that-stays-is-reported-once",

@@ -163,6 +163,47 @@ static void a_scan_gives_times_and_labels_without_stacks(void)
 	g_assert_false(store_read(reader, &query, read, NULL, NULL));
 }
 
+/* Each window brings about 10 kB of new names, and a file holds 100 kB. */
+static guint files_after_new_names(gboolean is_short_of_memory)
+{
+	g_autoptr(TempFolder) folder = temp_folder_new();
+	g_autoptr(Store) store =
+		store_opened((StoreConfig){.directory = folder, .dictionary_bytes = 100000});
+
+	for (guint number = 0; number < 40; number++) {
+		Profile *window = window_made_up(number + 1, 0);
+
+		for (guint i = 0; i < 10; i++) {
+			g_autofree char *name = g_strdup_printf("%01000u", number * 10 + i);
+			FrameId frame = profile_add_frame(
+				window, &(Frame){.name = profile_add_string(window, name)});
+
+			profile_add_sample(window,
+					   &(Sample){.stack = profile_add_call(window, 0, frame),
+						     .wall = profile_span(window).start,
+						     .count = 1},
+					   NULL);
+		}
+		if (is_short_of_memory)
+			store_shed(store);
+		store_append(store, window);
+		g_assert_true(store_flush(store));
+	}
+
+	g_autoptr(Profile) all = read_range(folder, (StoreQuery){0}, PROFILE_TIMED, NULL);
+
+	g_assert_cmpuint(profile_sample_count(all), ==, 400);
+	return extent_of(folder).files;
+}
+
+static void shedding_halves_the_dictionary_and_loses_nothing(void)
+{
+	guint usual = files_after_new_names(FALSE), shed = files_after_new_names(TRUE);
+
+	g_assert_cmpuint(shed, >, usual);
+	g_assert_cmpuint(shed, <=, 3 * usual);
+}
+
 static void distinct_attributes_do_not_fill_the_dictionary(void)
 {
 	g_autoptr(TempFolder) folder = temp_folder_new();
@@ -451,6 +492,7 @@ int main(int argc, char **argv)
 	ADD(windows_come_back_whole_and_always_the_same);
 	ADD(ranges_and_matchers_select_as_in_memory);
 	ADD(a_scan_gives_times_and_labels_without_stacks);
+	ADD(shedding_halves_the_dictionary_and_loses_nothing);
 	ADD(distinct_attributes_do_not_fill_the_dictionary);
 	ADD(thinning_keeps_totals_exact_and_subtrees_close);
 	ADD(a_range_that_passed_twice_gives_both_passes);

@@ -25,6 +25,7 @@ typedef enum {
 struct Budget {
 	Collector *collector;
 	const CollectorConfig *config;
+	Store *store; /* or NULL */
 	guint64 next_check, next_workers, next_exact;
 	guint64 workers;  /* their resident sizes */
 	guint64 resident; /* the least since the last exact reading */
@@ -50,13 +51,23 @@ static gsize margin_of(const Budget *budget)
 	return budget_limit(budget) / 16;
 }
 
-static void lend(const Budget *budget, guint64 others)
+static gsize left_by(const Budget *budget, guint64 others)
 {
-	gsize limit = budget_limit(budget), usable = limit - 2 * margin_of(budget);
-	gsize debug_room = CLAMP(usable - MIN(usable, others), 1 << 20, limit / 2);
+	gsize usable = budget_limit(budget) - 2 * margin_of(budget);
+
+	return usable - MIN(usable, others);
+}
+
+/* A reader fills its room with a binary's pages between two checks, so must be told in advance. */
+static void lend(const Budget *budget, Footprint used)
+{
+	gsize limit = budget_limit(budget);
+	gsize quick = left_by(budget, used.all - used.quick),
+	      debug = left_by(budget, used.all - used.debug);
 
 	objects_limit_readers(collector_objects(budget->collector),
-			      (ReaderLimits){limit / 2, limit / 4, debug_room});
+			      (ReaderLimits){limit / 2, CLAMP(quick, limit / 8, limit / 4),
+					     CLAMP(debug, 1 << 20, limit / 2)});
 }
 
 static guint64 less_excused(const Budget *budget, guint64 bytes)
@@ -69,12 +80,12 @@ static guint64 less_excused(const Budget *budget, guint64 bytes)
 static guint64 measure(Budget *budget, guint64 now)
 {
 	Footprint exact = usage_footprint();
-	guint64 total = MAX(less_excused(budget, exact.all), exact.debug) +
-			collector_stats(budget->collector)->map_bytes;
 
+	exact.all = MAX(less_excused(budget, exact.all), exact.quick + exact.debug) +
+		    collector_stats(budget->collector)->map_bytes;
 	budget->next_exact = now + EXACT_INTERVAL;
-	lend(budget, total - exact.debug);
-	return total;
+	lend(budget, exact);
+	return exact.all;
 }
 
 Budget *budget_new(Collector *collector, const CollectorConfig *config)
@@ -84,13 +95,18 @@ Budget *budget_new(Collector *collector, const CollectorConfig *config)
 	budget->collector = collector;
 	budget->config = config;
 	/* About what the rest will take, once it is warm. */
-	lend(budget, 24 << 20);
+	lend(budget, (Footprint){.all = 24 << 20});
 	return budget;
 }
 
 void budget_free(Budget *budget)
 {
 	g_free(budget);
+}
+
+void budget_add_store(Budget *budget, Store *store)
+{
+	budget->store = store;
 }
 
 static void warn(Budget *budget, guint64 total)
@@ -113,6 +129,8 @@ static void shed(Budget *budget, Shed step)
 		collector_shed_names(budget->collector);
 	else
 		collector_shed_processes(budget->collector);
+	if (step == SHED_NAMES && budget->store)
+		store_shed(budget->store);
 	budget->sheds[step]++;
 }
 

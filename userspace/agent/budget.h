@@ -1,10 +1,11 @@
 /*
  * Holds the agent, its workers and its BPF maps to --max-memory. Each cache has a share of its own;
- * this watches their sum, and lends debug information what the rest leaves.
+ * this watches their sum, and lends the workers what the rest leaves.
  */
 #pragma once
 
 #include "collector/collector.h"
+#include "store/store.h"
 
 /* What is given back when the sum is too high, in this order. */
 #define SHEDS(X) \
@@ -17,6 +18,8 @@ typedef struct Budget Budget;
 /* Both must outlive it. */
 Budget *budget_new(Collector *collector, const CollectorConfig *config);
 void budget_free(Budget *budget);
+/* Its dictionary is shed with the names. */
+void budget_add_store(Budget *budget, Store *store);
 
 /* Call it at least once a second, with the monotonic time. Most calls do nothing. */
 void budget_enforce(Budget *budget, guint64 now);

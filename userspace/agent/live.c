@@ -127,6 +127,7 @@ Live *live_new(const CollectorConfig *config, GError **error)
 void live_attach(Live *live, struct event_base *base, Store *store)
 {
 	live->store = store;
+	budget_add_store(live->budget, store);
 	live->work =
 		event_new(base, collector_fd(live->collector), EV_READ | EV_PERSIST, on_work, live);
 	live->tick = event_new(base, -1, EV_PERSIST, on_tick, live);

@@ -108,13 +108,6 @@ guint64 usage_resident(void)
 	return resident_size("self");
 }
 
-static gboolean is_named(const char *worker, const char *line)
-{
-	g_autofree char *name = read_proc(worker, "comm");
-
-	return g_str_equal(name, line);
-}
-
 guint64 usage_workers_resident(void)
 {
 	g_auto(GStrv) workers = list_workers();
@@ -128,17 +121,21 @@ guint64 usage_workers_resident(void)
 Footprint usage_footprint(void)
 {
 	g_auto(GStrv) workers = list_workers();
-	Footprint footprint = {own_proportional_size(), 0};
+	Footprint footprint = {.all = own_proportional_size()};
 
 	for (char **worker = workers; *worker; worker++) {
+		g_autofree char *name = g_strchomp(read_proc(*worker, "comm"));
+
 		/* It has a limit of its own and soon ends, so shedding would be in vain. */
-		if (is_named(*worker, WORKER_INDEXER_NAME "\n"))
+		if (g_str_equal(name, WORKER_INDEXER_NAME))
 			continue;
 
 		guint64 size = proportional_size(*worker);
 
 		footprint.all += size;
-		if (is_named(*worker, WORKER_DEBUG_NAME "\n"))
+		if (g_str_equal(name, WORKER_QUICK_NAME))
+			footprint.quick += size;
+		if (g_str_equal(name, WORKER_DEBUG_NAME))
 			footprint.debug += size;
 	}
 	return footprint;

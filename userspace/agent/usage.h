@@ -19,7 +19,8 @@ guint64 usage_workers_resident(void);
 
 typedef struct {
 	guint64 all;   /* of this process and its workers */
-	guint64 debug; /* of the workers among them that read debug information */
+	guint64 quick; /* of the workers among them that read symbols and unwind tables */
+	guint64 debug; /* and of those that read debug information */
 } Footprint;
 
 /* Proportional set sizes, for which the kernel walks the page tables. */

@@ -28,6 +28,7 @@ struct Archive {
 	/* The file being written, if there is one. */
 	StoreFile *file;
 	DictionaryWriter *dictionary;
+	gboolean ends_early;
 	char *path;
 	guint64 first, bytes, max_bytes;
 	gint64 duration;
@@ -217,12 +218,23 @@ static guint64 file_limit(guint64 most, guint64 store_limit)
 	return store_limit ? MIN(most, store_limit / FILES_PER_LIMIT) : most;
 }
 
+static gsize dictionary_limit(const Archive *archive)
+{
+	gsize usual = archive->config->dictionary_bytes ?: STORE_DEFAULT_DICTIONARY_BYTES;
+
+	return archive->ends_early ? usual / 2 : usual;
+}
+
+void archive_end_file_early(Archive *archive)
+{
+	archive->ends_early = TRUE;
+}
+
 static gboolean file_is_full(const Archive *archive)
 {
 	return archive->bytes >= archive->max_bytes ||
 	       (guint64)archive->duration >= file_limit(FILE_MAX_TIME, archive->config->max_age) ||
-	       dictionary_writer_size(archive->dictionary) >=
-		       (archive->config->dictionary_bytes ?: STORE_DEFAULT_DICTIONARY_BYTES);
+	       dictionary_writer_size(archive->dictionary) >= dictionary_limit(archive);
 }
 
 static gboolean start_file(Archive *archive, guint64 number, GError **error)
@@ -230,6 +242,7 @@ static gboolean start_file(Archive *archive, guint64 number, GError **error)
 	const char *directory = archive->config->directory;
 
 	archive->first = number;
+	archive->ends_early = FALSE;
 	archive->max_bytes = file_limit(file_limit(FILE_MAX_BYTES, archive->config->max_bytes),
 					disk_size(archive));
 	archive->path = folder_path(directory, number, FALSE);

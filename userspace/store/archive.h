@@ -30,3 +30,6 @@ typedef struct {
 } ArchiveUsage;
 
 ArchiveUsage archive_usage(const Archive *archive);
+
+/* See store_shed(). */
+void archive_end_file_early(Archive *archive);

@@ -33,12 +33,11 @@ struct Store {
 	guint64 next_number;
 	guint64 failures;
 	guint cause; /* under which a dropped window counts */
-	gboolean retry_now, closing;
+	gboolean retry_now, closing, should_shed;
 	GArray *watchers; /* Fd */
 	StoreStats stats;
 };
 
-/* As the collector counts them: a gauge's sample stands for all that were taken with its stack. */
 static guint64 samples_in(const Profile *window)
 {
 	guint64 count = 0;
@@ -46,7 +45,7 @@ static guint64 samples_in(const Profile *window)
 	for (guint32 i = 0; i < profile_sample_count(window); i++) {
 		const Sample *sample = profile_sample(window, i);
 
-		count += profile_event(window, sample->event)->is_gauge ? MAX(sample->count, 1) : 1;
+		count += event_samples_taken(profile_event(window, sample->event), sample->count);
 	}
 	return count;
 }
@@ -114,6 +113,9 @@ static gboolean write_oldest(Store *store)
 
 	store->writing = TRUE;
 	store->retry_now = FALSE;
+	if (store->should_shed)
+		archive_end_file_early(store->archive);
+	store->should_shed = FALSE;
 	g_mutex_unlock(&store->mutex);
 
 	WriteResult result = archive_write(store->archive, queued->number, queued->profile, &error);
@@ -225,6 +227,13 @@ void store_close(Store *store)
 const char *store_directory(const Store *store)
 {
 	return store->config.directory;
+}
+
+void store_shed(Store *store)
+{
+	g_mutex_lock(&store->mutex);
+	store->should_shed = TRUE;
+	g_mutex_unlock(&store->mutex);
 }
 
 guint64 store_append(Store *store, Profile *window)

@@ -43,6 +43,9 @@ const char *store_directory(const Store *store);
  */
 guint64 store_append(Store *store, Profile *window);
 
+/* Memory is short: the current file ends once its dictionary has half of the usual size. */
+void store_shed(Store *store);
+
 /* Waits until the queue is empty, or writing has failed. Returns whether it is empty. */
 gboolean store_flush(Store *store);
 

@@ -15,6 +15,7 @@
 /* The program runs itself with this as its only argument to start the workers. */
 #define WORKER_VERB "worker"
 /* The name of the processes that read DWARF. */
+#define WORKER_QUICK_NAME "smolder-quick"
 #define WORKER_DEBUG_NAME "smolder-debug"
 #define WORKER_INDEXER_NAME "smolder-index"
 /* The environment variable that moves the cache or, if it is empty, turns it off. */

@@ -24,8 +24,8 @@ typedef struct {
 
 G_NORETURN static void run_worker(Role role, gsize cap, pid_t spawner)
 {
-	static const char *const names[] = {"smolder-quick", WORKER_DEBUG_NAME, WORKER_INDEXER_NAME,
-					    "smolder-open", "smolder-fetch"};
+	static const char *const names[] = {WORKER_QUICK_NAME, WORKER_DEBUG_NAME,
+					    WORKER_INDEXER_NAME, "smolder-open", "smolder-fetch"};
 	int meter = open("/proc/self/statm", O_RDONLY);
 	g_autoptr(GByteArray) ready = message_new(REPLY_READY);
 

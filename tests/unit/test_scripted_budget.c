@@ -7,7 +7,7 @@
 
 #define LIMIT (64U << 20)
 
-static guint64 footprint;
+static guint64 footprint, of_debug;
 static guint warnings;
 
 guint64 usage_resident(void)
@@ -22,7 +22,7 @@ guint64 usage_workers_resident(void)
 
 Footprint usage_footprint(void)
 {
-	return (Footprint){.all = footprint};
+	return (Footprint){.all = footprint, .debug = of_debug};
 }
 
 static void count_warning(G_GNUC_UNUSED void *context, const char *message)
@@ -33,6 +33,7 @@ static void count_warning(G_GNUC_UNUSED void *context, const char *message)
 static Budget *start(guint64 used)
 {
 	footprint = used;
+	of_debug = 0;
 	warnings = 0;
 	script.config.max_memory = LIMIT;
 	script.config.notice = count_warning;
@@ -68,6 +69,16 @@ static void test_symbols_get_less_room_before_anything_is_shed(void)
 	run(budget, 400);
 	g_assert_cmpuint(script.limits.quick_room, ==, LIMIT / 8);
 	g_assert_cmpuint(script.debug_sheds + script.name_sheds, ==, 0);
+	budget_free(budget);
+}
+
+static void test_debug_information_takes_no_room_from_symbols(void)
+{
+	Budget *budget = start(LIMIT / 8 * 7);
+
+	of_debug = LIMIT / 2;
+	run(budget, 1);
+	g_assert_cmpuint(script.limits.quick_room, ==, LIMIT / 4);
 	budget_free(budget);
 }
 
@@ -107,6 +118,8 @@ int main(int argc, char **argv)
 			test_debug_information_gets_what_the_rest_leaves);
 	script_add_test("/budget/symbols-get-less-room-before-anything-is-shed",
 			test_symbols_get_less_room_before_anything_is_shed);
+	script_add_test("/budget/debug-information-takes-no-room-from-symbols",
+			test_debug_information_takes_no_room_from_symbols);
 	script_add_test("/budget/shedding-stops-at-the-step-that-is-enough",
 			test_shedding_stops_at_the_step_that_is_enough);
 	script_add_test("/budget/excess-that-stays-is-reported-once",

@@ -58,11 +58,14 @@ static gsize left_by(const Budget *budget, guint64 others)
 	return usable - MIN(usable, others);
 }
 
-/* A reader fills its room with a binary's pages between two checks, so must be told in advance. */
+/*
+ * A reader fills its room with a binary's pages between two checks, so must be told in advance.
+ * Symbols and unwind tables come before debug information.
+ */
 static void lend(const Budget *budget, Footprint used)
 {
 	gsize limit = budget_limit(budget);
-	gsize quick = left_by(budget, used.all - used.quick),
+	gsize quick = left_by(budget, used.all - used.quick - used.debug),
 	      debug = left_by(budget, used.all - used.debug);
 
 	objects_limit_readers(collector_objects(budget->collector),

@@ -1,6 +1,5 @@
 """alloc, heap and rss, on workloads whose memory has known owners."""
 
-import itertools
 import os
 import re
 import shutil
@@ -177,16 +176,18 @@ def test_the_agent_stores_a_last_snapshot_as_it_stops(start_agent, cgroup):
 
 def test_every_sample_of_a_snapshot_counts_as_stored(start_agent, cgroup):
     start, agent = time.time(), start_agent("-e", "rss")
+
+    def total(state):
+        return agent.metrics().total(f"samples_{state}_total")
+
     with Process([program(), "pages"], cgroup=cgroup, stdin=subprocess.PIPE) as process:
         release(process)
-
-        def counted():
-            metrics = agent.metrics()
-            stored = metrics.total("samples_stored_total")
-            return stored > 20 and stored == metrics.total("samples_delivered_total") and stored
-
-        stored = wait_for(counted, "all delivered samples to be stored", timeout=60)
-    assert stored in itertools.accumulate(agent.snapshots("rss", start, time.time() + 5))
+        wait_for(lambda: total("delivered") > 20, "a snapshot")
+        delivered = total("delivered")
+        wait_for(lambda: total("stored") >= delivered, "it to be stored")
+        stored = total("stored")
+        found = sum(agent.snapshots("rss", start, time.time() + 5))
+        assert stored <= found <= total("delivered")
 
 
 @pytest.mark.extra

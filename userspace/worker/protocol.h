@@ -14,7 +14,7 @@
 
 /* The program runs itself with this as its only argument to start the workers. */
 #define WORKER_VERB "worker"
-/* The name of the processes that read DWARF. */
+/* The names of the processes that read symbols, read DWARF, and index it. */
 #define WORKER_QUICK_NAME "smolder-quick"
 #define WORKER_DEBUG_NAME "smolder-debug"
 #define WORKER_INDEXER_NAME "smolder-index"

@@ -12,7 +12,8 @@ from harness.stacks import parse_jsonl
 pytestmark = pytest.mark.guests("aarch64-*")
 
 PACKAGES = ["php8.2-cli", "php8.2-opcache", "libargon2-1", "libicu72", "libsodium23", "libxml2"]
-ROUNDS = {"plain": 300, "tracing": 1500}
+ROUNDS = {"plain": 100, "tracing": 1500}
+SECONDS = 2
 
 
 def record_all(guest):
@@ -20,7 +21,8 @@ def record_all(guest):
     root = debian.unpacked(*PACKAGES, cpu=guest.cpu)
     php = ["env", f"LD_LIBRARY_PATH={root}/usr/lib/{guest.cpu}-linux-gnu", root / "usr/bin/php8.2"]
     php += ["-n", f"-dzend_extension={next(root.glob('usr/lib/php/*/opcache.so'))}"]
-    commands = [[*php, *MODES[mode], SHAPES.path, "split", count] for mode, count in ROUNDS.items()]
+    split = [SHAPES.path, "split"]
+    commands = [[*php, *MODES[mode], *split, count, SECONDS] for mode, count in ROUNDS.items()]
     script = " && ".join(f"{shlex.join(map(str, command))} >&2" for command in commands)
     flags = [*RATE, "-o", "-", "--format", "jsonl"]
     samples = parse_jsonl(

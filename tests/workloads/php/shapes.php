@@ -1,6 +1,7 @@
 <?php
-// Call trees that are known by construction: php shapes.php SHAPE ROUNDS. With HOLD set, it starts
-// when its input ends. Under php-fpm, a request's parameters SHAPE and ROUNDS choose.
+// Call trees that are known by construction: php shapes.php SHAPE ROUNDS [SECONDS]. It does the
+// rounds again until it has used that much CPU time. With HOLD set, it starts when its input ends.
+// Under php-fpm, a request's parameters SHAPE and ROUNDS choose.
 
 namespace Shop;
 
@@ -109,4 +110,6 @@ if (getenv('HOLD')) {
     stream_get_contents(STDIN);
 }
 echo "ready\n";
-repeat($argv[1] ?? $_SERVER['SHAPE'], (int) ($argv[2] ?? $_SERVER['ROUNDS'])); // the file's call
+do {
+    repeat($argv[1] ?? $_SERVER['SHAPE'], (int) ($argv[2] ?? $_SERVER['ROUNDS'])); // the file's call
+} while (isset($argv[3]) && getrusage()['ru_utime.tv_sec'] < $argv[3]);

@@ -97,6 +97,7 @@ def test_prologues_epilogues_and_stubs_have_their_callers(sdk):
     ends += [(*end, "[.NET stub]") for end in ends[:3]]
     right = sum(stacks["dotnet", MAIN, calls, *end] for end in ends)
     assert right >= max(100, 0.98 * stacks.total()), stacks
+    assert not stacks["dotnet", "[truncated]", "[.NET stub]"], stacks
 
 
 @in_ci

@@ -10,15 +10,20 @@
 typedef struct {
 	const Memory *memory;
 	guint8 bytes[MAX_INSTRUCTION];
+	guint64 after_pop; /* the address that follows the last pop to be fetched */
 } CodeFetch;
 
-/* A switch jumps through a register, which a tail call does only with a REX.W prefix. */
-static gboolean is_tail_call(Cursor code)
+/*
+ * A switch jumps through a register too. The JIT marks a tail call with a REX.W prefix. The stub
+ * that looks up an interface's method does not, but its jump follows a pop, as no switch's does.
+ */
+static gboolean is_tail_call(Cursor code, gboolean follows_pop)
 {
 	guint8 first = cursor_u8(&code), opcode = first >> 4 == 4 ? cursor_u8(&code) : first;
 	guint8 operand = cursor_u8(&code);
 
-	return opcode == 0xff && (operand >> 3 & 7) == 4 && (operand < 0xc0 || first >> 3 == 9);
+	return opcode == 0xff && (operand >> 3 & 7) == 4 &&
+	       (operand < 0xc0 || first >> 3 == 9 || follows_pop);
 }
 
 /* A tail call leaves the stack as a return finds it. */
@@ -27,8 +32,11 @@ static Cursor fetch(void *context, guint64 address)
 	CodeFetch *state = context;
 	Cursor code = cursor_of(state->bytes, memory_read_some(state->memory, address, state->bytes,
 							       MAX_INSTRUCTION));
+	X86Instruction instruction = x86_decode(code);
 
-	return is_tail_call(code) ? cursor_of("\xc3", 1) : code;
+	if (instruction.operation == X86_POP)
+		state->after_pop = address + instruction.length;
+	return is_tail_call(code, address == state->after_pop) ? cursor_of("\xc3", 1) : code;
 }
 
 static struct unwind_rule rule_ahead(const Memory *memory, guint64 pc, gboolean is_after_call)

@@ -155,7 +155,12 @@ WALK_FUNCTION int dotnet_step(walk_handle handle)
 	if (size)
 		return dotnet_step_sized(walk, size);
 	DOTNET_IS_DOUBTFUL(walk) = dotnet_is_callback(handle, address);
-	/* The stack is aligned at each call, so only every other word can be a return address. */
+	/*
+	 * The stack is aligned at each call, so only every other word can be a return address. The
+	 * exception is a call of the write barrier, which has no frame and calls nothing.
+	 */
+	if (walk->frame.exact && !(walk->frame.sp & 8))
+		stop = dotnet_note_word(handle, 0);
 #ifdef __bpf__
 #pragma clang loop unroll(disable)
 #endif

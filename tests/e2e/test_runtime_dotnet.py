@@ -66,6 +66,14 @@ def assert_split(samples):
     SOURCE.assert_split(SOURCE.busy(samples, SPIN))
 
 
+def assert_all_on_the_way(samples, *chain):
+    """98% of the samples have the chain or its start, however they are spread along it."""
+    stacks = SOURCE.chains(SOURCE.busy(samples, chain[1]))
+    right = sum(stacks["dotnet", *chain[:length]] for length in range(2, len(chain) + 1))
+    assert right >= max(100, 0.98 * stacks.total()), stacks
+    assert stacks["dotnet", *chain], stacks
+
+
 def lines_of(samples, name):
     frames = [frame for frame in SOURCE.frames(samples) if frame["name"] == name]
     return Counter((frame["file"], frame["line"]) for frame in frames)
@@ -98,6 +106,18 @@ def test_prologues_epilogues_and_stubs_have_their_callers(sdk):
     right = sum(stacks["dotnet", MAIN, calls, *end] for end in ends)
     assert right >= max(100, 0.98 * stacks.total()), stacks
     assert not stacks["dotnet", "[truncated]", "[.NET stub]"], stacks
+
+
+@in_ci
+def test_the_write_barrier_has_its_callers_though_the_stack_is_not_aligned(sdk):
+    chain = (MAIN, "Shop.Till::Stores", "Shop.Till::Store", "[.NET stub]")
+    assert_all_on_the_way(sample(sdk, "stores", OPTIMIZED), *chain)
+
+
+@in_ci
+def test_a_prologue_has_its_caller_though_no_way_to_a_return_is_found(sdk):
+    chain = (MAIN, "Shop.Till::Picks", "Shop.Till::Pick")
+    assert_all_on_the_way(sample(sdk, "picks", OPTIMIZED), *chain)
 
 
 @in_ci

@@ -48,6 +48,18 @@ static void test_a_stub_that_saves_a_register(void)
 	assert_sizes(code, G_N_ELEMENTS(code));
 }
 
+static void test_an_import_thunk(void)
+{
+	static const Instruction code[] = {
+		AT(8, "\x33\xc0"),	      /* xor %eax,%eax */
+		AT(8, "\x6a\x03"),	      /* push $3 */
+		AT(16, "\xff\x35\0\x01\0\0"), /* push 256(%rip) */
+		AT(24, "\xff\x25\0\x02\0\0"), /* jmp *512(%rip) */
+	};
+
+	assert_sizes(code, G_N_ELEMENTS(code));
+}
+
 static void test_a_tail_call(void)
 {
 	static const Instruction code[] = {
@@ -58,7 +70,7 @@ static void test_a_tail_call(void)
 	assert_sizes(code, G_N_ELEMENTS(code));
 }
 
-static void test_a_switch_is_no_tail_call(void)
+static void test_a_computed_jump_is_no_tail_call(void)
 {
 	static const Instruction code[] = {
 		AT(16, "\x77\x05"),		/* ja 1f */
@@ -71,11 +83,46 @@ static void test_a_switch_is_no_tail_call(void)
 	assert_sizes(code, G_N_ELEMENTS(code));
 }
 
+static void test_a_switch_leads_to_its_first_case(void)
+{
+	static const Instruction code[] = {
+		AT(8, "\x53"),				/* push %rbx */
+		AT(16, "\x4c\x8d\x1d\x14\0\0\0"),	/* 1: lea 3f(%rip),%r11 */
+		AT(16, "\x45\x8b\x1c\xbb"),		/* mov (%r11,%rdi,4),%r11d */
+		AT(16, "\x48\x8d\x05\xee\xff\xff\xff"), /* lea 1b(%rip),%rax */
+		AT(16, "\x4c\x03\xd8"),			/* add %rax,%r11 */
+		AT(16, "\x41\xff\xe3"),			/* jmp *%r11 */
+		AT(NO_WAY_OUT, "\xcc"),			/* int3 */
+		AT(16, "\x5b"),				/* 2: pop %rbx */
+		AT(8, "\xc3"),				/* ret */
+		AT(NO_WAY_OUT, "\x19\0\0\0"),		/* 3: .long 2b - 1b */
+	};
+
+	assert_sizes(code, G_N_ELEMENTS(code));
+}
+
+static void test_a_call_with_an_unaligned_stack(void)
+{
+	static const Instruction code[] = {
+		AT(8, "\x41\x57"),  /* push %r15 */
+		AT(16, "\x53"),	    /* push %rbx */
+		AT(24, "\xff\xd0"), /* call *%rax */
+		AT(24, "\x5b"),	    /* pop %rbx */
+		AT(16, "\x41\x5f"), /* pop %r15 */
+		AT(8, "\xc3"),	    /* ret */
+	};
+
+	assert_sizes(code, G_N_ELEMENTS(code));
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/dotnet/frame/stub", test_a_stub_that_saves_a_register);
+	g_test_add_func("/dotnet/frame/import-thunk", test_an_import_thunk);
 	g_test_add_func("/dotnet/frame/tail-call", test_a_tail_call);
-	g_test_add_func("/dotnet/frame/switch", test_a_switch_is_no_tail_call);
+	g_test_add_func("/dotnet/frame/computed-jump", test_a_computed_jump_is_no_tail_call);
+	g_test_add_func("/dotnet/frame/switch", test_a_switch_leads_to_its_first_case);
+	g_test_add_func("/dotnet/frame/unaligned-call", test_a_call_with_an_unaligned_stack);
 	return g_test_run();
 }

@@ -143,12 +143,22 @@ static struct unwind_rule rule_at_return(const CodePath *path)
  * A call may never return, and then the path runs on into another function. The stack is aligned at
  * every call, so that one's return is out by a word.
  */
-static gboolean is_plausible_return(const CodePath *path)
+static gboolean is_aligned_return(const CodePath *path)
+{
+	return path->at_call.base != path->sp.base ||
+	       ((guint32)path->sp.offset + 8 - path->at_call.offset) % 16 == 0;
+}
+
+/* TRUE if it is the answer. */
+static gboolean note_return(X86Ahead *result, const CodePath *path)
 {
 	if (!is_known(path->sp) || path->sp.offset < 0)
 		return FALSE;
-	return path->at_call.base != path->sp.base ||
-	       ((guint32)path->sp.offset + 8 - path->at_call.offset) % 16 == 0;
+	if (is_aligned_return(path))
+		result->rule = rule_at_return(path);
+	else if (result->unaligned.kind == RULE_NONE)
+		result->unaligned = rule_at_return(path);
+	return result->rule.kind != RULE_NONE;
 }
 
 static void add_path(AheadSearch *search, CodePath path, guint64 address)
@@ -203,7 +213,8 @@ static gboolean follow(AheadSearch *search, CodePath path)
 		if (!cursor_left(&code)) {
 			if (path.address != start || search->count == 1 || !is_known(path.sp))
 				return FALSE;
-			search->result = (X86Ahead){rule_at_return(&path), path.address};
+			search->result.rule = rule_at_return(&path);
+			search->result.exit = path.address;
 			return TRUE;
 		}
 
@@ -211,10 +222,8 @@ static gboolean follow(AheadSearch *search, CodePath path)
 		guint64 next = path.address + instruction.length,
 			far = far_target(&path.constant, code);
 
-		if (instruction.operation == X86_RETURN && is_plausible_return(&path)) {
-			search->result.rule = rule_at_return(&path);
-			return TRUE;
-		}
+		if (instruction.operation == X86_RETURN)
+			return note_return(&search->result, &path);
 		if (far || instruction.operation == X86_JUMP || instruction.operation == X86_BRANCH)
 			add_path(search, path, far ?: next + instruction.number);
 		if (instruction.operation == X86_BRANCH)

@@ -14,6 +14,8 @@ typedef struct {
 	/* For the place asked about, or RULE_NONE. With `exit` set, it takes that for a return. */
 	struct unwind_rule rule;
 	guint64 exit; /* the target of a jump to code that is not to be read, or 0 */
+	/* Another answer, for code that may call with an unaligned stack; or RULE_NONE. */
+	struct unwind_rule unaligned;
 } X86Ahead;
 
 /* `is_after_call` says that `address` is a return address. */

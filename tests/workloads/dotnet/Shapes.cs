@@ -53,6 +53,31 @@ public static class Till
         for (ulong i = 0; i < 200_000; i++) Total += Prices[i & 1].Of(i);
     }
 
+    // Optimized, this calls the write barrier without aligning the stack.
+    class Pair { public object First, Second; }
+    [MethodImpl(NoInlining)] static void Store(Pair pair, object first, object second) { pair.First = first; pair.Second = second; }
+
+    [MethodImpl(NoInlining)]
+    public static void Stores()
+    {
+        var pair = new Pair();
+        for (int i = 0; i < 200_000; i++) Store(pair, Prices, pair);
+    }
+
+    // Every way to a return leads through a table of jumps, whose first entry throws.
+    [MethodImpl(NoInlining)]
+    static ulong Pick(int kind, ulong item) => kind switch
+    {
+        0 => throw new ArgumentException(), 1 => item * 5, 2 => item >> 1, 3 => item ^ 9, 4 => item - 7, 5 => item << 2, 6 => ~item, 7 => item | 64, 8 => item + 3,
+        _ => throw new ArgumentException(item.ToString()),
+    };
+
+    [MethodImpl(NoInlining)]
+    public static void Picks()
+    {
+        for (ulong i = 0; i < 200_000; i++) Total += Pick(1 + ((int)i & 7), i);
+    }
+
     // It never returns, and is replaced by optimized code while it runs.
     [MethodImpl(NoInlining)]
     public static void Forever()
@@ -138,6 +163,8 @@ public static class Program
     {
         "split" => Till.Split,
         "calls" => Till.Calls,
+        "stores" => Till.Stores,
+        "picks" => Till.Picks,
         "forever" => Till.Forever,
         "handler" => Till.Handler,
         "async" => () => Basket<string>.Line.Weigh<int>().Wait(),

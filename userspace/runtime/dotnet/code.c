@@ -73,8 +73,11 @@ static guint64 find_start(const DotnetLayout *layout, const Memory *memory, guin
 	return 0;
 }
 
-/* Windows' UNWIND_INFO: a header, and then a slot or more for each instruction of the prologue. */
-static guint32 read_frame_size(const Memory *memory, guint64 address)
+/*
+ * At `offset` in a function, from Windows' UNWIND_INFO: a header, and then a slot or more for each
+ * instruction of the prologue. A slot's low byte is where its instruction ends.
+ */
+static guint32 read_frame_size(const Memory *memory, guint64 address, guint64 offset)
 {
 	static const guint8 operands[16] = {[1] = 1, [4] = 1, [5] = 2, [8] = 1, [9] = 2};
 	guint8 header[4];
@@ -85,9 +88,12 @@ static guint32 read_frame_size(const Memory *memory, guint64 address)
 	if (!memory_read(memory, address, header, sizeof(header)) || header[3] ||
 	    !memory_read(memory, address + sizeof(header), slots, header[2] * sizeof(*slots)))
 		return 0;
-	for (guint i = 0; i < header[2]; i++) {
+	for (guint i = 0, count; i < header[2]; i += count) {
 		guint operation = slots[i] >> 8 & 15, detail = slots[i] >> 12;
 
+		count = 1 + operands[operation] + (operation == 1 && detail);
+		if ((slots[i] & 0xff) > offset)
+			continue;
 		if (operation == 0) /* push */
 			size += 8;
 		else if (operation == 2) /* a small allocation */
@@ -95,7 +101,6 @@ static guint32 read_frame_size(const Memory *memory, guint64 address)
 		else if (operation == 1)
 			size += detail ? slots[i + 1] | (guint32)slots[i + 2] << 16
 				       : 8U * slots[i + 1];
-		i += operands[operation] + (operation == 1 && detail);
 	}
 	return size;
 }
@@ -117,7 +122,9 @@ static gboolean read_function(const DotnetLayout *layout, const Memory *memory, 
 		if (address - base < function.start || address - base >= function.end)
 			continue;
 		code->is_handler = i > 0;
-		code->frame_size = i ? 0 : read_frame_size(memory, base + function.information);
+		code->frame_size =
+			i ? 0
+			  : read_frame_size(memory, base + function.information, address - start);
 		return TRUE;
 	}
 	return FALSE;

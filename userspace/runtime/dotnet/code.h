@@ -18,7 +18,7 @@ typedef struct {
 	guint64 anchor;	  /* an address in its assembly's image */
 	guint32 method, type, il_offset;
 	char name[MEMORY_STRING_SIZE]; /* of a dynamic one */
-	/* On x86-64: the bytes from the stack pointer to the caller's, after the prologue; or 0. */
+	/* On x86-64: the bytes from the stack pointer to the caller's, but for epilogues; or 0. */
 	guint32 frame_size;
 	gboolean is_handler;
 } JittedCode;

@@ -137,6 +137,7 @@ class Agent(Process):
         for second in range(int(start), int(end), 5):
             span = [f"--from={second}", f"--to={min(second + 5, end)}"]
             result = smolder(*query, *span, "-o", "-", "--format", "jsonl", status=None)
+            assert not result.returncode or "nothing in that range" in result.stderr, result.stderr
             if rows := [json.loads(line) for line in result.stdout.splitlines()]:
                 found[rows[0]["wall_ns"]] = sum(max(row["count"], 1) for row in rows)
         return list(found.values())

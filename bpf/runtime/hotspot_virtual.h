@@ -113,7 +113,33 @@ WALK_FUNCTION int hotspot_enter_chunk(walk_handle handle, __u64 field)
 	return hotspot_return_to_carrier(handle, walk, chunk || !state->chunk);
 }
 
-/* Past the barrier lie the last frame's arguments, the continuation's entry and the carrier. */
+/* Takes the continuation of an entry at `address`. 1 if its newest chunk names it as the owner. */
+WALK_FUNCTION int hotspot_is_entry(walk_handle handle, __u64 address)
+{
+	struct walk *walk = walk_for(RUNTIME_HOTSPOT, handle);
+
+	if (!walk)
+		return 0;
+
+	const struct hotspot_chunks *chunks = &HOTSPOT_LAYOUT(walk)->chunks;
+	struct hotspot_state *state = HOTSPOT_STATE(walk);
+	__u64 field = address + HOTSPOT_ENTRY_CONTINUATION;
+
+	/* An entry may start a word later. This is then its link to an outer one, or null. */
+	state->continuation = walk_stack_word(walk, field);
+	if (!state->continuation || state->continuation - field < HOTSPOT_MAX_FRAME)
+		state->continuation = walk_stack_word(walk, field + 8);
+
+	__u64 tail = state->continuation + chunks->tail, chunk = hotspot_reference(handle, tail);
+
+	return chunk && hotspot_is_own_chunk(handle, tail, chunk + chunks->owner);
+}
+
+/*
+ * Past the barrier lie the last frame's arguments, the continuation's entry and the carrier. The
+ * entry's padding may hold an old return address, so one counts only if an entry is below it. Where
+ * none can be confirmed, the first stands.
+ */
 WALK_INLINE int hotspot_step_barrier(walk_handle handle, struct walk *walk)
 {
 	const struct hotspot_layout *layout = HOTSPOT_LAYOUT(walk);
@@ -122,27 +148,27 @@ WALK_INLINE int hotspot_step_barrier(walk_handle handle, struct walk *walk)
 	/* With the saved frame pointer. */
 	__u64 entry_size = enter ? 8 * hotspot_peek(walk, enter + layout->blob_frame_size, 4) - 8
 				 : HOTSPOT_SMALLEST_ENTRY + 8;
+	__u64 slot = (walk->frame.sp + entry_size) | 8;
 
-	state->carrier_slot = (walk->frame.sp + entry_size) | 8;
+	state->carrier_slot = 0;
 #ifdef __bpf__
 #pragma clang loop unroll(disable)
 #endif
-	for (__u32 i = 0; !hotspot_is_code(walk, hotspot_return_address(walk, state->carrier_slot));
-	     i++) {
-		if (i == HOTSPOT_ARGUMENT_SLOTS)
-			return walk->unreadable ? WALK_UNREADABLE : WALK_BAD_FRAME;
-		state->carrier_slot += 16;
+	for (__u32 i = 0; i <= HOTSPOT_ARGUMENT_SLOTS; i++, slot += 16) {
+		if (!hotspot_is_code(walk, hotspot_return_address(walk, slot)))
+			continue;
+		if (layout->chunks.tail && hotspot_is_entry(handle, slot - entry_size)) {
+			state->carrier_slot = slot;
+			return HOTSPOT_READS_CHUNKS
+				       ? hotspot_enter_chunk(handle, state->continuation +
+									     layout->chunks.tail)
+				       : hotspot_return_to_carrier(handle, walk, 1);
+		}
+		state->carrier_slot = state->carrier_slot ?: slot;
 	}
-	if (!HOTSPOT_READS_CHUNKS || !layout->chunks.tail)
-		return hotspot_return_to_carrier(handle, walk, 1);
-
-	__u64 field = state->carrier_slot - entry_size + HOTSPOT_ENTRY_CONTINUATION;
-
-	/* An entry may start a word later. This is then its link to an outer one, or null. */
-	state->continuation = walk_stack_word(walk, field);
-	if (!state->continuation || state->continuation - field < HOTSPOT_MAX_FRAME)
-		state->continuation = walk_stack_word(walk, field + 8);
-	return hotspot_enter_chunk(handle, state->continuation + layout->chunks.tail);
+	if (!state->carrier_slot)
+		return walk->unreadable ? WALK_UNREADABLE : WALK_BAD_FRAME;
+	return hotspot_return_to_carrier(handle, walk, 1);
 }
 
 /* Emits a frame in a chunk, and moves on. It never leaves such a frame to userspace. */

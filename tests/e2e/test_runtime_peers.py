@@ -76,7 +76,8 @@ def test_composer_agrees_with_excimer(spawn, tmp_path):
     output = tmp_path / "excimer.folded"
     program = spawn(command, stdin=subprocess.PIPE, env={**os.environ, "EXCIMER_OUTPUT": output})
     program.wait_for_output("held")
-    samples = record_released(program)
+    # Excimer's timer starts a thread for each tick, and those run no PHP.
+    samples = [each for each in record_released(program) if each["tid"] == program.pid]
     assert_hottest_agree(ours(samples, "php", spell), theirs(output.read_text()))
 
 

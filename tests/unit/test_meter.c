@@ -143,6 +143,24 @@ static void test_a_regression_displaces_old_heat(void)
 	g_assert_cmpuint(shown_total(meter, "regression"), ==, 200);
 }
 
+static void test_only_a_function_that_was_shown_is_kept_when_cold(void)
+{
+	g_autoptr(Meter) meter = meter_new();
+
+	add(meter, "s", "stray", 1);
+	add(meter, "s", "hourly", 3);
+	g_assert_cmpuint(shown_total(meter, "hourly"), ==, 3);
+	for (guint i = 0; i < 360; i++) {
+		meter_age(meter);
+		g_array_unref(meter_hottest_functions(meter));
+	}
+	g_assert_cmpuint(shown_total(meter, "hourly"), ==, 0);
+	add(meter, "s", "stray", 5);
+	add(meter, "s", "hourly", 5);
+	g_assert_cmpuint(shown_total(meter, "stray"), ==, 5);
+	g_assert_cmpuint(shown_total(meter, "hourly"), ==, 8);
+}
+
 static void test_long_names_that_are_cut_alike_are_one_series(void)
 {
 	g_autoptr(Meter) meter = meter_new();
@@ -163,6 +181,8 @@ int main(int argc, char **argv)
 			test_a_hot_function_stays_exact_through_churn);
 	g_test_add_func("/meter/a-regression-displaces-old-heat",
 			test_a_regression_displaces_old_heat);
+	g_test_add_func("/meter/only-a-function-that-was-shown-is-kept-when-cold",
+			test_only_a_function_that_was_shown_is_kept_when_cold);
 	g_test_add_func("/meter/long-names-that-are-cut-alike-are-one-series",
 			test_long_names_that_are_cut_alike_are_one_series);
 	g_test_add_func("/meter/time-goes-to-the-programs-function",

@@ -14,6 +14,8 @@
 #define INCUMBENCY 1.5
 /* A stray sample or two is not worth a series. */
 #define MIN_RECENT_SAMPLES 2.5
+/* What is left of one sample after five minutes. */
+#define MIN_KEPT_SAMPLES 0.5
 
 typedef struct {
 	guint64 total;
@@ -27,7 +29,7 @@ typedef struct {
 	Service *service;
 	guint64 total;
 	double heat, samples; /* recent weight and count */
-	gboolean shown;
+	gboolean shown, was_ever_shown;
 	char name[];
 } MeteredFunction;
 
@@ -234,12 +236,14 @@ void meter_add(Meter *meter, const Profile *profile, guint32 first)
 	}
 }
 
-static void fade(void *name G_GNUC_UNUSED, void *data, void *unused G_GNUC_UNUSED)
+/* Returns whether to forget it. A total that a scraper has seen must go on from where it was. */
+static gboolean fade(void *name G_GNUC_UNUSED, void *data, void *unused G_GNUC_UNUSED)
 {
 	MeteredFunction *function = data;
 
 	function->heat *= FADE;
 	function->samples *= FADE;
+	return function->samples < MIN_KEPT_SAMPLES && !function->was_ever_shown;
 }
 
 static gboolean age_service(void *name G_GNUC_UNUSED, void *data, void *context)
@@ -248,7 +252,7 @@ static gboolean age_service(void *name G_GNUC_UNUSED, void *data, void *context)
 	Account *account = context;
 	gboolean crowded = g_hash_table_size(account->services) > METER_MAX_SERVICES * 4 / 5;
 
-	g_hash_table_foreach(service->functions, fade, NULL);
+	account->function_count -= g_hash_table_foreach_remove(service->functions, fade, NULL);
 	if (++service->idle < (crowded ? CROWDED_IDLE_LIMIT : IDLE_LIMIT))
 		return FALSE;
 	account->function_count -= g_hash_table_size(service->functions);
@@ -298,6 +302,7 @@ static void add_hottest(const Account *account, GArray *rows)
 
 		function->shown = rows->len < limit &&
 				  function->service->shown++ < METER_FUNCTIONS_PER_SERVICE;
+		function->was_ever_shown |= function->shown;
 		if (function->shown)
 			g_array_append_val(rows, row);
 	}

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import WORKLOADS, need_tool, record, tools, workload
+from harness import WORKLOADS, jdks, need_tool, record, tools, workload
 from harness.jits import toy
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is read as x86-64")
@@ -74,6 +74,13 @@ def test_a_process_that_writes_a_map_gets_no_advice(tmp_path):
     )
     assert stacks.containing(JIT)
     assert "has no name" not in stacks.log
+
+
+def test_a_jvm_that_has_yet_to_be_read_gets_no_advice():
+    never_started = jdks.jdk() / "lib/server/libjvm.so"
+    stacks = record("env", f"LD_PRELOAD={never_started}", *toy("load a 0 run a 0 300"))
+    assert stacks.containing(JIT).total() > 100
+    assert "Java" not in stacks.log
 
 
 def test_moved_code_keeps_its_names_and_rules():

@@ -349,7 +349,7 @@ static gboolean writes_names(const Generator *generator)
 	return generator && jit_process_writes_names(generator->code);
 }
 
-/* The few frames that a runtime's own reader leaves are no reason to advise a perf map. */
+/* What a runtime's own reader leaves, or has not yet got to, is no reason to advise a perf map. */
 static gboolean is_named_by_reader(const Process *process, JitRuntime runtime)
 {
 	static const enum runtime_kind kinds[JIT_RUNTIMES] = {[JIT_BEAM] = RUNTIME_ERLANG,
@@ -358,7 +358,7 @@ static gboolean is_named_by_reader(const Process *process, JitRuntime runtime)
 							      [JIT_HOTSPOT] = RUNTIME_HOTSPOT};
 
 	return kinds[runtime] &&
-	       process_runtimes_has(&process->state->runtimes, kinds[runtime]) == ANSWER_READY;
+	       process_runtimes_has(&process->state->runtimes, kinds[runtime]) != ANSWER_NONE;
 }
 
 void jit_frames_walked(JitFrames *jit, const SampleHead *head, const __u64 *words, guint count)

@@ -12,8 +12,9 @@ const handleRefund = (unit: number): number => { // handleRefund
 
 const end = process.cpuUsage().user + Number(process.argv[2]) * 1000;
 console.log("ready");
-while (process.cpuUsage().user < end) {
-  handleCheckout(30_000); // at the top
-  handleRefund(30_000);
-  new Invoice(60_000);
+// Rounds of one length could fall in step with the samples.
+for (let unit = 1; process.cpuUsage().user < end; unit = (unit * 7919) % 60_013) {
+  handleCheckout(unit); // at the top
+  handleRefund(unit);
+  new Invoice(2 * unit);
 }

@@ -159,11 +159,17 @@ def sampler(*flags):
 
 
 def has_breakpoints(process):
-    """A breakpoint gives a process its own copy of a page of a file's code."""
-    smaps = Path(f"/proc/{process.pid}/smaps").read_text()
-    copied = re.findall(r" r-xp .* /.*\n(?:.*\n)*?Anonymous: +(\d+)", smaps)
-    assert copied
-    return any(map(int, copied))
+    """Whether its code differs from the files that it has mapped."""
+    proc = Path(f"/proc/{process.pid}")
+    code = re.findall(r"(\w+)-(\w+) r-xp (\w+) .* /", (proc / "maps").read_text())
+    assert code
+    with open(proc / "mem", "rb") as memory:
+        for start, end, offset in ([int(word, 16) for word in each] for each in code):
+            with open(proc / f"map_files/{start:x}-{end:x}", "rb") as file:
+                stored = os.pread(file.fileno(), end - start, offset)
+            if os.pread(memory.fileno(), len(stored), start) != stored:
+                return True
+    return False
 
 
 def wait_for_probes(start, cgroup, *processes):

@@ -49,7 +49,7 @@ def test_a_known_call_tree_has_its_shares_and_whole_chains(guest, tier):
     # Emulated, it takes a while to compile main() and to read the clock.
     own = whole.ending(*ROOT).total() + whole.ending(*ROOT, "cpuUsage").total()
     assert own <= 0.1 * stacks.total(), stacks
-    assert expected.total() >= 0.98 * (stacks.total() - own), stacks
+    assert expected.total() >= 0.98 * (stacks.total() - own), str(Stacks(stacks - expected))
 
     lines = source.read_text().splitlines()
     leaves = [each[-1] for each in map(scripted, samples) if each and each[-1]["name"] == "spin"]

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from recording import RATE
+from recording import HOST_RATE
 
 from harness import WORKLOADS, Stacks, assert_share, debian, wait_for
 from harness.stacks import parse_jsonl
@@ -24,7 +24,8 @@ def sample_running(guest, *arguments):
     samples = []
     with guest.start([*command, *arguments]) as job:
         wait_for(lambda: job.ended() or job.read("stdout"), "Node to start", timeout=300)
-        argv = [guest.smolder, "record", *RATE, "-d", "3s", "-o", "-", "--format", "jsonl"]
+        # Until Node's rules are in, every sample is walked in userspace, which is slow here.
+        argv = [guest.smolder, "record", *HOST_RATE, "-d", "12s", "-o", "-", "--format", "jsonl"]
         while len(samples) < 300:
             recorded = parse_jsonl(guest.run([*argv, "-p", job.pid]).stdout)
             samples += [each for each in recorded if each["pid"] == each["tid"]]
